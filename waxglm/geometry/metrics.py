@@ -1,0 +1,166 @@
+"""Spaces: a set of points with a metric and a unit."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from scipy.special import cosdg, sindg
+
+from waxglm.errors import DataError, check_choice
+
+EARTH_RADIUS_KM = 6371.0088
+KM_PER_UNIT = {"km": 1.0, "miles": 1.609344, "m": 0.001}
+PLANAR_METRICS = ("euclidean", "manhattan", "chebyshev")
+GEOGRAPHIC_METRICS = ("great_circle", "wgs84")
+METRIC_NAMES = {
+    "euclidean": "Euclidean",
+    "manhattan": "Manhattan",
+    "chebyshev": "Chebyshev",
+    "great_circle": "great-circle",
+    "wgs84": "WGS84",
+    "given": "given",
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Space(ABC):
+    """Points that know their distances.
+
+    Attributes
+    ----------
+    values : ndarray
+        One row per point: its coordinates, or its distances to all points.
+    metric : str
+        A key of `METRIC_NAMES`.
+    unit : str or None
+        The unit of the distances, if it has a name.
+    """
+
+    values: np.ndarray
+    metric: str
+    unit: str | None
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    @abstractmethod
+    def distances(self, source: np.ndarray, target: np.ndarray) -> np.ndarray:
+        """Return the distance from each `source` point to its `target`, both given by index."""
+
+    @property
+    @abstractmethod
+    def bound(self) -> float:
+        """A length that no distance exceeds, and that is of the order of the largest."""
+
+    @property
+    def symmetric(self) -> bool:
+        """Whether each distance is the same in both directions."""
+        return True
+
+    def take(self, index: np.ndarray) -> Self:
+        """Return the space of the points at `index`."""
+        return replace(self, values=self.values[index])
+
+
+class Planar(Space):
+    """Coordinates in any dimension, under the Euclidean, Manhattan or Chebyshev metric."""
+
+    @cached_property
+    def axes(self) -> np.ndarray:
+        """The coordinates, one row per dimension."""
+        return np.ascontiguousarray(self.values.T)
+
+    def distances(self, source: np.ndarray, target: np.ndarray) -> np.ndarray:  # noqa: D102
+        # The compiled kernel adds the axes in this same order, and so gives the same bits.
+        total = np.zeros(len(source))
+        for axis in self.axes:
+            gap = np.abs(axis[source] - axis[target])
+            if self.metric == "chebyshev":
+                np.maximum(total, gap, out=total)
+            else:
+                total += gap * gap if self.metric == "euclidean" else gap
+        return np.sqrt(total) if self.metric == "euclidean" else total
+
+    @property
+    def bound(self) -> float:  # noqa: D102
+        return float(np.ptp(self.axes, axis=1).sum())
+
+
+class Globe(Space):
+    """Longitudes and latitudes in degrees, on a sphere of the Earth's mean radius."""
+
+    @property
+    def radius(self) -> float:
+        """The Earth's mean radius, in the space's unit."""
+        return EARTH_RADIUS_KM / KM_PER_UNIT[str(self.unit)]
+
+    @cached_property
+    def chords(self) -> Planar:
+        """The same points as unit vectors, whose distances are chords."""
+        # Degree functions are exact at the poles and the date line, so one place is one point.
+        lon, lat = self.values.T
+        vectors = [cosdg(lat) * cosdg(lon), cosdg(lat) * sindg(lon), sindg(lat)]
+        return Planar(np.column_stack(vectors), "euclidean", None)
+
+    def distances(self, source: np.ndarray, target: np.ndarray) -> np.ndarray:  # noqa: D102
+        half_chord = np.minimum(self.chords.distances(source, target) / 2, 1)
+        return 2 * self.radius * np.arcsin(half_chord)
+
+    @property
+    def bound(self) -> float:  # noqa: D102
+        return np.pi * self.radius * min(self.chords.bound / 2, 1.0)
+
+
+class Ellipsoid(Globe):
+    """Longitudes and latitudes in degrees, with geodesics on the WGS84 ellipsoid."""
+
+    def distances(self, source: np.ndarray, target: np.ndarray) -> np.ndarray:  # noqa: D102
+        try:
+            from pyproj import Geod
+        except ImportError:
+            raise DataError(
+                'metric="wgs84" needs pyproj. Run "pip install pyproj", or use '
+                'metric="great_circle", which is within 0.6% of it.'
+            ) from None
+        lon, lat = self.values.T
+        metres = Geod(ellps="WGS84").inv(lon[source], lat[source], lon[target], lat[target])[2]
+        return np.asarray(metres) / (1000 * KM_PER_UNIT[str(self.unit)])
+
+    @property
+    def bound(self) -> float:  # noqa: D102
+        return 1.01 * super().bound
+
+
+class Given(Space):
+    """A square matrix of distances."""
+
+    def distances(self, source: np.ndarray, target: np.ndarray) -> np.ndarray:  # noqa: D102
+        return self.values[source, target]
+
+    @cached_property
+    def bound(self) -> float:  # noqa: D102
+        return float(self.values.max())
+
+    @cached_property
+    def symmetric(self) -> bool:  # noqa: D102
+        return bool(np.array_equal(self.values, self.values.T))
+
+    def take(self, index: np.ndarray) -> Self:  # noqa: D102
+        return replace(self, values=self.values[np.ix_(index, index)])
+
+
+def coordinate_space(coordinates: np.ndarray, metric: str, unit: str | None) -> Space:
+    """Return the space of `coordinates`; geographic metrics take (longitude, latitude) rows."""
+    if metric in PLANAR_METRICS:
+        return Planar(coordinates, metric, unit)
+    unit = "km" if unit is None else unit
+    check_choice("unit", unit, KM_PER_UNIT)
+    return (Globe if metric == "great_circle" else Ellipsoid)(coordinates, metric, unit)
+
+
+def distance_label(metric: str, unit: str | None) -> str:
+    """Name a distance for a summary or an axis, as in "great-circle distance (km)"."""
+    default = "its own units" if metric == "given" else "coordinate units"
+    return f"{METRIC_NAMES[metric]} distance ({unit or default})"

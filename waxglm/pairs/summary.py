@@ -1,0 +1,160 @@
+"""A few thousand weighted distances that stand for all the unlinked pairs.
+
+One pass keeps, for each narrow bin of distance, the count, three moments and both
+extremes. Two quadrature rules reproduce those moments. The Lobatto rule (both
+extremes and one inner point) does the work, since p <= 1 and separation are decided
+at the extremes. The Gauss rule (two inner points) errs to the other side wherever
+the fourth derivative keeps its sign, so the gap between the two measures the error.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from waxglm.pairs.blocks import Block, PairSet
+from waxglm.pairs.sweep import bin_edges, sweep
+
+_TINY = 1e-9
+
+
+@dataclass(frozen=True, eq=False)
+class DistanceSummary:
+    """The distances between nodes that have no link in either direction.
+
+    Attributes
+    ----------
+    pairs : PairSet
+        The graph that is summarised.
+    edges : ndarray
+        The edges of all bins; a bin holds its lower edge.
+    bins : ndarray
+        The bins in use, in increasing order.
+    table : ndarray
+        A row for each bin in use, as `waxglm.pairs.kernels.bin_moments` makes it.
+    """
+
+    pairs: PairSet
+    edges: np.ndarray
+    bins: np.ndarray
+    table: np.ndarray
+
+    @classmethod
+    def of(cls, pairs: PairSet, cuts: Iterable[float] = ()) -> "DistanceSummary":
+        """Summarise `pairs` in one pass; no bin straddles any of the distances `cuts`."""
+        from waxglm.pairs.kernels import bin_moments
+
+        edges = bin_edges(pairs.space, cuts)
+        parts = sweep(bin_moments, pairs, edges)
+        table = next(parts)
+        for part in parts:
+            table[:, :4] += part[:, :4]
+            np.minimum(table[:, 4], part[:, 4], out=table[:, 4])
+            np.maximum(table[:, 5], part[:, 5], out=table[:, 5])
+        bins = np.flatnonzero(table[1:, 0]) + 1
+        return cls(pairs, edges, bins, table[bins])
+
+    def between(self, low: float, high: float) -> "DistanceSummary":
+        """Keep the distances in [low, high); both must have been among the cuts."""
+        keep = (self.least >= low) & (self.greatest < high)
+        return replace(self, bins=self.bins[keep], table=self.table[keep])
+
+    @property
+    def count(self) -> np.ndarray:
+        """The number of unordered pairs in each bin."""
+        return self.table[:, 0]
+
+    @property
+    def least(self) -> np.ndarray:
+        """The shortest distance in each bin."""
+        return self.table[:, 4]
+
+    @property
+    def greatest(self) -> np.ndarray:
+        """The longest distance in each bin."""
+        return self.table[:, 5]
+
+    @cached_property
+    def lobatto(self) -> Block:
+        """Three weighted rows for each bin: its extremes, and a point between them."""
+        mean, square, cube = self._moments
+        spread = np.maximum(mean - square, 1e-300)
+        inner = np.clip((square - cube) / spread, _TINY, 1 - _TINY)
+        # Whatever rounding did to the moments, each extreme keeps the weight of its own pair.
+        one = 1 / np.maximum(self.count, 2)
+        room = np.minimum((mean - one) / inner, (1 - mean - one) / (1 - inner))
+        middle = np.maximum(np.minimum(spread / (inner * (1 - inner)), room), 0)
+        top = mean - middle * inner
+        # A weightless inner point moves onto a distance that some pair really has.
+        inner = np.where(middle * self.count < _TINY, 0, inner)
+        places = [np.zeros_like(inner), inner, np.ones_like(inner)]
+        return self._rule(places, [1 - middle - top, middle, top])
+
+    @cached_property
+    def gauss(self) -> Block:
+        """Two weighted rows for each bin."""
+        mean, square, cube = self._moments
+        variance = np.maximum(square - mean**2, _TINY**2)
+        lean = (cube - 3 * mean * variance - mean**3) / (2 * variance)
+        reach = np.sqrt(variance + lean**2)
+        left = np.clip(mean + lean - reach, 0, mean - _TINY**1.5)
+        right = np.clip(mean + lean + reach, mean + _TINY**1.5, 1)
+        share = (mean - left) / (right - left)
+        return self._rule([left, right], [1 - share, share])
+
+    def errors(self, at_lobatto: np.ndarray, at_gauss: np.ndarray) -> np.ndarray:
+        """Estimate each bin's error in the sums of functions (columns) given at both rules."""
+        gap = self._per_bin(self.lobatto, at_lobatto) - self._per_bin(self.gauss, at_gauss)
+        # The Lobatto rule is exact for three pairs or fewer.
+        return np.where(self.count[:, None] > 3, gap, 0.0)
+
+    def finer_cuts(self, rough: np.ndarray, parts: int = 8) -> np.ndarray:
+        """Return the present edges, with more that split each of the bins `rough`."""
+        inner = np.linspace(self.least[rough], self.greatest[rough], parts + 1)[1:]
+        return np.concatenate([self.edges, inner.ravel()])
+
+    def node_sums(self, values: np.ndarray) -> np.ndarray:
+        """Sum functions of distance over each node's summarised pairs, in a second pass.
+
+        `values` has a column per function and a row per row of `lobatto`. Within a bin
+        a function is taken as the straight line that keeps its total and its rise.
+        """
+        from waxglm.pairs.kernels import node_sums
+
+        rule, width = self.lobatto, (self.greatest - self.least)[:, None]
+        low, _, high = values.reshape(3, len(self.bins), values.shape[1])
+        slope = np.divide(high - low, width, out=np.zeros_like(low), where=width > 0)
+        level = self._per_bin(rule, values) / (self.count[:, None] * self.pairs.multiplicity)
+        lines = np.zeros((values.shape[1], len(self.edges) - 1, 3))
+        lines[:, self.bins, 0] = self.least
+        lines[:, self.bins, 1] = (level - slope * width * self._moments[0][:, None]).T
+        lines[:, self.bins, 2] = slope.T
+        total = np.zeros((values.shape[1], self.pairs.n_nodes))
+        for part in sweep(node_sums, self.pairs, self.edges, lines):
+            total += part
+        return self.pairs.multiplicity * total.T
+
+    @cached_property
+    def _moments(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The means of t, t**2 and t**3, where t runs from 0 to 1 between a bin's extremes."""
+        spread_out = self.greatest > self.least
+        width = np.where(spread_out, self.greatest - self.least, 1.0)
+        shift = (self.least - self.edges[self.bins]) / width
+        m1, m2, m3 = (self.table[:, k] / self.count / width**k for k in (1, 2, 3))
+        one = 1 / np.maximum(self.count, 2)
+        mean = np.where(spread_out, np.clip(m1 - shift, one, 1 - one), 0.5)
+        square = np.clip(m2 - 2 * shift * m1 + shift**2, mean**2, mean)
+        cube = np.clip(m3 - 3 * shift * m2 + 3 * shift**2 * m1 - shift**3, 0, square)
+        return mean, square, cube
+
+    def _rule(self, places: list[np.ndarray], shares: list[np.ndarray]) -> Block:
+        t = np.array(places)
+        distance = np.clip(self.least * (1 - t) + self.greatest * t, self.least, self.greatest)
+        weight = np.array(shares) * self.count * self.pairs.multiplicity
+        return Block(distance.ravel(), np.zeros(distance.size, bool), weight.ravel())
+
+    def _per_bin(self, rule: Block, values: np.ndarray) -> np.ndarray:
+        points = len(rule) // max(len(self.bins), 1)
+        weighted = rule.weight[:, None] * values
+        return weighted.reshape(points, len(self.bins), values.shape[1]).sum(axis=0)
