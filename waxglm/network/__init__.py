@@ -1,0 +1,1 @@
+"""The `Network` class, its file formats and the example data sets."""

@@ -1,0 +1,74 @@
+"""Finding the columns of a table by their usual names, and reading numbers from them."""
+
+import re
+from collections.abc import Hashable, Iterable
+
+import numpy as np
+import pandas as pd
+
+from waxglm.errors import DataError, listing, quote
+
+# Names are compared in lower case, without spaces or punctuation. Earlier groups win.
+USUAL_NAMES = {
+    "id": ("id", "nodeid node", "name label"),
+    "lon": ("lon longitude lng long",),
+    "lat": ("lat latitude",),
+    "x": ("x",),
+    "y": ("y",),
+    "z": ("z",),
+    "source": ("source", "from src sourceid fromid node1 id1", "origin start", "i u"),
+    "target": ("target", "to dst targetid toid node2 id2", "destination dest end", "j v"),
+    "distance": ("distance", "dist distancekm distkm km miles length d"),
+}
+
+
+def find_column(columns: Iterable[Hashable], role: str, given: Hashable | None = None) -> Hashable:
+    """Return the column named `given`, else the one with a usual name for `role`, else None."""
+    columns = list(columns)
+    if given is not None:
+        if given not in columns:
+            raise DataError(
+                f"{role}={quote(given)} is not a column. The columns are {listing(columns)}."
+            )
+        return given
+    for names in USUAL_NAMES[role]:
+        found = [c for c in columns if re.sub(r"[\W_]", "", str(c).lower()) in names.split()]
+        if len(found) > 1:
+            raise DataError(
+                f"More than one column could be the {role}: {listing(found)}. "
+                "Drop or rename the others, or name the one to use."
+            )
+        if found:
+            return found[0]
+    return None
+
+
+def check_frame(table: object, what: str) -> pd.DataFrame:
+    """Return `table` if it is a data frame whose columns have distinct names."""
+    if not isinstance(table, pd.DataFrame):
+        raise DataError(f"The {what} must be a pandas DataFrame, not a {type(table).__name__}.")
+    if table.columns.has_duplicates:
+        name = table.columns[table.columns.duplicated()][0]
+        raise DataError(f"The {what} has two columns called {quote(name)}. Rename one.")
+    return table
+
+
+def first_row(column: pd.Series, where: np.ndarray) -> str:
+    """Describe the first value of `column` at which `where` holds, as in "'n/a', row 7"."""
+    k = int(np.argmax(where))
+    return f"{quote(column.iloc[k])}, {column.index.name or 'row'} {quote(column.index[k])}"
+
+
+def numbers(column: pd.Series) -> np.ndarray:
+    """Return a column as floats, with NaN where it is empty; other text is an error."""
+    values = pd.to_numeric(column, errors="coerce").to_numpy(float, copy=True, na_value=np.nan)
+    unread = np.isnan(values) & column.notna().to_numpy()
+    if unread.any():
+        unread[unread] = column[unread].astype(str).str.strip() != ""
+    if unread.any():
+        raise DataError(
+            f"Column {quote(column.name)} must hold numbers, but {unread.sum():,} of its "
+            f"{len(column):,} values are text (first: {first_row(column, unread)}). "
+            "Write them as plain numbers with a decimal point, or leave them empty."
+        )
+    return values

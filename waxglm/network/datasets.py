@@ -1,0 +1,58 @@
+"""Example networks that ship with waxglm.
+
+They are operator backbones from the Internet Topology Zoo (Knight et al. 2011,
+CC BY 4.0), as published in the ``topohub`` package.
+"""
+
+from importlib.resources import files
+from typing import Any
+
+import pandas as pd
+
+from waxglm.errors import check_choice
+from waxglm.network.network import Network
+
+__all__ = ["available", "load"]
+
+
+def available() -> pd.DataFrame:
+    """List the example networks.
+
+    Returns
+    -------
+    DataFrame
+        Indexed by the name that `load` takes, with each network's ``title``, ``region``,
+        and numbers of ``nodes`` and ``links``.
+    """
+    return _table("index.csv").set_index("name")
+
+
+def load(name: str, **options: Any) -> Network:
+    """Load an example network.
+
+    Parameters
+    ----------
+    name : str
+        A name from `available`, in any case.
+    **options
+        As for `Network`. Distances are great-circle km unless ``metric`` or ``unit`` differ.
+
+    Returns
+    -------
+    Network
+        Its nodes have ``lon`` and ``lat`` in degrees, and a place name in ``label``.
+
+    Examples
+    --------
+    >>> load("abilene", unit="miles")
+    <Network 'Abilene': 11 nodes, 14 links, great-circle distance (miles)>
+    """
+    index, key = available(), str(name).lower()
+    check_choice("name", key, index.index)
+    options.setdefault("name", index.loc[key, "title"])
+    return Network(_table(f"{key}_nodes.csv"), _table(f"{key}_links.csv"), **options)
+
+
+def _table(name: str) -> pd.DataFrame:
+    with (files("waxglm.data") / name).open("rb") as stream:
+        return pd.read_csv(stream, keep_default_na=False)

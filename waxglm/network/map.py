@@ -1,0 +1,85 @@
+"""Drawing a network as a map."""
+
+import matplotlib.pyplot as plt
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+from matplotlib.figure import Figure
+
+from waxglm.pairs.blocks import PairSet
+
+# From the Okabe-Ito palette, which colour-blind readers can tell apart.
+BLUE, ORANGE, GREY = "#0072B2", "#D55E00", "#555555"
+FIGURE: dict = {"figsize": (7, 4.8), "layout": "constrained"}
+
+
+def figure_and_axes(ax: Axes | None) -> tuple[Figure, Axes]:
+    """Return `ax` with its figure, or a new figure with one axes."""
+    if ax is None:
+        ax = plt.subplots(**FIGURE)[1]
+    figure = ax.figure.figure
+    assert isinstance(figure, Figure)
+    return figure, ax
+
+
+def draw_map(pairs: PairSet, axes: list[str], title: str, ax: Axes | None) -> Figure:
+    """Draw nodes and links on the first two of the coordinates named `axes`."""
+    figure, ax = figure_and_axes(ax)
+    points, unit = pairs.space.values[:, :2].copy(), pairs.space.unit
+    labels = [f"{axis} ({unit})" if unit else axis for axis in axes]
+    geographic = axes[0] == "lon"
+    if geographic:
+        points[:, 0] = _unwrapped(points[:, 0])
+        labels = ["longitude (degrees)", "latitude (degrees)"]
+        ax.xaxis.set_major_formatter(_longitude)
+        ax.set_aspect(1 / max(np.cos(np.radians(np.mean(_extent(points[:, 1])))), 0.3))
+    elif len(axes) > 1:
+        ax.set_aspect("equal")
+    lines = np.stack([points[pairs.source], points[pairs.target]], axis=1)
+    if len(axes) == 1:
+        points, lines, labels = np.pad(points, [(0, 0), (0, 1)]), _arches(lines), [labels[0], ""]
+        ax.set_yticks([])
+    elif geographic:
+        lines = _short_way_round(lines)
+    width = float(np.clip(12 / np.sqrt(len(pairs.source) + 1), 0.2, 1.2))
+    collection = LineCollection(list(lines), colors=GREY, linewidths=width, alpha=0.6, zorder=1)
+    ax.add_collection(collection, autolim=len(axes) == 1)
+    size = float(np.clip(1500 / len(points), 0.5, 24))
+    ax.scatter(points[:, 0], points[:, 1], s=size, color=BLUE, linewidths=0, zorder=2)
+    if len(axes) > 2:
+        title += f"\nfirst 2 of {len(axes)} dimensions"
+    ax.set_title(title, parse_math=False)
+    ax.set_xlabel(labels[0], parse_math=False)
+    ax.set_ylabel(labels[1], parse_math=False)
+    return figure
+
+
+def _extent(values: np.ndarray) -> list[float]:
+    return [values.min(), values.max()]
+
+
+def _longitude(value: float, _: float) -> str:
+    return f"{180 - (180 - value) % 360:g}".replace("-", "\N{MINUS SIGN}")
+
+
+def _unwrapped(lon: np.ndarray) -> np.ndarray:
+    """Shift longitudes by whole turns so that the map's seam falls in the widest empty band."""
+    around = np.sort(lon % 360)
+    west = around[np.argmax(np.diff(around, prepend=around[-1] - 360))]
+    return (lon % 360 - west) % 360 + (west + 180) % 360 - 180
+
+
+def _short_way_round(lines: np.ndarray) -> np.ndarray:
+    """Draw a link that crosses the seam as two, each leaving its own side of the map."""
+    turn = 360 * np.round((lines[:, 1, 0] - lines[:, 0, 0]) / 360)
+    leaving, arriving = lines.copy(), lines[turn != 0]
+    leaving[:, 1, 0] -= turn
+    arriving[:, 0, 0] += turn[turn != 0]
+    return np.concatenate([leaving, arriving])
+
+
+def _arches(lines: np.ndarray) -> np.ndarray:
+    """Turn links on a line, which would hide each other, into half circles."""
+    middle, radius = lines.mean(axis=1), np.abs(lines[:, 1] - lines[:, 0]) / 2
+    angle = np.linspace(0, np.pi, 25)
+    return np.stack([middle + radius * np.cos(angle), radius * np.sin(angle)], axis=2)

@@ -1,0 +1,389 @@
+"""The `Network` class: nodes, links, and the distances between the nodes."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+import pandas as pd
+
+from waxglm.errors import DataError, listing, plural, warn
+from waxglm.geometry.metrics import GEOGRAPHIC_METRICS, PLANAR_METRICS, Space, distance_label
+from waxglm.network import graphs, matrices, tables
+from waxglm.pairs.blocks import PairSet
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+MAX_PAIR_ROWS = 20_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Located:
+    """The part of a network that spatial work uses: its located nodes and their links."""
+
+    pairs: PairSet
+    ids: pd.Index
+    attributes: pd.DataFrame
+    left_out: tuple[str, ...]
+
+    @property
+    def label(self) -> str:
+        """The metric and the unit, in words."""
+        return distance_label(self.pairs.space.metric, self.pairs.space.unit)
+
+    @property
+    def pair_columns(self) -> dict[str, tuple[Hashable, str]]:
+        """Map each pair column that comes from a node attribute to (attribute, end)."""
+        ends = ("source", "target")
+        return {f"{name}_{end}": (name, end) for name in self.attributes for end in ends}
+
+
+class Network:
+    """A graph whose nodes have positions, or known distances between them.
+
+    Parallel links are merged and loops are dropped. Nodes without a position stay
+    in the network, and are left out of spatial fits. A network does not change
+    after it is built.
+
+    Parameters
+    ----------
+    nodes : DataFrame
+        One row per node: ``id``, then ``lon`` and ``lat`` in degrees, or ``x``
+        (with ``y`` and ``z``, or ``x1``, ``x2``, ...) in any unit. Other columns are
+        node attributes. Without an id column, the index gives the ids.
+    edges : DataFrame
+        One row per link, with the ids of its ends in ``source`` and ``target``.
+    directed : bool
+        Whether a link runs only from its source to its target.
+    metric : {"great_circle", "wgs84", "euclidean", "manhattan", "chebyshev"}, optional
+        By default great-circle for longitudes and latitudes, and Euclidean otherwise.
+        A geographic metric reads ``x`` as longitude and ``y`` as latitude.
+    unit : str, optional
+        Under a geographic metric, the unit to measure in: "km" (the default), "miles"
+        or "m". Otherwise the name of the unit that the coordinates are already in.
+    name : str, optional
+        A title for summaries and plots.
+    id, lon, lat, source, target : str, optional
+        Column names, where the usual ones do not apply.
+    coords : sequence of str, optional
+        The columns of planar coordinates, in any number of dimensions.
+
+    Raises
+    ------
+    DataError
+        If ids repeat, a link names an unknown node, or a coordinate is impossible.
+
+    Examples
+    --------
+    >>> nodes = pd.DataFrame({"id": ["a", "b", "c"], "x": [0, 3, 3], "y": [0, 0, 4]})
+    >>> edges = pd.DataFrame({"source": ["a", "a"], "target": ["b", "c"]})
+    >>> Network(nodes, edges, unit="m").lengths.tolist()
+    [3.0, 5.0]
+    """
+
+    def __init__(
+        self,
+        nodes: pd.DataFrame,
+        edges: pd.DataFrame,
+        *,
+        directed: bool = False,
+        metric: str | None = None,
+        unit: str | None = None,
+        name: str | None = None,
+        id: Hashable = None,
+        lon: Hashable = None,
+        lat: Hashable = None,
+        coords: Sequence[Hashable] | None = None,
+        source: Hashable = None,
+        target: Hashable = None,
+    ) -> None:
+        self._directed, self._name = bool(directed), name
+        self._ids, columns = tables.split_ids(nodes, id)
+        space, self._coordinates, columns = tables.split_coordinates(
+            columns, metric, unit, lon, lat, coords
+        )
+        self._space: Space | None = space
+        self._attributes = tables.set_aside(columns, ["id", *self._coordinates]).copy()
+        self._links = tables.resolve_links(edges, self._ids, self._directed, source, target)
+
+    @classmethod
+    def from_networkx(cls, graph: Any, *, pos: str = "pos", **options: Any) -> Self:
+        """Build a network from a networkx graph, keyed by its node keys.
+
+        Parameters
+        ----------
+        graph : networkx.Graph
+            Any kind. Coordinates are node attributes with the usual names, or a
+            sequence under `pos`. The graph attributes ``name``, ``metric`` and ``unit``
+            give defaults.
+        pos : str
+            The node attribute that holds a sequence of coordinates. They count as planar
+            unless a geographic ``metric`` is given.
+        **options
+            As for `Network`. ``directed`` defaults to the graph's own kind.
+
+        Returns
+        -------
+        Network
+        """
+        nodes, edges = graphs.graph_tables(graph, pos)
+        stored = graph.graph
+        defaults = {"directed": graph.is_directed(), "name": stored.get("name") or None}
+        metric = stored.get("metric")
+        if metric in PLANAR_METRICS + GEOGRAPHIC_METRICS and options.get("metric") in (
+            None,
+            metric,
+        ):
+            defaults |= {"metric": metric, "unit": stored.get("unit")}
+        options = defaults | {key: value for key, value in options.items() if value is not None}
+        if options["directed"] and not graph.is_directed():
+            raise DataError(
+                "The graph is undirected, so its links have no direction to keep. Leave out "
+                "directed=True, or pass graph.to_directed() for a link each way."
+            )
+        return cls(nodes, edges, id="id", source="source", target="target", **options)
+
+    @classmethod
+    def from_matrix(
+        cls,
+        adjacency: Any,
+        *,
+        distances: Any = None,
+        positions: Any = None,
+        ids: Sequence | None = None,
+        directed: bool | None = None,
+        **options: Any,
+    ) -> Self:
+        """Build a network from an adjacency matrix.
+
+        Data frames with labelled rows are matched by label, and arrays by position.
+
+        Parameters
+        ----------
+        adjacency : array_like, DataFrame or sparse matrix, shape (n, n)
+            A positive entry is a link from its row to its column.
+        distances : array_like or DataFrame, shape (n, n), optional
+            The distances between all nodes, in any unit (name it with ``unit=``). It must
+            be symmetric unless the network is directed.
+        positions : array_like or DataFrame, shape (n, dimensions), optional
+            Coordinates, instead of `distances`. A data frame is read like a node table.
+        ids : sequence, optional
+            Node ids; by default the row labels of the matrices, or 0 to n - 1.
+        directed : bool, optional
+            By default, whether some link lacks its reverse. False links two nodes if
+            either entry does.
+        **options
+            As for `Network`.
+
+        Returns
+        -------
+        Network
+        """
+        if distances is not None and (positions is not None or options.get("metric")):
+            raise DataError("Pass either distances=, or positions= with a metric, but not both.")
+        positions = matrices.keyed(positions)
+        labels = matrices.node_ids(ids, adjacency, positions if distances is None else distances)
+        edges, directed = matrices.adjacency_links(adjacency, labels, directed)
+        nodes = pd.DataFrame({"id": labels})
+        if positions is not None:
+            nodes = nodes.join(matrices.position_table(positions, labels))
+        network = cls(nodes, edges, directed=directed, id="id", **options)
+        if distances is not None:
+            network._space = matrices.given_space(distances, labels, directed, options.get("unit"))
+        return network
+
+    @property
+    def name(self) -> str | None:
+        """The network's title, if it has one."""
+        return self._name
+
+    @property
+    def directed(self) -> bool:
+        """Whether links have a direction."""
+        return self._directed
+
+    @property
+    def metric(self) -> str | None:
+        """How distance is measured: "given" for a matrix, None without coordinates."""
+        return None if self._space is None else self._space.metric
+
+    @property
+    def unit(self) -> str | None:
+        """The unit of all distances, if it has a name."""
+        return None if self._space is None else self._space.unit
+
+    @property
+    def n_nodes(self) -> int:
+        """The number of nodes, located or not."""
+        return len(self._ids)
+
+    @property
+    def n_edges(self) -> int:
+        """The number of links, after merging parallel ones and dropping loops."""
+        return len(self._links.source)
+
+    @property
+    def nodes(self) -> pd.DataFrame:
+        """A copy of the node table: ``id``, the coordinates, then the attributes."""
+        parts = [self._ids.to_frame(name="id"), self._coordinates, self._attributes]
+        return pd.concat([part.reset_index(drop=True) for part in parts], axis=1)
+
+    @property
+    def edges(self) -> pd.DataFrame:
+        """A copy of the link table: ``source``, ``target``, then the attributes."""
+        ends = {"source": self._ids[self._links.source], "target": self._ids[self._links.target]}
+        return pd.concat([pd.DataFrame(ends), self._links.attributes], axis=1)
+
+    @property
+    def unlocated(self) -> list:
+        """The ids of the nodes that have no position."""
+        return self._ids[~self._has_position].tolist()
+
+    @property
+    def lengths(self) -> pd.Series:
+        """The length, in `unit`, of each link with both ends located; indexed like `edges`."""
+        pairs = self._located.pairs
+        lengths = pairs.space.distances(pairs.source, pairs.target)
+        return pd.Series(lengths, index=np.flatnonzero(self._has_length), name="length")
+
+    def pairs(self) -> pd.DataFrame:
+        """Return one row for each pair of located nodes, linked or not.
+
+        An undirected network gives each pair once, and a directed one in both orders.
+
+        Returns
+        -------
+        DataFrame
+            ``source``, ``target``, ``distance`` (in `unit`), ``edge`` (0 or 1), and
+            ``NAME_source`` and ``NAME_target`` for each node attribute.
+
+        Raises
+        ------
+        DataError
+            Above 20 million rows. The estimators take the network itself instead.
+        """
+        located = self.located()
+        count = located.pairs.n_pairs
+        if count > MAX_PAIR_ROWS:
+            raise DataError(
+                f"{len(located.ids):,} nodes make {count:,} pairs, and pairs() stops at "
+                f"{MAX_PAIR_ROWS:,} rows. Pass the network itself, as in "
+                'glm("edge ~ distance", net): that needs no table of pairs.'
+            )
+        block = next(located.pairs.blocks(count))
+        columns = {end: located.ids[getattr(block, end)] for end in ("source", "target")}
+        columns |= {"distance": block.distance, "edge": block.linked.astype(np.int64)}
+        for column, (name, end) in located.pair_columns.items():
+            columns[column] = located.attributes[name].array.take(getattr(block, end))
+        frame = pd.DataFrame(columns, copy=False)
+        # The row count and total let a fit see whether this still describes the frame.
+        frame.attrs["waxglm"] = {
+            "rows": count,
+            "total_distance": float(block.distance.sum()),
+            "name": self.name,
+            "label": located.label,
+            "unit": self.unit,
+            "left_out": located.left_out,
+        }
+        return frame
+
+    def plot(self, ax: "Axes | None" = None) -> "Figure":
+        """Draw the located nodes and their links as a map.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            Where to draw; by default in a new figure.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+        """
+        from waxglm.network.map import draw_map
+
+        located = self._located
+        if self._coordinates.columns.empty:
+            raise DataError(
+                "A distance matrix gives no positions to draw. Build the network with positions=."
+            )
+        hidden = len(self.unlocated)
+        title = f"{plural(len(located.ids), 'node')}, {plural(len(located.pairs.source), 'link')}"
+        title += f" ({plural(hidden, 'unlocated node')} not shown)" if hidden else ""
+        title = f"{self.name}: {title}" if self.name else title
+        return draw_map(located.pairs, list(self._coordinates), title, ax)
+
+    def to_networkx(self) -> Any:
+        """Return the network as a networkx graph, with its coordinates and attributes.
+
+        Returns
+        -------
+        networkx.Graph or networkx.DiGraph
+            A given distance matrix is not carried over.
+        """
+        return graphs.to_graph(
+            self.nodes,
+            self.edges,
+            self.directed,
+            name=self.name,
+            metric=self.metric,
+            unit=self.unit,
+        )
+
+    def __repr__(self) -> str:
+        kind = "directed link" if self.directed else "link"
+        facts = [plural(self.n_nodes, "node"), plural(self.n_edges, kind)]
+        if self._space is None or not self._has_position.any():
+            facts.append("no coordinates")
+        else:
+            facts[0] += f" ({len(self.unlocated):,} unlocated)" if self.unlocated else ""
+            facts.append(distance_label(self._space.metric, self.unit))
+        return f"<Network{f' {self.name!r}' if self.name else ''}: {', '.join(facts)}>"
+
+    def located(self) -> Located:
+        """Return the located part for spatial work, with a warning if nodes are left out.
+
+        :meta private:
+        """
+        located = self._located
+        if len(located.ids) < self.n_nodes:
+            warn(f"Left out {located.left_out[0]}.")
+        return located
+
+    @cached_property
+    def _has_position(self) -> np.ndarray:
+        if self._space is None:
+            return np.zeros(self.n_nodes, bool)
+        values = self._space.values
+        return ~np.isnan(values.diagonal() if self.metric == "given" else values.sum(axis=1))
+
+    @property
+    def _has_length(self) -> np.ndarray:
+        return self._has_position[self._links.source] & self._has_position[self._links.target]
+
+    @cached_property
+    def _located(self) -> Located:
+        keep, links, kept = self._has_position, self._links, self._has_length
+        if self._space is None or not keep.any():
+            raise DataError(
+                f"The network has no coordinates: none of its {self.n_nodes:,} nodes has a "
+                f"position (node columns: {listing(self.nodes.columns)}). Give the nodes lon "
+                "and lat or x and y, name such columns with lon= and lat= or coords=, or pass "
+                "distances to Network.from_matrix."
+            )
+        if keep.sum() < 2:
+            raise DataError("Only one node has a position, so there are no pairs to measure.")
+        left_out, space = [], self._space
+        if not keep.all():
+            space = space.take(np.flatnonzero(keep))
+            left_out.append(
+                f"{(~keep).sum():,} of {self.n_nodes:,} nodes for lack of a position "
+                f"({listing(self.unlocated, 5)}), and their {plural(int((~kept).sum()), 'link')}"
+            )
+        left_out += [f"{plural(links.parallel, 'parallel link')} (merged)"] * bool(links.parallel)
+        left_out += [plural(links.loops, "loop")] * bool(links.loops)
+        index = np.cumsum(keep) - 1
+        pairs = PairSet(space, index[links.source[kept]], index[links.target[kept]], self.directed)
+        return Located(pairs, self._ids[keep], self._attributes[keep], tuple(left_out))
