@@ -1,0 +1,1 @@
+"""Setting a fit beside its data: observed link rates, and plots."""

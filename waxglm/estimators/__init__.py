@@ -1,0 +1,1 @@
+"""The three estimators: `glm`, `loglinear` and `mle`."""

@@ -1,0 +1,136 @@
+"""The histogram regression of Lakhina et al."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from waxglm.errors import DataError, EstimationError
+from waxglm.estimators.mle import matching_intercept
+from waxglm.fitting.estimate import Estimate
+from waxglm.fitting.fit import observe, run
+from waxglm.fitting.histogram import Bins
+from waxglm.fitting.likelihood import Likelihood, weighted_square
+from waxglm.fitting.observed import Observed, Truncation
+from waxglm.network.network import Network
+from waxglm.pairs.blocks import Block
+from waxglm.results.results import Results
+
+MAX_BINS = 10_000
+
+
+def loglinear(
+    data: Network | pd.DataFrame,
+    *,
+    bins: int | Sequence[float] | np.ndarray | None = None,
+    weighted: bool = True,
+    truncate: Truncation = None,
+    cov_type: Literal["dyadic", "model"] | None = None,
+) -> Results:
+    """Estimate the Waxman model by a straight line through the log link rates of distance bins.
+
+    The line's slope is ``-s``, per unit of distance; ``q`` then matches the number of links.
+    Neither is bounded. Bins with no link have no logarithm and are skipped, which biases
+    ``s`` downwards when many are empty. `glm` and `mle` are more accurate.
+
+    Parameters
+    ----------
+    data : Network or DataFrame
+        A network, or a frame of pairs with columns ``edge`` and ``distance``.
+    bins : int or sequence of float, optional
+        A number of equal bins from 0 (or the start of `truncate`) to the longest link, or
+        their edges in the data's unit. The default number is the square root of the number
+        of links, up to 30.
+    weighted : bool
+        Weight each bin by its links and place it at its pairs' mean distance. False gives
+        the original method: equal weights, at the bins' centres.
+    truncate : (low, high), optional
+        Use only the links and pairs at distances from `low` to `high` inclusive, in the
+        data's unit. None leaves an end open.
+    cov_type : {"dyadic", "model"}, optional
+        As for `glm`. Both carry the sampling error of the bin counts through the regression.
+
+    Returns
+    -------
+    Results
+
+    Raises
+    ------
+    EstimationError
+        If fewer than two bins hold a link, or no pair or every pair in them is linked.
+
+    Examples
+    --------
+    >>> import waxglm as wg
+    >>> fit = wg.loglinear(wg.datasets.load("uunet"), truncate=(0, 2500))
+    >>> print(f"s = {fit.s:.4f} per km")
+    s = 0.0012 per km
+    """
+    observed = observe(data, "edge ~ distance", truncate)
+    histogram = _bins(observed, bins)
+    solve = partial(_solve, bins=histogram, weighted=bool(weighted))
+    return Results(run("loglinear", observed, solve, cov_type=cov_type, cuts=histogram.cuts))
+
+
+def _bins(observed: Observed, bins: int | Sequence[float] | np.ndarray | None) -> Bins:
+    if bins is None:
+        return Bins.over_links(observed)
+    if isinstance(bins, int | np.integer) and 2 <= bins <= MAX_BINS:
+        return Bins.over_links(observed, int(bins))
+    edges = np.array(bins)
+    if edges.ndim == 1 and edges.dtype.kind in "iuf" and 2 < len(edges) <= MAX_BINS + 1:
+        edges = edges.astype(float)
+        if np.isfinite(edges).all() and edges[0] >= 0 and (np.diff(edges) > 0).all():
+            return Bins(edges)
+    raise DataError(
+        f"bins must be a whole number from 2 to {MAX_BINS:,}, or the edges of that many bins as "
+        f"increasing, finite distances from 0 up; {bins!r:.60} is neither."
+    )
+
+
+def _solve(likelihood: Likelihood, bins: Bins, weighted: bool) -> Estimate:
+    observed = likelihood.observed
+    pairs, links, total = bins.totals(observed, lambda b: [1.0, b.linked, b.distance])
+    pairs = np.maximum(pairs.round(), 1)
+    rate = links / pairs
+    used = np.flatnonzero(links[1:-1]) + 1
+    if len(used) < 2:
+        raise EstimationError(
+            f"A line needs links in at least two bins, but {len(used)} of the {len(links) - 2} "
+            "bins hold any. Use more bins or other edges, or use glm or mle, which need none."
+        )
+    if (rate[used] == 1).all():
+        raise EstimationError(
+            "Every pair is linked in each bin that has a link (separation), so the bins show no "
+            "decay. The links follow a distance cutoff rather than the Waxman model."
+        )
+    weight = links[used] if weighted else np.ones(len(used))
+    place = (total / pairs)[used] if weighted else (bins.edges[used - 1] + bins.edges[used]) / 2
+    centred = place - np.average(place, weights=weight)
+    leverage = weight * centred / (weight @ centred**2)
+    s = -leverage @ np.log(rate[used])
+    theta = likelihood.coordinates(np.array([matching_intercept(observed, s), -s]))
+
+    # The first equation matches the link count. In the second, one more link in a bin moves the
+    # slope by the bin's leverage over its count; it is scaled like the first.
+    unit = likelihood.n_links / np.linalg.norm(likelihood.basis[1])
+    effect = np.zeros(len(links))
+    effect[used] = unit * leverage / links[used]
+    count_slope = sum((w * np.exp(x @ theta)) @ x for x, w in likelihood.everything())
+    bread = np.vstack([count_slope, unit * likelihood.basis[1]])
+    meat = weighted_square(np.column_stack([np.ones_like(effect), effect]), links * (1 - rate))
+
+    def score(block: Block, matrix: np.ndarray) -> np.ndarray:
+        where = bins.place(block.distance)
+        residuals = block.linked - np.exp(matrix @ theta), block.linked - rate[where]
+        return np.column_stack([residuals[0], effect[where] * residuals[1]])
+
+    details = {
+        "weighted": weighted,
+        "bin_edges": bins.edges,
+        "bins_used": len(used),
+        "links_outside_bins": int(links[0] + links[-1]),
+    }
+    return Estimate(theta, score, bread, meat, details=details)

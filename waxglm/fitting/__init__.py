@@ -1,0 +1,1 @@
+"""Formulas, likelihoods, the solver and covariances."""

@@ -1,0 +1,79 @@
+"""What every estimator hands back, and the Bernoulli maximum that two of them use."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from waxglm.errors import EstimationError
+from waxglm.fitting.existence import require_optimum, starting_point
+from waxglm.fitting.likelihood import Likelihood
+from waxglm.fitting.solver import maximize
+from waxglm.pairs.blocks import Block
+
+Score = Callable[[Block, np.ndarray], np.ndarray]
+
+
+@dataclass(frozen=True, eq=False)
+class Estimate:
+    """The root of estimating equations that are sums over pairs.
+
+    Attributes
+    ----------
+    theta : ndarray
+        The estimate, in the likelihood's basis.
+    score : callable
+        Given a block and its predictors, each row's term of the equations.
+    bread : ndarray
+        Minus the derivative of the equations by `theta`.
+    meat : ndarray
+        Their variance if pairs are independent.
+    at_boundary : bool
+        Whether a constraint binds.
+    details : dict
+        Figures for the summary that only this estimator has.
+    """
+
+    theta: np.ndarray
+    score: Score
+    bread: np.ndarray
+    meat: np.ndarray
+    at_boundary: bool = False
+    details: dict = field(default_factory=dict)
+
+
+def bounds(likelihood: Likelihood, nonpositive: bool) -> np.ndarray:
+    """Return constraints on `theta` that keep every coefficient at most 0, or none."""
+    rows = likelihood.basis if nonpositive else likelihood.basis[:0]
+    return rows / np.linalg.norm(rows, axis=1, keepdims=True)
+
+
+def limits(likelihood: Likelihood, nonpositive: bool) -> np.ndarray:
+    """Return all constraints on `theta`. Unlinked pairs need none: p = 1 is impossible there."""
+    links = likelihood.links if likelihood.link.capped else likelihood.links[:0]
+    return np.vstack([links[links.any(axis=1)], bounds(likelihood, nonpositive)])
+
+
+def bernoulli_maximum(likelihood: Likelihood, nonpositive: bool = False) -> Estimate:
+    """Maximise the likelihood, with p <= 1 at every pair and optionally all coefficients <= 0."""
+    require_optimum(likelihood, bounds(likelihood, nonpositive))
+    link, scale = likelihood.link, likelihood.n_links
+    start = starting_point(likelihood)
+    best = maximize(likelihood.evaluate, start, limits(likelihood, nonpositive), scale)
+    theta, at_boundary = best.theta, len(best.binding) > 0
+    if link.capped:
+        firmness = np.linalg.eigvalsh(best.hessian + scale * best.binding.T @ best.binding)
+        if firmness[0] < 1e-13 * firmness[-1]:
+            raise EstimationError(
+                "Many estimates fit equally well, because there are too few distinct unlinked "
+                "pairs to pin down the terms. Use fewer terms, or more data."
+            )
+    # Where a linked pair has p = 1 the expected information is infinite; the observed is not.
+    information = best.hessian
+    if not at_boundary and not (link.capped and (likelihood.links @ theta == 0).any()):
+        information = likelihood.weighted_square(link.information, theta)
+
+    def score(block: Block, matrix: np.ndarray) -> np.ndarray:
+        return matrix * link.terms(matrix @ theta, block.linked)[1][:, None]
+
+    return Estimate(theta, score, information, information, at_boundary)

@@ -1,0 +1,197 @@
+"""The path from data to a finished fit, which all three estimators follow."""
+
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from waxglm.errors import DataError, EstimationError, check_choice
+from waxglm.fitting.covariance import covariance, dyadic_meat
+from waxglm.fitting.design import Design
+from waxglm.fitting.estimate import Estimate
+from waxglm.fitting.from_frame import observe_frame
+from waxglm.fitting.from_network import NetworkPairs, SummarisedPairs, observe_network
+from waxglm.fitting.likelihood import Likelihood
+from waxglm.fitting.links import LINKS
+from waxglm.fitting.observed import Observed, Truncation, Window
+from waxglm.network.network import Network
+
+# The most that a summary may err by: in standard errors, and in log-likelihood per link.
+_SCORE_TOLERANCE = 1e-5
+_LLF_TOLERANCE = 1e-9
+_MOST_PASSES = 8
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """Everything that a `Results` is computed from. The counts are those inside the window."""
+
+    estimator: str
+    observed: Observed
+    design: Design
+    row_by_row: bool
+    link: str
+    params: np.ndarray
+    cov: np.ndarray
+    model_cov: np.ndarray
+    cov_type: str
+    llf: float
+    n_pairs: int
+    n_links: int
+    at_boundary: bool
+    nonpositive: bool
+    details: dict
+
+
+def observe(
+    data: Network | pd.DataFrame, formula: str, truncate: Truncation, **columns: Hashable
+) -> Observed:
+    """Return the pairs that an estimator will see; there must be a link among them."""
+    window = Window.of(truncate)
+    observed: Observed
+    if isinstance(data, pd.DataFrame):
+        observed = observe_frame(data, formula, window, **columns)
+    elif not isinstance(data, Network):
+        raise DataError(
+            f"The data must be a Network or a DataFrame of pairs, not a {type(data).__name__}. "
+            "See Network, Network.from_networkx, Network.from_matrix and read_network."
+        )
+    elif any(name is not None for name in columns.values()):
+        raise DataError(f"{', '.join(columns)} name the columns of a frame; a Network needs none.")
+    else:
+        observed = observe_network(data, formula, window)
+    about = observed.about
+    if not about.n_links:
+        raise EstimationError(
+            f"There are no links among the {about.n_pairs:,} pairs, so there is nothing to fit. "
+            "Check that the links were loaded, and that their nodes have positions."
+        )
+    if not len(observed.lengths()):
+        raise EstimationError(
+            f"There are no links within truncate={truncate}; all {about.n_links:,} lie outside. "
+            f"Widen the range, which is in terms of {about.label}."
+        )
+    return observed
+
+
+def run(
+    estimator: str,
+    observed: Observed,
+    solve: Callable[[Likelihood], Estimate],
+    *,
+    cov_type: str | None,
+    link: str = "log",
+    nonpositive: bool = False,
+    cuts: Iterable[float] = (),
+) -> Fit:
+    """Fit `observed` with `solve`, through a summary of the distances wherever that is as good.
+
+    `nonpositive` says that `solve` keeps every coefficient at most 0, and `cuts` lists the
+    distances at which its scores jump.
+    """
+    check_choice("link", link, LINKS)
+    cov_type = _cov_type(cov_type, observed)
+    if isinstance(observed, NetworkPairs):
+        observed = observed.quickest(cuts)
+    observed, design, row_by_row = _design(observed)
+    for passes in range(1, _MOST_PASSES + 2):
+        likelihood = Likelihood(observed, design, LINKS[link])
+        estimate = solve(likelihood)
+        llf = likelihood.value(estimate.theta)
+        if not isinstance(observed, SummarisedPairs):
+            break
+        rough = _rough_bins(observed, likelihood, estimate, llf)
+        if not rough.any():
+            break
+        finer = observed.summary.finer_cuts(rough)
+        observed = observed.cut(finer) if passes < _MOST_PASSES else observed.exact.exactly()
+
+    model_cov = cov = covariance(likelihood, estimate, None)
+    if cov_type == "dyadic":
+        cov = covariance(likelihood, estimate, dyadic_meat(likelihood, estimate))
+    params = likelihood.basis @ estimate.theta
+    if estimate.at_boundary:
+        params[np.abs(params) < 1e-11 * np.linalg.norm(likelihood.basis, axis=1)] = 0
+    return Fit(
+        estimator=estimator,
+        observed=observed,
+        design=design,
+        row_by_row=row_by_row,
+        link=link,
+        params=params,
+        cov=cov,
+        model_cov=model_cov,
+        cov_type=cov_type,
+        llf=llf,
+        n_pairs=likelihood.n_pairs,
+        n_links=likelihood.n_links,
+        at_boundary=estimate.at_boundary,
+        nonpositive=nonpositive,
+        details=estimate.details,
+    )
+
+
+def _cov_type(cov_type: str | None, observed: Observed) -> str:
+    named = observed.about.ids is not None
+    if cov_type is None:
+        return "dyadic" if named else "model"
+    check_choice("cov_type", cov_type, ["dyadic", "model"])
+    if cov_type == "dyadic" and not named:
+        raise DataError(
+            'cov_type="dyadic" needs to know the two nodes of each pair. Name their columns '
+            'with source= and target=, or use cov_type="model".'
+        )
+    return cov_type
+
+
+def _design(observed: Observed) -> tuple[Observed, Design, bool]:
+    """Learn the design. A term that looks at whole columns gets all the pairs in one block."""
+    formula = observed.formula
+    design = Design(formula, observed.lesson)
+    row_by_row = formula.smooth or design.is_row_by_row(next(observed.lesson()))
+    if not row_by_row:
+        observed = observed.in_one_block()
+        design = Design(formula, observed.lesson)
+    about = observed.about
+    if isinstance(observed, NetworkPairs) and not about.directed:
+        _require_symmetry(observed, design)
+    return observed, design, row_by_row
+
+
+def _require_symmetry(observed: NetworkPairs, design: Design) -> None:
+    """Refuse a term whose value depends on which end of an undirected pair is listed first."""
+    if set(observed.formula.variables) <= {"distance"}:
+        return
+    for block in observed.blocks():
+        swapped = replace(block, source=block.target, target=block.source)
+        one, other = (design.matrix(observed.table(rows)) for rows in (block, swapped))
+        differs = ~np.isclose(one, other, rtol=1e-9, atol=1e-12, equal_nan=True)
+        if differs.any():
+            row, column = np.argwhere(differs)[0]
+            raise DataError(
+                f"{design.names[column]} changes when the two nodes of a pair swap places (first: "
+                f"{observed.instance(block, row)}), and an undirected network gives them no "
+                "order. Treat both ends alike, as in I(a_source + a_target) or "
+                "I(a_source == a_target), or build the network with directed=True."
+            )
+
+
+def _rough_bins(
+    observed: SummarisedPairs, likelihood: Likelihood, estimate: Estimate, llf: float
+) -> np.ndarray:
+    """Mark the bins to split if the summary's error at the estimate is above the tolerances."""
+    summary = observed.summary
+    if not len(summary.bins):
+        return np.zeros(0, bool)
+    allowed = _SCORE_TOLERANCE * np.sqrt(np.maximum(estimate.meat.diagonal(), 1e-6))
+    allowed = np.append(allowed, _LLF_TOLERANCE * (likelihood.n_links + 100))
+    values = []
+    with np.errstate(invalid="ignore"):
+        for rule in (summary.lobatto, summary.gauss):
+            matrix = likelihood.predictors(rule)
+            value = likelihood.link.unlinked(matrix @ estimate.theta)[0]
+            value = value if np.isfinite(llf) else np.zeros(len(rule))
+            values.append(np.column_stack([estimate.score(rule, matrix), value]))
+        errors = np.nan_to_num(np.abs(summary.errors(*values)) / allowed, nan=2, posinf=2)
+    return (errors.max(axis=1) > 0.5 / len(errors)) & (errors.sum(axis=0).max() > 1)

@@ -1,0 +1,195 @@
+"""A data frame's rows as the pairs of a fit."""
+
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from waxglm.errors import DataError, plural, quote, warn
+from waxglm.fitting.design import evaluate, plain
+from waxglm.fitting.formula import Formula
+from waxglm.fitting.observed import About, Observed, Window
+from waxglm.network.columns import check_frame, find_column, first_row, numbers
+from waxglm.pairs.blocks import Block, unit_weights
+
+
+@dataclass(frozen=True, eq=False)
+class FramePairs(Observed):
+    """A private copy of the rows and columns that a fit uses, as a single block."""
+
+    about: About
+    formula: Formula
+    block: Block
+    variables: pd.DataFrame
+    index: pd.Index
+    largest: float
+
+    def blocks(self) -> Iterator[Block]:  # noqa: D102
+        return iter([self.block])
+
+    def table(self, block: Block) -> pd.DataFrame:  # noqa: D102
+        return self.variables
+
+    def lengths(self) -> np.ndarray:  # noqa: D102
+        return self.block.distance[self.block.linked]
+
+    def diameter(self) -> float:  # noqa: D102
+        return self.largest
+
+    def listed(self) -> tuple[pd.DataFrame, pd.Index]:  # noqa: D102
+        return self.variables, self.index
+
+    def instance(self, block: Block, row: int) -> str:  # noqa: D102
+        return f"row {quote(self.index[row])}, {super().instance(block, row)}"
+
+
+def observe_frame(
+    frame: pd.DataFrame,
+    text: str,
+    window: Window,
+    distance: Hashable = None,
+    source: Hashable = None,
+    target: Hashable = None,
+) -> FramePairs:
+    """Check the formula `text` and the columns it uses, and return the pairs that it will see."""
+    formula = Formula.parse(text, check_frame(frame, "pair table").columns)
+    name, distances = _distances(frame, formula, distance, needed=not window.is_open)
+    origin = _origin(frame, name, distances)
+    ids, first, second = _nodes(frame, source, target)
+    block = Block(distances, _response(frame, formula), unit_weights(len(frame)), first, second)
+    left_out = tuple(origin.get("left_out", ()))
+    keep = np.ones(len(frame), bool) if first is None else first != second
+    if loops := int((~keep).sum()):
+        left_out += (f"{plural(loops, 'row')} with the same node at both ends",)
+        warn(
+            f"Left out {left_out[-1]} (first: row {quote(frame.index[np.argmin(keep)])}). If the "
+            "two columns number different sets of nodes, give each set its own ids."
+        )
+    about = About(
+        name=origin.get("name"),
+        distance=name,
+        label=origin.get("label", f"{name} (units of the column)"),
+        unit=origin.get("unit"),
+        ids=ids,
+        directed=_has_both_orders(block, keep),
+        n_pairs=int(keep.sum()),
+        n_links=int(block.linked[keep].sum()),
+        window=window,
+        left_out=left_out,
+    )
+    if not window.is_open:
+        keep &= window.contains(distances)
+    used = frame[formula.variables]
+    if not keep.all():
+        block, used = block[keep], used[keep]
+    variables = formula_table(used, formula, for_learning=True)
+    if name in formula.variables:
+        variables[name] = block.distance
+    return FramePairs(about, formula, block, variables, used.index, distances.max(initial=0))
+
+
+def formula_table(frame: pd.DataFrame, formula: Formula, for_learning: bool) -> pd.DataFrame:
+    """Return a copy of the formula's variables in plain dtypes; missing values are an error."""
+    columns = {
+        name: plain(_complete(frame[name]), for_learning and formula.only_as_levels(name))
+        .copy()
+        .reset_index(drop=True)
+        for name in formula.variables
+    }
+    return pd.DataFrame(columns, index=pd.RangeIndex(len(frame)), copy=False)
+
+
+def check_distances(column: pd.Series) -> np.ndarray:
+    """Return a column of distances as floats; each must be a finite number of at least 0."""
+    values = numbers(_complete(column))
+    bad = ~((values >= 0) & (values < np.inf))
+    if bad.any():
+        raise DataError(
+            f"{bad.sum():,} of {len(values):,} distances in {quote(column.name)} are negative, "
+            f"infinite or blank (first: {first_row(column, bad)}). Correct or drop those rows."
+        )
+    return values
+
+
+def _complete(column: pd.Series) -> pd.Series:
+    missing = column.isna().to_numpy()
+    if missing.any():
+        raise DataError(
+            f"Column {quote(column.name)} is missing in {missing.sum():,} of {len(column):,} rows "
+            f"(first: row {quote(column.index[np.argmax(missing)])}). Fill it in, or drop those "
+            f"rows with .dropna(subset=[{quote(column.name)}])."
+        )
+    return column
+
+
+def _response(frame: pd.DataFrame, formula: Formula) -> np.ndarray:
+    response = formula.response
+    table = pd.DataFrame({name: plain(_complete(frame[name])) for name in response.variables})
+    values = np.asarray(evaluate(response, table))
+    if values.shape != (len(frame),):
+        raise DataError(f"The response {response.code!r} must give one value for each row.")
+    bad = ~pd.Series(values).isin([0, 1, False, True]).to_numpy()
+    if bad.any():
+        raise DataError(
+            f"The response {response.code!r} must be 0 or 1 (or False or True), but {bad.sum():,} "
+            f"of {len(bad):,} values are not (first: "
+            f"{first_row(pd.Series(values, index=frame.index), bad)}). "
+            f"Make it a comparison, such as I({response.code} > 0)."
+        )
+    return np.asarray(values == 1)
+
+
+def _distances(
+    frame: pd.DataFrame, formula: Formula, given: Hashable, needed: bool
+) -> tuple[Hashable, np.ndarray]:
+    """Find the distance column. One that is neither used nor named must not stop the fit."""
+    name = None
+    if given is not None:
+        name = find_column(frame.columns, "distance", given)
+    elif len(named := [v for v in formula.variables if find_column([v], "distance")]) == 1:
+        name = named[0]
+    if name is not None:
+        return name, check_distances(frame[name])
+    candidates = [column for column in frame.columns if find_column([column], "distance")]
+    candidates = ["distance"] if "distance" in candidates else candidates
+    candidates = candidates or [v for v in formula.variables if frame[v].dtype.kind in "iuf"]
+    if len(candidates) == 1:
+        try:
+            return candidates[0], check_distances(frame[candidates[0]])
+        except DataError:
+            if needed:
+                raise
+    if needed:
+        raise DataError("truncate= needs to know the distances. Name their column with distance=.")
+    return None, np.full(len(frame), np.nan)
+
+
+def _origin(frame: pd.DataFrame, name: Hashable, distances: np.ndarray) -> dict:
+    """Return what `Network.pairs` recorded, unless rows or distances have changed since."""
+    origin = frame.attrs.get("waxglm", {})
+    same = name == "distance" and origin.get("rows") == len(frame)
+    return origin if same and np.isclose(distances.sum(), origin["total_distance"], 1e-9, 0) else {}
+
+
+def _nodes(
+    frame: pd.DataFrame, source: Hashable, target: Hashable
+) -> tuple[pd.Index | None, np.ndarray | None, np.ndarray | None]:
+    """Return the node ids and each row's two positions among them, if the frame names nodes."""
+    ends = [find_column(frame, "source", source), find_column(frame, "target", target)]
+    if None in ends or ends[0] == ends[1]:
+        if source is not None or target is not None:
+            raise DataError("Name two different columns of node ids, with source= and target=.")
+        return None, None, None
+    codes, ids = pd.factorize(pd.concat([_complete(frame[end]) for end in ends]))
+    return ids, codes[: len(frame)], codes[len(frame) :]
+
+
+def _has_both_orders(block: Block, keep: np.ndarray) -> bool:
+    if block.source is None or block.target is None:
+        return False
+    first, second = block.source[keep], block.target[keep]
+    size = max(first.max(initial=0), second.max(initial=0)) + 1
+    forward, backward = first < second, first > second
+    keys = np.minimum(first, second) * size + np.maximum(first, second)
+    return bool(pd.Index(keys[backward]).isin(keys[forward]).any())

@@ -1,0 +1,87 @@
+"""Intervals, tests and predictions of a fit: Wald's inside, the profile's on a boundary."""
+
+from functools import cached_property
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtri
+
+from waxglm.errors import DataError
+from waxglm.fitting.fit import Fit
+from waxglm.fitting.links import LINKS
+from waxglm.fitting.profile import Profile
+
+MAX_PROFILES = 2_000
+
+
+class Inference:
+    """What follows from a fit's covariance, computed when first asked for."""
+
+    def __init__(self, fit: Fit) -> None:
+        self.fit = fit
+        self._profiled: dict[tuple[bytes, float], tuple[float, float]] = {}
+
+    @cached_property
+    def wald(self) -> Any:
+        """The fit as statsmodels' generic likelihood results."""
+        from statsmodels.base.model import LikelihoodModelResults
+
+        model = SimpleNamespace(data=None)
+        return LikelihoodModelResults(model, self.fit.params, self.fit.cov, use_t=False)
+
+    @cached_property
+    def statistics(self) -> np.ndarray:
+        """For each coefficient, a statistic that is standard normal if it is zero."""
+        if not self.fit.at_boundary:
+            return np.asarray(self.wald.tvalues)
+        return np.array([self._profile.signed_root(row) for row in np.eye(len(self.fit.params))])
+
+    def intervals(self, rows: np.ndarray, alpha: float) -> np.ndarray:
+        """Return the lower and upper limits (columns) of each of ``rows @ params``."""
+        z = normal_quantile(alpha)
+        if not self.fit.at_boundary:
+            margin = z * np.sqrt(np.maximum(((rows @ self.fit.cov) * rows).sum(axis=1), 0))
+            return (rows @ self.fit.params)[:, None] + np.outer(margin, [-1, 1])
+        distinct, index = np.unique(rows, axis=0, return_inverse=True)
+        if len(distinct) > MAX_PROFILES:
+            raise DataError(
+                f"This fit is on a boundary, so each interval needs a profile likelihood; "
+                f"{len(distinct):,} were asked for, and the limit is {MAX_PROFILES:,}. "
+                "Ask for a grid of distances instead."
+            )
+        for row in distinct:
+            if (row.tobytes(), z) not in self._profiled:
+                self._profiled[row.tobytes(), z] = self._profile.interval(row, z)
+        ends = [self._profiled[row.tobytes(), z] for row in distinct]
+        return np.reshape(ends, (-1, 2))[index.ravel()]
+
+    def chances(self, table: pd.DataFrame, alpha: float) -> np.ndarray:
+        """Return the chance of a link at each row, with its lower and upper limits (columns)."""
+        rows = self.predictors(table)
+        eta = np.column_stack([rows @ self.fit.params, self.intervals(rows, alpha)])
+        return LINKS[self.fit.link].probability(eta)
+
+    def predictors(self, table: pd.DataFrame) -> np.ndarray:
+        """Return the design matrix for new values of the formula's variables."""
+        matrix = self.fit.design.matrix(table)
+        if not np.isfinite(matrix).all():
+            row, column = np.argwhere(~np.isfinite(matrix))[0]
+            values = ", ".join(f"{name} = {value}" for name, value in table.iloc[row].items())
+            raise DataError(
+                f"{self.fit.design.names[column]} is infinite or undefined at {values}, "
+                "so nothing can be predicted there. Leave such values out."
+            )
+        return matrix
+
+    @cached_property
+    def _profile(self) -> Profile:
+        return Profile(self.fit)
+
+
+def normal_quantile(alpha: float) -> float:
+    """Return the z for a two-sided interval that misses with chance `alpha`."""
+    if not 0 < alpha < 1:
+        raise DataError(f"alpha={alpha!r} must lie between 0 and 1; 0.05 gives a 95% interval.")
+    return float(-ndtri(alpha / 2))

@@ -1,0 +1,150 @@
+"""The pairs that a fit sees, behind one interface: blocks of rows, and their columns."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Hashable, Iterable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from waxglm.errors import DataError, quote
+from waxglm.fitting.formula import Formula
+from waxglm.pairs.blocks import Block
+
+# Distances this close to a limit count as on it, so that rounding and units decide nothing.
+FUZZ = 1e-9
+
+Truncation = tuple[float | None, float | None] | None
+
+
+@dataclass(frozen=True)
+class Window:
+    """The closed range of distances that takes part in a fit."""
+
+    low: float = 0.0
+    high: float = np.inf
+
+    @classmethod
+    def of(cls, truncate: Truncation) -> "Window":
+        """Check the `truncate` argument of an estimator."""
+        try:
+            low, high = (None, None) if truncate is None else truncate
+            window = cls(float(low or 0), np.inf if high is None else float(high))
+        except (TypeError, ValueError):
+            window = cls(np.nan)
+        if not 0 <= window.low < window.high:
+            raise DataError(
+                f"truncate={truncate!r} must be two distances, (low, high), with "
+                "0 <= low < high. Use None for an open end, as in (20, None)."
+            )
+        return window
+
+    @property
+    def cuts(self) -> tuple[float, float]:
+        """The same range as a half-open one, with room for rounding."""
+        return self.low * (1 - FUZZ), self.high * (1 + FUZZ)
+
+    @property
+    def is_open(self) -> bool:
+        """Whether every distance is inside."""
+        return self == Window()
+
+    def contains(self, distance: np.ndarray) -> np.ndarray:
+        """Mark the distances that are inside."""
+        low, high = self.cuts
+        return (distance >= low) & (distance < high)
+
+    def apply(self, block: Block) -> Block:
+        """Keep the rows that are inside."""
+        return block if self.is_open else block[self.contains(block.distance)]
+
+
+@dataclass(frozen=True, eq=False)
+class About:
+    """What the pairs are, for summaries, plots and messages.
+
+    Attributes
+    ----------
+    name : str or None
+        The network's title.
+    distance : hashable
+        The column that holds distance, or None.
+    label : str
+        The metric and the unit of distance, in words.
+    unit : str or None
+        The unit alone.
+    ids : Index or None
+        The nodes, if the pairs name them.
+    directed : bool
+        Whether some pair of nodes appears in both orders.
+    n_pairs, n_links : int
+        The counts before truncation.
+    window : Window
+        The truncation.
+    left_out : tuple of str
+        What was removed before truncation.
+    """
+
+    name: str | None
+    distance: Hashable
+    label: str
+    unit: str | None
+    ids: pd.Index | None
+    directed: bool
+    n_pairs: int
+    n_links: int
+    window: Window
+    left_out: tuple[str, ...]
+
+
+class Observed(ABC):
+    """The pairs inside a window, with the columns that `formula` reads."""
+
+    about: About
+    formula: Formula
+
+    @abstractmethod
+    def blocks(self) -> Iterator[Block]:
+        """Yield rows that together stand for every pair once."""
+
+    @abstractmethod
+    def table(self, block: Block) -> pd.DataFrame:
+        """Return the formula's variables for one of `blocks`."""
+
+    @abstractmethod
+    def lengths(self) -> np.ndarray:
+        """Return the distances of the linked pairs."""
+
+    @abstractmethod
+    def diameter(self) -> float:
+        """Return the largest distance, inside the window or not."""
+
+    @abstractmethod
+    def listed(self) -> tuple[pd.DataFrame, pd.Index]:
+        """Return the formula's variables with one row per pair, and labels for the rows."""
+
+    def lesson(self) -> Iterator[pd.DataFrame]:
+        """Yield the tables from which the formula learns its levels, centres and knots."""
+        return (self.table(block) for block in self.blocks())
+
+    def cut(self, distances: Iterable[float]) -> "Observed":
+        """Return the same pairs, with no row that stands for both sides of any of `distances`."""
+        return self
+
+    def in_one_block(self) -> "Observed":
+        """Return the same pairs, as a single block with a row for each."""
+        return self
+
+    @property
+    def route(self) -> str:
+        """How the pairs are visited: "exact", or through a "summary" of their distances."""
+        return "exact"
+
+    def instance(self, block: Block, row: int) -> str:
+        """Describe one row for an error message."""
+        table = self.table(block)
+        facts = [f"{name} = {quote(table[name].iloc[row])}" for name in table.columns]
+        if block.source is not None and block.target is not None and self.about.ids is not None:
+            ends = self.about.ids[[block.source[row], block.target[row]]]
+            facts.insert(0, f"nodes {quote(ends[0])} and {quote(ends[1])}")
+        return ", ".join(facts)

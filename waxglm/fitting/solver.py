@@ -1,0 +1,91 @@
+"""Newton's method for a concave function under linear constraints."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import nnls
+
+from waxglm.errors import EstimationError
+
+Objective = Callable[[np.ndarray], tuple[float, np.ndarray, np.ndarray]]
+
+MAX_ITERATIONS = 300
+_ON_BOUNDARY = 1e-9
+
+
+@dataclass(frozen=True, eq=False)
+class Optimum:
+    """The maximum, with minus the Hessian there and the constraints that it lies on."""
+
+    theta: np.ndarray
+    value: float
+    hessian: np.ndarray
+    binding: np.ndarray
+
+
+def maximize(objective: Objective, start: np.ndarray, limits: np.ndarray, scale: float) -> Optimum:
+    """Maximise `objective` subject to ``limits @ theta <= 0``.
+
+    Each step maximises the quadratic model under the constraints, and is halved until
+    it gains. So an optimum on the boundary is reached exactly, and as fast as any other.
+
+    Parameters
+    ----------
+    objective : callable
+        Returns the value (-inf outside its domain), the gradient and minus the Hessian.
+    start : ndarray
+        A feasible point with a finite value.
+    limits : ndarray
+        One row per constraint.
+    scale : float
+        The Hessian's typical size. A sliver of it is added, for directions with no curvature.
+    """
+    theta = start
+    value, gradient, hessian = objective(theta)
+    for _ in range(MAX_ITERATIONS):
+        ridge = np.diag(1e-9 * scale + 1e-13 * hessian.diagonal())
+        step = _step(gradient, hessian + ridge, limits, np.maximum(-limits @ theta, 0))
+        gain, noise = gradient @ step, 1e-14 * (abs(value) + scale)
+        for halvings in range(100):
+            size = 0.5**halvings
+            trial = objective(theta + size * step)
+            if trial[0] >= value + 1e-4 * size * gain - 10 * noise:
+                break
+        else:
+            break
+        theta = theta + size * step
+        value, gradient, hessian = trial
+        if gain < 1e-11 + noise:
+            return Optimum(theta, value, hessian, limits[limits @ theta > -_ON_BOUNDARY])
+    raise EstimationError(
+        "The fit did not converge. Its terms are probably close to collinear, or close to "
+        "separating the linked pairs from the others. Use fewer terms."
+    )
+
+
+def _step(
+    gradient: np.ndarray, hessian: np.ndarray, limits: np.ndarray, room: np.ndarray
+) -> np.ndarray:
+    """Maximise ``gradient @ d - d @ hessian @ d / 2`` subject to ``limits @ d <= room``."""
+    free = np.linalg.solve(hessian, gradient)
+    excess = limits @ free - room
+    if not (excess > 0).any():
+        return free
+    # In coordinates where the Hessian is the identity, this asks for the feasible point nearest
+    # to the free step, which non-negative least squares finds (Lawson and Hanson's LDP).
+    whiten = np.linalg.inv(np.linalg.cholesky(hessian))
+    normals = whiten @ limits.T
+    lengths = np.maximum(np.linalg.norm(normals, axis=0), 1e-300)
+    heights = excess / lengths
+    reach = heights.max()
+    system = np.vstack([-normals / lengths, np.maximum(heights / reach, -1e12)])
+    weights = nnls(system, np.eye(len(system))[-1], maxiter=100 * len(system))[0]
+    # Solving again with the binding constraints as equalities lands on them to rounding.
+    binding = weights > 0
+    left, sizes, right = np.linalg.svd(limits[binding])
+    rank = int((sizes > 1e-12 * sizes[0]).sum())
+    onto = right[:rank].T @ (left[:, :rank].T @ room[binding] / sizes[:rank])
+    along = right[rank:].T
+    slide = np.linalg.solve(along.T @ hessian @ along, along.T @ (gradient - hessian @ onto))
+    return onto + along @ slide

@@ -1,0 +1,57 @@
+"""Reading what is passed to `predict`."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from waxglm.errors import DataError, listing
+from waxglm.fitting.fit import Fit
+from waxglm.fitting.from_frame import check_distances, formula_table
+from waxglm.network.network import Network
+
+
+def new_table(fit: Fit, new: Any) -> tuple[pd.DataFrame, pd.Index]:
+    """Return the formula's variables for `new`, and labels for its rows."""
+    if new is None:
+        return fit.observed.listed()
+    formula, distance = fit.design.formula, fit.observed.about.distance
+    if not fit.row_by_row:
+        raise DataError(
+            f"A term of {formula.text!r} is computed from whole columns, so it would change "
+            "meaning on new data. Use center() or standardize(), or write the numbers in."
+        )
+    frame = _frame(fit, new)
+    if missing := [name for name in formula.variables if name not in frame.columns]:
+        raise DataError(
+            f"The formula needs {listing(missing)}, but the new data have only "
+            f"{listing(frame.columns)}. Pass a DataFrame or a dict with those columns."
+        )
+    table = formula_table(frame, formula, for_learning=False)
+    if distance in formula.variables:
+        table[distance] = check_distances(frame[distance])
+    return table, frame.index
+
+
+def _frame(fit: Fit, new: Any) -> pd.DataFrame:
+    about = fit.observed.about
+    if isinstance(new, pd.DataFrame):
+        return new
+    if isinstance(new, Network):
+        if about.unit and new.unit and new.unit != about.unit:
+            raise DataError(
+                f"The fit measures distance in {about.unit}, but this network in {new.unit}. "
+                f"Build it with unit={about.unit!r}."
+            )
+        return new.pairs()
+    try:
+        if isinstance(new, Mapping):
+            single = all(np.ndim(value) == 0 for value in new.values())
+            return pd.DataFrame(dict(new), index=[0] if single else None)
+        return pd.DataFrame({about.distance or "distance": pd.Series(new)})
+    except (TypeError, ValueError) as error:
+        raise DataError(
+            f"Cannot read the new data ({error}). Pass a list of distances, a DataFrame, or a "
+            "dict of columns of equal length."
+        ) from None

@@ -1,0 +1,132 @@
+"""One report, rendered as text, HTML or LaTeX."""
+
+import html
+import textwrap
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+_WIDTH = 88
+_LATEX = str.maketrans(
+    {character: "\\" + character for character in "#$%&_{}"}
+    | {character: "{" + character + "}" for character in "[]*"}
+    | {
+        "\\": r"\textbackslash{}",
+        "~": r"\textasciitilde{}",
+        "^": r"\textasciicircum{}",
+        "<": r"\textless{}",
+        ">": r"\textgreater{}",
+        "|": r"\textbar{}",
+    }
+)
+
+
+@dataclass(frozen=True)
+class Facts:
+    """Labelled lines."""
+
+    items: Sequence[tuple[str, str]]
+
+
+@dataclass(frozen=True)
+class Table:
+    """A table of cells that are already text; the first cell of a row names it."""
+
+    title: str
+    headers: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    footer: str = ""
+
+
+class Summary:
+    """A report that prints as text, and shows as HTML in a notebook.
+
+    Names from the data are escaped, so they stay text in every format.
+    """
+
+    def __init__(self, title: str, parts: Sequence[Facts | Table]) -> None:
+        self._title, self._parts = title, parts
+
+    def as_text(self) -> str:
+        """Return the report as plain text."""
+        blocks = [_one_line(self._title)]
+        for part in self._parts:
+            if isinstance(part, Table):
+                bare = dict.fromkeys(["table_dec_above", "table_dec_below", "header_dec_below"])
+                body = _simple(part, _one_line).as_text(colsep="  ", header_align="r", **bare)
+                lines = [f"{part.title}:", *body.splitlines(), part.footer]
+            else:
+                indent = max(len(label) for label, _ in part.items) + 2
+                lines = [_hanging(f"{label}:", text, indent) for label, text in part.items]
+            blocks.append("\n".join(line.rstrip() for line in lines if line))
+        return "\n\n".join(blocks)
+
+    def as_html(self) -> str:
+        """Return the report as an HTML fragment."""
+        blocks = [f"<h4>{_html(self._title)}</h4>"]
+        for part in self._parts:
+            if isinstance(part, Table):
+                blocks += [f"<p><b>{_html(part.title)}</b></p>", _simple(part, _html).as_html()]
+                blocks += [f"<p><small>{_html(part.footer)}</small></p>"] * bool(part.footer)
+            else:
+                lines = [f"<b>{_html(label)}:</b> {_html(text)}" for label, text in part.items]
+                blocks.append("<p>" + "<br>\n".join(lines) + "</p>")
+        # The classes keep a notebook from reading dollar signs as mathematics.
+        return "\n".join(['<div class="tex2jax_ignore mathjax_ignore">', *blocks, "</div>"])
+
+    def as_latex(self) -> str:
+        """Return the report as a LaTeX fragment that needs no extra package."""
+        blocks = [rf"\textbf{{{_latex(self._title)}}}"]
+        for part in self._parts:
+            if isinstance(part, Table):
+                rules = dict.fromkeys(
+                    ["table_dec_above", "table_dec_below", "header_dec_below"], r"\hline"
+                )
+                body = _simple(part, _latex).as_latex_tabular(
+                    center=False, replacements={}, header_align="r", empty_align="l", **rules
+                )
+                lines = [rf"\textbf{{{_latex(part.title)}}}", body]
+                lines += [rf"{{\small {_latex(part.footer)}}}"] * bool(part.footer)
+            else:
+                lines = [rf"\textbf{{{_latex(k)}:}} {_latex(text)}" for k, text in part.items]
+            blocks.append("\\\\\n".join(lines))
+        body = "\n\n\\medskip\n".join(blocks)
+        return f"\\begin{{flushleft}}\n{body}\n\\end{{flushleft}}"
+
+    __str__ = __repr__ = as_text
+    _repr_html_ = as_html
+    _repr_latex_ = as_latex
+
+
+def _simple(table: Table, escape: Callable[[str], str]) -> Any:
+    from statsmodels.iolib.table import SimpleTable
+
+    return SimpleTable(
+        [[escape(cell) for cell in row[1:]] for row in table.rows],
+        headers=[escape(header) for header in table.headers],
+        stubs=[escape(row[0]) for row in table.rows],
+        data_aligns="r",
+    )
+
+
+def _one_line(text: str) -> str:
+    return "".join(character if character.isprintable() else " " for character in text)
+
+
+def _hanging(label: str, text: str, indent: int) -> str:
+    first, rest = label.ljust(indent), " " * indent
+    return textwrap.fill(
+        _one_line(text),
+        _WIDTH,
+        initial_indent=first,
+        subsequent_indent=rest,
+        break_on_hyphens=False,
+    )
+
+
+def _html(text: str) -> str:
+    return html.escape(_one_line(text))
+
+
+def _latex(text: str) -> str:
+    return _one_line(text).translate(_LATEX)

@@ -1,0 +1,162 @@
+"""What the summary of a fit says."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from waxglm.errors import plural
+from waxglm.fitting.fit import Fit
+from waxglm.results import decay
+from waxglm.results.render import Facts, Summary, Table
+
+if TYPE_CHECKING:
+    from waxglm.results.results import Results
+
+_STARS = ((0.001, "***"), (0.01, "**"), (0.05, "*"), (0.1, "."))
+_LEGEND = "Signif. codes: 0 '***' 0.001 '**' 0.01 '*' 0.05 '.' 0.1 ' ' 1"
+
+
+def summarise(results: "Results", fit: Fit, alpha: float) -> Summary:
+    """Build the summary of `results`, whose record is `fit`."""
+    model = decay.MODELS[fit.link][0] if decay.has_q(fit) else "Link probability model"
+    name = fit.observed.about.name
+    title = f"{model} of {name}" if name else model
+    parts: list[Facts | Table] = [
+        Facts(list(_setting(results, fit))),
+        _coefficients(results, alpha),
+    ]
+    if decay.slope_name(fit):
+        parts.append(_decay(results, fit, alpha))
+    parts.append(_scores(results))
+    if notes := [("Note", note) for note in _notes(results, fit)]:
+        parts.append(Facts(notes))
+    return Summary(title, parts)
+
+
+def number(value: float) -> str:
+    """Write a number with four significant digits, without an exponent where that is short."""
+    return f"{value:,.0f}" if 1e3 <= abs(value) < 1e7 else f"{value:.4g}"
+
+
+def _setting(results: "Results", fit: Fit) -> Iterator[tuple[str, str]]:
+    about = fit.observed.about
+    yield "Estimator", _estimator(fit)
+    yield "Formula", results.formula
+    if decay.has_q(fit):
+        yield "Curve", decay.MODELS[fit.link][1]
+    if about.distance is not None:
+        yield "Distance", about.label
+    if not about.window.is_open:
+        yield "Truncation", f"distances from {about.window.low:g} to {about.window.high:g}"
+    counts = [plural(fit.n_links, "link"), plural(fit.n_pairs, "pair")]
+    if results.n_nodes is not None:
+        counts.insert(0, plural(results.n_nodes, "node"))
+        counts.append("directed" if about.directed else "undirected")
+    yield "Data", ", ".join(counts)
+    if results.left_out:
+        yield "Left out", "; ".join(results.left_out)
+    dyadic = "dyadic (pairs that share a node may be dependent)"
+    yield "Std. errors", dyadic if fit.cov_type == "dyadic" else "model (independent pairs)"
+
+
+def _estimator(fit: Fit) -> str:
+    if fit.estimator == "glm":
+        return f"binomial GLM, {fit.link} link"
+    if fit.estimator == "mle":
+        return f"maximum likelihood ({'MLE-E' if fit.observed.about.window.is_open else 'MLE-T'})"
+    details = fit.details
+    return (
+        f"log-linear regression, {'weighted' if details['weighted'] else 'unweighted'}, on the "
+        f"{details['bins_used']} of {len(details['bin_edges']) - 1} bins that hold links"
+    )
+
+
+def _coefficients(results: "Results", alpha: float) -> Table:
+    rows = [
+        [
+            row.term,
+            number(row.estimate),
+            number(row.std_error),
+            f"{row.statistic:.2f}",
+            "<2e-16" if row.p_value < 2e-16 else f"{row.p_value:.3g}",
+            next((stars for level, stars in _STARS if row.p_value < level), "").ljust(3),
+        ]
+        for row in results.tidy(alpha).itertuples()
+    ]
+    headers = ["Estimate", "Std. Error", "z value", "Pr(>|z|)", ""]
+    return Table("Coefficients", headers, rows, _LEGEND)
+
+
+def _decay(results: "Results", fit: Fit, alpha: float) -> Table:
+    unit, table = results.unit, results.decay_params(alpha)
+    labels = {
+        "s": f"s (per {'mile' if unit == 'miles' else unit or 'unit of distance'})",
+        "q": "q",
+        "half_distance": f"half-distance ({unit})" if unit else "half-distance",
+        "alpha": "alpha (networkx)",
+        "beta": "beta (networkx)",
+    }
+    rows = [[labels[name], *map(number, row)] for name, row in table.iterrows()]
+    footer = ""
+    if "alpha" in table.index:
+        longest = f"{number(fit.observed.diameter())} {unit or ''}".strip()
+        footer = f"networkx: p = beta exp(-d / (alpha L)), with L = {longest}, the largest distance"
+    headers = ["Estimate", f"{50 * alpha:g}%", f"{100 - 50 * alpha:g}%"]
+    return Table("Decay with distance", headers, rows, footer)
+
+
+def _scores(results: "Results") -> Facts:
+    criteria = f"{results.aic:,.2f} (AICc {results.aicc:,.2f}, BIC {results.bic:,.2f})"
+    freedom = "{:,.2f} on {:,} degrees of freedom".format
+    return Facts(
+        [
+            ("Null deviance", freedom(results.null_deviance, results.nobs - 1)),
+            ("Residual deviance", freedom(results.deviance, results.df_resid)),
+            ("Log-likelihood", f"{results.llf:,.2f}"),
+            ("AIC", criteria),
+        ]
+    )
+
+
+def _notes(results: "Results", fit: Fit) -> Iterator[str]:
+    details = fit.details
+    if "s_unbounded" in details:
+        s, q = details["s_unbounded"], details["q_unbounded"]
+        unbounded = (
+            f"gives the unbounded estimates s = {number(s)} and q = {number(q)}"
+            if np.isfinite(s)
+            else "has no finite solution"
+        )
+        yield (
+            f"Matching the links' number and mean length {unbounded}. The estimates above "
+            "maximise the likelihood of all pairs within s >= 0 and q <= 1."
+        )
+    if fit.at_boundary:
+        bound = "p = 1 at a linked pair"
+        if fit.nonpositive:
+            bound = "s = 0" if results.s == 0 else "q = 1"
+        yield (
+            f"The estimate lies on the boundary {bound}. Intervals, z values and p-values come "
+            "from the profile likelihood; the standard errors are only a rough guide."
+        )
+    if fit.link == "log" and decay.has_q(fit) and results.q > 1 and results.s > 0:
+        yield (
+            f"q exceeds 1, so predictions are capped at 1 for distances below "
+            f"{number(results.params['Intercept'] / results.s)}. mle keeps q <= 1."
+        )
+    if decay.slope_name(fit) and results.s < 0:
+        yield "s is negative: in these data the chance of a link rises with distance."
+    if fit.llf == -np.inf:
+        yield (
+            "The log-likelihood is -inf because the curve reaches p = 1 at a pair that is not "
+            "linked. glm and mle cannot do that."
+        )
+    if outside := details.get("links_outside_bins"):
+        yield f"The bins leave out {plural(outside, 'link')}, which count towards q but not s."
+    if results.n_nodes is None:
+        yield (
+            "The frame does not say which nodes form each pair, so the standard errors cannot "
+            "allow for shared nodes, and may be much too small. Name the two columns with "
+            "source= and target=."
+        )
