@@ -32,15 +32,17 @@ def draw_decay(inference: Inference, ax: Axes | None) -> Figure:
     legend["observed rate, with 95% interval"] = ax.errorbar(
         seen["distance"], seen["rate"], bars, fmt="o", color=BLUE, markersize=5, linewidth=1
     )
+    lowest = seen["rate_low"].min()
+    floor = min(lowest, max(curve[0].min(), lowest / 100)) / 1.5
     if len(empty):
-        legend["no links: upper limit"] = ax.scatter(
-            empty["distance"], empty["rate_high"], marker="v", facecolors="none", edgecolors=GREY
+        at = empty["distance"]
+        ax.vlines(at, floor, np.maximum(empty["rate_high"], floor), color=GREY, linewidth=0.6)
+        legend["no links, with 95% interval"] = ax.scatter(
+            at, np.full(len(at), floor), marker="v", color=GREY, clip_on=False, zorder=3
         )
 
     ax.set_yscale("log")
-    lowest = min(seen["rate_low"].min(), rates["rate_high"].min())
-    lowest = min(lowest, max(curve[0].min(), lowest / 100))
-    ax.set_ylim(lowest / 1.5, 1.3 * max(rates["rate_high"].max(), np.nanmax(curve)))
+    ax.set_ylim(floor, 1.3 * max(seen["rate_high"].max(), np.nanmax(curve)))
     ax.set_xlabel(about.label, parse_math=False)
     ax.set_ylabel("chance of a link")
     title = f"{fit.design.formula.text} ({fit.estimator}, {fit.link} link)"

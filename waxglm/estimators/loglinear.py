@@ -120,7 +120,9 @@ def _solve(likelihood: Likelihood, bins: Bins, weighted: bool) -> Estimate:
     effect[used] = unit * leverage / links[used]
     count_slope = sum((w * np.exp(x @ theta)) @ x for x, w in likelihood.everything())
     bread = np.vstack([count_slope, unit * likelihood.basis[1]])
-    meat = weighted_square(np.column_stack([np.ones_like(effect), effect]), links * (1 - rate))
+    # The extra pair keeps a bin in which all pairs are linked from counting as free of error.
+    variance = links * (1 - links / (pairs + 1))
+    meat = weighted_square(np.column_stack([np.ones_like(effect), effect]), variance)
 
     def score(block: Block, matrix: np.ndarray) -> np.ndarray:
         where = bins.place(block.distance)

@@ -108,11 +108,17 @@ def run(
         observed = observed.cut(finer) if passes < _MOST_PASSES else observed.exact.exactly()
 
     model_cov = cov = covariance(likelihood, estimate, None)
+    if np.isnan(cov).any() and not estimate.at_boundary:
+        raise EstimationError(
+            "The data barely constrain the terms, so they have no standard errors. They are "
+            "close to collinear, or close to separating the links. Use fewer terms, or more data."
+        )
     if cov_type == "dyadic":
         cov = covariance(likelihood, estimate, dyadic_meat(likelihood, estimate))
     params = likelihood.basis @ estimate.theta
     if estimate.at_boundary:
         params[np.abs(params) < 1e-11 * np.linalg.norm(likelihood.basis, axis=1)] = 0
+        params = np.minimum(params, 0) if nonpositive else params
     return Fit(
         estimator=estimator,
         observed=observed,

@@ -89,10 +89,11 @@ class Likelihood:
         total, gradient = value.sum(), slope @ self.links
         hessian = weighted_square(self.links, -curvature)
         for matrix, weight in self.unlinked():
-            value, slope, curvature = self.link.unlinked(matrix @ theta)
-            total += (weight * value).sum()
-            if not np.isfinite(total):
+            eta = matrix @ theta
+            if eta.max() > self.link.ceiling:
                 return -np.inf, gradient, hessian
+            value, slope, curvature = self.link.unlinked(eta)
+            total += (weight * value).sum()
             gradient += (weight * slope) @ matrix
             hessian += weighted_square(matrix, -weight * curvature)
         return float(total), gradient, hessian

@@ -24,6 +24,14 @@ class Link:
     unlinked: Callable[[np.ndarray], Terms]
     capped: bool = False
 
+    @property
+    def ceiling(self) -> float:
+        """The highest predictor that a solver may try at an unlinked pair.
+
+        A step that ended within rounding of p = 1 could never leave again.
+        """
+        return -1e-13 if self.capped else np.inf
+
     def probability(self, eta: np.ndarray) -> np.ndarray:
         """Return the chance of a link, at most 1."""
         return np.exp(np.minimum(self.linked(eta)[0], 0))

@@ -37,14 +37,16 @@ class Profile:
 
     def signed_root(self, combination: np.ndarray) -> float:
         """Return the signed root of the likelihood ratio for ``combination @ params == 0``."""
-        direction, spread = self._direction(combination)
-        theta = self._theta
-        for stiffness in (1e0, 1e2, 1e4, 1e6, 1e8):
+        direction, _ = self._direction(combination)
+        theta, start = self._theta, direction @ self._theta
+        for stiffness in (1e0, 1e2, 1e4, 1e6):
             theta, root = self._pull(direction, 0.0, stiffness, theta)
-        estimate = self._fit.params @ combination
-        # A pull that is still far off at this stiffness is towards an impossible value.
-        root = root if abs(direction @ theta) < 1e-3 * max(1, abs(estimate) / spread) else np.inf
-        return float(np.sign(estimate) * root / np.sqrt(self._inflation(combination)))
+        short = direction @ theta
+        # The spring's force is the profile's slope, which covers the last sliver. A pull that
+        # is still far off at this stiffness is towards an impossible value.
+        square = root**2 + 2 * stiffness * short**2
+        square = square if abs(short) < 1e-2 * max(abs(start), 1) else np.inf
+        return float(np.sign(self._fit.params @ combination) * np.sqrt(square / self._inflation(combination)))
 
     def _end(self, combination: np.ndarray, reach: float) -> float:
         direction, spread = self._direction(combination)

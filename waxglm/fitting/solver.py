@@ -41,23 +41,31 @@ def maximize(objective: Objective, start: np.ndarray, limits: np.ndarray, scale:
     scale : float
         The Hessian's typical size. A sliver of it is added, for directions with no curvature.
     """
-    theta = start
+    theta, damping, idle = start, 1e-9 * scale, 0
     value, gradient, hessian = objective(theta)
     for _ in range(MAX_ITERATIONS):
-        ridge = np.diag(1e-9 * scale + 1e-13 * hessian.diagonal())
-        step = _step(gradient, hessian + ridge, limits, np.maximum(-limits @ theta, 0))
-        gain, noise = gradient @ step, 1e-14 * (abs(value) + scale)
+        damped = hessian + np.diag(damping + 1e-14 * hessian.diagonal())
+        try:
+            step = _step(gradient, damped, limits, np.maximum(-limits @ theta, 0))
+        except np.linalg.LinAlgError:
+            break
+        gain, noise = gradient @ step, 1e-13 * (abs(value) + abs(gradient) @ abs(theta) + scale)
         for halvings in range(100):
             size = 0.5**halvings
             trial = objective(theta + size * step)
-            if trial[0] >= value + 1e-4 * size * gain - 10 * noise:
+            if trial[0] >= value + 1e-4 * size * gain - noise:
                 break
         else:
             break
         theta = theta + size * step
         value, gradient, hessian = trial
-        if gain < 1e-11 + noise:
+        # The step's squared length in standard errors; rounding may keep it from reaching 0.
+        decrement = step @ damped @ step
+        idle = idle + 1 if decrement < 1e-9 else 0
+        if decrement < 1e-15 or idle == 30:
             return Optimum(theta, value, hessian, limits[limits @ theta > -_ON_BOUNDARY])
+        if size == 1 and damping * step @ step > decrement / 2:
+            damping = max(damping / 10, 1e-14 * scale)
     raise EstimationError(
         "The fit did not converge. Its terms are probably close to collinear, or close to "
         "separating the linked pairs from the others. Use fewer terms."
