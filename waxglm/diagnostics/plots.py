@@ -1,9 +1,12 @@
 """Plots of a fit."""
 
+from textwrap import fill
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator
 
 from waxglm.diagnostics.rates import link_rates
 from waxglm.fitting.inference import Inference
@@ -43,11 +46,15 @@ def draw_decay(inference: Inference, ax: Axes | None) -> Figure:
 
     ax.set_yscale("log")
     ax.set_ylim(floor, 1.3 * max(seen["rate_high"].max(), np.nanmax(curve)))
+    if ax.get_ylim()[1] < 300 * floor:
+        ax.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+        ax.yaxis.set_major_formatter("{x:g}")
+        ax.yaxis.set_minor_formatter("")
     ax.set_xlabel(about.label, parse_math=False)
     ax.set_ylabel("chance of a link")
     title = f"{fit.design.formula.text} ({fit.estimator}, {fit.link} link)"
-    ax.set_title(f"{about.name}: {title}" if about.name else title, parse_math=False, wrap=True)
-    ax.legend(legend.values(), legend.keys(), frameon=False, fontsize="small")  # type: ignore[arg-type]
+    ax.set_title(fill(f"{about.name}: {title}" if about.name else title, 64), parse_math=False)
+    ax.legend(legend.values(), legend.keys(), edgecolor="none", fontsize="small")  # type: ignore[arg-type]
     ax.grid(alpha=0.25)
     return figure
 

@@ -66,7 +66,7 @@ def loglinear(
     >>> import waxglm as wg
     >>> fit = wg.loglinear(wg.datasets.load("uunet"), truncate=(0, 2500))
     >>> print(f"s = {fit.s:.4f} per km")
-    s = 0.0012 per km
+    s = 0.0013 per km
     """
     observed = observe(data, "edge ~ distance", truncate)
     histogram = _bins(observed, bins)

@@ -55,7 +55,16 @@ class Design:
 
     def __init__(self, formula: Formula, lesson: Callable[[], Iterable[pd.DataFrame]]) -> None:
         self.formula, self._lesson = formula, lesson
-        self.names: list[str] = list(self._info.column_names)
+        # Plain numeric terms need no patsy, which would take a fifth of a fast fit's time.
+        self._as_they_are = all(len(term) < 2 for term in formula.terms) and all(
+            factor.bare and next(iter(lesson()))[factor.bare].dtype.kind in "if"
+            for factor in formula.factors
+        )
+        self.names: list[str] = (
+            [term[0].code if term else "Intercept" for term in formula.terms]
+            if self._as_they_are
+            else list(self._info.column_names)
+        )
 
     def __getstate__(self) -> dict[str, Any]:
         return {key: value for key, value in vars(self).items() if key != "_info"}
@@ -73,10 +82,16 @@ class Design:
 
     def matrix(self, table: pd.DataFrame) -> np.ndarray:
         """Return one row of predictors for each row of `table`."""
-        if not self.formula.variables or not len(table):
-            return np.ones((len(table), len(self.names)))
+        if not len(table):
+            return np.ones((0, len(self.names)))
         with explained(self.formula.text):
-            return np.asarray(patsy.build_design_matrices([self._info], table, _KEEP_ALL)[0])
+            if self._as_they_are:
+                terms = self.formula.terms
+                return np.array(
+                    [table[t[0].bare] if t else np.ones(len(table)) for t in terms], float
+                ).T
+            columns = dict(table.items())
+            return np.asarray(patsy.build_design_matrices([self._info], columns, _KEEP_ALL)[0])
 
     def is_row_by_row(self, table: pd.DataFrame) -> bool:
         """Whether a row's predictors ignore the other rows, as ``I(d - d.mean())`` does not."""

@@ -17,9 +17,11 @@ from waxglm.fitting.links import LINKS
 from waxglm.fitting.observed import Observed, Truncation, Window
 from waxglm.network.network import Network
 
-# The most that a summary may err by: in standard errors, and in log-likelihood per link.
+# The most that a summary may err by: in standard errors, in log-likelihood per link, and in the
+# share of the scores' variance that the per-node sums miss.
 _SCORE_TOLERANCE = 1e-5
 _LLF_TOLERANCE = 1e-9
+_VARIANCE_TOLERANCE = 1e-7
 _MOST_PASSES = 8
 
 
@@ -190,14 +192,18 @@ def _rough_bins(
     summary = observed.summary
     if not len(summary.bins):
         return np.zeros(0, bool)
-    allowed = _SCORE_TOLERANCE * np.sqrt(np.maximum(estimate.meat.diagonal(), 1e-6))
-    allowed = np.append(allowed, _LLF_TOLERANCE * (likelihood.n_links + 100))
-    values = []
+    variance = np.maximum(estimate.meat.diagonal(), 1e-6)
+    scores, values = [], []
     with np.errstate(invalid="ignore"):
         for rule in (summary.lobatto, summary.gauss):
             matrix = likelihood.predictors(rule)
-            value = likelihood.link.unlinked(matrix @ estimate.theta)[0]
-            value = value if np.isfinite(llf) else np.zeros(len(rule))
-            values.append(np.column_stack([estimate.score(rule, matrix), value]))
-        errors = np.nan_to_num(np.abs(summary.errors(*values)) / allowed, nan=2, posinf=2)
+            scores.append(estimate.score(rule, matrix) / np.sqrt(variance))
+            value = likelihood.link.unlinked(matrix @ estimate.theta)[0][:, None]
+            values.append(value if np.isfinite(llf) else np.zeros_like(value))
+        shares = [
+            summary.errors(*scores) / _SCORE_TOLERANCE,
+            summary.errors(*values) / (_LLF_TOLERANCE * (likelihood.n_links + 100)),
+            summary.bends(scores[0]) / _VARIANCE_TOLERANCE,
+        ]
+    errors = np.nan_to_num(np.abs(np.hstack(shares)), nan=2, posinf=2)
     return (errors.max(axis=1) > 0.5 / len(errors)) & (errors.sum(axis=0).max() > 1)

@@ -72,7 +72,8 @@ def observe_frame(
         label=origin.get("label", f"{name} (units of the column)"),
         unit=origin.get("unit"),
         ids=ids,
-        directed=_has_both_orders(block, keep),
+        directed=bool(_has_reverse(block, keep).any()),
+        mirrored=bool(_has_reverse(block, keep & block.linked).all()),
         n_pairs=int(keep.sum()),
         n_links=int(block.linked[keep].sum()),
         window=window,
@@ -185,11 +186,12 @@ def _nodes(
     return ids, codes[: len(frame)], codes[len(frame) :]
 
 
-def _has_both_orders(block: Block, keep: np.ndarray) -> bool:
+def _has_reverse(block: Block, rows: np.ndarray) -> np.ndarray:
+    """Mark those of `rows` whose two nodes appear among them in the other order too."""
     if block.source is None or block.target is None:
-        return False
-    first, second = block.source[keep], block.target[keep]
-    size = max(first.max(initial=0), second.max(initial=0)) + 1
-    forward, backward = first < second, first > second
-    keys = np.minimum(first, second) * size + np.maximum(first, second)
-    return bool(pd.Index(keys[backward]).isin(keys[forward]).any())
+        return np.zeros(1, bool)
+    first, second = block.source[rows], block.target[rows]
+    if (first < second).all():
+        return np.zeros(1, bool)
+    size = max(first.max(), second.max()) + 1
+    return pd.Index(first * size + second).isin(second * size + first)

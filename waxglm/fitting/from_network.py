@@ -42,6 +42,7 @@ def observe_network(network: Network, text: str, window: Window) -> "NetworkPair
         unit=network.unit,
         ids=located.ids,
         directed=pairs.directed,
+        mirrored=pairs.directed and bool(pairs.dyads[2].all()),
         n_pairs=pairs.n_pairs,
         n_links=len(pairs.source),
         window=window,

@@ -1,9 +1,9 @@
 """The Bernoulli likelihood of all the pairs, in well-scaled coordinates."""
 
 from collections.abc import Callable, Iterable, Iterator
+from weakref import WeakKeyDictionary
 
 import numpy as np
-from scipy.linalg import solve_triangular
 
 from waxglm.errors import DataError, EstimationError, listing, plural, quote
 from waxglm.fitting.design import Design
@@ -37,7 +37,7 @@ class Likelihood:
     def __init__(self, observed: Observed, design: Design, link: Link) -> None:
         self.observed, self.design, self.link = observed, design, link
         self.basis = np.eye(len(design.names))
-        self._cache: list[Rows] | None = None
+        self._matrices: WeakKeyDictionary[Block, np.ndarray] = WeakKeyDictionary()
         links, cache, size, unlinked = [self.basis[:0]], [], 0, 0.0
         for block in observed.blocks():
             matrix = self.predictors(block)
@@ -48,7 +48,7 @@ class Likelihood:
                 cache.append(rows)
             if size > _CACHE_BYTES:
                 cache.clear()
-        self._cache = cache if size <= _CACHE_BYTES else None
+        self._cache: list[Rows] | None = cache if size <= _CACHE_BYTES else None
         self.links = np.concatenate(links)
         self.n_links = len(self.links)
         self.n_pairs = self.n_links + round(unlinked)
@@ -62,10 +62,12 @@ class Likelihood:
 
     def predictors(self, block: Block) -> np.ndarray:
         """Return the predictors of a block, in the basis."""
-        matrix = self.design.matrix(self.observed.table(block))
-        if not np.isfinite(matrix).all():
-            raise self._not_finite(block, ~np.isfinite(matrix))
-        return (self.basis.T @ matrix.T).T
+        if block not in self._matrices:
+            matrix = self.design.matrix(self.observed.table(block))
+            if not np.isfinite(matrix).all():
+                raise self._not_finite(block, ~np.isfinite(matrix))
+            self._matrices[block] = matrix
+        return (self.basis.T @ self._matrices[block].T).T
 
     def unlinked(self) -> Iterator[Rows]:
         """Yield the predictors and weights of the unlinked pairs, in chunks."""
@@ -108,13 +110,13 @@ class Likelihood:
     def weighted_square(
         self, weigh: Callable[[np.ndarray], np.ndarray], theta: np.ndarray
     ) -> np.ndarray:
-        """Return the sum over all pairs of ``weigh(eta) * x x'``, for the predictor eta at `theta`."""
+        """Return the sum over all pairs of ``weigh(x @ theta) * x x'``."""
         squares = [weighted_square(x, weight * weigh(x @ theta)) for x, weight in self.everything()]
         return np.sum(squares, axis=0)
 
     def coordinates(self, params: np.ndarray) -> np.ndarray:
         """Return the `theta` that gives the coefficients `params`."""
-        return solve_triangular(self.basis, params)
+        return np.linalg.solve(self.basis, params)
 
     def _rescale(self) -> None:
         triangle = _triangle([(self.links, np.ones(self.n_links))], len(self.basis))
@@ -123,14 +125,15 @@ class Likelihood:
             triangle = _triangle(self.everything(), len(self.basis))
             if (column := _first_dependent(triangle, _COLLINEAR)) is not None:
                 raise self._collinear(triangle, column)
-        self.basis = solve_triangular(triangle, self.basis)
+        # Not scipy's triangular solver: it leaves BLAS threads spinning, which slows the kernels.
+        self.basis = np.linalg.inv(triangle)
         self.links = (self.basis.T @ self.links.T).T
         for matrix, _ in self._cache or ():
             matrix[:] = matrix @ self.basis
 
     def _collinear(self, triangle: np.ndarray, column: int) -> EstimationError:
         names, sizes = self.design.names, np.linalg.norm(triangle, axis=0)
-        mix = solve_triangular(triangle[:column, :column], triangle[:column, column])
+        mix = np.linalg.solve(triangle[:column, :column], triangle[:column, column])
         others = [
             names[k] for k in np.flatnonzero(abs(mix) * sizes[:column] > 1e-6 * sizes[column])
         ]

@@ -77,6 +77,8 @@ class About:
         The nodes, if the pairs name them.
     directed : bool
         Whether some pair of nodes appears in both orders.
+    mirrored : bool
+        Whether every link does, as when an undirected network is listed twice.
     n_pairs, n_links : int
         The counts before truncation.
     window : Window
@@ -91,6 +93,7 @@ class About:
     unit: str | None
     ids: pd.Index | None
     directed: bool
+    mirrored: bool
     n_pairs: int
     n_links: int
     window: Window

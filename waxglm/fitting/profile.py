@@ -38,15 +38,16 @@ class Profile:
     def signed_root(self, combination: np.ndarray) -> float:
         """Return the signed root of the likelihood ratio for ``combination @ params == 0``."""
         direction, _ = self._direction(combination)
-        theta, start = self._theta, direction @ self._theta
+        theta, forces = self._theta, []
         for stiffness in (1e0, 1e2, 1e4, 1e6):
             theta, root = self._pull(direction, 0.0, stiffness, theta)
-        short = direction @ theta
-        # The spring's force is the profile's slope, which covers the last sliver. A pull that
-        # is still far off at this stiffness is towards an impossible value.
-        square = root**2 + 2 * stiffness * short**2
-        square = square if abs(short) < 1e-2 * max(abs(start), 1) else np.inf
-        return float(np.sign(self._fit.params @ combination) * np.sqrt(square / self._inflation(combination)))
+            forces.append(stiffness * abs(direction @ theta))
+        # The spring's force settles at the profile's slope, which covers the last sliver.
+        # If it keeps growing instead, zero is impossible.
+        settled = forces[-1] < 3 * forces[-2] + 1e-3
+        ratio = root**2 + 2 * forces[-1] ** 2 / stiffness if settled else np.inf
+        sign = np.sign(self._fit.params @ combination)
+        return float(sign * np.sqrt(ratio / self._inflation(combination)))
 
     def _end(self, combination: np.ndarray, reach: float) -> float:
         direction, spread = self._direction(combination)

@@ -49,8 +49,8 @@ def load(name: str, **options: Any) -> Network:
     """
     index, key = available(), str(name).lower()
     check_choice("name", key, index.index)
-    options.setdefault("name", index.loc[key, "title"])
-    return Network(_table(f"{key}_nodes.csv"), _table(f"{key}_links.csv"), **options)
+    nodes, links = _table(f"{key}_nodes.csv"), _table(f"{key}_links.csv")
+    return Network(nodes, links, name=index.loc[key, "title"], **options)
 
 
 def _table(name: str) -> pd.DataFrame:

@@ -3,10 +3,13 @@
 import os
 from pathlib import Path
 from typing import Any
-from xml.etree.ElementTree import ParseError
+from xml.etree.ElementTree import ParseError, parse
+
+import pandas as pd
 
 from waxglm.errors import DataError
 from waxglm.network.network import Network
+from waxglm.network.tables import resolve_links, split_ids
 
 
 def read_network(path: str | os.PathLike[str], **options: Any) -> Network:
@@ -37,6 +40,7 @@ def read_network(path: str | os.PathLike[str], **options: Any) -> Network:
     path = Path(path).expanduser()
     try:
         graph = nx.read_graphml(path, force_multigraph=True)
+        document = nx.utils.open_file(0, "rb")(lambda stream: parse(stream))(path)
     except OSError as error:
         raise DataError(f"Cannot read {path}: {error.strerror or error}.") from None
     except (ParseError, EOFError, LookupError, ValueError, nx.NetworkXError) as error:
@@ -46,6 +50,12 @@ def read_network(path: str | os.PathLike[str], **options: Any) -> Network:
         ) from None
     graph.name = graph.name or path.name.split(".")[0]
     try:
+        # networkx merges nodes that share an id, and makes up those that only a link names.
+        declared = pd.DataFrame(
+            {"id": [node.get("id") for node in document.iterfind(".//{*}node")]}
+        )
+        ends = pd.DataFrame(list(graph.edges()), columns=["source", "target"])
+        resolve_links(ends, split_ids(declared, "id")[0], True, "source", "target")
         return Network.from_networkx(graph, **options)
     except DataError as error:
         raise DataError(f"{path}: {error}") from None

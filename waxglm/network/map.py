@@ -5,6 +5,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
+from matplotlib.ticker import MultipleLocator
 
 from waxglm.pairs.blocks import PairSet
 
@@ -32,6 +33,8 @@ def draw_map(pairs: PairSet, axes: list[str], title: str, ax: Axes | None) -> Fi
         points[:, 0] = _unwrapped(points[:, 0])
         labels = ["longitude (degrees)", "latitude (degrees)"]
         ax.xaxis.set_major_formatter(_longitude)
+        if np.ptp(points[:, 0]) > 150:
+            ax.xaxis.set_major_locator(MultipleLocator(60))
         ax.set_aspect(1 / max(np.cos(np.radians(np.mean(_extent(points[:, 1])))), 0.3))
     elif len(axes) > 1:
         ax.set_aspect("equal")

@@ -18,6 +18,10 @@ CELL_SHIFT = 46
 _ASIN = np.array([math.comb(2 * k, k) / (4**k * (2 * k + 1)) for k in range(23, -1, -1)])
 
 _LINKED = -1.0
+_ONE = np.uint64(1)  # Unsigned indices spare numba its check for negative ones.
+
+_FIELDS = ("count", "first", "second", "third", "least", "greatest", "edge")
+_BIN = np.dtype([(name, np.float64) for name in _FIELDS], align=True)
 
 
 @njit(cache=True, fastmath={"contract"}, error_model="numpy")
@@ -75,35 +79,37 @@ def _locate_row(
     for k in range(offsets[i], offsets[i + 1]):
         row[partners[k] - i - 1] = _LINKED
     bits = row.view(np.int64)
-    last = len(first_bin) - 1
     for j in range(len(row)):
-        cell = min(max((bits[j] >> CELL_SHIFT) - first_cell, 0), last)
-        b = first_bin[np.uint64(cell)]
-        while row[j] >= edges[b + np.uint64(1)]:
-            b += np.uint64(1)
+        bins[j] = min(max((bits[j] >> CELL_SHIFT) - first_cell, 0), len(first_bin) - 1)
+    for j in range(len(row)):
+        b = first_bin[bins[j]]
+        while row[j] >= edges[b + _ONE]:
+            b += _ONE
         bins[j] = b
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
 def bin_moments(start: int, stop: int, points: tuple, links: tuple, grid: tuple) -> np.ndarray:
-    """Return, per bin: the count, sums of 3 powers of (d - lower edge), min and max."""
+    """Return a column per bin: count, sums of 3 powers of (d - lower edge), min and max."""
     edges, n = grid[0], points[1].shape[1]
-    table = np.zeros((len(edges) - 1, 6))
-    table[:, 4] = np.inf
-    table[:, 5] = -np.inf
-    row, bins = np.empty(n), np.empty(n, np.uint64)
+    table = np.zeros(len(edges) - 1, _BIN)
+    for b in range(len(table)):
+        table[b].edge, table[b].least, table[b].greatest = edges[b], np.inf, -np.inf
+    row, bins = np.empty(n), np.empty(n, np.uint32)
     for i in range(start, stop):
         _locate_row(row[: n - i - 1], bins, i, start, points, links, grid)
         for j in range(n - i - 1):
-            d, b = row[j], bins[j]
-            t = d - edges[b]
-            table[b, 0] += 1.0
-            table[b, 1] += t
-            table[b, 2] += t * t
-            table[b, 3] += t * t * t
-            table[b, 4] = min(table[b, 4], d)
-            table[b, 5] = max(table[b, 5], d)
-    return table
+            d, entry = row[j], table[bins[j]]
+            t = d - entry.edge
+            entry.count += 1.0
+            entry.first += t
+            entry.second += t * t
+            entry.third += t * t * t
+            if d < entry.least:
+                entry.least = d
+            if d > entry.greatest:
+                entry.greatest = d
+    return table.view(np.float64).reshape(-1, len(_FIELDS))[:, :6].T.copy()
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
@@ -112,18 +118,20 @@ def node_sums(
 ) -> np.ndarray:
     """Sum functions of distance over each node's unlinked pairs.
 
-    ``lines[k, b]`` gives function k in bin b as (origin, value there, slope).
+    In bin b, function k is ``lines[k, 2 * b] + lines[k, 2 * b + 1] * d``. The functions
+    are complex, so that each look-up serves two real ones.
     """
     n = points[1].shape[1]
-    sums = np.zeros((len(lines), n))
-    row, bins = np.empty(n), np.empty(n, np.uint64)
+    sums = np.zeros((len(lines), n), np.complex128)
+    row, bins = np.empty(n), np.empty(n, np.uint32)
     for i in range(start, stop):
         _locate_row(row[: n - i - 1], bins, i, start, points, links, grid)
         for k in range(len(lines)):
-            line, later, total = lines[k], sums[k, i + 1 :], 0.0
+            line, later, total = lines[k], sums[k, i + 1 :], 0j
             for j in range(n - i - 1):
-                b = bins[j]
-                value = line[b, 1] + line[b, 2] * (row[j] - line[b, 0])
+                d, b = row[j], bins[j]
+                level, slope = line[b + b], line[b + b + _ONE]
+                value = level + complex(slope.real * d, slope.imag * d)
                 later[j] += value
                 total += value
             sums[k, i] += total

@@ -32,7 +32,7 @@ class DistanceSummary:
     bins : ndarray
         The bins in use, in increasing order.
     table : ndarray
-        A row for each bin in use, as `waxglm.pairs.kernels.bin_moments` makes it.
+        A row for each bin in use, with the figures of `waxglm.pairs.kernels.bin_moments`.
     """
 
     pairs: PairSet
@@ -49,11 +49,11 @@ class DistanceSummary:
         parts = sweep(bin_moments, pairs, edges)
         table = next(parts)
         for part in parts:
-            table[:, :4] += part[:, :4]
-            np.minimum(table[:, 4], part[:, 4], out=table[:, 4])
-            np.maximum(table[:, 5], part[:, 5], out=table[:, 5])
-        bins = np.flatnonzero(table[1:, 0]) + 1
-        return cls(pairs, edges, bins, table[bins])
+            table[:4] += part[:4]
+            np.minimum(table[4], part[4], out=table[4])
+            np.maximum(table[5], part[5], out=table[5])
+        bins = np.flatnonzero(table[0, 1:]) + 1
+        return cls(pairs, edges, bins, table.T[bins])
 
     def between(self, low: float, high: float) -> "DistanceSummary":
         """Keep the distances in [low, high); both must have been among the cuts."""
@@ -109,6 +109,13 @@ class DistanceSummary:
         # The Lobatto rule is exact for three pairs or fewer.
         return np.where(self.count[:, None] > 3, gap, 0.0)
 
+    def bends(self, values: np.ndarray) -> np.ndarray:
+        """Return each bin's sum of squares that the straight lines of `node_sums` leave out."""
+        low, middle, high = values.reshape(3, len(self.bins), values.shape[1])
+        inner = self.lobatto[len(self.bins) : 2 * len(self.bins)]
+        place = (inner.distance - self.least) / np.maximum(self.greatest - self.least, 1e-300)
+        return inner.weight[:, None] * (middle - low - place[:, None] * (high - low)) ** 2
+
     def finer_cuts(self, rough: np.ndarray, parts: int = 8) -> np.ndarray:
         """Return the present edges, with more that split each of the bins `rough`."""
         inner = np.linspace(self.least[rough], self.greatest[rough], parts + 1)[1:]
@@ -122,18 +129,19 @@ class DistanceSummary:
         """
         from waxglm.pairs.kernels import node_sums
 
-        rule, width = self.lobatto, (self.greatest - self.least)[:, None]
-        low, _, high = values.reshape(3, len(self.bins), values.shape[1])
-        slope = np.divide(high - low, width, out=np.zeros_like(low), where=width > 0)
-        level = self._per_bin(rule, values) / (self.count[:, None] * self.pairs.multiplicity)
-        lines = np.zeros((values.shape[1], len(self.edges) - 1, 3))
-        lines[:, self.bins, 0] = self.least
-        lines[:, self.bins, 1] = (level - slope * width * self._moments[0][:, None]).T
-        lines[:, self.bins, 2] = slope.T
-        total = np.zeros((values.shape[1], self.pairs.n_nodes))
-        for part in sweep(node_sums, self.pairs, self.edges, lines):
+        count, width = values.shape[1], (self.greatest - self.least)[:, None]
+        low, _, high = values.reshape(3, len(self.bins), count)
+        sloped = width > _TINY * self.greatest[:, None]
+        slope = np.divide(high - low, width, out=np.zeros_like(low), where=sloped)
+        mean = self.least[:, None] + width * self._moments[0][:, None]
+        level = self._per_bin(self.lobatto, values) / self.count[:, None]
+        slope *= self.pairs.multiplicity
+        lines = np.zeros((2 * len(self.edges) - 2, count + count % 2))
+        lines[2 * self.bins, :count], lines[2 * self.bins + 1, :count] = level - slope * mean, slope
+        total = np.zeros((lines.shape[1] // 2, self.pairs.n_nodes), complex)
+        for part in sweep(node_sums, self.pairs, self.edges, lines.view(complex).T.copy()):
             total += part
-        return self.pairs.multiplicity * total.T
+        return total.T.copy().view(float)[:, :count]
 
     @cached_property
     def _moments(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -1,19 +1,22 @@
 """One pass of a compiled kernel over all unlinked pairs, in threads."""
 
+import os
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from typing import TypeVar
 
 import numpy as np
 from tqdm import tqdm
 
 from waxglm.geometry.metrics import Given, Globe, Planar, Space
-from waxglm.pairs.blocks import BLOCK_PAIRS, PairSet, row_ranges, upper_pairs
+from waxglm.pairs.blocks import PairSet, row_ranges, upper_pairs
 
 T = TypeVar("T")
 
 _OCTAVES = 44
 _MOST_RUNS = 128
+_RUN_PAIRS = 400_000
 
 
 def progress(items: Iterable[T], total: int | None, label: str) -> Iterable[T]:
@@ -53,12 +56,15 @@ def sweep(
 
     # Geodesics are computed outside the kernel, so their runs must stay small enough to hold.
     pairs_each = 0 if space.metric == "wgs84" else n * n // (2 * _MOST_RUNS)
-    runs = row_ranges(n, max(pairs_each, BLOCK_PAIRS))
-    pool = ThreadPoolExecutor(config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
-    try:
-        yield from progress(pool.map(run, runs), len(runs), "pair distances")
-    finally:
-        pool.shutdown(cancel_futures=True)
+    runs = row_ranges(n, max(pairs_each, _RUN_PAIRS))
+    pool = _pool(os.getpid(), config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
+    yield from progress(pool.map(run, runs), len(runs), "pair distances")
+
+
+@cache
+def _pool(process: int, threads: int) -> ThreadPoolExecutor:
+    """Keep the threads between passes. A forked `process` inherits none, so it gets its own."""
+    return ThreadPoolExecutor(threads, thread_name_prefix="waxglm")
 
 
 def _cells(space: Space) -> tuple[int, np.ndarray]:

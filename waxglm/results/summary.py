@@ -154,6 +154,11 @@ def _notes(results: "Results", fit: Fit) -> Iterator[str]:
         )
     if outside := details.get("links_outside_bins"):
         yield f"The bins leave out {plural(outside, 'link')}, which count towards q but not s."
+    if fit.observed.about.mirrored:
+        yield (
+            "Every link appears in both directions. If the network is undirected, each pair "
+            "has been counted twice; list it once, or pass directed=False."
+        )
     if results.n_nodes is None:
         yield (
             "The frame does not say which nodes form each pair, so the standard errors cannot "
