@@ -1,0 +1,91 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import sparse
+from scipy.spatial.distance import cdist
+from support import assert_same_fit, statsmodels_glm, waxman
+
+import waxglm as wg
+
+from_matrix = wg.Network.from_matrix
+NET = waxman(40)
+POINTS = NET.nodes[["x", "y"]].to_numpy()
+DISTANCES = cdist(POINTS, POINTS)
+UPPER = np.zeros((40, 40))
+UPPER[NET.edges["source"], NET.edges["target"]] = 2.5
+ADJACENCY = UPPER + UPPER.T
+LABELS = [f"n{k}" for k in range(40)]
+
+
+def changed(matrix, value):
+    matrix = matrix.copy()
+    matrix[1, 2] = value
+    return matrix
+
+
+@pytest.mark.parametrize(
+    "kind", [np.array, sparse.coo_matrix, sparse.csr_array, pd.DataFrame, list]
+)
+@pytest.mark.parametrize("where", [{"positions": POINTS}, {"distances": DISTANCES}])
+def test_matrices_give_the_same_fit_as_tables(kind, where):
+    fit = wg.mle(from_matrix(kind(ADJACENCY), **where))
+    assert_same_fit(fit, wg.mle(NET), 1e-9)
+    assert fit.left_out == ()
+
+
+def test_labelled_matrices_are_aligned_by_label():
+    adjacency = pd.DataFrame(ADJACENCY, LABELS, LABELS).sample(frac=1, axis=1, random_state=0)
+    distances = pd.DataFrame(DISTANCES, LABELS, LABELS).sample(frac=1, random_state=1)
+    positions = pd.DataFrame(POINTS, LABELS).iloc[::-1]
+    for where in (
+        {"distances": distances},
+        {"positions": positions},
+        {"positions": positions.reset_index(names="id")},
+    ):
+        assert_same_fit(wg.mle(from_matrix(adjacency, **where)), wg.mle(NET), 1e-9)
+    with pytest.raises(wg.DataError, match=r"lack 1 of 40 node ids \(first: 'n3'"):
+        from_matrix(adjacency, distances=distances.rename(index={"n3": "N3"}))
+
+
+def test_direction_follows_symmetry_and_a_triangle_is_ambiguous():
+    assert not from_matrix(ADJACENCY).directed
+    assert from_matrix(changed(ADJACENCY, not ADJACENCY[1, 2])).directed
+    assert from_matrix(UPPER.T, directed=False).n_edges == NET.n_edges
+    assert from_matrix(ADJACENCY, directed=True).n_edges == 2 * NET.n_edges
+    with pytest.raises(wg.DataError, match="directed=False or directed=True"):
+        from_matrix(UPPER)
+
+
+def test_one_way_distances_are_used_as_given(always_summarise):
+    uphill = DISTANCES * (1 + np.tri(40))
+    fit = wg.glm("edge ~ distance", from_matrix(ADJACENCY, distances=uphill, directed=True))
+    off = ~np.eye(40, dtype=bool)
+    pairs = pd.DataFrame({"edge": 1 * (ADJACENCY[off] > 0), "distance": uphill[off]})
+    np.testing.assert_allclose(fit.params, statsmodels_glm("edge ~ distance", pairs).params, 1e-6)
+
+
+def test_a_node_with_no_distances_is_unlocated():
+    distances = DISTANCES.copy()
+    distances[5] = distances[:, 5] = np.nan
+    with pytest.warns(wg.WaxglmWarning):
+        assert wg.mle(from_matrix(ADJACENCY, distances=distances)).n_nodes == 39
+
+
+@pytest.mark.parametrize(
+    ("adjacency", "options", "message"),
+    [
+        (ADJACENCY, {"distances": changed(DISTANCES, -1)}, "negative.*-1 from 1 to 2"),
+        (ADJACENCY, {"distances": changed(DISTANCES, np.inf)}, "infinite"),
+        (ADJACENCY, {"distances": changed(DISTANCES, np.nan)}, "missing"),
+        (ADJACENCY, {"distances": np.triu(DISTANCES)}, "not symmetric"),
+        (ADJACENCY, {"distances": DISTANCES[1:, 1:]}, "40 nodes"),
+        (ADJACENCY, {"positions": POINTS.T}, "one row per node"),
+        (ADJACENCY, {"positions": POINTS, "distances": DISTANCES}, "not both"),
+        (ADJACENCY, {"ids": ["a"] * 40}, "repeat an id"),
+        (changed(ADJACENCY, np.nan), {}, "missing or negative"),
+        (ADJACENCY[1:], {}, "square"),
+    ],
+)
+def test_bad_matrices(adjacency, options, message):
+    with pytest.raises(wg.DataError, match=message):
+        from_matrix(adjacency, **options)

@@ -1,0 +1,95 @@
+"""Simulated networks and oracles that use no waxglm code."""
+
+import warnings
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.spatial.distance import cdist
+
+import waxglm as wg
+
+ROOT = Path(__file__).resolve().parents[1]
+SHARED = ROOT.parent / "shared"
+needs_shared = pytest.mark.skipif(
+    not (SHARED / "reference").is_dir(), reason="the reference files in ../shared are absent"
+)
+left_out_is_fine = pytest.mark.filterwarnings("ignore::waxglm.WaxglmWarning")
+
+
+def waxman_tables(n, s=4.0, q=0.3, seed=0, directed=False, points=None):
+    """Simulate a Waxman graph by tossing a coin for every pair."""
+    rng = np.random.default_rng(seed)
+    points = rng.random((n, 2)) if points is None else points
+    linked = rng.random((n, n)) < q * np.exp(-s * cdist(points, points))
+    linked = linked & ~np.eye(n, dtype=bool) if directed else np.triu(linked, 1)
+    nodes = pd.DataFrame(points, columns=list("xyz"[: points.shape[1]]))
+    nodes = nodes.assign(id=range(n), size=rng.lognormal(size=n), group=rng.choice(list("abc"), n))
+    return nodes, pd.DataFrame(np.argwhere(linked), columns=["source", "target"])
+
+
+def waxman(n, directed=False, **settings):
+    return wg.Network(*waxman_tables(n, directed=directed, **settings), directed=directed)
+
+
+def frame(distance, edge):
+    return pd.DataFrame({"distance": np.asarray(distance, float), "edge": edge})
+
+
+def counted(*groups):
+    """Build a pair frame from (distance, links, pairs) triples."""
+    rows = [(d, int(k < links)) for d, links, pairs in groups for k in range(pairs)]
+    return frame(*zip(*rows, strict=True))
+
+
+def statsmodels_glm(formula, pairs, link="log"):
+    import statsmodels.api as sm
+    import statsmodels.formula.api as smf
+
+    kind = {"log": "Log", "cloglog": "CLogLog", "logit": "Logit"}[link]
+    with warnings.catch_warnings(action="ignore"):
+        family = sm.families.Binomial(getattr(sm.families.links, kind)())
+        fit = smf.glm(formula, pairs, family=family).fit(tol=1e-13, maxiter=300)
+        fit.llf, fit.aic, fit.llnull  # noqa: B018  (computed here, where warnings are off)
+    return fit
+
+
+def bernoulli(p, edge):
+    with np.errstate(divide="ignore"):
+        return np.log(np.where(np.asarray(edge) == 1, p, 1 - p)).sum()
+
+
+def sandwich(pairs, scores, bread, meat):
+    """Sum u u' over every two pairs that share a node, by brute force, and floor it at `meat`."""
+    from scipy.linalg import eigh
+
+    a, b = pairs["source"].to_numpy(), pairs["target"].to_numpy()
+    share = (a[:, None] == a) | (a[:, None] == b) | (b[:, None] == a) | (b[:, None] == b)
+    ratios, vectors = eigh(scores.T @ share @ scores, meat)
+    floored = meat @ vectors @ np.diag(np.maximum(ratios, 1)) @ vectors.T @ meat
+    inverse = np.linalg.inv(bread)
+    return inverse @ floored @ inverse.T
+
+
+def assert_same_fit(one, other, se=1e-4):
+    """Coefficients agree to `se` standard errors, and everything else about as closely."""
+    assert list(one.params.index) == list(other.params.index)
+    assert (abs(one.params - other.params) <= se * other.bse).all()
+    np.testing.assert_allclose(one.bse, other.bse, rtol=se)
+    assert one.llf == pytest.approx(other.llf, abs=se / 10)
+    assert (one.nobs, one.n_edges, one.at_boundary) == (
+        other.nobs,
+        other.n_edges,
+        other.at_boundary,
+    )
+
+
+ESTIMATORS = {
+    "log": lambda data, **options: wg.glm("edge ~ distance", data, **options),
+    "cloglog": lambda data, **options: wg.glm("edge ~ distance", data, link="cloglog", **options),
+    "logit": lambda data, **options: wg.glm("edge ~ distance", data, link="logit", **options),
+    "mle": wg.mle,
+    "loglinear": wg.loglinear,
+}
+every_estimator = pytest.mark.parametrize("estimator", ESTIMATORS.values(), ids=ESTIMATORS)
