@@ -163,7 +163,7 @@ def test_text_from_the_data_stays_text_in_latex_and_plots():
     _, fit = hostile_fit()
     escaped = (
         r"\textless{}b\textgreater{}\&\_\$\%\textbackslash{}input\{x\}\#"
-        r"\textasciicircum{}\textasciitilde{}"
+        r"\textasciicircum{}\ensuremath{\sim}"
     )
     assert fit.summary().as_latex().count(escaped) == 5
     wg.mle(wg.Network(NET.nodes, NET.edges, name=r"$\nope$", unit=r"$\nope$")).plot().canvas.draw()

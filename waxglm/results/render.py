@@ -7,12 +7,18 @@ from dataclasses import dataclass
 from typing import Any
 
 _WIDTH = 88
+_CELL = '<{0} style="text-align:{1}; padding:0.1em 0.6em; white-space:nowrap">%s</{0}>'.format
+_HTML_CELLS = {
+    "data_fmts": [_CELL("td", "right")],
+    "header": _CELL("th", "right"),
+    "stub": _CELL("th", "left"),
+}
 _LATEX = str.maketrans(
     {character: "\\" + character for character in "#$%&_{}"}
     | {character: "{" + character + "}" for character in "[]*"}
     | {
         "\\": r"\textbackslash{}",
-        "~": r"\textasciitilde{}",
+        "~": r"\ensuremath{\sim}",
         "^": r"\textasciicircum{}",
         "<": r"\textless{}",
         ">": r"\textgreater{}",
@@ -66,7 +72,8 @@ class Summary:
         blocks = [f"<h4>{_html(self._title)}</h4>"]
         for part in self._parts:
             if isinstance(part, Table):
-                blocks += [f"<p><b>{_html(part.title)}</b></p>", _simple(part, _html).as_html()]
+                body = _simple(part, _html).as_html(**_HTML_CELLS)
+                blocks += [f"<p><b>{_html(part.title)}</b></p>", body]
                 blocks += [f"<p><small>{_html(part.footer)}</small></p>"] * bool(part.footer)
             else:
                 lines = [f"<b>{_html(label)}:</b> {_html(text)}" for label, text in part.items]
@@ -89,7 +96,7 @@ class Summary:
                 lines += [rf"{{\small {_latex(part.footer)}}}"] * bool(part.footer)
             else:
                 lines = [rf"\textbf{{{_latex(k)}:}} {_latex(text)}" for k, text in part.items]
-            blocks.append("\\\\\n".join(lines))
+            blocks.append("\\\\[3pt]\n".join(lines))
         body = "\n\n\\medskip\n".join(blocks)
         return f"\\begin{{flushleft}}\n{body}\n\\end{{flushleft}}"
 
