@@ -95,7 +95,7 @@ def _save_plot(fit: wg.Results, path: Path) -> None:
     figure = fit.plot(Figure(**FIGURE).subplots())
     try:
         figure.savefig(path, dpi=150, format=path.suffix[1:] or "png")
-    except (OSError, ValueError) as error:
+    except (OSError, RuntimeError, ValueError) as error:
         raise wg.DataError(f"Cannot save the plot as {path}: {error}.") from None
 
 

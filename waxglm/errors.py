@@ -49,7 +49,7 @@ def listing(values: Collection[object], most: int = 12) -> str:
 
 def quote(value: object) -> str:
     """Show a value as a user would type it: text in quotes, numbers bare."""
-    return repr(str(value)) if isinstance(value, str) else str(value)
+    return repr(str(value)) if isinstance(value, str) else str(value).removesuffix(".0")
 
 
 def plural(count: int, noun: str) -> str:

@@ -145,6 +145,31 @@ def test_rows_that_pair_a_node_with_itself_are_left_out():
     assert_same_fit(fit, FIT, 1e-9)
 
 
+def test_repeated_and_absent_pairs_are_remarked_on():
+    with pytest.warns(wg.WaxglmWarning, match="3 of 2,418 rows repeat"):
+        wg.glm("edge ~ distance", pd.concat([PAIRS, PAIRS[:3]]))
+    assert "holds 2,412 of the 2,415 pairs" in str(wg.glm("edge ~ distance", PAIRS[3:]).summary())
+    assert "Note" not in str(FIT.summary())
+
+
+def test_nodes_may_be_index_levels_or_differ_in_type():
+    for pairs in (PAIRS.set_index(["source", "target"]), PAIRS.astype({"source": str})):
+        assert_same_fit(wg.glm("edge ~ distance", pairs), FIT, 1e-9)
+
+
+@pytest.mark.parametrize(
+    ("term", "values"),
+    [
+        ("log((a_source * a_target)**2)", lambda size: (size * 1e7).astype(int)),
+        ("I(a_source + a_target)", lambda size: size > 1),
+    ],
+)
+def test_whole_numbers_and_flags_calculate_like_floats(term, values):
+    a = values(NET.nodes["size"])
+    one, other = (wg.Network(NET.nodes.assign(a=v), NET.edges) for v in (a, a.astype(float)))
+    assert_same_fit(wg.glm(f"edge ~ {term}", one), wg.glm(f"edge ~ {term}", other), 1e-9)
+
+
 def with_value(column, value):
     values = PAIRS[column].astype(object)
     values[7] = value
@@ -169,6 +194,13 @@ def with_value(column, value):
         ("edge ~ ln(distance)", NET, "unknown function, 'ln'"),
         ("edge ~ distance + distance**2", NET, r"I\(distance\*\*2\)"),
         ("edge ~ I(distance^2)", NET, r"\^ is not a power"),
+        ("edge ~ distance + (1|source)", PAIRS, "Random effects"),
+        ("edge ~ I((size_source > 1) + (size_target > 1))", NET, "to count them"),
+        ("edge ~ I(0 < distance < 1)", NET, "Join two comparisons"),
+        ("edge ~ log(distance, 10)", NET, "log10"),
+        ("edge ~ pd.cut(distance, [0, 0.2, 0.5])", NET, "no level for some values"),
+        ("edge ~ C(source)", NET, "swap places"),
+        ("edge ~ distance", PAIRS.assign(distance=pd.Timedelta(hours=1)), "holds times"),
         ("edge ~ .", NET, "List the terms"),
         ("distance", NET, "one response"),
         ("edge ~ distance +", NET, "failed"),

@@ -51,7 +51,9 @@ def test_listing_each_pair_twice_halves_only_the_models_variance_and_is_noted():
     for kind, (least, most) in {"model": (0.4999, 0.5001), "dyadic": (0.75, 1)}.items():
         once, twice = (wg.glm("edge ~ distance", data, cov_type=kind) for data in (pairs, both))
         assert ((twice.bse / once.bse) ** 2).between(least, most).all()
-    assert "counted twice" in str(twice.summary()) and "counted" not in str(once.summary())
+    assert "counted twice" in " ".join(str(twice.summary()).split()) and "counted" not in str(
+        once.summary()
+    )
 
 
 @pytest.mark.parametrize("estimator", [wg.mle, wg.loglinear])

@@ -47,6 +47,26 @@ def test_labelled_matrices_are_aligned_by_label():
         from_matrix(adjacency, distances=distances.rename(index={"n3": "N3"}))
 
 
+def test_whole_number_labels_are_labels_too():
+    order = np.random.default_rng(0).permutation(40)
+    shuffled, expected = pd.DataFrame(ADJACENCY).iloc[order, order], wg.mle(NET)
+    for adjacency, where in [
+        (shuffled, {"positions": NET.nodes}),
+        (shuffled, {"positions": NET.nodes.rename(columns={"id": "Node"}).sort_values("x")}),
+        (shuffled, {"positions": dict(enumerate(POINTS))}),
+        (shuffled, {"distances": pd.DataFrame(DISTANCES).rename_axis("id")}),
+        (pd.DataFrame(ADJACENCY).iloc[:, order], {"positions": POINTS}),
+        (pd.DataFrame(ADJACENCY).iloc[order], {"positions": POINTS[order]}),
+        (
+            pd.DataFrame(ADJACENCY, columns=LABELS),
+            {"positions": pd.DataFrame(POINTS, LABELS)[::-1]},
+        ),
+    ]:
+        assert_same_fit(wg.mle(from_matrix(adjacency, **where)), expected, 1e-9)
+    with pytest.raises(wg.DataError, match=r"rename_axis.*to_numpy"):
+        from_matrix(shuffled, positions=pd.DataFrame(POINTS))
+
+
 def test_direction_follows_symmetry_and_a_triangle_is_ambiguous():
     assert not from_matrix(ADJACENCY).directed
     assert from_matrix(changed(ADJACENCY, not ADJACENCY[1, 2])).directed
@@ -83,6 +103,8 @@ def test_a_node_with_no_distances_is_unlocated():
         (ADJACENCY, {"positions": POINTS, "distances": DISTANCES}, "not both"),
         (ADJACENCY, {"ids": ["a"] * 40}, "repeat an id"),
         (changed(ADJACENCY, np.nan), {}, "missing or negative"),
+        (ADJACENCY, {"distances": DISTANCES * ADJACENCY}, "only the links' lengths"),
+        ([[0, 1], [1]], {}, "same length"),
         (ADJACENCY[1:], {}, "square"),
     ],
 )

@@ -80,6 +80,27 @@ def test_named_columns_and_ids_from_the_index():
     assert net.lengths.tolist() == [3, 5]
 
 
+def test_coordinates_in_degrees_are_never_passed_off_as_km():
+    assert wg.Network(CITIES, EDGES, coords=["lat", "lon"]).lengths.equals(
+        wg.Network(CITIES, EDGES).lengths
+    )
+    with pytest.raises(wg.DataError, match="in degrees, not in km"):
+        wg.Network(CITIES, EDGES, metric="euclidean", unit="km")
+
+
+def test_numbered_axes_a_named_index_and_blank_degrees():
+    nodes = NODES.rename(columns={"x": "X0", "y": "X1", "kind": "label"}).set_index("id")
+    assert wg.Network(nodes.assign(lon=np.nan, lat=None), EDGES).lengths.tolist() == [3, 5]
+
+
+def test_networkx_layouts_are_used_only_when_asked_or_alone():
+    graph, layout = wg.Network(NODES, EDGES).to_networkx(), {k: (ord(k), 0) for k in "abcd"}
+    assert wg.Network.from_networkx(graph, pos=layout).lengths.tolist() == [1, 2]
+    nx.set_node_attributes(graph, layout, "pos")
+    assert wg.Network.from_networkx(graph).lengths.tolist() == [3, 5]
+    assert wg.Network.from_networkx(graph, pos="pos").lengths.tolist() == [1, 2]
+
+
 def test_the_metric_chooses_between_two_kinds_of_coordinates():
     both = NODES.assign(lon=[0, 1, 2, 3], lat=0)
     assert wg.Network(both, EDGES).lengths[0] == pytest.approx(111.195, abs=1e-3)
@@ -109,6 +130,8 @@ def test_the_metric_chooses_between_two_kinds_of_coordinates():
         (NODES, EDGES.drop(columns="target"), "source= and target="),
         (CITIES.drop(columns="lat"), EDGES, "lat="),
         (CITIES.assign(Longitude=0), EDGES, "'lon', 'Longitude'"),
+        (NODES.rename(columns={"y": "Y_coord"}), EDGES, "'Y_coord' the second"),
+        (NODES.drop(columns="id").assign(label=[1, 0, 2, 3]), EDGES, "Both the index and"),
         (NODES.to_numpy(), EDGES, "must be a pandas DataFrame"),
     ],
 )

@@ -84,6 +84,8 @@ def test_predictions_are_capped_at_one():
         ("distance", [-1], "negative"),
         ("distance", [np.nan], "missing"),
         ("distance", np.ones((2, 2)), "Cannot read"),
+        ("distance", NET.to_networkx(), "from_networkx"),
+        ("pd.cut(distance, [0, 0.2, 2])", [0.1, 3], "no level"),
         ("distance + size_source", [1], "needs 'size_source'"),
         ("size_source", {"size_source": "big"}, "failed"),
         ("group_source", {"group_source": "z"}, "'z'"),
@@ -98,8 +100,10 @@ def test_bad_new_data(terms, new, message):
 
 
 def test_predict_refuses_a_network_in_another_unit():
-    with pytest.raises(wg.DataError, match="unit='km'"):
-        wg.mle(wg.datasets.load("uunet")).predict(wg.datasets.load("iinet", unit="miles"))
+    miles = wg.datasets.load("iinet", unit="miles")
+    for new in (miles, miles.pairs(), NET):
+        with pytest.raises(wg.DataError, match="unit='km'"):
+            wg.mle(wg.datasets.load("uunet")).predict(new)
 
 
 @pytest.mark.parametrize(

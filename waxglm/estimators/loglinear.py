@@ -10,7 +10,7 @@ import pandas as pd
 from waxglm.errors import DataError, EstimationError
 from waxglm.estimators.mle import matching_intercept
 from waxglm.fitting.estimate import Estimate
-from waxglm.fitting.fit import observe, run
+from waxglm.fitting.fit import observe_waxman, run
 from waxglm.fitting.histogram import Bins
 from waxglm.fitting.likelihood import Likelihood, weighted_square
 from waxglm.fitting.observed import Observed, Truncation
@@ -68,7 +68,7 @@ def loglinear(
     >>> print(f"s = {fit.s:.4f} per km")
     s = 0.0013 per km
     """
-    observed = observe(data, "edge ~ distance", truncate)
+    observed = observe_waxman(data, truncate)
     histogram = _bins(observed, bins)
     solve = partial(_solve, bins=histogram, weighted=bool(weighted))
     return Results(run("loglinear", observed, solve, cov_type=cov_type, cuts=histogram.cuts))

@@ -8,7 +8,7 @@ import pandas as pd
 from scipy.optimize import brentq
 
 from waxglm.fitting.estimate import Estimate, bernoulli_maximum
-from waxglm.fitting.fit import observe, run
+from waxglm.fitting.fit import observe_waxman, run
 from waxglm.fitting.likelihood import Likelihood
 from waxglm.fitting.observed import FUZZ, Observed, Truncation
 from waxglm.network.network import Network
@@ -57,7 +57,7 @@ def mle(
     >>> print(f"s = {fit.s:.5f} per km, q = {fit.q:.2f}")
     s = 0.00109 per km, q = 0.41
     """
-    observed = observe(data, "edge ~ distance", truncate)
+    observed = observe_waxman(data, truncate)
     return Results(run("mle", observed, _solve, cov_type=cov_type, nonpositive=True))
 
 

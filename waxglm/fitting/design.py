@@ -9,12 +9,12 @@ import pandas as pd
 import patsy
 
 from waxglm.errors import DataError
-from waxglm.fitting.formula import NAMESPACE, Factor, Formula, explained
+from waxglm.fitting.formula import NAMESPACE, Factor, Formula, Use, explained
 
 MAX_COLUMNS = 500
 
 # Missing values are refused before patsy sees them, so it must not drop rows by itself.
-_KEEP_ALL = patsy.NAAction(NA_types=[])
+_KEEP_ALL = patsy.NAAction(on_NA="raise", NA_types=[])
 
 
 def _environment() -> patsy.EvalEnvironment:
@@ -27,18 +27,22 @@ def evaluate(factor: Factor, table: pd.DataFrame) -> Any:
         return _environment().eval(factor.code, inner_namespace=table)
 
 
-def plain(column: pd.Series, as_levels: bool = False) -> pd.Series:
+def plain(column: pd.Series, use: Use = "value") -> pd.Series:
     """Convert a column with no missing values to a dtype that patsy reads correctly.
 
-    Numbers stay numbers, also in an object column, unless the column is categorical.
-    With `as_levels`, text becomes categorical, which patsy codes much faster.
+    Numbers stay numbers, also in an object column, unless the column is categorical. In a
+    calculation they are floats, which cannot wrap around, and in a sum so are True and False.
+    Text that only names levels becomes categorical, which patsy codes much faster.
     """
-    if isinstance(column.dtype, pd.CategoricalDtype) and as_levels:
+    if isinstance(column.dtype, pd.CategoricalDtype) and use == "levels":
         return column.cat.remove_unused_categories()
     values = pd.Series(np.asarray(column), name=column.name).infer_objects()
-    if values.dtype.kind in "biuf":
-        return values.astype({"b": bool, "f": float}.get(values.dtype.kind, np.int64))
-    return values.astype("category" if as_levels else object)
+    kind = values.dtype.kind
+    if kind == "b":
+        return values.astype(float if use == "sum" else bool)
+    if kind in "iu" and (use == "levels" or values.abs().max() > 2**53):
+        return values.astype(np.int64)
+    return values.astype(float if kind in "iuf" else "category" if use == "levels" else object)
 
 
 class Design:

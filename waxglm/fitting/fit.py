@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from waxglm.errors import DataError, EstimationError, check_choice
+from waxglm.errors import DataError, EstimationError, check_choice, listing
 from waxglm.fitting.covariance import covariance, dyadic_meat
 from waxglm.fitting.design import Design
 from waxglm.fitting.estimate import Estimate
@@ -15,6 +15,7 @@ from waxglm.fitting.from_network import NetworkPairs, SummarisedPairs, observe_n
 from waxglm.fitting.likelihood import Likelihood
 from waxglm.fitting.links import LINKS
 from waxglm.fitting.observed import Observed, Truncation, Window
+from waxglm.network.columns import find_column
 from waxglm.network.network import Network
 
 # The most that a summary may err by: in standard errors, in log-likelihood per link, and in the
@@ -75,6 +76,19 @@ def observe(
             f"Widen the range, which is in terms of {about.label}."
         )
     return observed
+
+
+def observe_waxman(data: Network | pd.DataFrame, truncate: Truncation) -> Observed:
+    """Return the pairs for an estimator that takes no formula."""
+    if isinstance(data, pd.DataFrame):
+        distance = find_column(data.columns, "distance")
+        if distance is None or "edge" not in data.columns:
+            raise DataError(
+                "A frame of pairs needs the columns 'edge' (0 or 1) and 'distance', but this has "
+                f"{listing(data.columns)}. Rename them."
+            )
+        data = data.rename(columns={distance: "distance"})
+    return observe(data, "edge ~ distance", truncate)
 
 
 def run(
@@ -173,7 +187,11 @@ def _require_symmetry(observed: NetworkPairs, design: Design) -> None:
         return
     for block in observed.blocks():
         swapped = replace(block, source=block.target, target=block.source)
-        one, other = (design.matrix(observed.table(rows)) for rows in (block, swapped))
+        one = design.matrix(observed.table(block))
+        try:
+            other = design.matrix(observed.table(swapped))
+        except DataError:  # The other end has a level that this one lacks.
+            other = np.where(np.array(design.names) == "Intercept", one, np.nan)
         differs = ~np.isclose(one, other, rtol=1e-9, atol=1e-12, equal_nan=True)
         if differs.any():
             row, column = np.argwhere(differs)[0]

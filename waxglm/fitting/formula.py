@@ -5,7 +5,7 @@ import difflib
 from collections.abc import Collection, Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -14,6 +14,9 @@ import patsy.builtins
 from patsy.parse_formula import parse_formula
 
 from waxglm.errors import DataError, WaxglmError, listing, quote
+
+# A column is only ever a term of its own, or is part of a calculation, or of a sum.
+Use = Literal["levels", "value", "sum"]
 
 _MATHS = ("abs", "exp", "expm1", "log", "log10", "log1p", "log2", "sqrt")
 _SPLINES = frozenset({"bs", "cc", "cr", "te"})
@@ -58,6 +61,8 @@ class Factor:
         The column, if the expression is nothing else.
     levels_of : str or None
         The column, if the expression is that column alone or wrapped in ``C``.
+    added : frozenset of str
+        The columns that it adds or subtracts.
     """
 
     code: str
@@ -66,6 +71,7 @@ class Factor:
     steps: tuple[float, ...] | None
     bare: str | None
     levels_of: str | None
+    added: frozenset[str | None]
 
 
 @dataclass(frozen=True)
@@ -132,9 +138,11 @@ class Formula:
         """Whether the predictor is a smooth function of the column `name` alone."""
         return self.smooth and set(self.variables) <= {name}
 
-    def only_as_levels(self, name: str) -> bool:
-        """Whether the column `name` is never part of a calculation."""
-        return all(f.levels_of == name for f in self.factors if name in f.variables)
+    def use_of(self, name: str) -> Use:
+        """Say how the right-hand side uses the column `name`."""
+        if all(f.levels_of == name for f in self.factors if name in f.variables):
+            return "levels"
+        return "sum" if any(name in f.added for f in self.factors) else "value"
 
     def slope_of(self, name: Hashable) -> str | None:
         """Return the term that is the column `name` itself, if no other term uses that column."""
@@ -158,6 +166,11 @@ def explained(text: str) -> Iterator[None]:
                 "some values lie beyond the range that the spline was fitted on. Widen it, as in "
                 "bs(distance, df=4, lower_bound=0, upper_bound=5000)"
             )
+        elif "factor contains missing values" in reason:
+            reason = (
+                "a categorical term has no level for some values. Make its bins cover every "
+                "value; pd.cut needs include_lowest=True to cover its first edge"
+            )
         raise DataError(f"The formula {text!r} failed: {reason}.") from error
 
 
@@ -178,9 +191,8 @@ def _factor(code: str, columns: Collection[Hashable]) -> Factor:
     tree = ast.parse(code, mode="eval")
     nodes = list(ast.walk(tree))
     for node in nodes:
-        match node:
-            case ast.BinOp(op=ast.BitXor(), right=ast.Constant()):
-                raise DataError(f"^ is not a power in {code!r}. Write a power as I(distance**2).")
+        if advice := _misread(node):
+            raise DataError(f"Python would misread {ast.unparse(node)!r} in a formula. {advice}")
     functions = [node.func for node in nodes if isinstance(node, ast.Call)]
     calls = frozenset(ast.unparse(function) for function in functions)
     local = {node.arg for node in nodes if isinstance(node, ast.arg)}
@@ -198,6 +210,7 @@ def _factor(code: str, columns: Collection[Hashable]) -> Factor:
     wrapped = isinstance(body, ast.Call) and ast.unparse(body.func) == "C" and body.args
     levels_of = _column(body.args[0] if wrapped else body)  # type: ignore[attr-defined]
     steps = _steps([node for node in nodes if node not in functions])
+    sums = [n for n in nodes if isinstance(n, ast.BinOp) and isinstance(n.op, ast.Add | ast.Sub)]
     return Factor(
         code,
         tuple(dict.fromkeys(variables)),
@@ -205,7 +218,28 @@ def _factor(code: str, columns: Collection[Hashable]) -> Factor:
         steps if calls <= _CONTINUOUS else None,
         _column(body),
         levels_of,
+        frozenset(_column(side) for node in sums for side in (node.left, node.right)),
     )
+
+
+def _misread(node: ast.AST) -> str | None:
+    """Return advice if `node` is an R habit that means something else in Python."""
+    match node:
+        case ast.BinOp(op=ast.BitXor(), right=ast.Constant() | ast.UnaryOp(ast.USub())):
+            return "^ is not a power: write I(distance**2)."
+        case ast.BinOp(ast.Constant(), ast.BitOr()):
+            return (
+                "Random effects are not supported; dyadic standard errors allow for shared nodes."
+            )
+        case ast.BinOp(ast.Compare(), ast.Add(), ast.Compare()):
+            return "Conditions add up to True, not 2: to count them, write 1 * (a > 0) + (b > 0)."
+        case ast.Compare(ops=[_, _, *_]):
+            return "Join two comparisons with &, as in I((distance > 1) & (distance < 2))."
+        case ast.Call(ast.Name(id="log"), [_, _, *_]):
+            return "log takes no base: use log10 or log2."
+        case ast.Call(ast.Name(id="poly")):
+            return "There is no poly: write distance + I(distance**2)."
+    return None
 
 
 def _column(node: ast.AST) -> str | None:

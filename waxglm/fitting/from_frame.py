@@ -9,7 +9,7 @@ import pandas as pd
 from waxglm.errors import DataError, plural, quote, warn
 from waxglm.fitting.design import evaluate, plain
 from waxglm.fitting.formula import Formula
-from waxglm.fitting.observed import About, Observed, Window
+from waxglm.fitting.observed import MIRRORED, About, Observed, Window
 from waxglm.network.columns import check_frame, find_column, first_row, numbers
 from waxglm.pairs.blocks import Block, unit_weights
 
@@ -55,7 +55,7 @@ def observe_frame(
     """Check the formula `text` and the columns it uses, and return the pairs that it will see."""
     formula = Formula.parse(text, check_frame(frame, "pair table").columns)
     name, distances = _distances(frame, formula, distance, needed=not window.is_open)
-    origin = _origin(frame, name, distances)
+    origin = origin_of(frame) if name == "distance" else {}
     ids, first, second = _nodes(frame, source, target)
     block = Block(distances, _response(frame, formula), unit_weights(len(frame)), first, second)
     left_out = tuple(origin.get("left_out", ()))
@@ -66,14 +66,18 @@ def observe_frame(
             f"Left out {left_out[-1]} (first: row {quote(frame.index[np.argmin(keep)])}). If the "
             "two columns number different sets of nodes, give each set its own ids."
         )
+    directed, remarks = (
+        (False, ()) if ids is None else _coverage(block[keep], ids, frame.index[keep])
+    )
     about = About(
         name=origin.get("name"),
         distance=name,
         label=origin.get("label", f"{name} (units of the column)"),
         unit=origin.get("unit"),
         ids=ids,
-        directed=bool(_has_reverse(block, keep).any()),
-        mirrored=bool(_has_reverse(block, keep & block.linked).all()),
+        directed=directed,
+        axes=tuple(origin.get("axes", ())),
+        remarks=remarks,
         n_pairs=int(keep.sum()),
         n_links=int(block.linked[keep].sum()),
         window=window,
@@ -92,12 +96,12 @@ def observe_frame(
 
 def formula_table(frame: pd.DataFrame, formula: Formula, for_learning: bool) -> pd.DataFrame:
     """Return a copy of the formula's variables in plain dtypes; missing values are an error."""
-    columns = {
-        name: plain(_complete(frame[name]), for_learning and formula.only_as_levels(name))
-        .copy()
-        .reset_index(drop=True)
-        for name in formula.variables
-    }
+    columns = {}
+    for name in formula.variables:
+        use = formula.use_of(name)
+        # New data need no categories of their own: patsy codes them by the levels it learned.
+        use = "value" if use == "levels" and not for_learning else use
+        columns[name] = plain(_complete(frame[name]), use).copy().reset_index(drop=True)
     return pd.DataFrame(columns, index=pd.RangeIndex(len(frame)), copy=False)
 
 
@@ -132,11 +136,12 @@ def _response(frame: pd.DataFrame, formula: Formula) -> np.ndarray:
         raise DataError(f"The response {response.code!r} must give one value for each row.")
     bad = ~pd.Series(values).isin([0, 1, False, True]).to_numpy()
     if bad.any():
+        example = "> 0" if values.dtype.kind in "iuf" else '== "yes"'
         raise DataError(
             f"The response {response.code!r} must be 0 or 1 (or False or True), but {bad.sum():,} "
             f"of {len(bad):,} values are not (first: "
             f"{first_row(pd.Series(values, index=frame.index), bad)}). "
-            f"Make it a comparison, such as I({response.code} > 0)."
+            f"Make it a comparison, such as I({response.code} {example})."
         )
     return np.asarray(values == 1)
 
@@ -166,32 +171,60 @@ def _distances(
     return None, np.full(len(frame), np.nan)
 
 
-def _origin(frame: pd.DataFrame, name: Hashable, distances: np.ndarray) -> dict:
+def origin_of(frame: pd.DataFrame) -> dict:
     """Return what `Network.pairs` recorded, unless rows or distances have changed since."""
     origin = frame.attrs.get("waxglm", {})
-    same = name == "distance" and origin.get("rows") == len(frame)
-    return origin if same and np.isclose(distances.sum(), origin["total_distance"], 1e-9, 0) else {}
+    if origin.get("rows") != len(frame) or "distance" not in frame.columns:
+        return {}
+    total = numbers(frame["distance"]).sum()
+    return origin if np.isclose(total, origin["total_distance"], 1e-9, 0) else {}
 
 
 def _nodes(
     frame: pd.DataFrame, source: Hashable, target: Hashable
 ) -> tuple[pd.Index | None, np.ndarray | None, np.ndarray | None]:
     """Return the node ids and each row's two positions among them, if the frame names nodes."""
-    ends = [find_column(frame, "source", source), find_column(frame, "target", target)]
+    levels = [name for name in frame.index.names if name is not None and name not in frame.columns]
+    names = [*frame.columns, *levels]
+    ends = [find_column(names, "source", source), find_column(names, "target", target)]
     if None in ends or ends[0] == ends[1]:
         if source is not None or target is not None:
             raise DataError("Name two different columns of node ids, with source= and target=.")
         return None, None, None
-    codes, ids = pd.factorize(pd.concat([_complete(frame[end]) for end in ends]))
+    columns = [
+        _complete(frame.index.get_level_values(end).to_series() if end in levels else frame[end])
+        for end in ends
+    ]
+    codes, ids = pd.factorize(pd.concat(columns, ignore_index=True))
+    if ids.dtype == object:
+        # One end may have been read as numbers and the other as text.
+        same, ids = pd.factorize(pd.Index([str(node) for node in ids]))
+        codes = same[codes]
     return ids, codes[: len(frame)], codes[len(frame) :]
 
 
-def _has_reverse(block: Block, rows: np.ndarray) -> np.ndarray:
-    """Mark those of `rows` whose two nodes appear among them in the other order too."""
-    if block.source is None or block.target is None:
-        return np.zeros(1, bool)
-    first, second = block.source[rows], block.target[rows]
-    if (first < second).all():
-        return np.zeros(1, bool)
-    size = max(first.max(), second.max()) + 1
-    return pd.Index(first * size + second).isin(second * size + first)
+def _coverage(block: Block, ids: pd.Index, rows: pd.Index) -> tuple[bool, tuple[str, ...]]:
+    """Say whether pairs come in both orders, and remark on any that are repeated or absent."""
+    assert block.source is not None and block.target is not None
+    n, remarks = len(ids), []
+    keys, reverse = pd.Index(block.source * n + block.target), block.target * n + block.source
+    repeated = np.zeros(len(keys), bool) if keys.is_unique else keys.duplicated()
+    if repeated.any():
+        remarks.append(
+            f"{repeated.sum():,} of {len(keys):,} rows repeat the nodes of an earlier row (first: "
+            f"row {quote(rows[np.argmax(repeated)])}), and count as further pairs. Drop them "
+            "unless they are separate observations."
+        )
+        warn(remarks[0])
+    mixed = (block.source < block.target).any() and (block.source > block.target).any()
+    directed = bool(mixed and keys.isin(reverse).any())
+    if directed and keys[block.linked].isin(reverse[block.linked]).all():
+        remarks.append(MIRRORED)
+    listed, possible = len(keys) - int(repeated.sum()), n * (n - 1) // (1 if directed else 2)
+    if listed < possible:
+        remarks.append(
+            f"The frame holds {listed:,} of the {possible:,} pairs of its nodes. That is right if "
+            "the others could not link or were not observed, but a sample of the unlinked pairs "
+            "biases the fit."
+        )
+    return directed, tuple(remarks)

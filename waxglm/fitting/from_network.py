@@ -10,7 +10,7 @@ import pandas as pd
 from waxglm.errors import DataError, quote
 from waxglm.fitting.design import plain
 from waxglm.fitting.formula import Formula
-from waxglm.fitting.observed import About, Observed, Window
+from waxglm.fitting.observed import MIRRORED, About, Observed, Window
 from waxglm.network.columns import first_row
 from waxglm.network.network import MAX_PAIR_ROWS, Located, Network
 from waxglm.pairs.blocks import BLOCK_PAIRS, Block
@@ -42,7 +42,8 @@ def observe_network(network: Network, text: str, window: Window) -> "NetworkPair
         unit=network.unit,
         ids=located.ids,
         directed=pairs.directed,
-        mirrored=pairs.directed and bool(pairs.dyads[2].all()),
+        remarks=(MIRRORED,) * (pairs.directed and bool(pairs.dyads[2].all())),
+        axes=located.axes,
         n_pairs=pairs.n_pairs,
         n_links=len(pairs.source),
         window=window,
@@ -144,7 +145,7 @@ class NetworkPairs(Observed):
                     f"{len(values):,} nodes (first: {first_row(values, missing)}). "
                     "Fill it in, or build the network without those nodes."
                 )
-            values = plain(values, self.formula.only_as_levels(variable))
+            values = plain(values, self.formula.use_of(variable))
             columns[variable] = (values.array, values.dtype, end)
         return columns
 

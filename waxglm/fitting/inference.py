@@ -1,6 +1,7 @@
 """Intervals, tests and predictions of a fit: Wald's inside, the profile's on a boundary."""
 
 from functools import cached_property
+from numbers import Real
 from types import SimpleNamespace
 from typing import Any
 
@@ -82,6 +83,6 @@ class Inference:
 
 def normal_quantile(alpha: float) -> float:
     """Return the z for a two-sided interval that misses with chance `alpha`."""
-    if not 0 < alpha < 1:
+    if not isinstance(alpha, Real) or not 0 < alpha < 1:
         raise DataError(f"alpha={alpha!r} must lie between 0 and 1; 0.05 gives a 95% interval.")
     return float(-ndtri(alpha / 2))

@@ -141,9 +141,12 @@ class Likelihood:
             cause = "is the same for every pair"
         else:
             cause = f"can be worked out from {listing(others)}"
+        remedy = "Drop it from the formula."
+        if names[column].startswith(("cr(", "cc(", "te(")):
+            remedy = 'Beside an intercept, such a spline needs constraints="center".'
         return EstimationError(
             f"The terms are collinear: {quote(names[column])} {cause}, so its effect cannot be "
-            'told apart. Drop it from the formula (a cr() spline needs constraints="center").'
+            f"told apart. {remedy}"
         )
 
     def _not_finite(self, block: Block, bad: np.ndarray) -> DataError:

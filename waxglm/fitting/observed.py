@@ -14,6 +14,11 @@ from waxglm.pairs.blocks import Block
 # Distances this close to a limit count as on it, so that rounding and units decide nothing.
 FUZZ = 1e-9
 
+MIRRORED = (
+    "Every link appears in both directions. If the network is undirected, each pair has been "
+    "counted twice; list it once, or pass directed=False."
+)
+
 Truncation = tuple[float | None, float | None] | None
 
 
@@ -35,7 +40,7 @@ class Window:
         if not 0 <= window.low < window.high:
             raise DataError(
                 f"truncate={truncate!r} must be two distances, (low, high), with "
-                "0 <= low < high. Use None for an open end, as in (20, None)."
+                "0 <= low < high. Leave an end open with None or infinity, as in (20, inf)."
             )
         return window
 
@@ -77,14 +82,16 @@ class About:
         The nodes, if the pairs name them.
     directed : bool
         Whether some pair of nodes appears in both orders.
-    mirrored : bool
-        Whether every link does, as when an undirected network is listed twice.
     n_pairs, n_links : int
         The counts before truncation.
     window : Window
         The truncation.
     left_out : tuple of str
         What was removed before truncation.
+    axes : tuple of str
+        The coordinates that distance was measured in, if known.
+    remarks : tuple of str
+        Signs that the data are not what the user meant.
     """
 
     name: str | None
@@ -93,11 +100,12 @@ class About:
     unit: str | None
     ids: pd.Index | None
     directed: bool
-    mirrored: bool
     n_pairs: int
     n_links: int
     window: Window
     left_out: tuple[str, ...]
+    axes: tuple[str, ...] = ()
+    remarks: tuple[str, ...] = ()
 
 
 class Observed(ABC):

@@ -8,7 +8,7 @@ import pandas as pd
 
 from waxglm.errors import DataError, listing, quote
 
-# Names are compared in lower case, without spaces or punctuation. Earlier groups win.
+# Names are compared in their simplified form. Earlier groups win.
 USUAL_NAMES = {
     "id": ("id", "nodeid node", "name label"),
     "lon": ("lon longitude lng long",),
@@ -22,6 +22,11 @@ USUAL_NAMES = {
 }
 
 
+def simplified(name: Hashable) -> str:
+    """Return a column's name in lower case, without spaces or punctuation."""
+    return re.sub(r"[\W_]", "", str(name).lower())
+
+
 def find_column(columns: Iterable[Hashable], role: str, given: Hashable | None = None) -> Hashable:
     """Return the column named `given`, else the one with a usual name for `role`, else None."""
     columns = list(columns)
@@ -32,7 +37,7 @@ def find_column(columns: Iterable[Hashable], role: str, given: Hashable | None =
             )
         return given
     for names in USUAL_NAMES[role]:
-        found = [c for c in columns if re.sub(r"[\W_]", "", str(c).lower()) in names.split()]
+        found = [c for c in columns if simplified(c) in names.split()]
         if len(found) > 1:
             raise DataError(
                 f"More than one column could be the {role}: {listing(found)}. "
@@ -61,6 +66,11 @@ def first_row(column: pd.Series, where: np.ndarray) -> str:
 
 def numbers(column: pd.Series) -> np.ndarray:
     """Return a column as floats, with NaN where it is empty; other text is an error."""
+    if column.dtype.kind in "mM":
+        raise DataError(
+            f"Column {quote(column.name)} holds times, which have no one unit. Convert it to "
+            "numbers, as in column / pd.Timedelta(hours=1)."
+        )
     values = pd.to_numeric(column, errors="coerce").to_numpy(float, copy=True, na_value=np.nan)
     unread = np.isnan(values) & column.notna().to_numpy()
     if unread.any():

@@ -5,6 +5,8 @@ CC BY 4.0), as published in the ``topohub`` package.
 """
 
 from importlib.resources import files
+from importlib.util import find_spec
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -54,5 +56,9 @@ def load(name: str, **options: Any) -> Network:
 
 
 def _table(name: str) -> pd.DataFrame:
-    with (files("waxglm.data") / name).open("rb") as stream:
+    # Python started in a clone imports the source tree, where the data sit beside the package.
+    folder = (
+        files("waxglm.data") if find_spec("waxglm.data") else Path(__file__).parents[2] / "data"
+    )
+    with (folder / name).open("rb") as stream:
         return pd.read_csv(stream, keep_default_na=False)

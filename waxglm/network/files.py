@@ -1,6 +1,7 @@
 """Reading a network from a file."""
 
 import os
+import zlib
 from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import ParseError, parse
@@ -43,7 +44,7 @@ def read_network(path: str | os.PathLike[str], **options: Any) -> Network:
         document = nx.utils.open_file(0, "rb")(lambda stream: parse(stream))(path)
     except OSError as error:
         raise DataError(f"Cannot read {path}: {error.strerror or error}.") from None
-    except (ParseError, EOFError, LookupError, ValueError, nx.NetworkXError) as error:
+    except (ParseError, EOFError, LookupError, ValueError, zlib.error, nx.NetworkXError) as error:
         raise DataError(
             f"{path} is not valid GraphML ({error}). Save it as GraphML again, or load it with "
             "pandas or networkx and pass that to Network."

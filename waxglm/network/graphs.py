@@ -1,16 +1,20 @@
 """Node and link tables from networkx graphs, and back."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from waxglm.errors import DataError, quote
+from waxglm.network.columns import find_column
 from waxglm.network.tables import axis_names, set_aside
 
 
-def graph_tables(graph: Any, pos: str) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Return the nodes (with `id`) and links (with `source`, `target`) of a networkx graph."""
+def graph_tables(
+    graph: Any, pos: str | Mapping | None
+) -> tuple[pd.DataFrame, pd.DataFrame, list[str] | None]:
+    """Return a graph's node and link tables, and the columns that were made from `pos`."""
     import networkx as nx
 
     if not isinstance(graph, nx.Graph):
@@ -19,10 +23,19 @@ def graph_tables(graph: Any, pos: str) -> tuple[pd.DataFrame, pd.DataFrame]:
     edges = _table(
         ["source", "target"], list(graph.edges(data=True)), graph.graph.get("edge_default")
     )
-    if pos in nodes.columns and any(np.ndim(value) == 1 for value in nodes[pos]):
-        positions = _positions(nodes[pos], nodes["id"])
-        nodes = set_aside(nodes.drop(columns=pos), list(positions.columns)).join(positions)
-    return nodes, edges
+    if isinstance(pos, Mapping):
+        column = pd.Series([pos.get(node) for node in graph], dtype=object, name="pos")
+    elif pos is not None:
+        column = nodes.pop(find_column(nodes.columns, "pos", pos))
+    elif "pos" in nodes.columns and not any(find_column(nodes, role) for role in ("x", "lon")):
+        if not any(np.ndim(value) == 1 for value in nodes["pos"]):
+            return nodes, edges, None
+        column = nodes.pop("pos")
+    else:
+        return nodes, edges, None
+    positions = _positions(column, nodes["id"])
+    axes = list(positions.columns)
+    return set_aside(nodes, axes).join(positions), edges, axes
 
 
 def to_graph(nodes: pd.DataFrame, edges: pd.DataFrame, directed: bool, **attributes: Any) -> Any:
@@ -44,6 +57,8 @@ def _table(keys: list[str], rows: list[tuple], defaults: dict | None) -> pd.Data
 
 def _positions(column: pd.Series, ids: pd.Series) -> pd.DataFrame:
     known = column[column.notna()]
+    if not any(np.ndim(value) == 1 for value in known):
+        raise DataError(f"{quote(column.name)} holds no sequences of coordinates for these nodes.")
     sizes = known.map(np.size)
     odd = sizes.index[sizes != sizes.iloc[0]]
     if len(odd):
@@ -51,7 +66,7 @@ def _positions(column: pd.Series, ids: pd.Series) -> pd.DataFrame:
             f"Node {quote(ids[odd[0]])} has {sizes[odd[0]]} coordinates in {quote(column.name)}, "
             f"but the first node has {sizes.iloc[0]}. Give all nodes the same number."
         )
-    rows = [list(value) for value in known]
+    rows = [np.ravel(value) for value in known]
     return pd.DataFrame(rows, index=known.index, columns=axis_names(sizes.iloc[0]))
 
 

@@ -7,6 +7,7 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.ticker import MultipleLocator
 
+from waxglm.errors import DataError
 from waxglm.pairs.blocks import PairSet
 
 # From the Okabe-Ito palette, which colour-blind readers can tell apart.
@@ -18,12 +19,16 @@ def figure_and_axes(ax: Axes | None) -> tuple[Figure, Axes]:
     """Return `ax` with its figure, or a new figure with one axes."""
     if ax is None:
         ax = plt.subplots(**FIGURE)[1]
+    if not isinstance(ax, Axes):
+        raise DataError(
+            f"ax must be matplotlib axes, not {ax!r}. To save, use .plot().savefig(name)."
+        )
     figure = ax.figure.figure
     assert isinstance(figure, Figure)
     return figure, ax
 
 
-def draw_map(pairs: PairSet, axes: list[str], title: str, ax: Axes | None) -> Figure:
+def draw_map(pairs: PairSet, axes: tuple[str, ...], title: str, ax: Axes | None) -> Figure:
     """Draw nodes and links on the first two of the coordinates named `axes`."""
     figure, ax = figure_and_axes(ax)
     points, unit = pairs.space.values[:, :2].copy(), pairs.space.unit

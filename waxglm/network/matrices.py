@@ -1,6 +1,6 @@
 """Node and link tables from adjacency, distance and position matrices."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,9 +9,27 @@ from scipy import sparse
 
 from waxglm.errors import DataError, listing, quote
 from waxglm.geometry.metrics import Given
-from waxglm.network.tables import axis_names
+from waxglm.network.tables import Links, axis_names, id_column
 
 _ROUNDING = 1e-6
+
+
+def keyed(table: Any, square: bool) -> Any:
+    """Move a table's node labels into its index, from a dict's keys, an id column or the header."""
+    if isinstance(table, Mapping):
+        return pd.DataFrame.from_dict(dict(table), orient="index").rename_axis("id")
+    if not isinstance(table, pd.DataFrame):
+        try:
+            return table if table is None or sparse.issparse(table) else np.asarray(table)
+        except ValueError:
+            raise DataError("The rows of a matrix must all have the same length.") from None
+    if not square:
+        column = id_column(table)
+        return table if column is None else table.set_index(column)
+    if _numbered(table.index) and table.shape[0] == table.shape[1]:
+        header_only = not table.index.map(str).isin(table.columns.map(str)).all()
+        return table.set_axis(table.columns) if header_only else table
+    return table
 
 
 def node_ids(ids: Sequence | None, adjacency: Any, other: Any) -> pd.Index:
@@ -22,15 +40,10 @@ def node_ids(ids: Sequence | None, adjacency: Any, other: Any) -> pd.Index:
             f"The adjacency matrix must be square, but its shape is {shape}. "
             "If its first column holds labels, make that the index."
         )
-    if ids is None and isinstance(adjacency, pd.DataFrame):
-        return adjacency.index
-    if ids is None:
-        return (
-            other.index if _labelled(other) and len(other) == shape[0] else pd.RangeIndex(shape[0])
-        )
-    if len(ids) != shape[0]:
+    if ids is not None and len(ids) != shape[0]:
         raise DataError(f"There are {len(ids):,} ids for {shape[0]:,} nodes. Give one per row.")
-    return pd.Index(ids)
+    tables = [t for t in (adjacency, other) if isinstance(t, pd.DataFrame) and len(t) == shape[0]]
+    return pd.Index(ids if ids is not None else tables[0].index if tables else range(shape[0]))
 
 
 def adjacency_links(
@@ -63,15 +76,9 @@ def adjacency_links(
     return pd.DataFrame({"source": ids[rows], "target": ids[columns]}), directed
 
 
-def keyed(positions: Any) -> Any:
-    """Index a frame of positions by its ``id`` column, if it has one."""
-    has_ids = isinstance(positions, pd.DataFrame) and "id" in positions.columns
-    return positions.set_index("id") if has_ids else positions
-
-
 def position_table(positions: Any, ids: pd.Index) -> pd.DataFrame:
     """Return one row of coordinates per node; a data frame keeps its column names."""
-    if _labelled(positions):
+    if isinstance(positions, pd.DataFrame):
         positions = positions.iloc[_order(positions.index, ids, "rows of the positions")]
     if np.ndim(positions) not in (1, 2) or len(positions) != len(ids):
         raise DataError(
@@ -84,7 +91,9 @@ def position_table(positions: Any, ids: pd.Index) -> pd.DataFrame:
     return table
 
 
-def given_space(distances: Any, ids: pd.Index, directed: bool, unit: str | None) -> Given:
+def given_space(
+    distances: Any, ids: pd.Index, links: Links, directed: bool, unit: str | None
+) -> Given:
     """Check a matrix of distances. A node whose distances are all missing is unlocated."""
     if sparse.issparse(distances):
         raise DataError("The distance matrix must be dense: unlinked pairs need distances too.")
@@ -106,6 +115,13 @@ def given_space(distances: Any, ids: pd.Index, directed: bool, unit: str | None)
         "has missing entries",
         "Fill them in, or blank a node's whole row and column to leave it out.",
     )
+    linked = np.eye(len(ids), dtype=bool)
+    linked[links.source, links.target] = linked[links.target, links.source] = True
+    if not linked.all() and not (matrix[~linked] > 0).any():
+        raise DataError(
+            "The distance matrix is zero for every unlinked pair, so it seems to hold only the "
+            "links' lengths. Fill in the distances between all nodes."
+        )
     uneven = np.abs(matrix - matrix.T) > _ROUNDING * matrix
     if not directed:
         refuse(
@@ -116,21 +132,25 @@ def given_space(distances: Any, ids: pd.Index, directed: bool, unit: str | None)
     return Given(matrix if uneven.any() else (matrix + matrix.T) / 2, "given", unit)
 
 
-def _labelled(table: Any) -> bool:
-    """Whether the rows of `table` have labels, rather than pandas' default numbers."""
-    return isinstance(table, pd.DataFrame | pd.Series) and not _numbered(table.index)
-
-
 def _numbered(labels: pd.Index) -> bool:
-    return labels.equals(pd.RangeIndex(len(labels)))
+    """Whether `labels` may be nothing more than pandas' default numbers."""
+    return labels.name is None and labels.equals(pd.RangeIndex(len(labels)))
 
 
 def _order(labels: pd.Index, ids: pd.Index, what: str) -> np.ndarray:
     """Return where each id stands among `labels`. Headers read from a file are text."""
-    text, wanted = labels.map(str), ids.map(str)
+    text, wanted = pd.Index([str(label) for label in labels]), [str(node) for node in ids]
     if text.has_duplicates:
         raise DataError(f"The {what} repeat the label {quote(labels[text.duplicated()][0])}.")
     order = text.get_indexer(wanted)
+    if _numbered(labels):
+        if (order >= 0).all() and (order != np.arange(len(order))).any():
+            raise DataError(
+                f"The {what} are numbered from 0, and the node ids are the same numbers in "
+                f"another order ({listing(ids, 3)}). Add .rename_axis('id') to match by those "
+                "numbers, or .to_numpy() to match by position."
+            )
+        return np.arange(len(labels))
     if (order < 0).any():
         raise DataError(
             f"The {what} lack {(order < 0).sum():,} of {len(ids):,} node ids (first: "
@@ -147,10 +167,11 @@ def _square(matrix: Any, ids: pd.Index, what: str) -> np.ndarray:
             f"The {what} has shape {np.shape(matrix)}, but there are {len(ids):,} nodes. "
             "Give one row and one column per node."
         )
-    if _labelled(matrix):
-        rows = _order(matrix.index, ids, f"rows of the {what}")
-        unnamed = _numbered(matrix.columns) and not ids.isin(matrix.columns).all()
-        columns = rows if unnamed else _order(matrix.columns, ids, f"columns of the {what}")
+    if isinstance(matrix, pd.DataFrame):
+        rows = columns = _order(matrix.index, ids, f"rows of the {what}")
+        if not _numbered(matrix.columns) or matrix.index.isin(matrix.columns).all():
+            header = matrix.columns.rename("id")
+            columns = _order(header, matrix.index[rows], f"columns of the {what}")
         matrix = matrix.iloc[rows, columns]
     try:
         return np.array(matrix, dtype=float, order="C")

@@ -1,6 +1,6 @@
 """The `Network` class: nodes, links, and the distances between the nodes."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
@@ -27,6 +27,7 @@ class Located:
     pairs: PairSet
     ids: pd.Index
     attributes: pd.DataFrame
+    axes: tuple[str, ...]
     left_out: tuple[str, ...]
 
     @property
@@ -110,7 +111,7 @@ class Network:
         self._links = tables.resolve_links(edges, self._ids, self._directed, source, target)
 
     @classmethod
-    def from_networkx(cls, graph: Any, *, pos: str = "pos", **options: Any) -> Self:
+    def from_networkx(cls, graph: Any, *, pos: str | Mapping | None = None, **options: Any) -> Self:
         """Build a network from a networkx graph, keyed by its node keys.
 
         Parameters
@@ -119,9 +120,10 @@ class Network:
             Any kind. Coordinates are node attributes with the usual names, or a
             sequence under `pos`. The graph attributes ``name``, ``metric`` and ``unit``
             give defaults.
-        pos : str
-            The node attribute that holds a sequence of coordinates. They count as planar
-            unless a geographic ``metric`` is given.
+        pos : str or dict, optional
+            The node attribute that holds a sequence of coordinates, or a dict of them by
+            node. The default is ``"pos"``, unless other attributes have the usual names.
+            These coordinates count as planar unless a geographic ``metric`` is given.
         **options
             As for `Network`. ``directed`` defaults to the graph's own kind.
 
@@ -129,9 +131,10 @@ class Network:
         -------
         Network
         """
-        nodes, edges = graphs.graph_tables(graph, pos)
+        nodes, edges, axes = graphs.graph_tables(graph, pos)
         stored = graph.graph
         defaults = {"directed": graph.is_directed(), "name": stored.get("name") or None}
+        defaults |= {"coords": axes}
         metric = stored.get("metric")
         if metric in PLANAR_METRICS + GEOGRAPHIC_METRICS and options.get("metric") in (
             None,
@@ -168,7 +171,7 @@ class Network:
         distances : array_like or DataFrame, shape (n, n), optional
             The distances between all nodes, in any unit (name it with ``unit=``). It must
             be symmetric unless the network is directed.
-        positions : array_like or DataFrame, shape (n, dimensions), optional
+        positions : array_like, DataFrame or dict, shape (n, dimensions), optional
             Coordinates, instead of `distances`. A data frame is read like a node table.
         ids : sequence, optional
             Node ids; by default the row labels of the matrices, or 0 to n - 1.
@@ -184,7 +187,8 @@ class Network:
         """
         if distances is not None and (positions is not None or options.get("metric")):
             raise DataError("Pass either distances=, or positions= with a metric, but not both.")
-        positions = matrices.keyed(positions)
+        adjacency, distances = (matrices.keyed(m, square=True) for m in (adjacency, distances))
+        positions = matrices.keyed(positions, square=False)
         labels = matrices.node_ids(ids, adjacency, positions if distances is None else distances)
         edges, directed = matrices.adjacency_links(adjacency, labels, directed)
         nodes = pd.DataFrame({"id": labels})
@@ -192,7 +196,9 @@ class Network:
             nodes = nodes.join(matrices.position_table(positions, labels))
         network = cls(nodes, edges, directed=directed, id="id", **options)
         if distances is not None:
-            network._space = matrices.given_space(distances, labels, directed, options.get("unit"))
+            network._space = matrices.given_space(
+                distances, labels, network._links, directed, options.get("unit")
+            )
         return network
 
     @property
@@ -286,6 +292,7 @@ class Network:
             "name": self.name,
             "label": located.label,
             "unit": self.unit,
+            "axes": located.axes,
             "left_out": located.left_out,
         }
         return frame
@@ -313,7 +320,7 @@ class Network:
         title = f"{plural(len(located.ids), 'node')}, {plural(len(located.pairs.source), 'link')}"
         title += f" ({plural(hidden, 'unlocated node')} not shown)" if hidden else ""
         title = f"{self.name}: {title}" if self.name else title
-        return draw_map(located.pairs, list(self._coordinates), title, ax)
+        return draw_map(located.pairs, located.axes, title, ax)
 
     def to_networkx(self) -> Any:
         """Return the network as a networkx graph, with its coordinates and attributes.
@@ -386,4 +393,10 @@ class Network:
         left_out += [plural(links.loops, "loop")] * bool(links.loops)
         index = np.cumsum(keep) - 1
         pairs = PairSet(space, index[links.source[kept]], index[links.target[kept]], self.directed)
-        return Located(pairs, self._ids[keep], self._attributes[keep], tuple(left_out))
+        return Located(
+            pairs,
+            self._ids[keep],
+            self._attributes[keep],
+            tuple(self._coordinates),
+            tuple(left_out),
+        )

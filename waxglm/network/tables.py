@@ -1,5 +1,6 @@
 """Checking node and link tables, and bringing them into one form."""
 
+import re
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 
@@ -8,7 +9,7 @@ import pandas as pd
 
 from waxglm.errors import DataError, check_choice, listing, quote
 from waxglm.geometry.metrics import GEOGRAPHIC_METRICS, PLANAR_METRICS, Space, coordinate_space
-from waxglm.network.columns import check_frame, find_column, first_row, numbers
+from waxglm.network.columns import check_frame, find_column, first_row, numbers, simplified
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,9 +28,24 @@ def axis_names(dimensions: int) -> list[str]:
     return list("xyz"[:dimensions]) if dimensions <= 3 else [f"x{k + 1}" for k in range(dimensions)]
 
 
+def id_column(nodes: pd.DataFrame, given: Hashable = None) -> Hashable:
+    """Return the column of node ids, or None if the index holds them."""
+    column = find_column(check_frame(nodes, "node table").columns, "id", given)
+    if given is not None or simplified(column) not in ("name", "label"):
+        return column
+    if nodes.index.name is not None or nodes.index.dtype.kind not in "iu":
+        return None
+    if nodes.index.isin(nodes[column]).all() and (nodes.index != nodes[column]).any():
+        raise DataError(
+            f"Both the index and the column {quote(column)} could be the node ids, and they "
+            "differ. Give the one to use a column called 'id'."
+        )
+    return column
+
+
 def split_ids(nodes: pd.DataFrame, column: Hashable) -> tuple[pd.Index, pd.DataFrame]:
     """Return the node ids, from their column or else from the index, and the other columns."""
-    column = find_column(check_frame(nodes, "node table").columns, "id", column)
+    column = id_column(nodes, column)
     ids = nodes.index.to_series() if column is None else nodes[column]
     for bad, fault, remedy in [
         (ids.isna(), "have no id", "Fill them in, or drop those rows."),
@@ -69,7 +85,12 @@ def split_coordinates(
     _check_ranges(nodes[columns], values, geographic)
     names = ["lon", "lat"] if geographic or in_degrees else axis_names(len(columns))
     if in_degrees and not geographic:
-        unit = unit or "degrees"
+        if unit not in (None, "degrees"):
+            raise DataError(
+                f"metric={metric!r} on longitudes and latitudes measures in degrees, not in "
+                f'{unit}. Use metric="great_circle", or project the coordinates to x and y.'
+            )
+        unit = "degrees"
     table = pd.DataFrame(values, index=nodes.index, columns=names)
     return coordinate_space(values, metric, unit), table, nodes.drop(columns=columns)
 
@@ -85,16 +106,16 @@ def _coordinate_columns(
     if coords is not None:
         if lon is not None or lat is not None:
             raise DataError("Pass either coords= or lon= and lat=, not both.")
-        names = [coords] if isinstance(coords, str) else coords
-        return [find_column(nodes.columns, "coords", name) for name in names], False
+        names = coords if pd.api.types.is_list_like(coords) else [coords]
+        columns = [find_column(nodes.columns, "coords", name) for name in names]
+        degrees = [find_column(columns, "lon"), find_column(columns, "lat")]
+        return (degrees, True) if len(columns) == 2 and None not in degrees else (columns, False)
     degrees = [find_column(nodes.columns, "lon", lon), find_column(nodes.columns, "lat", lat)]
-    planar = [find_column(nodes.columns, axis) for axis in "xyz"]
-    planar = [column for column in planar if column is not None] if planar[0] is not None else []
-    while not set(planar) & set("xX") and f"x{len(planar) + 1}" in nodes.columns:
-        planar.append(f"x{len(planar) + 1}")
-    named = lon is not None or lat is not None
-    if degrees == [None, None] or (planar and metric in PLANAR_METRICS and not named):
-        return planar, False
+    if lon is None and lat is None:
+        blank = all(column is None or nodes[column].isna().all() for column in degrees)
+        planar = _planar_columns(nodes.columns) if blank or metric in PLANAR_METRICS else []
+        if planar or degrees == [None, None]:
+            return planar, False
     if None in degrees:
         has, lacks = ("latitude", "lon") if degrees[0] is None else ("longitude", "lat")
         raise DataError(
@@ -102,6 +123,21 @@ def _coordinate_columns(
             f"coordinate among {listing(nodes.columns)}. Name it with {lacks}=."
         )
     return degrees, True
+
+
+def _planar_columns(columns: pd.Index) -> list[Hashable]:
+    x, y, z = (find_column(columns, axis) for axis in "xyz")
+    if x is None:
+        numbered = [c for c in columns if re.fullmatch(r"x\d+", simplified(c))]
+        return sorted(numbered, key=lambda column: int(simplified(column)[1:]))
+    if y is None and (
+        similar := [c for c in columns if re.match(r"(?i)y([\W_]|coord|pos)", str(c))]
+    ):
+        raise DataError(
+            f"The node table has {quote(x)} but no y; is {quote(similar[0])} the second "
+            "coordinate? List the coordinates, one or more, with coords=."
+        )
+    return [column for column in (x, y, z) if column is not None]
 
 
 def _check_ranges(table: pd.DataFrame, values: np.ndarray, geographic: bool) -> None:
@@ -112,7 +148,7 @@ def _check_ranges(table: pd.DataFrame, values: np.ndarray, geographic: bool) -> 
     if geographic:
         remedy = (
             "Check that longitude and latitude are in degrees and not swapped; "
-            "pass projected coordinates with coords=."
+            "call projected coordinates x and y."
         )
         checks.append((1, np.abs(values[:, 1]) > 90, "a latitude beyond 90 degrees", remedy))
         checks.append((0, np.abs(values[:, 0]) > 360, "a longitude beyond 360 degrees", remedy))

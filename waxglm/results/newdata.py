@@ -8,7 +8,8 @@ import pandas as pd
 
 from waxglm.errors import DataError, listing
 from waxglm.fitting.fit import Fit
-from waxglm.fitting.from_frame import check_distances, formula_table
+from waxglm.fitting.from_frame import check_distances, formula_table, origin_of
+from waxglm.network.columns import check_frame
 from waxglm.network.network import Network
 
 
@@ -36,15 +37,17 @@ def new_table(fit: Fit, new: Any) -> tuple[pd.DataFrame, pd.Index]:
 
 def _frame(fit: Fit, new: Any) -> pd.DataFrame:
     about = fit.observed.about
-    if isinstance(new, pd.DataFrame):
-        return new
-    if isinstance(new, Network):
-        if about.unit and new.unit and new.unit != about.unit:
+    if isinstance(new, Network | pd.DataFrame):
+        frame = new.pairs() if isinstance(new, Network) else check_frame(new, "new data")
+        unit = origin_of(frame).get("unit", about.unit)
+        if about.unit and unit != about.unit:
             raise DataError(
-                f"The fit measures distance in {about.unit}, but this network in {new.unit}. "
-                f"Build it with unit={about.unit!r}."
+                f"The fit measures distance in {about.unit}, but the new data in "
+                f"{unit or 'an unnamed unit'}. Build their network with unit={about.unit!r}."
             )
-        return new.pairs()
+        return frame
+    if hasattr(new, "adjacency"):
+        raise DataError("To predict for a networkx graph, pass Network.from_networkx(graph).")
     try:
         if isinstance(new, Mapping):
             single = all(np.ndim(value) == 0 for value in new.values())

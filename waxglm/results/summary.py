@@ -46,7 +46,7 @@ def _setting(results: "Results", fit: Fit) -> Iterator[tuple[str, str]]:
     if decay.has_q(fit):
         yield "Curve", decay.MODELS[fit.link][1]
     if about.distance is not None:
-        yield "Distance", about.label
+        yield "Distance", about.label + (f", from {', '.join(about.axes)}" if about.axes else "")
     if not about.window.is_open:
         yield "Truncation", f"distances from {about.window.low:g} to {about.window.high:g}"
     counts = [plural(fit.n_links, "link"), plural(fit.n_pairs, "pair")]
@@ -154,11 +154,7 @@ def _notes(results: "Results", fit: Fit) -> Iterator[str]:
         )
     if outside := details.get("links_outside_bins"):
         yield f"The bins leave out {plural(outside, 'link')}, which count towards q but not s."
-    if fit.observed.about.mirrored:
-        yield (
-            "Every link appears in both directions. If the network is undirected, each pair "
-            "has been counted twice; list it once, or pass directed=False."
-        )
+    yield from fit.observed.about.remarks
     if results.n_nodes is None:
         yield (
             "The frame does not say which nodes form each pair, so the standard errors cannot "
