@@ -9,21 +9,14 @@ import time
 from concurrent.futures import ProcessPoolExecutor
 
 import numpy as np
-import pandas as pd
+
+import waxglm as wg
 
 
-def waxman_tables(n, s=4.0, mean_degree=3.0, seed=0):
-    """Simulate a Waxman graph on the unit square, a row of pairs at a time."""
-    rng = np.random.default_rng(seed)
-    x, y = rng.random((2, n))
-    sample = np.hypot(*(rng.random((2, 10**6)) - rng.random((2, 10**6))))
-    q = mean_degree / ((n - 1) * np.exp(-s * sample).mean())
-    links = []
-    for i in range(n - 1):
-        candidates = i + 1 + rng.choice(n - 1 - i, rng.binomial(n - 1 - i, q), replace=False)
-        distance = np.hypot(x[candidates] - x[i], y[candidates] - y[i])
-        links += [(i, j) for j in candidates[rng.random(len(candidates)) < np.exp(-s * distance)]]
-    return pd.DataFrame({"x": x, "y": y}), pd.DataFrame(links, columns=["source", "target"])
+def waxman_tables(n):
+    """Simulate the node and link tables of a Waxman graph with s = 4 and mean degree 3."""
+    network = wg.Waxman.from_mean_degree(3, n=n, s=4).simulate(n, seed=0)
+    return network.nodes, network.edges
 
 
 def timed(function, *args):
@@ -31,6 +24,15 @@ def timed(function, *args):
     start = time.perf_counter()
     result = function(*args)
     return time.perf_counter() - start, result
+
+
+def median_times(functions, rounds):
+    """Time several functions in turn, after one untimed call of each, and return their medians."""
+    for function in functions:
+        function()
+    return np.median(
+        [[timed(function)[0] for function in functions] for _ in range(rounds)], axis=0
+    )
 
 
 def peak_megabytes():

@@ -10,26 +10,45 @@ from waxglm.errors import DataError, EstimationError, UndefinedError, WaxglmErro
 from waxglm.estimators.glm import glm
 from waxglm.estimators.loglinear import loglinear
 from waxglm.estimators.mle import mle
+from waxglm.geometry.balls import Ball, Disk, Sphere
+from waxglm.geometry.boxes import Cube, Line, Rectangle, Square
+from waxglm.geometry.empirical import Empirical
+from waxglm.geometry.polygon import Polygon
+from waxglm.geometry.region import Region
 from waxglm.network import datasets
 from waxglm.network.files import read_network
 from waxglm.network.network import Network
 from waxglm.results.render import Summary
 from waxglm.results.results import Results
+from waxglm.study import study
+from waxglm.waxman import Waxman
 
 __version__ = "0.1.0"
 
 __all__ = [
+    "Ball",
+    "Cube",
     "DataError",
+    "Disk",
+    "Empirical",
     "EstimationError",
+    "Line",
     "Network",
+    "Polygon",
+    "Rectangle",
+    "Region",
     "Results",
+    "Sphere",
+    "Square",
     "Summary",
     "UndefinedError",
     "WaxglmError",
     "WaxglmWarning",
+    "Waxman",
     "datasets",
     "glm",
     "loglinear",
     "mle",
     "read_network",
+    "study",
 ]

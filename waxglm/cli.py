@@ -10,9 +10,15 @@ from pathlib import Path
 from typing import Any
 
 import waxglm as wg
-from waxglm.errors import listing
+from waxglm.errors import check_choice, listing
 from waxglm.fitting.links import LINKS
 from waxglm.geometry.metrics import GEOGRAPHIC_METRICS, PLANAR_METRICS
+from waxglm.network.writing import check_destination
+
+SHAPES: dict[str, Any] = {
+    shape.__name__.lower(): shape
+    for shape in (wg.Line, wg.Square, wg.Rectangle, wg.Disk, wg.Cube, wg.Ball, wg.Sphere)
+}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -57,6 +63,32 @@ def _parser() -> argparse.ArgumentParser:
     add("--unit", help="km (default), miles or m; for planar coordinates, their unit's name")
     add("--plot", metavar="FILE", type=Path, help="save the plot (.png, .pdf, .svg)")
     add("--json", action="store_true", help="print JSON instead of the summary")
+
+    simulate = commands.add_parser(
+        "simulate", help="draw a Waxman graph and save it", allow_abbrev=False
+    )
+    simulate.set_defaults(run=_simulate)
+    add = simulate.add_argument
+    add("output", metavar="FILE", help="the .graphml file to write")
+    nodes = simulate.add_mutually_exclusive_group(required=True)
+    nodes.add_argument("-n", "--nodes", type=int, help="the number of nodes to place in the region")
+    nodes.add_argument("--on", dest="source", metavar="SOURCE", help="use this network's nodes")
+    add("--s", type=float, required=True, help="the rate of decay, per unit of distance")
+    density = simulate.add_mutually_exclusive_group(required=True)
+    density.add_argument("--q", type=float, help="the chance of a link at distance 0")
+    density.add_argument("--mean-degree", type=float, help="choose q to give this mean degree")
+    add(
+        "--region",
+        nargs="+",
+        metavar=("SHAPE", "SIZE"),
+        help=f"{', '.join(SHAPES)}; default: square 1",
+    )
+    add("--dim", type=int, help="the dimension of a cube, ball or sphere")
+    add("--metric", help="that of the region, or of the network given by --on")
+    add("--unit", help="the unit of distance")
+    add("--link", choices=["log", "cloglog"], default="log", help="default: log")
+    add("--directed", action="store_true", default=None, help="link each ordered pair on its own")
+    add("--seed", type=int, help="makes the result repeatable")
     return parser
 
 
@@ -84,6 +116,42 @@ def _fit(args: argparse.Namespace) -> None:
     print(json.dumps(_report(fit), indent=2) if args.json else fit.summary())
     if args.plot:
         _save_plot(fit, args.plot)
+
+
+def _simulate(args: argparse.Namespace) -> None:
+    check_destination(args.output)
+    if args.source is None:
+        nodes, region = args.nodes, _region(args)
+    elif args.region or args.dim or args.q is None:
+        raise wg.DataError("--on needs --q, and takes no --region, --dim or --mean-degree.")
+    else:
+        nodes, region = _load(args), wg.Square(1)
+    shared: dict[str, Any] = {"s": args.s, "region": region, "link": args.link}
+    if args.q is None:
+        model = wg.Waxman.from_mean_degree(args.mean_degree, n=nodes, **shared)
+    else:
+        model = wg.Waxman(q=args.q, **shared)
+    network = model.simulate(nodes, args.seed, directed=args.directed)
+    network.write(args.output)
+    print(f"Wrote {network} to {args.output}, with s = {model.s:g} and q = {model.q:g}")
+
+
+def _region(args: argparse.Namespace) -> wg.Region:
+    name, *sizes = args.region or ["square"]
+    check_choice("--region", name.lower(), SHAPES)
+    options = {
+        key: vars(args)[key] for key in ("dim", "metric", "unit") if vars(args)[key] is not None
+    }
+    try:
+        return SHAPES[name.lower()](*map(float, sizes), **options)
+    except wg.DataError:
+        raise
+    except (TypeError, ValueError):
+        raise wg.DataError(
+            f"Cannot make a {name} from those sizes and options. A rectangle takes two sizes and "
+            "the others one. --dim is for a cube, ball or sphere, and a line, disk or ball has "
+            "no --metric."
+        ) from None
 
 
 def _save_plot(fit: wg.Results, path: Path) -> None:

@@ -1,9 +1,12 @@
 """The errors and the warning that waxglm raises."""
 
 import inspect
+import math
 import os
 import warnings
 from collections.abc import Collection
+from numbers import Real
+from typing import Any
 
 
 class WaxglmError(Exception):
@@ -39,6 +42,23 @@ def check_choice(name: str, value: object, choices: Collection[object]) -> None:
     """Raise a `DataError` that lists the choices unless `value` is one of them."""
     if value not in list(choices):
         raise DataError(f"{name}={value!r} is not known. Use one of {listing(choices)}.")
+
+
+def check_number(name: str, value: Any, positive: bool = False) -> float:
+    """Return `value` as a float, if it is a finite number of at least 0, or above 0."""
+    if not isinstance(value, Real) or not 0 <= float(value) < math.inf or (positive and value == 0):
+        bound = "above 0" if positive else "of at least 0"
+        raise DataError(f"{name}={quote(value)} must be a finite number {bound}.")
+    return float(value)
+
+
+def check_count(name: str, value: Any, least: int, most: float = math.inf) -> int:
+    """Return `value` as an int, if it is a whole number in the range; 1e6 is one."""
+    whole = isinstance(value, Real) and not isinstance(value, bool) and float(value).is_integer()
+    if not whole or not least <= value <= most:
+        bounds = f"of at least {least}" if most == math.inf else f"from {least} to {most:,}"
+        raise DataError(f"{name}={quote(value)} must be a whole number {bounds}.")
+    return int(value)
 
 
 def listing(values: Collection[object], most: int = 12) -> str:

@@ -10,8 +10,7 @@ import pytest
 from support import assert_same_fit, every_estimator, waxman, waxman_tables
 
 import waxglm as wg
-from waxglm.fitting import fit as fitting
-from waxglm.fitting import from_network, likelihood
+from waxglm.fitting import from_network, likelihood, pair_fit
 from waxglm.pairs.blocks import PairSet
 
 NET = waxman(300, q=0.2)
@@ -94,7 +93,7 @@ def test_a_step_on_a_distance_that_many_pairs_share(step):
 
 
 def test_a_summary_that_stays_rough_gives_way_to_the_exact_route(monkeypatch):
-    monkeypatch.setattr(fitting, "_MOST_PASSES", 1)
+    monkeypatch.setattr(pair_fit, "_MOST_PASSES", 1)
     formula = "edge ~ log(abs(distance - 0.3))"
     fit = wg.glm(formula, NET)
     assert fit.route == "exact"

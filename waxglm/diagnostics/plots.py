@@ -51,7 +51,7 @@ def draw_decay(inference: Inference, ax: Axes | None) -> Figure:
         ax.yaxis.set_major_formatter("{x:g}")
         ax.yaxis.set_minor_formatter("")
     ax.set_xlabel(about.label, parse_math=False)
-    ax.set_ylabel("chance of a link")
+    ax.set_ylabel("chance of a link" + ("" if fit.knows_q else ", relative to distance 0"))
     title = f"{fit.design.formula.text} ({fit.estimator}, {fit.link} link)"
     ax.set_title(fill(f"{about.name}: {title}" if about.name else title, 64), parse_math=False)
     ax.legend(legend.values(), legend.keys(), edgecolor="none", fontsize="small")  # type: ignore[arg-type]
@@ -62,8 +62,7 @@ def draw_decay(inference: Inference, ax: Axes | None) -> Figure:
 def _grid(inference: Inference, end: float) -> np.ndarray:
     """Return distances from the shortest pair to `end`, closer together where curves bend."""
     fit = inference.fit
-    start = min(block.distance.min() for block in fit.observed.blocks())
-    largest = max(block.distance.max() for block in fit.observed.blocks())
+    start, largest = fit.observed.span()
     # On a boundary, each point of the band costs a profile likelihood.
     grid = (
         start + (min(end, largest) - start) * np.linspace(0, 1, 20 if fit.at_boundary else 200) ** 2

@@ -2,13 +2,15 @@
 
 import numpy as np
 import pandas as pd
-from scipy.special import betaincinv
+from scipy.special import betaincinv, gammaincinv
 
 from waxglm.errors import UndefinedError
 from waxglm.fitting.fit import Fit
+from waxglm.fitting.from_lengths import Lengths
 from waxglm.fitting.histogram import Bins
 from waxglm.fitting.inference import normal_quantile
 from waxglm.fitting.links import LINKS
+from waxglm.fitting.observed import Observed
 from waxglm.pairs.blocks import Block
 
 
@@ -17,13 +19,16 @@ def link_rates(fit: Fit, alpha: float = 0.05) -> pd.DataFrame:
 
     ``distance`` is the pairs' mean. ``rate`` is the share of them that is linked, with
     Jeffreys limits that take pairs as independent. ``fitted`` is their mean fitted chance,
-    with limits from the fit's covariance.
+    with limits from the fit's covariance; a fit to lengths has only the observed columns.
     """
     if fit.observed.about.distance is None:
         raise UndefinedError(
             "The fit has no column of distances to plot against. Name one with distance=."
         )
     bins = _bins(fit)
+    if isinstance(fit.observed, Lengths):
+        return _length_rates(fit, fit.observed, bins, alpha)
+    assert isinstance(fit.observed, Observed)
     observed, link = fit.observed.cut(bins.cuts), LINKS[fit.link]
 
     def values(block: Block) -> list:
@@ -53,6 +58,17 @@ def link_rates(fit: Fit, alpha: float = 0.05) -> pd.DataFrame:
             "fitted_high": np.exp(np.minimum(np.log(fitted / pairs) + margin, 0)),
         }
     )
+
+
+def _length_rates(fit: Fit, data: Lengths, bins: Bins, alpha: float) -> pd.DataFrame:
+    """Divide the links by the pairs that the region is expected to have, with Poisson limits."""
+    _, mass, links, distance = data.histogram(bins)
+    scale = data.about.n_pairs if fit.knows_q else data.n_links * np.exp(fit.params[0])
+    keep = np.flatnonzero(mass[1:-1]) + 1
+    pairs, links = mass[keep] * scale * links.sum() / data.n_links, links[keep]
+    low, high = (gammaincinv(links + 0.5, p) / pairs for p in (alpha / 2, 1 - alpha / 2))
+    rates = {"rate": links / pairs, "rate_low": np.where(links > 0, low, 0), "rate_high": high}
+    return pd.DataFrame({"distance": distance[keep], "links": links.astype(int), **rates})
 
 
 def _bins(fit: Fit) -> Bins:

@@ -6,8 +6,8 @@ from typing import Literal
 import pandas as pd
 
 from waxglm.fitting.estimate import bernoulli_maximum
-from waxglm.fitting.fit import observe, run
 from waxglm.fitting.observed import Truncation
+from waxglm.fitting.pair_fit import observe, run
 from waxglm.network.network import Network
 from waxglm.results.results import Results
 

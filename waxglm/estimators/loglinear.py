@@ -2,19 +2,21 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
-import pandas as pd
 
 from waxglm.errors import DataError, EstimationError
 from waxglm.estimators.mle import matching_intercept
 from waxglm.fitting.estimate import Estimate
-from waxglm.fitting.fit import observe_waxman, run
+from waxglm.fitting.from_lengths import observe_lengths
 from waxglm.fitting.histogram import Bins
+from waxglm.fitting.length_fit import LengthEstimate, finish
+from waxglm.fitting.length_likelihood import LengthLikelihood
 from waxglm.fitting.likelihood import Likelihood, weighted_square
-from waxglm.fitting.observed import Observed, Truncation
-from waxglm.network.network import Network
+from waxglm.fitting.observed import Data, Truncation
+from waxglm.fitting.pair_fit import observe_waxman, run
+from waxglm.geometry.region import Region
 from waxglm.pairs.blocks import Block
 from waxglm.results.results import Results
 
@@ -22,8 +24,12 @@ MAX_BINS = 10_000
 
 
 def loglinear(
-    data: Network | pd.DataFrame,
+    data: Any,
     *,
+    region: Region | None = None,
+    n_nodes: int | None = None,
+    n_edges: int | None = None,
+    directed: bool | None = None,
     bins: int | Sequence[float] | np.ndarray | None = None,
     weighted: bool = True,
     truncate: Truncation = None,
@@ -37,8 +43,19 @@ def loglinear(
 
     Parameters
     ----------
-    data : Network or DataFrame
-        A network, or a frame of pairs with columns ``edge`` and ``distance``.
+    data : Network, DataFrame, array_like or iterator
+        A network, or a frame of pairs with columns ``edge`` and ``distance``. With `region`,
+        a network or the links' lengths, whole or as an iterator of chunks.
+    region : Region, optional
+        Where the nodes lie, uniformly at random, in the unit of the lengths. With it, only the
+        links' lengths are used, and the work grows with their number alone.
+    n_nodes : int, optional
+        With lengths, the number of nodes, linked or not. Without it q is NaN, and the standard
+        error of s cannot allow for links that share a node.
+    n_edges : int, optional
+        The number of all links, if the lengths are a random sample of them.
+    directed : bool, optional
+        With lengths, whether each ordered pair could be linked. By default not.
     bins : int or sequence of float, optional
         A number of equal bins from 0 (or the start of `truncate`) to the longest link, or
         their edges in the data's unit. The default number is the square root of the number
@@ -68,13 +85,18 @@ def loglinear(
     >>> print(f"s = {fit.s:.4f} per km")
     s = 0.0013 per km
     """
-    observed = observe_waxman(data, truncate)
-    histogram = _bins(observed, bins)
-    solve = partial(_solve, bins=histogram, weighted=bool(weighted))
-    return Results(run("loglinear", observed, solve, cov_type=cov_type, cuts=histogram.cuts))
+    options: dict[str, Any] = {"n_nodes": n_nodes, "n_edges": n_edges, "directed": directed}
+    if region is None and all(value is None for value in options.values()):
+        observed = observe_waxman(data, truncate)
+        histogram = _bins(observed, bins)
+        solve = partial(_solve, bins=histogram, weighted=bool(weighted))
+        return Results(run("loglinear", observed, solve, cov_type=cov_type, cuts=histogram.cuts))
+    likelihood = LengthLikelihood(observe_lengths(data, region, truncate, keep=np.inf, **options))
+    estimate = _solve_lengths(likelihood, _bins(likelihood.data, bins), bool(weighted))
+    return Results(finish("loglinear", likelihood, estimate, cov_type))
 
 
-def _bins(observed: Observed, bins: int | Sequence[float] | np.ndarray | None) -> Bins:
+def _bins(observed: Data, bins: int | Sequence[float] | np.ndarray | None) -> Bins:
     if bins is None:
         return Bins.over_links(observed)
     if isinstance(bins, int | np.integer) and 2 <= bins <= MAX_BINS:
@@ -90,49 +112,83 @@ def _bins(observed: Observed, bins: int | Sequence[float] | np.ndarray | None) -
     )
 
 
-def _solve(likelihood: Likelihood, bins: Bins, weighted: bool) -> Estimate:
-    observed = likelihood.observed
-    pairs, links, total = bins.totals(observed, lambda b: [1.0, b.linked, b.distance])
-    pairs = np.maximum(pairs.round(), 1)
-    rate = links / pairs
+def _line(
+    bins: Bins, pairs: np.ndarray, links: np.ndarray, distance: np.ndarray, weighted: bool
+) -> tuple[float, np.ndarray, dict]:
+    """Return s, how far one more link at each place moves the slope, and details for the summary.
+
+    The arrays give each place's pairs (in any unit), links and mean distance.
+    """
     used = np.flatnonzero(links[1:-1]) + 1
     if len(used) < 2:
         raise EstimationError(
             f"A line needs links in at least two bins, but {len(used)} of the {len(links) - 2} "
             "bins hold any. Use more bins or other edges, or use glm or mle, which need none."
         )
-    if (rate[used] == 1).all():
-        raise EstimationError(
-            "Every pair is linked in each bin that has a link (separation), so the bins show no "
-            "decay. The links follow a distance cutoff rather than the Waxman model."
-        )
     weight = links[used] if weighted else np.ones(len(used))
-    place = (total / pairs)[used] if weighted else (bins.edges[used - 1] + bins.edges[used]) / 2
+    place = distance[used] if weighted else (bins.edges[used - 1] + bins.edges[used]) / 2
     centred = place - np.average(place, weights=weight)
     leverage = weight * centred / (weight @ centred**2)
-    s = -leverage @ np.log(rate[used])
-    theta = likelihood.coordinates(np.array([matching_intercept(observed, s), -s]))
-
-    # The first equation matches the link count. In the second, one more link in a bin moves the
-    # slope by the bin's leverage over its count; it is scaled like the first.
-    unit = likelihood.n_links / np.linalg.norm(likelihood.basis[1])
     effect = np.zeros(len(links))
-    effect[used] = unit * leverage / links[used]
-    count_slope = sum((w * np.exp(x @ theta)) @ x for x, w in likelihood.everything())
-    bread = np.vstack([count_slope, unit * likelihood.basis[1]])
-    # The extra pair keeps a bin in which all pairs are linked from counting as free of error.
-    variance = links * (1 - links / (pairs + 1))
-    meat = weighted_square(np.column_stack([np.ones_like(effect), effect]), variance)
-
-    def score(block: Block, matrix: np.ndarray) -> np.ndarray:
-        where = bins.place(block.distance)
-        residuals = block.linked - np.exp(matrix @ theta), block.linked - rate[where]
-        return np.column_stack([residuals[0], effect[where] * residuals[1]])
-
+    effect[used] = leverage / links[used]
     details = {
         "weighted": weighted,
         "bin_edges": bins.edges,
         "bins_used": len(used),
         "links_outside_bins": int(links[0] + links[-1]),
     }
+    return -leverage @ np.log(links[used] / pairs[used]), effect, details
+
+
+def _solve(likelihood: Likelihood, bins: Bins, weighted: bool) -> Estimate:
+    observed = likelihood.observed
+    pairs, links, total = bins.totals(observed, lambda b: [1.0, b.linked, b.distance])
+    pairs = np.maximum(pairs.round(), 1)
+    rate = links / pairs
+    s, effect, details = _line(bins, pairs, links, total / pairs, weighted)
+    if np.isin(rate[1:-1], [0, 1]).all():
+        raise EstimationError(
+            "Every pair is linked in each bin that has a link (separation), so the bins show no "
+            "decay. The links follow a distance cutoff rather than the Waxman model."
+        )
+    theta = likelihood.coordinates(np.array([matching_intercept(observed, s), -s]))
+
+    # The first equation matches the link count. The second gives the slope, scaled like the first.
+    unit = likelihood.n_links / np.linalg.norm(likelihood.basis[1])
+    count_slope = sum((w * np.exp(x @ theta)) @ x for x, w in likelihood.everything())
+    bread = np.vstack([count_slope, unit * likelihood.basis[1]])
+    # The extra pair keeps a bin in which all pairs are linked from counting as free of error.
+    variance = links * (1 - links / (pairs + 1))
+    meat = weighted_square(np.column_stack([np.ones_like(effect), unit * effect]), variance)
+
+    def score(block: Block, matrix: np.ndarray) -> np.ndarray:
+        where = bins.place(block.distance)
+        residuals = block.linked - np.exp(matrix @ theta), block.linked - rate[where]
+        return np.column_stack([residuals[0], unit * effect[where] * residuals[1]])
+
     return Estimate(theta, score, bread, meat, details=details)
+
+
+def _solve_lengths(likelihood: LengthLikelihood, bins: Bins, weighted: bool) -> LengthEstimate:
+    data, count = likelihood.data, likelihood.n_links
+    rule, mass, links, distance = data.histogram(bins)
+    if (stray := np.flatnonzero((links > 0) & (mass == 0))).size:
+        length = data.lengths()[bins.place(data.lengths()) == stray[0]][0]
+        raise EstimationError(
+            f"A link has length {length:g}, but {data.region} has no pair in that bin. "
+            "Check the region, or use wider bins."
+        )
+    s, effect, details = _line(bins, mass, links, distance, weighted)
+    theta = likelihood.coordinates(likelihood.matching(s))
+    _, share, matrix = likelihood.links_at(theta)
+
+    def terms(length: np.ndarray) -> np.ndarray:
+        slope = effect[bins.place(length)] * links.sum() * data.mean
+        return np.column_stack([np.ones(len(length)), slope])
+
+    density = (links / links.sum() / np.maximum(mass, 1e-300))[bins.place(rule.t)]
+    curve = density * count / likelihood.n_pairs * likelihood.counted
+    meat = likelihood.meat(rule.t, density * np.exp(rule.log_weight), terms(rule.t), curve)
+    return LengthEstimate(
+        theta, terms, count * np.array([share @ matrix, [0, 1]]), meat, details=details
+    )

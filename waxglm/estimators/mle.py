@@ -1,38 +1,69 @@
 """The maximum likelihood estimator of Roughan, Tuke and Parsonage."""
 
 from dataclasses import replace
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
-import pandas as pd
-from scipy.optimize import brentq
 
+from waxglm.errors import EstimationError
 from waxglm.fitting.estimate import Estimate, bernoulli_maximum
-from waxglm.fitting.fit import observe_waxman, run
+from waxglm.fitting.from_lengths import KEPT_FOR_PLOTS, observe_lengths
+from waxglm.fitting.length_fit import LengthEstimate, finish
+from waxglm.fitting.length_likelihood import LengthLikelihood
 from waxglm.fitting.likelihood import Likelihood
 from waxglm.fitting.observed import FUZZ, Observed, Truncation
-from waxglm.network.network import Network
+from waxglm.fitting.pair_fit import observe_waxman, run
+from waxglm.fitting.solver import maximize
+from waxglm.geometry.quadrature import Rule
+from waxglm.geometry.region import Region, Seed
 from waxglm.pairs.blocks import Block
 from waxglm.results.results import Results
 
 
 def mle(
-    data: Network | pd.DataFrame,
+    data: Any = None,
     *,
+    region: Region | None = None,
+    n_nodes: int | None = None,
+    n_edges: int | None = None,
+    directed: bool | None = None,
+    mean_length: float | None = None,
+    grid: int | None = None,
+    sample: int | None = None,
+    seed: Seed = None,
     truncate: Truncation = None,
     cov_type: Literal["dyadic", "model"] | None = None,
 ) -> Results:
     """Estimate the Waxman model, ``p = q * exp(-s * distance)``, from the links' mean length.
 
-    This is MLE-E: ``s`` makes the expected link length, over the network's own pair
-    distances, equal the observed mean, and ``q`` then matches the number of links. If that
-    leaves the range s >= 0, 0 < q <= 1, both are estimated again within it from the
-    likelihood of all pairs, and the summary also shows the unbounded values.
+    ``s`` makes the expected link length equal the observed mean, and ``q`` then matches the
+    number of links. The expectation is over the network's own pair distances (MLE-E), or over
+    those of `region`. If that leaves the range s >= 0, 0 < q <= 1, both are estimated again
+    within it, and the summary also shows the unbounded values.
 
     Parameters
     ----------
-    data : Network or DataFrame
-        A network, or a frame of pairs with columns ``edge`` and ``distance``.
+    data : Network, DataFrame, array_like or iterator
+        A network, or a frame of pairs with columns ``edge`` and ``distance``. With `region`,
+        a network or the links' lengths, whole or as an iterator of chunks.
+    region : Region, optional
+        Where the nodes lie, uniformly at random, in the unit of the lengths. With it, only the
+        links' lengths are used, and the work grows with their number alone.
+    n_nodes : int, optional
+        With lengths, the number of nodes, linked or not. Without it q is NaN, and the standard
+        error of s cannot allow for links that share a node.
+    n_edges : int, optional
+        The number of all links, if the lengths are a random sample of them.
+    directed : bool, optional
+        With lengths, whether each ordered pair could be linked. By default not.
+    mean_length : float, optional
+        With `n_edges`, instead of the lengths: the two are sufficient statistics. Under
+        `truncate` they must describe the links within it.
+    grid : int, optional
+        Use this many of the region's quantiles instead of its exact density (MLE-N).
+    sample : int, optional
+        Use only this many links, drawn at random with `seed`.
+    seed : int or numpy.random.Generator, optional
     truncate : (low, high), optional
         Use only the links and pairs at distances from `low` to `high` inclusive, in the
         data's unit (MLE-T). None leaves an end open.
@@ -46,9 +77,10 @@ def mle(
 
     Raises
     ------
+    DataError
+        If a length is missing, negative or beyond the region's diameter.
     EstimationError
-        If no pair or every pair is linked, all distances are equal, or all links have
-        length zero.
+        If no pair or every pair is linked, or all distances are equal.
 
     Examples
     --------
@@ -56,9 +88,18 @@ def mle(
     >>> fit = wg.mle(wg.datasets.load("uunet"))
     >>> print(f"s = {fit.s:.5f} per km, q = {fit.q:.2f}")
     s = 0.00109 per km, q = 0.41
+    >>> fit = wg.mle(n_edges=1500, mean_length=0.3165, region=wg.Square(1), n_nodes=1000)
+    >>> print(f"s = {fit.s:.2f}, q = {fit.q:.4f}")
+    s = 4.00, q = 0.0155
     """
-    observed = observe_waxman(data, truncate)
-    return Results(run("mle", observed, _solve, cov_type=cov_type, nonpositive=True))
+    options: dict[str, Any] = {"n_nodes": n_nodes, "n_edges": n_edges, "directed": directed}
+    options |= {"mean_length": mean_length, "grid": grid, "sample": sample}
+    if region is None and all(value is None for value in options.values()):
+        observed = observe_waxman(data, truncate)
+        return Results(run("mle", observed, _solve, cov_type=cov_type, nonpositive=True))
+    lengths = observe_lengths(data, region, truncate, keep=KEPT_FOR_PLOTS, seed=seed, **options)
+    likelihood = LengthLikelihood(lengths)
+    return Results(finish("mle", likelihood, _solve_lengths(likelihood), cov_type, True))
 
 
 def matching_intercept(observed: Observed, s: float) -> float:
@@ -73,12 +114,15 @@ def matching_intercept(observed: Observed, s: float) -> float:
 
 def _solve(likelihood: Likelihood) -> Estimate:
     observed = likelihood.observed
-    s = _matching_decay(observed)
+    blocks = [block[block.weight > 0] for block in observed.blocks()]
+    distance, weight = (
+        np.concatenate([getattr(b, name) for b in blocks]) for name in ("distance", "weight")
+    )
+    s = Rule(distance, np.log(weight)).decay_for(observed.lengths().mean())
     intercept = matching_intercept(observed, s) if np.isfinite(s) else np.nan
     if not (s > 0 and intercept < -FUZZ):
-        with np.errstate(over="ignore"):
-            unbounded = {"s_unbounded": s, "q_unbounded": float(np.exp(intercept))}
-        return replace(bernoulli_maximum(likelihood, nonpositive=True), details=unbounded)
+        bounded = bernoulli_maximum(likelihood, nonpositive=True)
+        return replace(bounded, details=_unbounded(s, intercept))
 
     # Matching the count and total length of the links is a Poisson regression on all pairs.
     theta = likelihood.coordinates(np.array([intercept, -s]))
@@ -91,23 +135,35 @@ def _solve(likelihood: Likelihood) -> Estimate:
     return Estimate(theta, score, bread, meat)
 
 
-def _matching_decay(observed: Observed) -> float:
-    """Return the s, of either sign, at which the expected link length is the observed mean."""
-    blocks = list(observed.blocks())
-    distance = np.concatenate([block.distance for block in blocks])
-    weight = np.concatenate([block.weight for block in blocks])
-    excess = distance - observed.lengths().mean()
-    sign = 1.0 if weight @ excess > 0 else -1.0
-    excess *= sign
-    reach = -excess.min()
-    if reach <= FUZZ * observed.lengths().mean():
-        return sign * np.inf  # Every link is as short, or as long, as a pair can be.
+def _solve_lengths(likelihood: LengthLikelihood) -> LengthEstimate:
+    data, details, at_boundary = likelihood.data, {}, False
+    s = data.rule.decay_for(data.mean)
+    if s == np.inf or np.ptp(data.rule.t) == 0:
+        remedy = "Use a larger grid, or none." if data.grid else "Check the region and its unit."
+        raise EstimationError(
+            f"The mean length, {data.mean:g}, is no more than the shortest pair distance on offer "
+            f"in {data.region}, {data.rule.t.min():g}, so no finite s fits. {remedy}"
+        )
+    params = likelihood.matching(s) if np.isfinite(s) else np.full(2, np.nan)
+    theta = likelihood.coordinates(params)
+    if not s > 0 or (likelihood.counted and params[0] > -FUZZ):
+        details = _unbounded(s, params[0] if likelihood.counted else np.nan)
+        start = likelihood.coordinates(np.minimum(likelihood.matching(0), 0))
+        best = maximize(likelihood.evaluate, start, likelihood.limits(True), likelihood.n_links)
+        theta, at_boundary = best.theta, len(best.binding) > 0
 
-    def imbalance(rate: float) -> float:
-        return weight @ (excess * np.exp(-rate * (excess / reach + 1)))
+    # One more link adds its own predictors to the score, and takes away one unlinked pair.
+    chance, share, matrix = likelihood.links_at(theta)
+    shift = (chance / (1 - chance) if likelihood.counted else 0) * share @ matrix
 
-    # No multiple of 1 / mean length bounds the root for every network, so the bracket grows.
-    high = 1.0
-    while imbalance(high) > 0:
-        high *= 2
-    return sign * brentq(imbalance, 0, high, xtol=1e-300, rtol=1e-14, maxiter=1000) / reach
+    def terms(length: np.ndarray) -> np.ndarray:
+        return likelihood.predictors(length) + shift
+
+    curve = np.exp(matrix @ theta) * likelihood.counted
+    meat = likelihood.meat(data.rule.t, share, matrix + shift, curve)
+    return LengthEstimate(theta, terms, likelihood.evaluate(theta)[2], meat, at_boundary, details)
+
+
+def _unbounded(s: float, intercept: float) -> dict[str, float]:
+    with np.errstate(over="ignore"):
+        return {"s_unbounded": s, "q_unbounded": float(np.exp(intercept))}

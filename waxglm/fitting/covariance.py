@@ -6,6 +6,7 @@ import pandas as pd
 from waxglm.fitting.estimate import Estimate
 from waxglm.fitting.from_network import SummarisedPairs
 from waxglm.fitting.likelihood import Likelihood, weighted_square
+from waxglm.pairs.blocks import Block
 
 
 def dyadic_meat(likelihood: Likelihood, estimate: Estimate) -> np.ndarray:
@@ -25,26 +26,34 @@ def dyadic_meat(likelihood: Likelihood, estimate: Estimate) -> np.ndarray:
             at_nodes += observed.summary.node_sums(score)
             own += observed.summary.pairs.multiplicity * weighted_square(score, block.weight)
             continue
-        at_nodes += _sums(block.source, score, n) + _sums(block.target, score, n)
-        low, high = np.minimum(block.source, block.target), np.maximum(block.source, block.target)
-        keys = low * n + high
-        if not (keys[1:] > keys[:-1]).all():
-            dyad, distinct = pd.factorize(keys)
-            score = _sums(dyad, score, len(distinct))
-        own += score.T @ score
+        parts = at_nodes_and_own(block, score, n)
+        at_nodes, own = at_nodes + parts[0], own + parts[1]
     # On a boundary the scores do not sum to zero, and their mean is no part of their variance.
     at_nodes -= at_nodes.mean(axis=0)
     return at_nodes.T @ at_nodes - own
 
 
-def covariance(likelihood: Likelihood, estimate: Estimate, dyadic: np.ndarray | None) -> np.ndarray:
+def at_nodes_and_own(block: Block, score: np.ndarray, n: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return a block's part of U at each of the `n` nodes, and its part of sum u u'."""
+    assert block.source is not None and block.target is not None
+    at_nodes = _sums(block.source, score, n) + _sums(block.target, score, n)
+    keys = np.minimum(block.source, block.target) * n + np.maximum(block.source, block.target)
+    if not (keys[1:] > keys[:-1]).all():
+        dyad, distinct = pd.factorize(keys)
+        score = _sums(dyad, score, len(distinct))
+    return at_nodes, score.T @ score
+
+
+def covariance(
+    basis: np.ndarray, bread: np.ndarray, meat: np.ndarray, dyadic: np.ndarray | None
+) -> np.ndarray:
     """Return the covariance of the coefficients; NaN for those on which there is no curvature.
 
     On a small graph the `dyadic` meat is too small, even negative, so in each direction it
-    is raised to at least the meat of independent pairs.
+    is raised to at least the model's `meat`.
     """
-    scale = np.sqrt(np.maximum(estimate.meat.diagonal(), 1e-12 * estimate.meat.max()))
-    values, vectors = np.linalg.eigh(estimate.meat / np.outer(scale, scale))
+    scale = np.sqrt(np.maximum(meat.diagonal(), 1e-12 * meat.max()))
+    values, vectors = np.linalg.eigh(meat / np.outer(scale, scale))
     informed = values > 1e-12 * values[-1]
     root = scale[:, None] * vectors[:, informed] * np.sqrt(values[informed])
     if dyadic is not None:
@@ -52,10 +61,10 @@ def covariance(likelihood: Likelihood, estimate: Estimate, dyadic: np.ndarray | 
         ratios, directions = np.linalg.eigh(inverse.T @ dyadic @ inverse)
         root = root @ directions * np.sqrt(np.maximum(ratios, 1))
     if informed.all():
-        spread = likelihood.basis @ np.linalg.solve(estimate.bread, root)
+        spread = basis @ np.linalg.solve(bread, root)
     else:
-        spread = likelihood.basis @ np.linalg.pinv(estimate.bread, 1e-12) @ root
-        flat = likelihood.basis / scale
+        spread = basis @ np.linalg.pinv(bread, 1e-12) @ root
+        flat = basis / scale
         spread[np.abs(flat @ vectors[:, ~informed]).max(axis=1) > 1e-6 * abs(flat).max(axis=1)] = (
             np.nan
         )

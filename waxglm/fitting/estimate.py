@@ -42,24 +42,12 @@ class Estimate:
     details: dict = field(default_factory=dict)
 
 
-def bounds(likelihood: Likelihood, nonpositive: bool) -> np.ndarray:
-    """Return constraints on `theta` that keep every coefficient at most 0, or none."""
-    rows = likelihood.basis if nonpositive else likelihood.basis[:0]
-    return rows / np.linalg.norm(rows, axis=1, keepdims=True)
-
-
-def limits(likelihood: Likelihood, nonpositive: bool) -> np.ndarray:
-    """Return all constraints on `theta`. Unlinked pairs need none: p = 1 is impossible there."""
-    links = likelihood.links if likelihood.link.capped else likelihood.links[:0]
-    return np.vstack([links[links.any(axis=1)], bounds(likelihood, nonpositive)])
-
-
 def bernoulli_maximum(likelihood: Likelihood, nonpositive: bool = False) -> Estimate:
     """Maximise the likelihood, with p <= 1 at every pair and optionally all coefficients <= 0."""
-    require_optimum(likelihood, bounds(likelihood, nonpositive))
+    require_optimum(likelihood, likelihood.bounds(nonpositive))
     link, scale = likelihood.link, likelihood.n_links
     start = starting_point(likelihood)
-    best = maximize(likelihood.evaluate, start, limits(likelihood, nonpositive), scale)
+    best = maximize(likelihood.evaluate, start, likelihood.limits(nonpositive), scale)
     theta, at_boundary = best.theta, len(best.binding) > 0
     if link.capped:
         firmness = np.linalg.eigvalsh(best.hessian + scale * best.binding.T @ best.binding)

@@ -74,6 +74,7 @@ def observe_frame(
         distance=name,
         label=origin.get("label", f"{name} (units of the column)"),
         unit=origin.get("unit"),
+        n_nodes=None if ids is None else len(ids),
         ids=ids,
         directed=directed,
         axes=tuple(origin.get("axes", ())),

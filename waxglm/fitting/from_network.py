@@ -12,14 +12,13 @@ from waxglm.fitting.design import plain
 from waxglm.fitting.formula import Formula
 from waxglm.fitting.observed import MIRRORED, About, Observed, Window
 from waxglm.network.columns import first_row
-from waxglm.network.network import MAX_PAIR_ROWS, Located, Network
-from waxglm.pairs.blocks import BLOCK_PAIRS, Block
-from waxglm.pairs.summary import DistanceSummary
+from waxglm.network.located import MAX_PAIR_ROWS, Located
+from waxglm.network.network import Network
+from waxglm.pairs.blocks import BLOCK_PAIRS, COMPILE_FROM_PAIRS, Block
+from waxglm.pairs.summary import MAX_SUMMARY_NODES, DistanceSummary
 from waxglm.pairs.sweep import progress
 
-# Below this, visiting every pair takes less time than loading the compiled kernels.
-SUMMARY_FROM_PAIRS = 20_000
-MAX_SUMMARY_NODES = 250_000
+SUMMARY_FROM_PAIRS = COMPILE_FROM_PAIRS
 MAX_EXACT_PAIRS = 500_000_000
 MAX_LESSON_PAIRS = 5_000_000
 
@@ -40,6 +39,7 @@ def observe_network(network: Network, text: str, window: Window) -> "NetworkPair
         distance="distance",
         label=located.label,
         unit=network.unit,
+        n_nodes=pairs.n_nodes,
         ids=located.ids,
         directed=pairs.directed,
         remarks=(MIRRORED,) * (pairs.directed and bool(pairs.dyads[2].all())),
@@ -49,7 +49,7 @@ def observe_network(network: Network, text: str, window: Window) -> "NetworkPair
         window=window,
         left_out=located.left_out,
     )
-    return NetworkPairs(about, formula, located)
+    return NetworkPairs(about, formula, network, located)
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +58,7 @@ class NetworkPairs(Observed):
 
     about: About
     formula: Formula
+    network: Network
     located: Located
     block_pairs: int = BLOCK_PAIRS
 
@@ -70,7 +71,8 @@ class NetworkPairs(Observed):
         if pairs.n_nodes > MAX_SUMMARY_NODES:
             raise DataError(
                 f"The network has {pairs.n_nodes:,} located nodes, and a fit can take at most "
-                f"{MAX_SUMMARY_NODES:,}. Fit a part of it, or a random sample of its nodes."
+                f"{MAX_SUMMARY_NODES:,} when it uses every pair. Fit a random sample of the "
+                "nodes, or estimate from the links alone with mle(net, region=...)."
             )
         steps = np.array(self.formula.steps)
         return SummarisedPairs.of(self, [*cuts, *steps, *np.nextafter(steps, np.inf)])
@@ -105,7 +107,7 @@ class NetworkPairs(Observed):
         return self.linked_block.distance[self.linked_block.linked]
 
     def diameter(self) -> float:  # noqa: D102
-        return max(float(block.distance.max()) for block in self.located.pairs.blocks())
+        return self.network.diameter
 
     def in_one_block(self) -> "NetworkPairs":  # noqa: D102
         self._require_at_most(MAX_PAIR_ROWS)

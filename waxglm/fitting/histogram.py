@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from waxglm.fitting.observed import FUZZ, Observed
+from waxglm.fitting.observed import FUZZ, Data, Observed
 from waxglm.pairs.blocks import Block
 
 MOST_DEFAULT_BINS = 30
@@ -18,7 +18,7 @@ class Bins:
     edges: np.ndarray
 
     @classmethod
-    def over_links(cls, observed: Observed, count: int | None = None) -> "Bins":
+    def over_links(cls, observed: Data, count: int | None = None) -> "Bins":
         """Split the range from the window's start to the longest link into equal bins.
 
         By default there are as many as the square root of the number of links, up to 30.

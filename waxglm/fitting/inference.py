@@ -59,9 +59,14 @@ class Inference:
         return np.reshape(ends, (-1, 2))[index.ravel()]
 
     def chances(self, table: pd.DataFrame, alpha: float) -> np.ndarray:
-        """Return the chance of a link at each row, with its lower and upper limits (columns)."""
+        """Return the chance of a link at each row, with its lower and upper limits (columns).
+
+        If q is unknown, they are relative to the chance at distance 0.
+        """
         rows = self.predictors(table)
         eta = np.column_stack([rows @ self.fit.params, self.intervals(rows, alpha)])
+        if not self.fit.knows_q:
+            return np.exp(eta - self.fit.params[0])
         return LINKS[self.fit.link].probability(eta)
 
     def predictors(self, table: pd.DataFrame) -> np.ndarray:

@@ -118,6 +118,16 @@ class Likelihood:
         """Return the `theta` that gives the coefficients `params`."""
         return np.linalg.solve(self.basis, params)
 
+    def bounds(self, nonpositive: bool) -> np.ndarray:
+        """Return constraints on `theta` that keep every coefficient at most 0, or none."""
+        rows = self.basis if nonpositive else self.basis[:0]
+        return rows / np.linalg.norm(rows, axis=1, keepdims=True)
+
+    def limits(self, nonpositive: bool) -> np.ndarray:
+        """Return all constraints on `theta`. An unlinked pair needs none: p = 1 rules it out."""
+        links = self.links if self.link.capped else self.links[:0]
+        return np.vstack([links[links.any(axis=1)], self.bounds(nonpositive)])
+
     def _rescale(self) -> None:
         triangle = _triangle([(self.links, np.ones(self.n_links))], len(self.basis))
         self.links_span = _first_dependent(triangle, 1e3 * _COLLINEAR) is None

@@ -78,6 +78,8 @@ class About:
         The metric and the unit of distance, in words.
     unit : str or None
         The unit alone.
+    n_nodes : int or None
+        The number of nodes, if known.
     ids : Index or None
         The nodes, if the pairs name them.
     directed : bool
@@ -98,6 +100,7 @@ class About:
     distance: Hashable
     label: str
     unit: str | None
+    n_nodes: int | None
     ids: pd.Index | None
     directed: bool
     n_pairs: int
@@ -108,23 +111,24 @@ class About:
     remarks: tuple[str, ...] = ()
 
 
-class Observed(ABC):
-    """The pairs inside a window, with the columns that `formula` reads."""
+class Data(ABC):
+    """What a fit was made from: pairs, or only the lengths of the links."""
 
     about: About
     formula: Formula
 
+    @property
     @abstractmethod
-    def blocks(self) -> Iterator[Block]:
-        """Yield rows that together stand for every pair once."""
-
-    @abstractmethod
-    def table(self, block: Block) -> pd.DataFrame:
-        """Return the formula's variables for one of `blocks`."""
+    def route(self) -> str:
+        """What the fit reads: "exact" pairs, a "summary" of their distances, or "lengths"."""
 
     @abstractmethod
     def lengths(self) -> np.ndarray:
-        """Return the distances of the linked pairs."""
+        """Return the distances of the linked pairs in the window."""
+
+    @abstractmethod
+    def span(self) -> tuple[float, float]:
+        """Return the least and the greatest distance in the window."""
 
     @abstractmethod
     def diameter(self) -> float:
@@ -134,8 +138,27 @@ class Observed(ABC):
     def listed(self) -> tuple[pd.DataFrame, pd.Index]:
         """Return the formula's variables with one row per pair, and labels for the rows."""
 
+    @abstractmethod
     def lesson(self) -> Iterator[pd.DataFrame]:
         """Yield the tables from which the formula learns its levels, centres and knots."""
+
+
+class Observed(Data):
+    """The pairs inside a window, with the columns that `formula` reads."""
+
+    @abstractmethod
+    def blocks(self) -> Iterator[Block]:
+        """Yield rows that together stand for every pair once."""
+
+    @abstractmethod
+    def table(self, block: Block) -> pd.DataFrame:
+        """Return the formula's variables for one of `blocks`."""
+
+    def span(self) -> tuple[float, float]:  # noqa: D102
+        ends = np.array([(block.distance.min(), block.distance.max()) for block in self.blocks()])
+        return float(ends.min()), float(ends.max())
+
+    def lesson(self) -> Iterator[pd.DataFrame]:  # noqa: D102
         return (self.table(block) for block in self.blocks())
 
     def cut(self, distances: Iterable[float]) -> "Observed":
@@ -147,8 +170,7 @@ class Observed(ABC):
         return self
 
     @property
-    def route(self) -> str:
-        """How the pairs are visited: "exact", or through a "summary" of their distances."""
+    def route(self) -> str:  # noqa: D102
         return "exact"
 
     def instance(self, block: Block, row: int) -> str:

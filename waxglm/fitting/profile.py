@@ -3,10 +3,7 @@
 import numpy as np
 from scipy.optimize import brentq
 
-from waxglm.fitting.estimate import limits
 from waxglm.fitting.fit import Fit
-from waxglm.fitting.likelihood import Likelihood
-from waxglm.fitting.links import LINKS
 from waxglm.fitting.solver import maximize
 
 
@@ -23,8 +20,8 @@ class Profile:
 
     def __init__(self, fit: Fit) -> None:
         self._fit = fit
-        self._likelihood = Likelihood(fit.observed, fit.design, LINKS[fit.link])
-        self._limits = limits(self._likelihood, fit.nonpositive)
+        self._likelihood = fit.likelihood()
+        self._limits = self._likelihood.limits(fit.nonpositive)
         self._theta = self._likelihood.coordinates(fit.params)
         self._top = self._likelihood.evaluate(self._theta)[0]
 

@@ -12,7 +12,8 @@ from waxglm.errors import DataError, check_choice
 
 EARTH_RADIUS_KM = 6371.0088
 KM_PER_UNIT = {"km": 1.0, "miles": 1.609344, "m": 0.001}
-PLANAR_METRICS = ("euclidean", "manhattan", "chebyshev")
+NORM_ORDERS = {"euclidean": 2, "manhattan": 1, "chebyshev": np.inf}
+PLANAR_METRICS = (*NORM_ORDERS, "arc")
 GEOGRAPHIC_METRICS = ("great_circle", "wgs84")
 METRIC_NAMES = {
     "euclidean": "Euclidean",
@@ -20,6 +21,7 @@ METRIC_NAMES = {
     "chebyshev": "Chebyshev",
     "great_circle": "great-circle",
     "wgs84": "WGS84",
+    "arc": "arc",
     "given": "given",
 }
 
@@ -61,7 +63,7 @@ class Space(ABC):
 
     def take(self, index: np.ndarray) -> Self:
         """Return the space of the points at `index`."""
-        return replace(self, values=self.values[index])
+        return replace(self, values=self.values.take(index, axis=0))
 
 
 class Planar(Space):
@@ -88,29 +90,45 @@ class Planar(Space):
         return float(np.ptp(self.axes, axis=1).sum())
 
 
-class Globe(Space):
-    """Longitudes and latitudes in degrees, on a sphere of the Earth's mean radius."""
+class Spherical(Space):
+    """Coordinates in any dimension on a sphere about the origin, with distances along it."""
 
-    @property
+    @cached_property
     def radius(self) -> float:
-        """The Earth's mean radius, in the space's unit."""
-        return EARTH_RADIUS_KM / KM_PER_UNIT[str(self.unit)]
+        """The sphere's radius, in the space's unit."""
+        return float(np.nanmean(np.linalg.norm(self.values, axis=1)))
 
     @cached_property
     def chords(self) -> Planar:
         """The same points as unit vectors, whose distances are chords."""
-        # Degree functions are exact at the poles and the date line, so one place is one point.
-        lon, lat = self.values.T
-        vectors = [cosdg(lat) * cosdg(lon), cosdg(lat) * sindg(lon), sindg(lat)]
-        return Planar(np.column_stack(vectors), "euclidean", None)
+        return Planar(self._vectors(), "euclidean", None)
+
+    def arcs(self, chords: np.ndarray) -> np.ndarray:
+        """Return the distances along the sphere that span `chords`."""
+        return 2 * self.radius * np.arcsin(np.minimum(chords / 2, 1))
 
     def distances(self, source: np.ndarray, target: np.ndarray) -> np.ndarray:  # noqa: D102
-        half_chord = np.minimum(self.chords.distances(source, target) / 2, 1)
-        return 2 * self.radius * np.arcsin(half_chord)
+        return self.arcs(self.chords.distances(source, target))
 
     @property
     def bound(self) -> float:  # noqa: D102
         return np.pi * self.radius * min(self.chords.bound / 2, 1.0)
+
+    def _vectors(self) -> np.ndarray:
+        return self.values / np.linalg.norm(self.values, axis=1, keepdims=True)
+
+
+class Globe(Spherical):
+    """Longitudes and latitudes in degrees, on a sphere of the Earth's mean radius."""
+
+    @cached_property
+    def radius(self) -> float:  # noqa: D102
+        return EARTH_RADIUS_KM / KM_PER_UNIT[str(self.unit)]
+
+    def _vectors(self) -> np.ndarray:
+        # Degree functions are exact at the poles and the date line, so one place is one point.
+        lon, lat = self.values.T
+        return np.column_stack([cosdg(lat) * cosdg(lon), cosdg(lat) * sindg(lon), sindg(lat)])
 
 
 class Ellipsoid(Globe):
@@ -153,8 +171,17 @@ class Given(Space):
 
 def coordinate_space(coordinates: np.ndarray, metric: str, unit: str | None) -> Space:
     """Return the space of `coordinates`; geographic metrics take (longitude, latitude) rows."""
-    if metric in PLANAR_METRICS:
+    if metric in NORM_ORDERS:
         return Planar(coordinates, metric, unit)
+    if metric == "arc":
+        radii = np.linalg.norm(coordinates, axis=1)
+        radii = radii[~np.isnan(radii)]
+        if len(radii) and not radii.min() > 0.999 * radii.max():
+            raise DataError(
+                f'metric="arc" needs points on one sphere about the origin, but these are from '
+                f'{radii.min():g} to {radii.max():g} away from it. For degrees, use "great_circle".'
+            )
+        return Spherical(coordinates, metric, unit)
     unit = "km" if unit is None else unit
     check_choice("unit", unit, KM_PER_UNIT)
     return (Globe if metric == "great_circle" else Ellipsoid)(coordinates, metric, unit)

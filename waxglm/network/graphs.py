@@ -72,6 +72,6 @@ def _positions(column: pd.Series, ids: pd.Series) -> pd.DataFrame:
 
 def _records(table: pd.DataFrame) -> list[dict]:
     return [
-        {name: value for (name, value), known in zip(row.items(), mask, strict=True) if known}
+        {str(name): value for (name, value), known in zip(row.items(), mask, strict=True) if known}
         for row, mask in zip(table.to_dict("records"), table.notna().to_numpy(), strict=True)
     ]

@@ -1,7 +1,8 @@
 """The `Network` class: nodes, links, and the distances between the nodes."""
 
+import copy
+import os
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
@@ -10,36 +11,14 @@ import pandas as pd
 
 from waxglm.errors import DataError, listing, plural, warn
 from waxglm.geometry.metrics import GEOGRAPHIC_METRICS, PLANAR_METRICS, Space, distance_label
-from waxglm.network import graphs, matrices, tables
+from waxglm.network import graphs, matrices, tables, writing
+from waxglm.network.located import Located
 from waxglm.pairs.blocks import PairSet
+from waxglm.pairs.extent import largest_distance
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
-
-MAX_PAIR_ROWS = 20_000_000
-
-
-@dataclass(frozen=True, eq=False)
-class Located:
-    """The part of a network that spatial work uses: its located nodes and their links."""
-
-    pairs: PairSet
-    ids: pd.Index
-    attributes: pd.DataFrame
-    axes: tuple[str, ...]
-    left_out: tuple[str, ...]
-
-    @property
-    def label(self) -> str:
-        """The metric and the unit, in words."""
-        return distance_label(self.pairs.space.metric, self.pairs.space.unit)
-
-    @property
-    def pair_columns(self) -> dict[str, tuple[Hashable, str]]:
-        """Map each pair column that comes from a node attribute to (attribute, end)."""
-        ends = ("source", "target")
-        return {f"{name}_{end}": (name, end) for name in self.attributes for end in ends}
 
 
 class Network:
@@ -59,9 +38,10 @@ class Network:
         One row per link, with the ids of its ends in ``source`` and ``target``.
     directed : bool
         Whether a link runs only from its source to its target.
-    metric : {"great_circle", "wgs84", "euclidean", "manhattan", "chebyshev"}, optional
+    metric : {"great_circle", "wgs84", "euclidean", "manhattan", "chebyshev", "arc"}, optional
         By default great-circle for longitudes and latitudes, and Euclidean otherwise.
-        A geographic metric reads ``x`` as longitude and ``y`` as latitude.
+        A geographic metric reads ``x`` as longitude and ``y`` as latitude. "arc" measures
+        along a sphere about the origin, on which all the points lie.
     unit : str, optional
         Under a geographic metric, the unit to measure in: "km" (the default), "miles"
         or "m". Otherwise the name of the unit that the coordinates are already in.
@@ -134,7 +114,9 @@ class Network:
         nodes, edges, axes = graphs.graph_tables(graph, pos)
         stored = graph.graph
         defaults = {"directed": graph.is_directed(), "name": stored.get("name") or None}
-        defaults |= {"coords": axes}
+        saved = str(stored.get("axes")).split()
+        chosen = any(options.get(key) is not None for key in ("lon", "lat", "metric"))
+        defaults["coords"] = axes or (saved if set(saved) <= set(nodes) and not chosen else None)
         metric = stored.get("metric")
         if metric in PLANAR_METRICS + GEOGRAPHIC_METRICS and options.get("metric") in (
             None,
@@ -255,6 +237,11 @@ class Network:
         lengths = pairs.space.distances(pairs.source, pairs.target)
         return pd.Series(lengths, index=np.flatnonzero(self._has_length), name="length")
 
+    @cached_property
+    def diameter(self) -> float:
+        """The largest distance, in `unit`, between two located nodes."""
+        return largest_distance(self._located.pairs.space)
+
     def pairs(self) -> pd.DataFrame:
         """Return one row for each pair of located nodes, linked or not.
 
@@ -271,31 +258,7 @@ class Network:
         DataError
             Above 20 million rows. The estimators take the network itself instead.
         """
-        located = self.located()
-        count = located.pairs.n_pairs
-        if count > MAX_PAIR_ROWS:
-            raise DataError(
-                f"{len(located.ids):,} nodes make {count:,} pairs, and pairs() stops at "
-                f"{MAX_PAIR_ROWS:,} rows. Pass the network itself, as in "
-                'glm("edge ~ distance", net): that needs no table of pairs.'
-            )
-        block = next(located.pairs.blocks(count))
-        columns = {end: located.ids[getattr(block, end)] for end in ("source", "target")}
-        columns |= {"distance": block.distance, "edge": block.linked.astype(np.int64)}
-        for column, (name, end) in located.pair_columns.items():
-            columns[column] = located.attributes[name].array.take(getattr(block, end))
-        frame = pd.DataFrame(columns, copy=False)
-        # The row count and total let a fit see whether this still describes the frame.
-        frame.attrs["waxglm"] = {
-            "rows": count,
-            "total_distance": float(block.distance.sum()),
-            "name": self.name,
-            "label": located.label,
-            "unit": self.unit,
-            "axes": located.axes,
-            "left_out": located.left_out,
-        }
-        return frame
+        return self.located().frame(self.name)
 
     def plot(self, ax: "Axes | None" = None) -> "Figure":
         """Draw the located nodes and their links as a map.
@@ -337,7 +300,25 @@ class Network:
             name=self.name,
             metric=self.metric,
             unit=self.unit,
+            axes=" ".join(self._coordinates) or None,
         )
+
+    def write(self, path: str | os.PathLike[str]) -> None:
+        """Save the network as GraphML, which `read_network` reads back with its ids as text.
+
+        An existing file is replaced only once the new one is whole.
+
+        Parameters
+        ----------
+        path : str or path
+            A name that ends in ``.graphml``, ``.graphml.gz`` or ``.graphml.bz2``.
+        """
+        if self.metric == "given":
+            raise DataError(
+                "GraphML has no place for a distance matrix. Save the matrices instead."
+            )
+        destination = writing.check_destination(path)
+        writing.write_graphml(self.to_networkx(), destination)
 
     def __repr__(self) -> str:
         kind = "directed link" if self.directed else "link"
@@ -349,22 +330,37 @@ class Network:
             facts.append(distance_label(self._space.metric, self.unit))
         return f"<Network{f' {self.name!r}' if self.name else ''}: {', '.join(facts)}>"
 
-    def located(self) -> Located:
+    def located(self, quiet: bool = False) -> Located:
         """Return the located part for spatial work, with a warning if nodes are left out.
 
         :meta private:
         """
         located = self._located
-        if len(located.ids) < self.n_nodes:
+        if len(located.ids) < self.n_nodes and not quiet:
             warn(f"Left out {located.left_out[0]}.")
         return located
+
+    def relinked(self, source: np.ndarray, target: np.ndarray, directed: bool) -> Self:
+        """Return these nodes with simulated links, given by position among the located nodes.
+
+        :meta private:
+        """
+        if not self._has_position.all():
+            source, target = np.flatnonzero(self._has_position)[np.array([source, target])]
+        other = copy.copy(self)
+        vars(other).pop("_located", None)
+        other._links = tables.Links(source, target, pd.DataFrame(index=range(len(source))), 0, 0)
+        other._directed = bool(directed)
+        name = str(self.name or "network")
+        other._name = name if name.startswith("simulated ") else f"simulated {name}"
+        return other
 
     @cached_property
     def _has_position(self) -> np.ndarray:
         if self._space is None:
             return np.zeros(self.n_nodes, bool)
         values = self._space.values
-        return ~np.isnan(values.diagonal() if self.metric == "given" else values.sum(axis=1))
+        return ~np.isnan(values.diagonal() if self.metric == "given" else sum(values.T))
 
     @property
     def _has_length(self) -> np.ndarray:

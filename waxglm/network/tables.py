@@ -84,6 +84,8 @@ def split_coordinates(
     values = np.column_stack([numbers(nodes[column]) for column in columns])
     _check_ranges(nodes[columns], values, geographic)
     names = ["lon", "lat"] if geographic or in_degrees else axis_names(len(columns))
+    if in_degrees and metric == "arc":
+        raise DataError('For longitudes and latitudes, use metric="great_circle", not "arc".')
     if in_degrees and not geographic:
         if unit not in (None, "degrees"):
             raise DataError(

@@ -10,6 +10,8 @@ import numpy as np
 from waxglm.geometry.metrics import Space
 
 BLOCK_PAIRS = 1 << 18
+# Below this, visiting every pair takes less time than loading compiled kernels.
+COMPILE_FROM_PAIRS = 20_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,6 +68,11 @@ class PairSet:
     source: np.ndarray
     target: np.ndarray
     directed: bool
+
+    @classmethod
+    def unlinked(cls, space: Space, directed: bool = False) -> "PairSet":
+        """Return the pairs of `space`, with no links."""
+        return cls(space, np.empty(0, np.int64), np.empty(0, np.int64), directed)
 
     @property
     def n_nodes(self) -> int:

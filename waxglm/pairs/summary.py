@@ -16,6 +16,8 @@ import numpy as np
 from waxglm.pairs.blocks import Block, PairSet
 from waxglm.pairs.sweep import bin_edges, sweep
 
+MAX_SUMMARY_NODES = 250_000
+
 _TINY = 1e-9
 
 

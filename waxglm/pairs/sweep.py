@@ -9,7 +9,7 @@ from typing import TypeVar
 import numpy as np
 from tqdm import tqdm
 
-from waxglm.geometry.metrics import Given, Globe, Planar, Space
+from waxglm.geometry.metrics import Given, Planar, Space, Spherical
 from waxglm.pairs.blocks import PairSet, row_ranges, upper_pairs
 
 T = TypeVar("T")
@@ -29,7 +29,7 @@ def bin_edges(space: Space, cuts: Iterable[float]) -> np.ndarray:
 
     Bin 0 collects the links, bin 1 the zero distances, and the last bin is unbounded.
     """
-    inner = np.array([0.0, np.nextafter(0, 1), *cuts, *_cells(space)[1]])
+    inner = np.array([0.0, np.nextafter(0, 1), *cuts, *distance_cells(space)[1]])
     return np.concatenate([[-1.0], np.unique(inner[(inner >= 0) & (inner < np.inf)]), [np.inf]])
 
 
@@ -46,7 +46,7 @@ def sweep(
     space, n = pairs.space, pairs.n_nodes
     low, high, _ = pairs.dyads
     links = (np.searchsorted(low, np.arange(n + 1)), high)
-    first_cell, cell_edges = _cells(space)
+    first_cell, cell_edges = distance_cells(space)
     first_bin = (np.searchsorted(edges, cell_edges, side="right") - 1).astype(np.uint64)
     first_bin[0] = 0
     grid = (edges, first_bin, first_cell)
@@ -67,7 +67,7 @@ def _pool(process: int, threads: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(threads, thread_name_prefix="waxglm")
 
 
-def _cells(space: Space) -> tuple[int, np.ndarray]:
+def distance_cells(space: Space) -> tuple[int, np.ndarray]:
     """Return the number of the first cell, and the lower edges of the cells in use."""
     from waxglm.pairs.kernels import CELL_SHIFT
 
@@ -82,7 +82,7 @@ def _points(space: Space, start: int, stop: int) -> tuple[int, np.ndarray, float
 
     if isinstance(space, Planar):
         return getattr(kernels, space.metric.upper()), space.axes, 0.0
-    if isinstance(space, Globe) and space.metric == "great_circle":
+    if isinstance(space, Spherical) and space.metric != "wgs84":
         return kernels.GREAT_CIRCLE, space.chords.axes, space.radius
     if isinstance(space, Given):
         return kernels.GIVEN, np.ascontiguousarray(space.values[start:stop]), 0.0

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from waxglm.errors import DataError, listing
+from waxglm.errors import DataError, UndefinedError, listing
 from waxglm.fitting.fit import Fit
 from waxglm.fitting.from_frame import check_distances, formula_table, origin_of
 from waxglm.network.columns import check_frame
@@ -15,6 +15,8 @@ from waxglm.network.network import Network
 
 def new_table(fit: Fit, new: Any) -> tuple[pd.DataFrame, pd.Index]:
     """Return the formula's variables for `new`, and labels for its rows."""
+    if not fit.knows_q:
+        raise UndefinedError("To predict a chance, the fit must know q. Fit again with n_nodes=.")
     if new is None:
         return fit.observed.listed()
     formula, distance = fit.design.formula, fit.observed.about.distance

@@ -4,12 +4,15 @@ from typing import TYPE_CHECKING, Any, Literal, NoReturn
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtr, xlog1py, xlogy
+from scipy.special import ndtr
 
 from waxglm.errors import UndefinedError, check_choice
 from waxglm.fitting.fit import Fit
 from waxglm.fitting.inference import Inference
 from waxglm.fitting.links import LINKS
+from waxglm.fitting.simulate import simulate
+from waxglm.geometry.region import Seed, generator
+from waxglm.network.network import Network
 from waxglm.results import decay
 from waxglm.results.newdata import new_table
 from waxglm.results.render import Summary
@@ -73,7 +76,7 @@ class Results:
 
     @property
     def route(self) -> str:
-        """How the pairs were visited: "exact" one by one, or through their distance "summary"."""
+        """What was read: the "exact" pairs, a "summary" of their distances, or link "lengths"."""
         return self._fit.observed.route
 
     @property
@@ -111,8 +114,8 @@ class Results:
 
     def cov_params(self) -> pd.DataFrame:
         """Return the covariance matrix of the coefficients, of the kind `cov_type`."""
-        names = self._fit.design.names
-        return pd.DataFrame(self._fit.cov, index=names, columns=names, copy=True)
+        names, known = self._fit.design.names, self._known
+        return pd.DataFrame(self._fit.cov * np.outer(known, known), index=names, columns=names)
 
     def conf_int(self, alpha: float = 0.05) -> pd.DataFrame:
         """Return confidence intervals for the coefficients.
@@ -129,7 +132,7 @@ class Results:
         """
         ends = self._inference.intervals(np.eye(len(self._fit.params)), alpha)
         ends = np.minimum(ends, 0) if self._fit.nonpositive else ends
-        return pd.DataFrame(ends, index=self._fit.design.names)
+        return pd.DataFrame(ends * self._known[:, None], index=self._fit.design.names)
 
     @property
     def s(self) -> float:
@@ -147,7 +150,10 @@ class Results:
 
     @property
     def q(self) -> float:
-        """The curve's height at distance 0, exp(Intercept). It exists for distance alone."""
+        """The curve's height at distance 0, exp(Intercept). It exists for distance alone.
+
+        From lengths with no node count, it is NaN.
+        """
         if not decay.has_q(self._fit):
             raise UndefinedError(
                 f"{self.formula!r} has no single q. That needs distance as the only term, as in "
@@ -177,8 +183,11 @@ class Results:
 
     @property
     def nobs(self) -> int:
-        """The number of pairs in the fit."""
-        return self._fit.n_pairs
+        """The number of pairs in the fit; from lengths with no node count, of lengths."""
+        fit, about = self._fit, self._fit.observed.about
+        return (
+            about.n_pairs if fit.known_scores is None and about.window.is_open else fit.scores.nobs
+        )
 
     @property
     def n_edges(self) -> int:
@@ -187,17 +196,13 @@ class Results:
 
     @property
     def n_nodes(self) -> int | None:
-        """The number of nodes in the fit; None for a frame that does not name them."""
-        ids = self._fit.observed.about.ids
-        return None if ids is None else len(ids)
+        """The number of nodes in the fit, if it is known."""
+        return self._fit.observed.about.n_nodes
 
     @property
     def left_out(self) -> tuple[str, ...]:
         """In words, each part of the data that the fit did not use."""
-        about = self._fit.observed.about
-        pairs, links = about.n_pairs - self.nobs, about.n_links - self.n_edges
-        truncated = f"{pairs:,} of {about.n_pairs:,} pairs by truncation ({links:,} of them linked)"
-        return about.left_out + (truncated,) * bool(pairs)
+        return self._fit.left_out
 
     @property
     def df_model(self) -> int:
@@ -207,18 +212,21 @@ class Results:
     @property
     def df_resid(self) -> int:
         """The number of pairs less the number of coefficients."""
-        return self.nobs - len(self._fit.params)
+        return self.nobs - self._n_params
 
     @property
     def llf(self) -> float:
-        """The Bernoulli log-likelihood of all pairs at the estimate, whichever the estimator."""
-        return self._fit.llf
+        """The Bernoulli log-likelihood of all pairs at the estimate, whichever the estimator.
+
+        From bare lengths it is the paper's likelihood, which compares only with other fits
+        to the same lengths in the same region.
+        """
+        return self._fit.scores.llf
 
     @property
     def llnull(self) -> float:
         """The log-likelihood of the Erdos-Renyi graph, which has one chance for all pairs."""
-        rate = self.n_edges / self.nobs
-        return float(xlogy(self.n_edges, rate) + xlog1py(self.nobs - self.n_edges, -rate))
+        return self._fit.scores.llnull
 
     @property
     def deviance(self) -> float:
@@ -233,18 +241,18 @@ class Results:
     @property
     def aic(self) -> float:
         """Akaike's information criterion; lower is better."""
-        return self.deviance + 2 * len(self._fit.params)
+        return self.deviance + 2 * self._n_params
 
     @property
     def aicc(self) -> float:
         """`aic` corrected for a small number of pairs."""
-        k = len(self._fit.params)
+        k = self._n_params
         return self.aic + 2 * k * (k + 1) / (self.df_resid - 1) if self.df_resid > 1 else np.inf
 
     @property
     def bic(self) -> float:
         """The Bayesian information criterion, with pairs as the sample; lower is better."""
-        return float(self.deviance + len(self._fit.params) * np.log(self.nobs))
+        return float(self.deviance + self._n_params * np.log(self.nobs))
 
     @property
     def fittedvalues(self) -> pd.Series:
@@ -319,9 +327,21 @@ class Results:
         DataFrame
             Its columns are attributes of the fit. ``s`` and ``q`` are NaN where undefined.
         """
-        names = "estimator formula link cov_type unit n_nodes n_edges nobs s q at_boundary"
-        names += " llf llnull deviance null_deviance df_model df_resid aic aicc bic"
-        return pd.DataFrame([{name: getattr(self, name, np.nan) for name in names.split()}])
+        names = "estimator formula link cov_type unit n_nodes n_edges s q at_boundary df_model"
+        row = {name: getattr(self, name, np.nan) for name in names.split()}
+        for name in (
+            "nobs",
+            "llf",
+            "llnull",
+            "deviance",
+            "null_deviance",
+            "df_resid",
+            "aic",
+            "aicc",
+            "bic",
+        ):
+            row[name] = getattr(self, name) if self._fit.scores_are_quick else np.nan
+        return pd.DataFrame([row])
 
     def summary(self, alpha: float = 0.05) -> Summary:
         """Return a report in the style of R.
@@ -354,5 +374,31 @@ class Results:
 
         return draw_decay(self._inference, ax)
 
+    def simulate(self, seed: Seed = None) -> Network | pd.DataFrame:
+        """Draw new data with the fitted chances, capped at 1 and within any truncation.
+
+        Parameters
+        ----------
+        seed : int or numpy.random.Generator, optional
+
+        Returns
+        -------
+        Network or DataFrame
+            A fit to a network gives its nodes with new links, and a fit with a region gives
+            new nodes in the region. A fit to a frame gives its pairs with a new response.
+        """
+        return simulate(self._fit, generator(seed))
+
+    @property
+    def _known(self) -> np.ndarray:
+        """For each coefficient 1, or NaN if the data say nothing of it."""
+        known = np.ones(len(self._fit.params))
+        known[0] = 1 if self._fit.knows_q else np.nan
+        return known
+
+    @property
+    def _n_params(self) -> int:
+        return int(np.nansum(self._known))
+
     def _by_term(self, values: np.ndarray) -> pd.Series:
-        return pd.Series(values, index=self._fit.design.names, copy=True)
+        return pd.Series(values * self._known, index=self._fit.design.names)

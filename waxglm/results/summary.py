@@ -7,6 +7,7 @@ import numpy as np
 
 from waxglm.errors import plural
 from waxglm.fitting.fit import Fit
+from waxglm.fitting.from_lengths import Lengths
 from waxglm.results import decay
 from waxglm.results.render import Facts, Summary, Table
 
@@ -28,7 +29,8 @@ def summarise(results: "Results", fit: Fit, alpha: float) -> Summary:
     ]
     if decay.slope_name(fit):
         parts.append(_decay(results, fit, alpha))
-    parts.append(_scores(results))
+    if fit.scores_are_quick:
+        parts.append(_scores(results, fit))
     if notes := [("Note", note) for note in _notes(results, fit)]:
         parts.append(Facts(notes))
     return Summary(title, parts)
@@ -49,22 +51,37 @@ def _setting(results: "Results", fit: Fit) -> Iterator[tuple[str, str]]:
         yield "Distance", about.label + (f", from {', '.join(about.axes)}" if about.axes else "")
     if not about.window.is_open:
         yield "Truncation", f"distances from {about.window.low:g} to {about.window.high:g}"
-    counts = [plural(fit.n_links, "link"), plural(fit.n_pairs, "pair")]
+    data, counts = fit.observed, [plural(fit.n_links, "link")]
+    if not isinstance(data, Lengths):
+        counts.append(plural(results.nobs, "pair"))
+    elif data.is_sample:
+        counts[0] += f" ({data.tally.count:,} sampled)"
     if results.n_nodes is not None:
         counts.insert(0, plural(results.n_nodes, "node"))
         counts.append("directed" if about.directed else "undirected")
+    if isinstance(data, Lengths):
+        yield "Region", repr(data.region)
+        counts.append(f"mean length {number(data.mean)}")
     yield "Data", ", ".join(counts)
     if results.left_out:
         yield "Left out", "; ".join(results.left_out)
-    dyadic = "dyadic (pairs that share a node may be dependent)"
-    yield "Std. errors", dyadic if fit.cov_type == "dyadic" else "model (independent pairs)"
+    if fit.cov_type == "dyadic":
+        yield "Std. errors", "dyadic (pairs that share a node may be dependent)"
+    elif isinstance(data, Lengths) and fit.knows_q:
+        yield "Std. errors", "model (allowing for the nodes' random places in the region)"
+    else:
+        yield "Std. errors", f"model (independent {'pairs' if fit.knows_q else 'links'})"
 
 
 def _estimator(fit: Fit) -> str:
     if fit.estimator == "glm":
         return f"binomial GLM, {fit.link} link"
     if fit.estimator == "mle":
-        return f"maximum likelihood ({'MLE-E' if fit.observed.about.window.is_open else 'MLE-T'})"
+        kind = "MLE-E" if fit.observed.about.window.is_open else "MLE-T"
+        if isinstance(fit.observed, Lengths):
+            grid = fit.observed.grid
+            kind = f"from lengths; MLE-N on {grid:,} quantiles" if grid else "from lengths"
+        return f"maximum likelihood ({kind})"
     details = fit.details
     return (
         f"log-linear regression, {'weighted' if details['weighted'] else 'unweighted'}, on the "
@@ -82,14 +99,14 @@ def _coefficients(results: "Results", alpha: float) -> Table:
             "<2e-16" if row.p_value < 2e-16 else f"{row.p_value:.3g}",
             next((stars for level, stars in _STARS if row.p_value < level), "").ljust(3),
         ]
-        for row in results.tidy(alpha).itertuples()
+        for row in results.tidy(alpha).dropna(subset="estimate").itertuples()
     ]
     headers = ["Estimate", "Std. Error", "z value", "Pr(>|z|)", ""]
     return Table("Coefficients", headers, rows, _LEGEND)
 
 
 def _decay(results: "Results", fit: Fit, alpha: float) -> Table:
-    unit, table = results.unit, results.decay_params(alpha)
+    unit, table = results.unit, results.decay_params(alpha).dropna(subset="estimate")
     labels = {
         "s": f"s (per {'mile' if unit == 'miles' else unit or 'unit of distance'})",
         "q": "q",
@@ -106,8 +123,11 @@ def _decay(results: "Results", fit: Fit, alpha: float) -> Table:
     return Table("Decay with distance", headers, rows, footer)
 
 
-def _scores(results: "Results") -> Facts:
+def _scores(results: "Results", fit: Fit) -> Facts:
     criteria = f"{results.aic:,.2f} (AICc {results.aicc:,.2f}, BIC {results.bic:,.2f})"
+    if isinstance(fit.observed, Lengths) and fit.observed.network is None:
+        value = f"{results.llf:,.2f}, against {results.llnull:,.2f} at s = 0 (of the lengths)"
+        return Facts([("Log-likelihood", value), ("AIC", criteria)])
     freedom = "{:,.2f} on {:,} degrees of freedom".format
     return Facts(
         [
@@ -123,14 +143,15 @@ def _notes(results: "Results", fit: Fit) -> Iterator[str]:
     details = fit.details
     if "s_unbounded" in details:
         s, q = details["s_unbounded"], details["q_unbounded"]
+        also = f" and q = {number(q)}" if fit.knows_q else ""
         unbounded = (
-            f"gives the unbounded estimates s = {number(s)} and q = {number(q)}"
+            f"gives the unbounded estimates s = {number(s)}{also}"
             if np.isfinite(s)
             else "has no finite solution"
         )
         yield (
             f"Matching the links' number and mean length {unbounded}. The estimates above "
-            "maximise the likelihood of all pairs within s >= 0 and q <= 1."
+            "maximise the likelihood within s >= 0 and q <= 1."
         )
     if fit.at_boundary:
         bound = "p = 1 at a linked pair"
@@ -147,15 +168,22 @@ def _notes(results: "Results", fit: Fit) -> Iterator[str]:
         )
     if decay.slope_name(fit) and results.s < 0:
         yield "s is negative: in these data the chance of a link rises with distance."
-    if fit.llf == -np.inf:
+    if not fit.scores_are_quick:
+        yield "The log-likelihood needs all pairs, so it is computed only if you ask for llf."
+    elif results.llf == -np.inf:
         yield (
             "The log-likelihood is -inf because the curve reaches p = 1 at a pair that is not "
-            "linked. glm and mle cannot do that."
+            "linked. glm cannot do that."
         )
     if outside := details.get("links_outside_bins"):
         yield f"The bins leave out {plural(outside, 'link')}, which count towards q but not s."
     yield from fit.observed.about.remarks
-    if results.n_nodes is None:
+    if not fit.knows_q:
+        yield (
+            "Without n_nodes=, q is unknown, and the standard error cannot allow for links that "
+            "share a node. It is too small, more so the higher the mean degree."
+        )
+    elif results.n_nodes is None:
         yield (
             "The frame does not say which nodes form each pair, so the standard errors cannot "
             "allow for shared nodes, and may be much too small. Name the two columns with "

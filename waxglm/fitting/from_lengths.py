@@ -1,0 +1,258 @@
+"""Link lengths with a region: all that a fit needs of them, read in one pass."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from waxglm.errors import DataError, EstimationError, UndefinedError, check_count, check_number
+from waxglm.fitting.formula import Formula
+from waxglm.fitting.from_network import NetworkPairs, observe_network
+from waxglm.fitting.histogram import Bins
+from waxglm.fitting.observed import FUZZ, About, Data, Truncation, Window
+from waxglm.geometry.lengths import as_lengths, check_lengths
+from waxglm.geometry.quadrature import Rule
+from waxglm.geometry.region import Region, Seed, check_region, generator
+from waxglm.network.network import Network
+
+FORMULA = "edge ~ distance"
+MAX_GRID = 100_000
+KEPT_FOR_PLOTS = 1 << 15
+
+_CHUNK = 1 << 16
+
+
+@dataclass(frozen=True, eq=False)
+class Tally:
+    """Of `read` lengths, `count` lay in the window and sum to `total`; `kept` samples those."""
+
+    read: int
+    count: int
+    total: float
+    kept: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class Lengths(Data):
+    """Link lengths, with a region in place of the other pairs.
+
+    The lengths that were read may be a sample of the ``about.n_links``. `network` is where they
+    came from, if known.
+    """
+
+    about: About
+    formula: Formula
+    region: Region
+    grid: int | None
+    tally: Tally
+    network: NetworkPairs | None
+
+    @property
+    def n_links(self) -> float:
+        """The number of links in the window; from a sample, an estimate."""
+        return self.tally.count * self.about.n_links / self.tally.read
+
+    @property
+    def mean(self) -> float:
+        """The mean length in the window."""
+        return self.tally.total / self.tally.count
+
+    @property
+    def is_sample(self) -> bool:
+        """Whether only some of the links were read."""
+        return self.tally.read < self.about.n_links
+
+    @cached_property
+    def rule(self) -> Rule:
+        """The region's pair distances in the window, as shares of all its pairs."""
+        rule = self.region.rule(*self.about.window.cuts)
+        if self.grid is None or not len(rule.t):
+            return rule
+        log_mass = rule.tilt(0)[0]
+        below = self.region.cdf(np.nextafter(self.about.window.cuts[0], -1))
+        levels = below + np.exp(log_mass) * (np.arange(self.grid) + 0.5) / self.grid
+        t = self.region.quantile(np.minimum(levels, 1))
+        return Rule(t, np.full(self.grid, log_mass - np.log(self.grid)))
+
+    @property
+    def route(self) -> str:  # noqa: D102
+        return "lengths"
+
+    def lengths(self) -> np.ndarray:  # noqa: D102
+        if not len(self.tally.kept):
+            raise UndefinedError(
+                "The fit was given only the number and mean of the lengths. Pass the lengths."
+            )
+        return self.tally.kept
+
+    def diameter(self) -> float:  # noqa: D102
+        return self.region.diameter
+
+    def span(self) -> tuple[float, float]:  # noqa: D102
+        return self.about.window.low, min(self.about.window.high, self.region.diameter)
+
+    def lesson(self) -> Iterator[pd.DataFrame]:  # noqa: D102
+        return iter([pd.DataFrame({"distance": self.span()})])
+
+    def histogram(self, bins: Bins) -> tuple[Rule, np.ndarray, np.ndarray, np.ndarray]:
+        """Return a rule cut at `bins`, and by place: share of pairs, kept links, mean distance."""
+        rule = self.region.rule(*self.about.window.cuts, bins.cuts)
+        place, weight, size = bins.place(rule.t), np.exp(rule.log_weight), len(bins.edges) + 1
+        mass, total = (np.bincount(place, w, size) for w in (weight, weight * rule.t))
+        links = np.bincount(bins.place(self.lengths()), minlength=size).astype(float)
+        return rule, mass, links, total / np.maximum(mass, 1e-300)
+
+    def listed(self) -> tuple[pd.DataFrame, pd.Index]:  # noqa: D102
+        if self.network is None:
+            raise UndefinedError(
+                "A fit to link lengths does not know the pairs. Pass predict() the distances "
+                "that you need, or fit a Network."
+            )
+        return self.network.listed()
+
+
+def observe_lengths(
+    data: Any,
+    region: Region | None,
+    truncate: Truncation,
+    *,
+    n_nodes: int | None,
+    n_edges: int | None,
+    directed: bool | None,
+    keep: float,
+    mean_length: float | None = None,
+    grid: int | None = None,
+    sample: int | None = None,
+    seed: Seed = None,
+) -> Lengths:
+    """Check the arguments of a fit to lengths, and read them, keeping about `keep` at most."""
+    if region is None:
+        raise DataError(
+            "Without region=, the data must be a Network or a DataFrame of pairs, and the options "
+            "for lengths do not apply. For link lengths, pass the region in which the nodes lie, "
+            "as in region=wg.Square(1)."
+        )
+    window, network = Window.of(truncate), None
+    check_region(region, data.unit if isinstance(data, Network) else None)
+    if isinstance(data, Network):
+        if (n_nodes, n_edges, directed) != (None, None, None):
+            raise DataError("A Network knows its n_nodes, n_edges and direction. Leave them out.")
+        network = observe_network(data, FORMULA, window)
+        pairs = network.located.pairs
+        n_nodes, n_edges, directed = pairs.n_nodes, len(pairs.source), pairs.directed
+        chosen = _choose(n_edges, sample, seed)
+        data = pairs.space.distances(pairs.source[chosen], pairs.target[chosen])
+    elif sample is not None:
+        if data is None or _is_stream(data):
+            raise DataError("sample= draws from an array of lengths or a Network. Leave it out.")
+        data = as_lengths(data, "lengths")
+        data, n_edges = data[_choose(len(data), sample, seed)], n_edges or len(data)
+
+    if (data is None) == (mean_length is None) or (data is None and n_edges is None):
+        raise DataError("Pass either the lengths, or both n_edges= and mean_length=.")
+    if mean_length is None:
+        tally = _read(data, region, window, keep)
+    else:
+        count = check_count("n_edges", n_edges, 1)
+        tally = _read([check_number("mean_length", mean_length)], region, window, 1)
+        tally = Tally(count, count * tally.count, count * tally.total, np.empty(0))
+    about = _about(region, window, tally, n_nodes, n_edges, bool(directed))
+    if network is not None:
+        about = replace(network.about, ids=network.about.ids if tally.read == n_edges else None)
+    grid = None if grid is None else check_count("grid", grid, 2, MAX_GRID)
+    lengths = Lengths(about, _FORMULA, region, grid, tally, network)
+    if not len(lengths.rule.t):
+        raise EstimationError(f"{region} has no pairs within truncate={truncate}. Widen the range.")
+    return lengths
+
+
+_FORMULA = Formula.parse(FORMULA, ["edge", "distance"])
+
+
+def _choose(count: int, sample: int | None, seed: Seed) -> np.ndarray | slice:
+    if sample is None or check_count("sample", sample, 1) >= count:
+        return slice(None)
+    return generator(seed).choice(count, int(sample), replace=False)
+
+
+def _is_stream(data: Any) -> bool:
+    chunks = isinstance(data, list | tuple) and all(np.ndim(part) for part in data[:1])
+    return isinstance(data, Iterator) or (
+        chunks and not any(isinstance(p, list | tuple) for p in data[:1])
+    )
+
+
+def _read(data: Any, region: Region, window: Window, keep: float) -> Tally:
+    """Check and sum the lengths, a cache-sized piece at a time."""
+    read, count, total, stride, kept = 0, 0, 0.0, 1, [np.empty(0)]
+    for part in data if _is_stream(data) else [data]:
+        lengths = as_lengths(part, "lengths")
+        for start in range(0, len(lengths), _CHUNK):
+            piece = lengths[start : start + _CHUNK]
+            longest = check_lengths(piece, "lengths", read)
+            if longest > region.diameter * (1 + FUZZ):
+                raise DataError(
+                    f"A length of {longest:g} (at position {read + piece.argmax():,}) cannot fit "
+                    f"in {region}, whose diameter is {region.diameter:g}. The lengths and the "
+                    "region are probably in different units; otherwise enlarge the region."
+                )
+            read += len(piece)
+            piece = piece if window.is_open else piece[window.contains(piece)]
+            if len(chosen := piece[-count % stride :: stride]):
+                kept.append(chosen.copy())
+            count, total = count + len(piece), total + float(piece.sum())
+            while count > keep * stride:
+                stride, kept = 2 * stride, [np.concatenate(kept)[::2].copy()]
+    return Tally(read, count, total, np.concatenate(kept))
+
+
+def _about(
+    region: Region, window: Window, tally: Tally, n_nodes: Any, n_edges: Any, directed: bool
+) -> About:
+    if not tally.read:
+        raise DataError("There are no lengths, so there is nothing to fit. Pass one for each link.")
+    if not tally.count:
+        raise EstimationError(
+            f"There are no links within the truncation, from {window.low:g} to {window.high:g}. "
+            "Widen the range."
+        )
+    if not tally.total:
+        raise DataError(
+            "All lengths are zero, so the decay would be infinitely steep. Check that they were "
+            "not rounded, and that the nodes' positions differ."
+        )
+    n_links = tally.read if n_edges is None else check_count("n_edges", n_edges, 1)
+    if n_links < tally.read:
+        raise DataError(
+            f"n_edges={n_links:,} counts all the links, but there are {tally.read:,} lengths. "
+            "Leave it out, unless the lengths are a sample."
+        )
+    n_pairs = n_links
+    if n_nodes is not None:
+        n_nodes = check_count("n_nodes", n_nodes, 2)
+        n_pairs = n_nodes * (n_nodes - 1) // (1 if directed else 2)
+        if n_links > n_pairs:
+            raise DataError(
+                f"There are more links ({n_links:,}) than pairs ({n_pairs:,} for {n_nodes:,} "
+                "nodes). Check n_nodes, list each link once, or pass directed=True."
+            )
+        if n_links == n_pairs:
+            raise EstimationError(
+                f"All {n_pairs:,} pairs are linked, so nothing shows what makes a link less likely."
+            )
+    return About(
+        name=None,
+        distance="distance",
+        label=region.label,
+        unit=region.unit,
+        n_nodes=n_nodes,
+        ids=None,
+        directed=directed,
+        n_pairs=n_pairs,
+        n_links=n_links,
+        window=window,
+        left_out=(),
+    )

@@ -1,0 +1,70 @@
+"""The path from link lengths to a finished fit."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from waxglm.fitting.covariance import covariance
+from waxglm.fitting.design import Design
+from waxglm.fitting.fit import Fit, Scores, choose_cov_type, coefficients
+from waxglm.fitting.length_likelihood import LengthLikelihood, Terms
+
+
+@dataclass(frozen=True, eq=False)
+class LengthEstimate:
+    """The root of estimating equations that are sums over links, less their expectations.
+
+    `terms` gives a link's part of the sums from its length. The other fields are as for
+    `waxglm.fitting.estimate.Estimate`.
+    """
+
+    theta: np.ndarray
+    terms: Terms
+    bread: np.ndarray
+    meat: np.ndarray
+    at_boundary: bool = False
+    details: dict = field(default_factory=dict)
+
+
+def finish(
+    estimator: str,
+    likelihood: LengthLikelihood,
+    estimate: LengthEstimate,
+    cov_type: str | None,
+    nonpositive: bool = False,
+) -> Fit:
+    """Add the covariance and the likelihood to an estimate."""
+    data, basis, bread = likelihood.data, likelihood.basis, estimate.bread
+    about = data.about
+    cov_type = choose_cov_type(cov_type, data)
+    dyadic = likelihood.dyadic_meat(estimate.terms) if cov_type == "dyadic" else None
+    scores = None
+    if data.network is None:
+        flat = likelihood.coordinates(likelihood.matching(0))
+        llf, llnull = (likelihood.evaluate(theta)[0] for theta in (estimate.theta, flat))
+        # With no node count, this is the likelihood of the lengths relative to the region's own.
+        shift = 0 if likelihood.counted else llnull
+        scores = Scores(
+            llf - shift, llnull - shift, about.n_pairs if likelihood.counted else data.tally.count
+        )
+    outside = data.tally.read - data.tally.count
+    truncated = f"{outside:,} of {data.tally.read:,} lengths by truncation"
+    return Fit(
+        estimator=estimator,
+        observed=data,
+        design=Design(data.formula, data.lesson),
+        row_by_row=True,
+        link="log",
+        params=coefficients(
+            basis, estimate.theta, estimate.at_boundary, nonpositive and likelihood.counted
+        ),
+        cov=covariance(basis, bread, estimate.meat, dyadic),
+        model_cov=basis @ np.linalg.inv(bread) @ basis.T,
+        cov_type=cov_type,
+        known_scores=scores,
+        n_links=round(data.n_links),
+        left_out=about.left_out + (truncated,) * bool(outside),
+        at_boundary=estimate.at_boundary,
+        nonpositive=nonpositive,
+        details=estimate.details,
+    )

@@ -1,0 +1,49 @@
+"""Checking arrays of lengths, at the speed of a single pass."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from waxglm.errors import DataError
+
+_INFINITY_BITS = np.array(np.inf).view(np.uint64)
+
+
+def as_lengths(values: Any, what: str) -> np.ndarray:
+    """Return `values` as a 1-D array of floats, with no copy if they are one already."""
+    if np.ma.is_masked(values):
+        values = values.astype(float).filled(np.nan)
+    try:
+        array = np.asarray(values)
+        if array.dtype.kind in "mMbc":
+            raise TypeError(f"they are {array.dtype}")
+        array = np.where(pd.isna(array), np.nan, array) if array.dtype == object else array
+        array = np.atleast_1d(array.astype(float, copy=False))
+    except (TypeError, ValueError) as error:
+        raise DataError(f"The {what} must be a list or array of numbers ({error}).") from None
+    if array.ndim == 2 and array.shape[1] == 1:
+        return array[:, 0]
+    if array.ndim != 1:
+        raise DataError(
+            f"The {what} must be one number each, but have shape {array.shape}. Take one column, "
+            "or for a matrix of distances its upper triangle. A frame of pairs needs no region."
+        )
+    return array
+
+
+def check_lengths(lengths: np.ndarray, what: str, start: int = 0) -> float:
+    """Return the greatest of `lengths`, if all are finite and at least 0; `start` numbers them."""
+    # Read as unsigned integers, negative numbers and NaN are all above infinity.
+    top = lengths.view(np.uint64).max(initial=0)
+    if top < _INFINITY_BITS:
+        return float(top.view(np.float64))
+    bad = ~((lengths >= 0) & (lengths < np.inf))
+    if bad.any():
+        value = lengths[np.argmax(bad)]
+        fault = "missing" if np.isnan(value) else "negative" if value < 0 else "infinite"
+        raise DataError(
+            f"Some {what} are {fault} (first: {value:g}, at position {start + np.argmax(bad):,}). "
+            "Each must be a finite number of at least 0; correct or drop the others."
+        )
+    return float(lengths.max())

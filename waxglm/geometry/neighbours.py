@@ -1,0 +1,97 @@
+"""How much a node's place in a region changes the distances to the other nodes.
+
+A node near the boundary has fewer, and longer, possible links. So two links that share a node
+are dependent when positions are random, which makes sums over the links vary more.
+"""
+
+from functools import lru_cache
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from waxglm.geometry.balls import normals
+from waxglm.geometry.metrics import NORM_ORDERS
+from waxglm.geometry.region import Region, Solid
+
+_BINS, _PROBES, _PARTNERS, _RAYS = 128, 1024, 1024, 8
+
+
+def link_sum_variance(
+    region: Region,
+    t: np.ndarray,
+    share: np.ndarray,
+    terms: np.ndarray,
+    n_links: float,
+    n_nodes: int | None,
+    reverse: np.ndarray,
+) -> np.ndarray:
+    """Return the covariance of sums over the links of functions of their length.
+
+    The `n_links` expected links have `share` at each distance `t` of one of the region's rules,
+    where `terms` has a column per function. `reverse` is the chance there that a link has one
+    the other way too, and 0 if undirected. With no node count, links count as independent.
+    """
+    total = n_links * (terms.T * (share * (1 + reverse))) @ terms
+    if n_nodes is None:
+        return total
+    sums, dyads = n_links * share @ terms, n_nodes * (n_nodes - 1) / 2
+    shared = shared_node_covariance(region, t, n_links * share[:, None] * terms)
+    return total + (2 * (n_nodes - 2) * shared - np.outer(sums, sums)) / dyads
+
+
+def shared_node_covariance(region: Region, t: np.ndarray, terms: np.ndarray) -> np.ndarray:
+    """Return the covariance, over a random point x, of the mean of f(d(x, y)) over random y.
+
+    `terms` has a column for each function f: its values at the distances `t` of one of the
+    region's rules, times the rule's weights. With no boundary, all points are alike.
+    """
+    if not isinstance(region, Solid):
+        return np.zeros((terms.shape[1],) * 2)
+    bins = _bin(t / region.diameter)
+    sums = np.column_stack([np.bincount(bins, column, _BINS) for column in terms.T])
+    shape = region._resized(lambda size: np.round(size / region.diameter, 13))
+    return sums.T @ _covariance(shape) @ sums
+
+
+def _bin(ratio: np.ndarray) -> np.ndarray:
+    return np.minimum((_BINS * np.sqrt(ratio)).astype(int), _BINS - 1)
+
+
+@lru_cache(maxsize=16)
+def _covariance(shape: Solid) -> np.ndarray:
+    """Return the covariance over x of its relative density of partners in each bin of distance.
+
+    Partners are counted among fixed quasi-random points, and, since few of those are close,
+    also at the ends of rays from x. Two independent counts keep their noise out of the product.
+    """
+    from scipy.stats.qmc import Sobol
+
+    dim, metric, _ = shape._geometry
+    order = NORM_ORDERS[metric]
+    probes = shape._points(Sobol(shape._uniforms, rng=0).random(_PROBES))
+    excess = []
+    for seed in (1, 2):
+        partners = shape._points(Sobol(shape._uniforms, rng=seed).random(_PARTNERS))
+        bins = _bin(cdist(probes, partners, "minkowski", p=order))
+        bins += _BINS * np.arange(_PROBES)[:, None]
+        counts = np.bincount(bins.ravel(), minlength=_PROBES * _BINS).reshape(_PROBES, _BINS)
+        uniforms = Sobol(dim + 1, rng=seed).random(_BINS * _RAYS)
+        lengths = ((np.arange(len(uniforms)) // _RAYS + uniforms[:, 0]) / _BINS) ** 2
+        for k, reach in enumerate(lengths[:, None] * _rays(uniforms[:, 1:], order)):
+            counts[:, k // _RAYS] += shape._contains(probes + reach)
+            counts[:, k // _RAYS] += shape._contains(probes - reach)
+        mean = counts.mean(axis=0)
+        excess.append((counts - mean) / np.maximum(mean, 0.1))
+    product = excess[0].T @ excess[1] / _PROBES
+    values, vectors = np.linalg.eigh((product + product.T) / 2)
+    return (vectors * np.maximum(values, 0)) @ vectors.T
+
+
+def _rays(uniforms: np.ndarray, order: float) -> np.ndarray:
+    """Return vectors of norm 1, spread as the directions of uniform points in the norm's ball."""
+    vectors = 2 * uniforms - 1
+    if order == 2:
+        vectors = normals(uniforms)
+    elif order == 1:
+        vectors = np.sign(vectors) * np.log(np.abs(vectors))
+    return vectors / np.linalg.norm(vectors, order, axis=1, keepdims=True)

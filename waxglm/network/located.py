@@ -1,0 +1,62 @@
+"""The part of a network that spatial work uses, and its table of pairs."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from waxglm.errors import DataError
+from waxglm.geometry.metrics import distance_label
+from waxglm.pairs.blocks import PairSet
+
+MAX_PAIR_ROWS = 20_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Located:
+    """A network's located nodes and the links between them; `axes` names the coordinates."""
+
+    pairs: PairSet
+    ids: pd.Index
+    attributes: pd.DataFrame
+    axes: tuple[str, ...]
+    left_out: tuple[str, ...]
+
+    @property
+    def label(self) -> str:
+        """The metric and the unit, in words."""
+        return distance_label(self.pairs.space.metric, self.pairs.space.unit)
+
+    @property
+    def pair_columns(self) -> dict[str, tuple[Hashable, str]]:
+        """Map each pair column that comes from a node attribute to (attribute, end)."""
+        ends = ("source", "target")
+        return {f"{name}_{end}": (name, end) for name in self.attributes for end in ends}
+
+    def frame(self, title: str | None) -> pd.DataFrame:
+        """Return a row for every pair, with a record of where they came from in ``attrs``."""
+        count = self.pairs.n_pairs
+        if count > MAX_PAIR_ROWS:
+            raise DataError(
+                f"{len(self.ids):,} nodes make {count:,} pairs, and pairs() stops at "
+                f"{MAX_PAIR_ROWS:,} rows. Pass the network itself, as in "
+                'glm("edge ~ distance", net): that needs no table of pairs.'
+            )
+        block = next(self.pairs.blocks(count))
+        columns = {end: self.ids[getattr(block, end)] for end in ("source", "target")}
+        columns |= {"distance": block.distance, "edge": block.linked.astype(np.int64)}
+        for column, (name, end) in self.pair_columns.items():
+            columns[column] = self.attributes[name].array.take(getattr(block, end))
+        frame = pd.DataFrame(columns, copy=False)
+        # The row count and total let a fit see whether this still describes the frame.
+        frame.attrs["waxglm"] = {
+            "rows": count,
+            "total_distance": float(block.distance.sum()),
+            "name": title,
+            "label": self.label,
+            "unit": self.pairs.space.unit,
+            "axes": self.axes,
+            "left_out": self.left_out,
+        }
+        return frame

@@ -1,0 +1,50 @@
+"""Simulated networks: new links for given nodes, or for new nodes in a region."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import pandas as pd
+
+from waxglm.errors import check_count
+from waxglm.geometry.region import Region
+from waxglm.network.network import Network
+from waxglm.network.tables import axis_names
+from waxglm.pairs.sampling import Chance, draw_links, require_few_links
+
+MAX_NODES = 50_000_000
+
+
+def simulate_on(
+    network: Network,
+    chance: Chance,
+    directed: bool,
+    rng: np.random.Generator,
+    jumps: Iterable[float] = (),
+) -> Network:
+    """Draw new links between the located nodes of `network`."""
+    space = network.located(quiet=True).pairs.space
+    return network.relinked(*draw_links(space, chance, directed, rng, jumps), directed)
+
+
+def simulate_in(
+    region: Region,
+    n: int,
+    chance: Chance,
+    directed: bool,
+    rng: np.random.Generator,
+    jumps: Iterable[float] = (),
+) -> Network:
+    """Draw `n` nodes in `region`, and links between them."""
+    n = check_count("n", n, 2, MAX_NODES)
+    rule = region.rule()
+    mean_chance = (np.exp(rule.log_weight) * chance(rule.t)).sum()
+    require_few_links(n * (n - 1) / (1 if directed else 2) * mean_chance)
+    space = region.space(region.sample(n, rng))
+    nodes = pd.DataFrame(space.values, columns=axis_names(space.values.shape[1]), copy=False)
+    network = Network(
+        nodes,
+        pd.DataFrame(columns=["source", "target"], dtype=int),
+        metric=space.metric,
+        unit=space.unit,
+    )
+    return network.relinked(*draw_links(space, chance, directed, rng, jumps), directed)

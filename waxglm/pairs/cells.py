@@ -1,0 +1,152 @@
+"""Compiled loops that propose links between cells of nearby nodes.
+
+Importing this module imports numba, so it is imported only for large networks.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+from numba import njit
+
+from waxglm.pairs.kernels import CELL_SHIFT
+
+# Splitting a pair of cells costs about as much as this many rejected proposals.
+_WASTE = 12.0
+
+
+@njit(cache=True, fastmath=True)
+def _enclose(axes: np.ndarray, start: int, stop: int, box: np.ndarray) -> None:
+    for k in range(len(axes)):
+        values = axes[k, start:stop]
+        low = high = values[0]
+        for i in range(len(values)):
+            low, high = min(low, values[i]), max(high, values[i])
+        box[k, 0], box[k, 1] = low, high
+
+
+@njit(cache=True)
+def _partition(values: np.ndarray, left: np.ndarray) -> int:
+    """Move the values marked `left` to the front, without a branch to mispredict."""
+    count = np.uint64(0)
+    for i in range(len(values)):
+        values[i], values[count] = values[count], values[i]
+        count += np.uint64(left[i])
+    return int(count)
+
+
+@njit(cache=True)
+def _split(axes: np.ndarray, order: np.ndarray, span: np.ndarray, box: np.ndarray) -> int:
+    """Halve a cell across its longest side, and return where its second half starts."""
+    start, stop = span
+    axis = np.argmax(box[:, 1] - box[:, 0])
+    middle = max(box[axis, 0] / 2 + box[axis, 1] / 2, np.nextafter(box[axis, 0], np.inf))
+    left = axes[axis, start:stop] < middle
+    for k in range(len(axes)):
+        _partition(axes[k, start:stop], left)
+    return start + _partition(order[start:stop], left)
+
+
+@njit(cache=True, inline="always")
+def _add(total: float, gap: float, norm: float) -> float:
+    return total + gap * gap if norm == 2 else total + gap if norm == 1 else max(total, gap)
+
+
+@njit(cache=True, inline="always")
+def _look_up(total: float, norm: float, envelope: np.ndarray, first_cell: int) -> float:
+    bits: Any = np.float64(math.sqrt(total) if norm == 2 else total).view(np.int64)
+    return envelope[min(max((bits >> CELL_SHIFT) - first_cell, 0), len(envelope) - 1)]
+
+
+@njit(cache=True, nogil=True)
+def plan(
+    axes: np.ndarray, norm: float, envelope: np.ndarray, first_cell: int, most: float
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, float]:
+    """Cover all node pairs with pairs of cells, each with a bound on the chance of a link.
+
+    A k-d tree is grown only where the bound is loose enough to waste proposals, so cells are
+    small where they are close and the decay is steep. `envelope` bounds the chance from each
+    cell of distance onwards. `axes` is reordered in place.
+
+    Returns the nodes' new order, a row (start, stop, start, stop) and a bound for each pair of
+    cells, and about how many links to expect; it stops early once that exceeds `most`.
+    """
+    dim, n = axes.shape
+    order = np.arange(n)
+    spans, child = np.empty((2 * n, 2), np.int64), np.zeros(2 * n, np.int64)
+    boxes = np.empty((2 * n, dim, 2))
+    spans[0, 0], spans[0, 1], cells, expected = 0, n, 1, 0.0
+    _enclose(axes, 0, n, boxes[0])
+    stack, found = [(0, 0)], [(0, 0, 0.0)][:0]
+    while stack and expected <= most:
+        a, b = stack.pop()
+        near = far = width_a = width_b = 0.0
+        for k in range(dim):
+            low_a, high_a, low_b, high_b = (
+                boxes[a, k, 0],
+                boxes[a, k, 1],
+                boxes[b, k, 0],
+                boxes[b, k, 1],
+            )
+            near = _add(near, max(low_a - high_b, low_b - high_a, 0.0), norm)
+            far = _add(far, max(high_a - low_b, high_b - low_a), norm)
+            width_a, width_b = max(width_a, high_a - low_a), max(width_b, high_b - low_b)
+        bound = _look_up(near, norm, envelope, first_cell)
+        least = _look_up(far, norm, envelope, first_cell)
+        size = float(spans[a, 1] - spans[a, 0]) * float(spans[b, 1] - spans[b, 0])
+        if size * (bound - least) <= _WASTE:
+            if bound > 0:
+                found.append((a, b, bound))
+                expected += size * (bound + least) / (4 if a == b else 2)
+            continue
+        if width_a < width_b:
+            a, b = b, a
+        if child[a] == 0:
+            child[a], middle = cells, _split(axes, order, spans[a], boxes[a])
+            for start, stop in ((spans[a, 0], middle), (middle, spans[a, 1])):
+                spans[cells, 0], spans[cells, 1] = start, stop
+                _enclose(axes, start, stop, boxes[cells])
+                cells += 1
+        one, other = child[a], child[a] + 1
+        if a == b:
+            stack.append((other, other))
+            stack.append((one, other))
+            stack.append((one, one))
+        else:
+            stack.append((other, b))
+            stack.append((one, b))
+    ranges, bounds = np.empty((len(found), 4), np.int64), np.empty(len(found))
+    for k, (a, b, bound) in enumerate(found):
+        ranges[k, 0], ranges[k, 1], bounds[k] = spans[a, 0], spans[a, 1], bound
+        ranges[k, 2], ranges[k, 3] = spans[b, 0], spans[b, 1]
+    return order, ranges, bounds, expected
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def propose(
+    ranges: np.ndarray, bounds: np.ndarray, room: int, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Pick each node pair with the chance that bounds it, by skipping geometric gaps.
+
+    Returns the two nodes and the bound of at most `room` proposals.
+    """
+    first, second, chance = np.empty(room, np.int64), np.empty(room, np.int64), np.empty(room)
+    count = 0
+    for k in range(len(bounds)):
+        a, b, width = ranges[k, 0], ranges[k, 2], ranges[k, 3] - ranges[k, 2]
+        size, position = (ranges[k, 1] - a) * width, 0
+        mean_gap = -1 / math.log1p(-bounds[k])
+        while True:
+            gap = rng.standard_exponential() * mean_gap
+            if not gap < size - position:
+                break
+            position += int(gap)
+            row = position // width
+            i, j = a + row, b + position - row * width
+            position += 1
+            if a != b or i < j:
+                if count == room:
+                    raise RuntimeError("far more proposals than expected")
+                first[count], second[count], chance[count] = i, j, bounds[k]
+                count += 1
+    return first[:count], second[:count], chance[:count]
