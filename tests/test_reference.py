@@ -127,3 +127,22 @@ def test_standard_errors_in_other_fields(name, unit, model, dyadic):
 @pytest.mark.parametrize(("name", "s"), [("worm", 1.322913), ("us", 0.823589e-3)])
 def test_mle_in_other_fields(name, s):
     assert wg.mle(network(name)).s == pytest.approx(s, rel=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("name", "s"),
+    [
+        ("Aarnet", 2.195),
+        ("Iinet", 0.298),
+        ("BtEurope", 2.048),
+        ("Abilene", 1.386),
+        ("Internetmci", 1.245),
+        ("Uunet", 1.091),
+    ],
+)
+def test_the_papers_table_3_on_its_own_convention(name, s):
+    # It uses the equatorial radius, and drops pairs at zero distance but not links.
+    net, scale = zoo(name), 6378.137 / 6371.0088 / 1000
+    distances = net.pairs()["distance"] * scale
+    fit = wg.mle(net.lengths * scale, region=wg.Empirical(distances[distances > 0]))
+    assert round(fit.s, 3) == s

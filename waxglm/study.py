@@ -14,7 +14,7 @@ from waxglm.estimators.loglinear import loglinear
 from waxglm.estimators.mle import mle
 from waxglm.fitting.inference import normal_quantile
 from waxglm.geometry.boxes import Square
-from waxglm.geometry.region import Region, Seed, generator
+from waxglm.geometry.region import Region, Seed, generator, streams
 from waxglm.network.network import Network
 from waxglm.pairs.sweep import progress
 from waxglm.results.results import Results
@@ -106,8 +106,8 @@ def study(
     normal_quantile(alpha)
     settings = _settings(n, s, mean_degree, q, region, link)
     tasks = []
-    for setting, rng in zip(settings, generator(seed).spawn(len(settings)), strict=True):
-        seeds = rng.spawn(graphs)
+    for setting, rng in zip(settings, streams(generator(seed), len(settings)), strict=True):
+        seeds = streams(rng, graphs)
         tasks += [
             delayed(_run)(*setting, chosen, seeds[start : start + _GRAPHS_PER_TASK], alpha)
             for start in range(0, graphs, _GRAPHS_PER_TASK)

@@ -12,7 +12,7 @@ PAIRS = NET.pairs()
 @pytest.mark.parametrize("bins", [None, 12, [0.05, 0.1, 0.3, 0.35, 0.8]])
 def test_the_line_matches_numpy_on_a_histogram(bins, weighted):
     fit, distance = wg.loglinear(NET, bins=bins, weighted=weighted), PAIRS["distance"]
-    count = bins or int(np.ceil(np.sqrt(NET.n_edges)))
+    count = bins or int(np.ceil(1.5 * NET.n_edges ** (1 / 3)))
     links, edges = np.histogram(NET.lengths, count, (0, NET.lengths.max()))
     pairs, total = (np.histogram(distance, edges, weights=w)[0] for w in (None, distance))
     place, used = total / pairs if weighted else (edges[1:] + edges[:-1]) / 2, links > 0

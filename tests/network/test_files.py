@@ -75,3 +75,22 @@ def test_an_unreadable_file_is_named(tmp_path, content):
         (tmp_path / "bad.graphml").write_bytes(content)
     with pytest.raises(wg.DataError, match=r"bad\.graphml"):
         wg.read_network(tmp_path / "bad.graphml")
+
+
+def test_an_attribute_called_z_does_not_come_back_as_a_coordinate(tmp_path):
+    nodes = pd.DataFrame({"x": [0, 3], "y": [0, 4], "z": [0, 100]})
+    wg.Network(nodes, pd.DataFrame({"source": [0], "target": [1]}), coords=["x", "y"]).write(
+        tmp_path / "a.graphml"
+    )
+    assert wg.read_network(tmp_path / "a.graphml").lengths.tolist() == [5]
+
+
+@pytest.mark.parametrize(
+    ("value", "message"), [(pd.Timestamp(0), "Convert that column"), ("a\x01", "control character")]
+)
+def test_a_failed_write_keeps_the_old_file(tmp_path, value, message):
+    net, path = wg.datasets.load("iinet"), tmp_path / "net.graphml.gz"
+    net.write(path)
+    with pytest.raises(wg.DataError, match=message):
+        wg.Network(net.nodes.assign(extra=value), net.edges).write(path)
+    assert repr(wg.read_network(path)) == repr(net) and list(tmp_path.iterdir()) == [path]

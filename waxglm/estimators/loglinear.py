@@ -58,8 +58,8 @@ def loglinear(
         With lengths, whether each ordered pair could be linked. By default not.
     bins : int or sequence of float, optional
         A number of equal bins from 0 (or the start of `truncate`) to the longest link, or
-        their edges in the data's unit. The default number is the square root of the number
-        of links, up to 30.
+        their edges in the data's unit. The default number is 1.5 times the cube root of
+        the number of links, up to 30.
     weighted : bool
         Weight each bin by its links and place it at its pairs' mean distance. False gives
         the original method: equal weights, at the bins' centres.
@@ -83,7 +83,7 @@ def loglinear(
     >>> import waxglm as wg
     >>> fit = wg.loglinear(wg.datasets.load("uunet"), truncate=(0, 2500))
     >>> print(f"s = {fit.s:.4f} per km")
-    s = 0.0013 per km
+    s = 0.0014 per km
     """
     options: dict[str, Any] = {"n_nodes": n_nodes, "n_edges": n_edges, "directed": directed}
     if region is None and all(value is None for value in options.values()):

@@ -11,9 +11,10 @@ from waxglm.fitting.from_lengths import KEPT_FOR_PLOTS, observe_lengths
 from waxglm.fitting.length_fit import LengthEstimate, finish
 from waxglm.fitting.length_likelihood import LengthLikelihood
 from waxglm.fitting.likelihood import Likelihood
-from waxglm.fitting.observed import FUZZ, Observed, Truncation
+from waxglm.fitting.observed import Observed, Truncation
 from waxglm.fitting.pair_fit import observe_waxman, run
 from waxglm.fitting.solver import maximize
+from waxglm.geometry.lengths import FUZZ
 from waxglm.geometry.quadrature import Rule
 from waxglm.geometry.region import Region, Seed
 from waxglm.pairs.blocks import Block

@@ -12,8 +12,8 @@ from waxglm.errors import DataError, EstimationError, UndefinedError, check_coun
 from waxglm.fitting.formula import Formula
 from waxglm.fitting.from_network import NetworkPairs, observe_network
 from waxglm.fitting.histogram import Bins
-from waxglm.fitting.observed import FUZZ, About, Data, Truncation, Window
-from waxglm.geometry.lengths import as_lengths, check_lengths
+from waxglm.fitting.observed import About, Data, Truncation, Window
+from waxglm.geometry.lengths import FUZZ, as_lengths, check_lengths
 from waxglm.geometry.quadrature import Rule
 from waxglm.geometry.region import Region, Seed, check_region, generator
 from waxglm.network.network import Network
@@ -68,7 +68,7 @@ class Lengths(Data):
     @cached_property
     def rule(self) -> Rule:
         """The region's pair distances in the window, as shares of all its pairs."""
-        rule = self.region.rule(*self.about.window.cuts)
+        rule = self.region.rule(self.about.window.low, self.about.window.high)
         if self.grid is None or not len(rule.t):
             return rule
         log_mass = rule.tilt(0)[0]
@@ -99,7 +99,7 @@ class Lengths(Data):
 
     def histogram(self, bins: Bins) -> tuple[Rule, np.ndarray, np.ndarray, np.ndarray]:
         """Return a rule cut at `bins`, and by place: share of pairs, kept links, mean distance."""
-        rule = self.region.rule(*self.about.window.cuts, bins.cuts)
+        rule = self.region.rule(self.about.window.low, self.about.window.high, bins.edges)
         place, weight, size = bins.place(rule.t), np.exp(rule.log_weight), len(bins.edges) + 1
         mass, total = (np.bincount(place, w, size) for w in (weight, weight * rule.t))
         links = np.bincount(bins.place(self.lengths()), minlength=size).astype(float)

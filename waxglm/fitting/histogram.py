@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from waxglm.fitting.observed import FUZZ, Data, Observed
+from waxglm.fitting.observed import Data, Observed
+from waxglm.geometry.lengths import FUZZ
 from waxglm.pairs.blocks import Block
 
 MOST_DEFAULT_BINS = 30
@@ -21,11 +22,11 @@ class Bins:
     def over_links(cls, observed: Data, count: int | None = None) -> "Bins":
         """Split the range from the window's start to the longest link into equal bins.
 
-        By default there are as many as the square root of the number of links, up to 30.
+        By default there are 1.5 times the cube root of the number of links, up to 30.
         """
         lengths = observed.lengths()
         if count is None:
-            count = int(np.clip(np.ceil(np.sqrt(len(lengths))), 2, MOST_DEFAULT_BINS))
+            count = int(np.clip(np.ceil(1.5 * np.cbrt(len(lengths))), 2, MOST_DEFAULT_BINS))
         low = observed.about.window.low
         return cls(np.linspace(low, max(low, lengths.max()), count + 1))
 

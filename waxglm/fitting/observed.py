@@ -9,10 +9,8 @@ import pandas as pd
 
 from waxglm.errors import DataError, quote
 from waxglm.fitting.formula import Formula
+from waxglm.geometry.lengths import FUZZ
 from waxglm.pairs.blocks import Block
-
-# Distances this close to a limit count as on it, so that rounding and units decide nothing.
-FUZZ = 1e-9
 
 MIRRORED = (
     "Every link appears in both directions. If the network is undirected, each pair has been "

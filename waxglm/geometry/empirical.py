@@ -8,7 +8,7 @@ from typing import Any, NoReturn, Self
 import numpy as np
 
 from waxglm.errors import DataError, UndefinedError
-from waxglm.geometry.lengths import as_lengths, check_lengths
+from waxglm.geometry.lengths import FUZZ, as_lengths, check_lengths
 from waxglm.geometry.metrics import distance_label
 from waxglm.geometry.quadrature import Rule
 from waxglm.geometry.region import Region
@@ -56,7 +56,9 @@ class Empirical(Region):
         return distance_label("given", self.unit)
 
     def rule(self, low: float = 0, high: float = np.inf, cuts: Iterable[float] = ()) -> Rule:  # noqa: D102
-        t = self.distances[slice(*np.searchsorted(self.distances, [low, high]))]
+        t = self.distances[
+            slice(*np.searchsorted(self.distances, [low * (1 - FUZZ), high * (1 + FUZZ)]))
+        ]
         return Rule(t, np.broadcast_to(-np.log(len(self.distances)), len(t)))
 
     @cached_property

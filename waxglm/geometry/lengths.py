@@ -7,29 +7,29 @@ import pandas as pd
 
 from waxglm.errors import DataError
 
+# Distances this close to a limit count as on it, so that rounding and units decide nothing.
+FUZZ = 1e-9
+
 _INFINITY_BITS = np.array(np.inf).view(np.uint64)
 
 
 def as_lengths(values: Any, what: str) -> np.ndarray:
     """Return `values` as a 1-D array of floats, with no copy if they are one already."""
-    if np.ma.is_masked(values):
-        values = values.astype(float).filled(np.nan)
     try:
-        array = np.asarray(values)
+        array = np.atleast_1d(
+            values.astype(float).filled(np.nan) if np.ma.is_masked(values) else values
+        )
         if array.dtype.kind in "mMbc":
             raise TypeError(f"they are {array.dtype}")
-        array = np.where(pd.isna(array), np.nan, array) if array.dtype == object else array
-        array = np.atleast_1d(array.astype(float, copy=False))
+        if array.shape[1:] in ((), (1,)):
+            array = np.where(pd.isna(array), np.nan, array) if array.dtype == object else array
+            return np.asarray(array, float).reshape(-1)
     except (TypeError, ValueError) as error:
         raise DataError(f"The {what} must be a list or array of numbers ({error}).") from None
-    if array.ndim == 2 and array.shape[1] == 1:
-        return array[:, 0]
-    if array.ndim != 1:
-        raise DataError(
-            f"The {what} must be one number each, but have shape {array.shape}. Take one column, "
-            "or for a matrix of distances its upper triangle. A frame of pairs needs no region."
-        )
-    return array
+    raise DataError(
+        f"The {what} must be one number each, but have shape {array.shape}. Take one column, "
+        "or for a matrix of distances its upper triangle. A frame of pairs needs no region."
+    )
 
 
 def check_lengths(lengths: np.ndarray, what: str, start: int = 0) -> float:

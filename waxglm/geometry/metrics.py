@@ -78,7 +78,7 @@ class Planar(Space):
         # The compiled kernel adds the axes in this same order, and so gives the same bits.
         total = np.zeros(len(source))
         for axis in self.axes:
-            gap = np.abs(axis[source] - axis[target])
+            gap = np.abs(axis.take(source) - axis.take(target))
             if self.metric == "chebyshev":
                 np.maximum(total, gap, out=total)
             else:

@@ -9,6 +9,8 @@ import numpy as np
 from numpy.polynomial import legendre
 from scipy.optimize import brentq
 
+from waxglm.geometry.lengths import FUZZ
+
 _NODES, _WEIGHTS = legendre.leggauss(16)
 _TO_SERIES = np.linalg.inv(legendre.legvander(_NODES, len(_NODES) - 1))
 _SMALLEST = 1e-13
@@ -43,7 +45,7 @@ class Rule:
         sign = 1.0 if self.moments(0)[1] > mean else -1.0
         excess = sign * (self.t - mean)
         reach = -excess.min()
-        if reach <= 1e-9 * mean:
+        if reach <= FUZZ * mean:
             return sign * np.inf
 
         def imbalance(rate: float) -> float:

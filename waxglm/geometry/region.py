@@ -27,6 +27,11 @@ def generator(seed: Seed) -> np.random.Generator:
         raise DataError(f"seed={seed!r} must be a whole number of at least 0, or None.") from None
 
 
+def streams(rng: np.random.Generator, count: int) -> list[np.random.Generator]:
+    """Return independent generators that depend only on the present state of `rng`."""
+    return np.random.default_rng(rng.integers(2**63, size=2)).spawn(count)
+
+
 def elementwise(function: Callable[[np.ndarray], np.ndarray], values: ArrayLike) -> Any:
     """Apply a function of 1-D arrays to a number or any array, in chunks; NaN gives NaN."""
     array = np.asarray(values, float)

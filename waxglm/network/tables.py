@@ -46,6 +46,8 @@ def id_column(nodes: pd.DataFrame, given: Hashable = None) -> Hashable:
 def split_ids(nodes: pd.DataFrame, column: Hashable) -> tuple[pd.Index, pd.DataFrame]:
     """Return the node ids, from their column or else from the index, and the other columns."""
     column = id_column(nodes, column)
+    if column is None and isinstance(nodes.index, pd.RangeIndex):
+        return nodes.index.rename("node"), nodes.rename_axis("node")
     ids = nodes.index.to_series() if column is None else nodes[column]
     for bad, fault, remedy in [
         (ids.isna(), "have no id", "Fill them in, or drop those rows."),
@@ -81,7 +83,7 @@ def split_coordinates(
             f"metric={metric!r} needs a longitude and a latitude, but the coordinates are "
             f"{listing(columns)}. Name the two columns with lon= and lat=."
         )
-    values = np.column_stack([numbers(nodes[column]) for column in columns])
+    values = np.array([numbers(nodes[column]) for column in columns]).T
     _check_ranges(nodes[columns], values, geographic)
     names = ["lon", "lat"] if geographic or in_degrees else axis_names(len(columns))
     if in_degrees and metric == "arc":
@@ -93,7 +95,7 @@ def split_coordinates(
                 f'{unit}. Use metric="great_circle", or project the coordinates to x and y.'
             )
         unit = "degrees"
-    table = pd.DataFrame(values, index=nodes.index, columns=names)
+    table = pd.DataFrame(values, index=nodes.index, columns=names, copy=False)
     return coordinate_space(values, metric, unit), table, nodes.drop(columns=columns)
 
 

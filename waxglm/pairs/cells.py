@@ -12,7 +12,7 @@ from numba import njit
 from waxglm.pairs.kernels import CELL_SHIFT
 
 # Splitting a pair of cells costs about as much as this many rejected proposals.
-_WASTE = 12.0
+_WASTE = 16.0
 
 
 @njit(cache=True, fastmath=True)
@@ -72,10 +72,10 @@ def plan(
     cells, and about how many links to expect; it stops early once that exceeds `most`.
     """
     dim, n = axes.shape
-    order = np.arange(n)
-    spans, child = np.empty((2 * n, 2), np.int64), np.zeros(2 * n, np.int64)
+    order = np.arange(n, dtype=np.uint32)
+    spans, child = np.empty((2 * n, 2), np.int64), np.empty(2 * n, np.int64)
     boxes = np.empty((2 * n, dim, 2))
-    spans[0, 0], spans[0, 1], cells, expected = 0, n, 1, 0.0
+    spans[0, 0], spans[0, 1], child[0], cells, expected = 0, n, 0, 1, 0.0
     _enclose(axes, 0, n, boxes[0])
     stack, found = [(0, 0)], [(0, 0, 0.0)][:0]
     while stack and expected <= most:
@@ -104,7 +104,7 @@ def plan(
         if child[a] == 0:
             child[a], middle = cells, _split(axes, order, spans[a], boxes[a])
             for start, stop in ((spans[a, 0], middle), (middle, spans[a, 1])):
-                spans[cells, 0], spans[cells, 1] = start, stop
+                spans[cells, 0], spans[cells, 1], child[cells] = start, stop, 0
                 _enclose(axes, start, stop, boxes[cells])
                 cells += 1
         one, other = child[a], child[a] + 1

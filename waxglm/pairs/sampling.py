@@ -1,21 +1,23 @@
 """Drawing independent links whose chance depends on distance, exactly and in linear time."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
 
 from waxglm.errors import DataError
 from waxglm.geometry.metrics import NORM_ORDERS, Planar, Space, Spherical
+from waxglm.geometry.region import streams
 from waxglm.pairs.blocks import COMPILE_FROM_PAIRS, Block, PairSet
-from waxglm.pairs.sweep import distance_cells
+from waxglm.pairs.sweep import distance_cells, threads
 
 MAX_LINKS = 50_000_000
 
 Chance = Callable[[np.ndarray], np.ndarray]
 Ends = tuple[np.ndarray, np.ndarray]
 
-_PROPOSALS_AT_ONCE = 1 << 15
+_PROPOSALS_AT_ONCE = 1 << 16
 # A geodesic on the WGS84 ellipsoid is never shorter than this share of the great circle.
 _WGS84_LEAST = 0.994
 # Room for a smooth curve to peak between two tabulated distances, at most 1.6% apart.
@@ -89,26 +91,31 @@ def _by_cells(
     envelope = np.minimum(_HEADROOM * onwards[np.searchsorted(grid, least)], 1)
 
     norm = float(NORM_ORDERS[flat.metric])
-    order, ranges, bounds, expected = plan(
-        flat.axes.copy(), norm, envelope, first_cell, MAX_LINKS / ways
-    )
+    axes = flat.axes.copy()
+    order, ranges, bounds, expected = plan(axes, norm, envelope, first_cell, MAX_LINKS / ways)
     require_few_links(ways * expected, "at least")
-    ordered = space.take(order)
+    ordered = replace(space, values=axes.T) if flat is space else space.take(order)
     sizes = (ranges[:, 1] - ranges[:, 0]) * (ranges[:, 3] - ranges[:, 2])
     totals = np.concatenate([[0], np.cumsum(sizes * bounds)])
     cuts = np.searchsorted(totals, np.arange(0, totals[-1], _PROPOSALS_AT_ONCE))
-    sources, targets = [order[:0]], [order[:0]]
-    for way in range(ways):
-        for start, stop in pairwise(np.unique([*cuts, len(bounds)])):
-            mean = totals[stop] - totals[start]
-            room = int(mean + 15 * np.sqrt(mean) + 100)
-            first, second, bound = propose(ranges[start:stop], bounds[start:stop], room, rng)
-            ratio = chance(ordered.distances(first, second)) / bound
-            if (ratio > 1).any():
-                return None
-            keep = np.flatnonzero(rng.random(len(ratio)) < ratio)
-            first, second = order[first[keep]], order[second[keep]]
-            ends = np.minimum(first, second), np.maximum(first, second)
-            sources.append(ends[way])
-            targets.append(ends[1 - way])
-    return np.concatenate(sources), np.concatenate(targets)
+    runs = [(way, *run) for way in range(ways) for run in pairwise(np.unique([*cuts, len(bounds)]))]
+
+    def draw(run: tuple[int, int, int], rng: np.random.Generator) -> np.ndarray | None:
+        way, start, stop = run
+        mean = totals[stop] - totals[start]
+        room = int(mean + 15 * np.sqrt(mean) + 100)
+        first, second, bound = propose(ranges[start:stop], bounds[start:stop], room, rng)
+        ratio = chance(ordered.distances(first, second)) / bound
+        if (ratio > 1).any():
+            return None
+        keep = np.flatnonzero(rng.random(len(ratio)) < ratio)
+        first, second = order.take(first.take(keep)), order.take(second.take(keep))
+        return np.array([np.minimum(first, second), np.maximum(first, second)])[:: 1 - 2 * way]
+
+    # Each run has its own stream, so the number of threads changes nothing.
+    parts = list(threads().map(draw, runs, streams(rng, len(runs))))
+    if any(part is None for part in parts):
+        return None
+    ends = [np.empty((2, 0), np.int64), *(part for part in parts if part is not None)]
+    source, target = np.concatenate(ends, axis=1)
+    return source, target

@@ -41,8 +41,6 @@ def sweep(
     The runs depend on the network alone, so sums over them have the same bits for
     any number of threads.
     """
-    from numba import config
-
     space, n = pairs.space, pairs.n_nodes
     low, high, _ = pairs.dyads
     links = (np.searchsorted(low, np.arange(n + 1)), high)
@@ -57,14 +55,20 @@ def sweep(
     # Geodesics are computed outside the kernel, so their runs must stay small enough to hold.
     pairs_each = 0 if space.metric == "wgs84" else n * n // (2 * _MOST_RUNS)
     runs = row_ranges(n, max(pairs_each, _RUN_PAIRS))
-    pool = _pool(os.getpid(), config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
-    yield from progress(pool.map(run, runs), len(runs), "pair distances")
+    yield from progress(threads().map(run, runs), len(runs), "pair distances")
+
+
+def threads() -> ThreadPoolExecutor:
+    """Return the pool for compiled work, with as many threads as numba may use."""
+    from numba import config
+
+    return _pool(os.getpid(), config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
 
 
 @cache
-def _pool(process: int, threads: int) -> ThreadPoolExecutor:
+def _pool(process: int, count: int) -> ThreadPoolExecutor:
     """Keep the threads between passes. A forked `process` inherits none, so it gets its own."""
-    return ThreadPoolExecutor(threads, thread_name_prefix="waxglm")
+    return ThreadPoolExecutor(count, thread_name_prefix="waxglm")
 
 
 def distance_cells(space: Space) -> tuple[int, np.ndarray]:
