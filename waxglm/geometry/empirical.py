@@ -56,9 +56,8 @@ class Empirical(Region):
         return distance_label("given", self.unit)
 
     def rule(self, low: float = 0, high: float = np.inf, cuts: Iterable[float] = ()) -> Rule:  # noqa: D102
-        t = self.distances[
-            slice(*np.searchsorted(self.distances, [low * (1 - FUZZ), high * (1 + FUZZ)]))
-        ]
+        start, stop = np.searchsorted(self.distances, [low * (1 - FUZZ), high * (1 + FUZZ)])
+        t = self.distances[start:stop]
         return Rule(t, np.broadcast_to(-np.log(len(self.distances)), len(t)))
 
     @cached_property
