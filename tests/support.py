@@ -1,6 +1,7 @@
 """Simulated networks and oracles that use no waxglm code."""
 
 import warnings
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -31,6 +32,31 @@ def waxman_tables(n, s=4.0, q=0.3, seed=0, directed=False, points=None):
 
 def waxman(n, directed=False, **settings):
     return wg.Network(*waxman_tables(n, directed=directed, **settings), directed=directed)
+
+
+@cache
+def real_network(name):
+    """Load "worm", "worm arcs", "us", "world" or "roads" from the shared files."""
+    if name.startswith("worm"):
+        matrix, positions = (
+            np.loadtxt(SHARED / "data" / f"celegans/celegans277{part}.csv", delimiter=",")
+            for part in ("matrix", "positions")
+        )
+        return wg.Network.from_matrix(matrix, positions=positions, directed=name == "worm arcs")
+    if name == "roads":
+        nodes, edges = (
+            pd.read_csv(SHARED / "data" / f"california_roads/cal.{part}", sep=" ")
+            for part in ("cnode", "cedge")
+        )
+        return wg.Network(nodes, edges, source="StartNodeID", target="EndNodeID")
+    airports, routes = (
+        pd.read_csv(SHARED / "data" / f"openflights/{part}.dat", header=None, na_values=r"\N")
+        for part in ("airports", "routes")
+    )
+    airports = airports[airports[3] == "United States"] if name == "us" else airports
+    routes = routes[routes[3].isin(airports[0]) & routes[5].isin(airports[0])]
+    airports = airports[airports[0].isin(routes[3]) | airports[0].isin(routes[5])]
+    return wg.Network(airports, routes, id=0, lon=7, lat=6, source=3, target=5)
 
 
 def frame(distance, edge):

@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 import pandas as pd
 import pytest
-from support import SHARED, left_out_is_fine, needs_shared
+from support import SHARED, left_out_is_fine, needs_shared, real_network
 
 import waxglm as wg
 from waxglm.fitting import from_network
@@ -63,30 +63,6 @@ def test_the_bounded_mle(name, s):
     assert (fit.q, 1000 * fit.s) == (1, pytest.approx(s, abs=1e-5))
 
 
-@cache
-def network(name):
-    if name.startswith("worm"):
-        matrix, positions = (
-            np.loadtxt(DATA / f"celegans/celegans277{part}.csv", delimiter=",")
-            for part in ("matrix", "positions")
-        )
-        return wg.Network.from_matrix(matrix, positions=positions, directed=name == "worm arcs")
-    if name == "roads":
-        nodes, edges = (
-            pd.read_csv(DATA / f"california_roads/cal.{part}", sep=" ")
-            for part in ("cnode", "cedge")
-        )
-        return wg.Network(nodes, edges, source="StartNodeID", target="EndNodeID")
-    airports, routes = (
-        pd.read_csv(DATA / f"openflights/{part}.dat", header=None, na_values=r"\N")
-        for part in ("airports", "routes")
-    )
-    airports = airports[airports[3] == "United States"] if name == "us" else airports
-    routes = routes[routes[3].isin(airports[0]) & routes[5].isin(airports[0])]
-    airports = airports[airports[0].isin(routes[3]) | airports[0].isin(routes[5])]
-    return wg.Network(airports, routes, id=0, lon=7, lat=6, source=3, target=5)
-
-
 @pytest.mark.parametrize(
     ("name", "link", "terms", "params", "llf"),
     [
@@ -104,7 +80,7 @@ def network(name):
 )
 def test_other_fields(name, link, terms, params, llf):
     distance = "I(distance / 1000)" if name in ("us", "world") else "distance"
-    fit = wg.glm(f"edge ~ {terms.replace('D', distance)}", network(name), link=link)
+    fit = wg.glm(f"edge ~ {terms.replace('D', distance)}", real_network(name), link=link)
     assert fit.route == "summary"
     assert fit.params.tolist() == pytest.approx(params, abs=2e-6)
     assert fit.llf == pytest.approx(llf, abs=1e-4)
@@ -120,13 +96,13 @@ def test_other_fields(name, link, terms, params, llf):
 )
 def test_standard_errors_in_other_fields(name, unit, model, dyadic):
     for kind, expected in {"model": model, "dyadic": dyadic}.items():
-        fit = wg.glm("edge ~ distance", network(name), cov_type=kind)
+        fit = wg.glm("edge ~ distance", real_network(name), cov_type=kind)
         assert fit.bse["distance"] * unit == pytest.approx(expected, abs=2e-6)
 
 
 @pytest.mark.parametrize(("name", "s"), [("worm", 1.322913), ("us", 0.823589e-3)])
 def test_mle_in_other_fields(name, s):
-    assert wg.mle(network(name)).s == pytest.approx(s, rel=1e-6)
+    assert wg.mle(real_network(name)).s == pytest.approx(s, rel=1e-6)
 
 
 @pytest.mark.parametrize(

@@ -62,6 +62,9 @@ def test_graphs_with_no_estimate_are_counted():
         ({"s": [1, 500]}, "out of reach"),
         ({"q": 0.1, "mean_degree": 3}, "not both"),
         ({"s": []}, "empty"),
+        ({"estimators": [wg.mle]}, "true model"),
+        ({"estimators": {"mine": lambda net, model: 4.0}, "n": 50}, "must return a fit"),
+        ({"n_jobs": 0}, "n_jobs=0"),
         ({"graphs": 0}, "graphs=0"),
     ],
 )

@@ -141,6 +141,12 @@ def test_simulated_graphs_have_the_models_degree_and_lengths(region, directed):
         (lambda: wg.Waxman.from_alpha_beta(alpha=0.2, beta=3), "BRITE"),
         (lambda: wg.Waxman.from_mean_degree(3, n=1000, s=100), "q = 1 gives only 0.6118"),
         (lambda: wg.Waxman.from_mean_degree(9, n=10, s=1, link="cloglog"), "out of reach"),
+        (
+            lambda: wg.Waxman.from_alpha_beta(alpha=0.2, beta=0.4).simulate(
+                wg.datasets.load("uunet")
+            ),
+            "Empirical",
+        ),
         (lambda: wg.Waxman(1, 0.5).simulate(1), "n=1 must"),
         (lambda: wg.Waxman(1, 0.5).simulate(10**7), "about 15,296,6.* limit is 50,000,000"),
         (

@@ -9,6 +9,7 @@
 from waxglm.errors import DataError, EstimationError, UndefinedError, WaxglmError, WaxglmWarning
 from waxglm.estimators.glm import glm
 from waxglm.estimators.loglinear import loglinear
+from waxglm.estimators.many import Fits, Pooled, fit_many
 from waxglm.estimators.mle import mle
 from waxglm.geometry.balls import Ball, Disk, Sphere
 from waxglm.geometry.boxes import Cube, Line, Rectangle, Square
@@ -18,8 +19,11 @@ from waxglm.geometry.region import Region
 from waxglm.network import datasets
 from waxglm.network.files import read_network
 from waxglm.network.network import Network
+from waxglm.results.comparison import anova, compare, plot_fits
+from waxglm.results.hypotheses import HypothesisTest
 from waxglm.results.render import Summary
 from waxglm.results.results import Results
+from waxglm.results.simulations import Bootstrap, GoodnessOfFit
 from waxglm.study import study
 from waxglm.waxman import Waxman
 
@@ -27,14 +31,19 @@ __version__ = "0.1.0"
 
 __all__ = [
     "Ball",
+    "Bootstrap",
     "Cube",
     "DataError",
     "Disk",
     "Empirical",
     "EstimationError",
+    "Fits",
+    "GoodnessOfFit",
+    "HypothesisTest",
     "Line",
     "Network",
     "Polygon",
+    "Pooled",
     "Rectangle",
     "Region",
     "Results",
@@ -45,10 +54,14 @@ __all__ = [
     "WaxglmError",
     "WaxglmWarning",
     "Waxman",
+    "anova",
+    "compare",
     "datasets",
+    "fit_many",
     "glm",
     "loglinear",
     "mle",
+    "plot_fits",
     "read_network",
     "study",
 ]

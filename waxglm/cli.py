@@ -6,6 +6,8 @@ import math
 import sys
 import warnings
 from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -155,12 +157,11 @@ def _region(args: argparse.Namespace) -> wg.Region:
 
 
 def _save_plot(fit: wg.Results, path: Path) -> None:
-    from matplotlib.figure import Figure
+    import matplotlib
 
-    from waxglm.network.map import FIGURE
-
-    # A bare Figure needs no display. Without a suffix, matplotlib would add one to the name.
-    figure = fit.plot(Figure(**FIGURE).subplots())
+    matplotlib.use("Agg")
+    figure = fit.plot()
+    # Without a suffix, matplotlib would add one to the name.
     try:
         figure.savefig(path, dpi=150, format=path.suffix[1:] or "png")
     except (OSError, RuntimeError, ValueError) as error:
@@ -171,6 +172,8 @@ def _report(fit: wg.Results) -> Any:
     report = fit.glance().to_dict("records")[0]
     report["coefficients"] = fit.tidy().to_dict("records")
     report["decay"] = fit.decay_params().to_dict("index")
+    with suppress(wg.UndefinedError):
+        report["distance_test"] = asdict(fit.test_distance())
     report["left_out"] = list(fit.left_out)
     return _finite(report)
 

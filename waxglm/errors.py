@@ -26,7 +26,7 @@ class UndefinedError(WaxglmError, AttributeError):
 
 
 class WaxglmWarning(UserWarning):
-    """Part of the data was left out of a computation."""
+    """Part of the data was left out of a computation, or does not look as it should."""
 
 
 def warn(message: str) -> None:
@@ -42,6 +42,13 @@ def check_choice(name: str, value: object, choices: Collection[object]) -> None:
     """Raise a `DataError` that lists the choices unless `value` is one of them."""
     if value not in list(choices):
         raise DataError(f"{name}={value!r} is not known. Use one of {listing(choices)}.")
+
+
+def check_flag(name: str, value: Any) -> bool:
+    """Return `value` as a bool, if it is True, False or None; text such as "no" is not."""
+    if value is not None:
+        check_choice(name, value, [True, False])
+    return bool(value)
 
 
 def check_number(name: str, value: Any, positive: bool = False) -> float:

@@ -1,7 +1,10 @@
 """Simulation studies of how well the estimators recover a known Waxman model."""
 
+import inspect
 import time
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from functools import partial
 from itertools import product
 from typing import Any
 
@@ -13,10 +16,10 @@ from waxglm.estimators.glm import glm
 from waxglm.estimators.loglinear import loglinear
 from waxglm.estimators.mle import mle
 from waxglm.fitting.inference import normal_quantile
+from waxglm.fitting.replicates import replicate
 from waxglm.geometry.boxes import Square
-from waxglm.geometry.region import Region, Seed, generator, streams
+from waxglm.geometry.region import Region, Seed
 from waxglm.network.network import Network
-from waxglm.pairs.sweep import progress
 from waxglm.results.results import Results
 from waxglm.waxman import Waxman
 
@@ -38,7 +41,6 @@ ESTIMATORS: dict[str, Estimator] = {
     "loglinear-e": lambda net, model: loglinear(net),
 }
 
-_GRAPHS_PER_TASK = 10
 _UNIT_SQUARE = Square(1)
 
 
@@ -100,20 +102,11 @@ def study(
     0  2.0       mle   0.36
     1  4.0       mle   0.42
     """
-    from joblib import Parallel, delayed
-
     chosen, graphs = _estimators(estimators), check_count("graphs", graphs, 1)
     normal_quantile(alpha)
     settings = _settings(n, s, mean_degree, q, region, link)
-    tasks = []
-    for setting, rng in zip(settings, streams(generator(seed), len(settings)), strict=True):
-        seeds = streams(rng, graphs)
-        tasks += [
-            delayed(_run)(*setting, chosen, seeds[start : start + _GRAPHS_PER_TASK], alpha)
-            for start in range(0, graphs, _GRAPHS_PER_TASK)
-        ]
-    batches = progress(Parallel(n_jobs, return_as="generator")(tasks), len(tasks), "study")
-    outcomes = np.concatenate(list(batches)).reshape(len(settings), graphs, len(chosen), -1)
+    functions = [partial(_run, *setting, chosen, alpha) for setting in settings]
+    outcomes = np.array(replicate(functions, graphs, seed, n_jobs, "study"))
     return pd.DataFrame(
         [
             _row(*setting, name, outcomes[i, :, j])
@@ -136,6 +129,14 @@ def _estimators(estimators: Any) -> dict[str, Estimator]:
     for estimator in chosen.values():
         if not callable(estimator):
             check_choice("estimators", estimator, ESTIMATORS)
+            continue
+        try:
+            inspect.signature(estimator).bind(None, None)
+        except TypeError:
+            raise DataError(
+                "Your own estimator must take the network and the true model, as in "
+                'estimators={"mine": lambda net, model: wg.mle(net)}.'
+            ) from None
     return {name: value if callable(value) else ESTIMATORS[value] for name, value in chosen.items()}
 
 
@@ -159,21 +160,19 @@ def _settings(
 
 
 def _run(
-    n: int, model: Waxman, estimators: dict[str, Estimator], seeds: list, alpha: float
+    n: int, model: Waxman, estimators: dict[str, Estimator], alpha: float, rng: np.random.Generator
 ) -> np.ndarray:
-    """Return s, q, whether s was covered, and the time, by graph and estimator."""
-    outcomes = np.full((len(seeds), len(estimators), 4), np.nan)
-    for i, seed in enumerate(seeds):
-        network = model.simulate(n, seed)
-        for j, estimator in enumerate(estimators.values() if network.n_edges else ()):
-            try:
-                start = time.perf_counter()
-                fit = estimator(network, model)
-                seconds = time.perf_counter() - start
-                low, high = fit.conf_int(alpha).loc["distance"]
-            except EstimationError:
-                continue
-            outcomes[i, j] = fit.s, getattr(fit, "q", np.nan), low <= -model.s <= high, seconds
+    """Simulate one graph; return s, q, whether s was covered, and the time, by estimator."""
+    network, outcomes = model.simulate(n, rng), np.full((len(estimators), 4), np.nan)
+    for k, (name, estimator) in enumerate(estimators.items() if network.n_edges else ()):
+        with suppress(EstimationError):
+            start = time.perf_counter()
+            fit = estimator(network, model)
+            seconds = time.perf_counter() - start
+            if not isinstance(fit, Results):
+                raise DataError(f"The estimator {name!r} must return a fit, not {fit!r:.40}.")
+            s, (low, high) = fit.s, fit.conf_int(alpha).loc[fit._fit.slope_name]
+            outcomes[k] = s, getattr(fit, "q", np.nan), low <= -model.s <= high, seconds
     return outcomes
 
 

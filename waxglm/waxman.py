@@ -8,13 +8,14 @@ from numpy.typing import ArrayLike
 from scipy.optimize import brentq
 from scipy.special import exprel
 
-from waxglm.errors import DataError, check_choice, check_count, check_number
+from waxglm.errors import DataError, check_choice, check_count, check_flag, check_number
 from waxglm.geometry.boxes import Square
 from waxglm.geometry.neighbours import link_sum_variance
 from waxglm.geometry.quadrature import Rule
 from waxglm.geometry.region import Region, Seed, check_region, elementwise, generator
 from waxglm.network.network import Network
 from waxglm.network.simulate import simulate_in, simulate_on
+from waxglm.pairs.extent import far_distance
 
 Link = Literal["log", "cloglog"]
 
@@ -48,6 +49,7 @@ class Waxman:
     q: float
     region: Region = field(default=_UNIT_SQUARE, kw_only=True)
     link: Link = field(default="log", kw_only=True)
+    _sized_by_region: bool = field(default=False, kw_only=True, repr=False, compare=False)
 
     def __post_init__(self) -> None:
         check_region(self.region)
@@ -90,7 +92,7 @@ class Waxman:
             If no valid q reaches that mean degree.
         """
         wanted = check_number("mean_degree", mean_degree, positive=True)
-        model = cls(s, 1.0, region=region, link=link)
+        model = cls(s, 1.0, region=region, link=link, _sized_by_region=True)
         top = model if link == "log" else replace(model, q=1e300)
         if wanted > (most := top.mean_degree(n)) * (1 + 1e-12) or (
             link != "log" and wanted >= most
@@ -135,7 +137,13 @@ class Waxman:
                 "If your source follows BRITE, swap alpha and beta."
             )
         scale = np.inf if alpha == np.inf else check_number("alpha", alpha, positive=True)
-        return cls(1 / (scale * check_region(region).diameter), beta, region=region, link=link)
+        return cls(
+            1 / (scale * check_region(region).diameter),
+            beta,
+            region=region,
+            link=link,
+            _sized_by_region=True,
+        )
 
     @property
     def alpha(self) -> float:
@@ -244,10 +252,19 @@ class Waxman:
         DataError
             If more than 50 million links are expected.
         """
+        check_flag("directed", directed)
         if not isinstance(n, Network):
+            if np.ndim(n):
+                raise DataError("To simulate on given positions, pass a Network of those nodes.")
             return simulate_in(self.region, n, self._chance, bool(directed), generator(seed))
         check_region(self.region, n.unit)
-        n.located()
+        far = far_distance(n.located().pairs.space)
+        if self._sized_by_region and not 0.5 < far / self.region.diameter < 2:
+            raise DataError(
+                f"The model's s and q were worked out for {self.region}, of diameter "
+                f"{self.region.diameter:.4g}, but these nodes lie up to {far:.4g} apart. Build it "
+                'with region=wg.Empirical(net.pairs()["distance"]), or from s and q.'
+            )
         return simulate_on(
             n, self._chance, n.directed if directed is None else directed, generator(seed)
         )

@@ -33,11 +33,11 @@ def test_covariate_fits_show_the_mean_chance_in_each_bin():
 
 def test_the_plot_goes_on_the_given_axes_and_names_the_unit():
     figure, (left, right) = plt.subplots(1, 2)
-    assert wg.mle(wg.datasets.load("abilene", unit="miles")).plot(right) is figure
+    assert wg.mle(wg.datasets.load("abilene", unit="miles")).plot(ax=right) is figure
     assert (left.has_data(), right.get_xlabel()) == (False, "great-circle distance (miles)")
 
 
 def test_a_fit_without_distances_says_what_a_plot_needs():
     fit = wg.glm("edge ~ group_source", waxman(40).pairs().drop(columns="distance"))
     with pytest.raises(wg.UndefinedError, match="distance="):
-        fit.plot()
+        fit.plot("decay")

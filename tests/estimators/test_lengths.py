@@ -219,6 +219,14 @@ def test_dyadic_errors_from_the_links_notice_hubs():
     assert not np.allclose(np.mean(model, axis=0), spread, rtol=0.2)
 
 
+@pytest.mark.parametrize(
+    ("region", "message"), [(wg.Cube(1), "in 2 dimensions"), (wg.Square(0.9), "apart")]
+)
+def test_nodes_that_cannot_lie_in_the_region_give_a_warning(region, message):
+    with pytest.warns(wg.WaxglmWarning, match=message):
+        wg.mle(NET, region=region)
+
+
 def test_a_sample_of_ones_own_needs_the_full_count():
     fit = wg.mle(LENGTHS[::3], region=SQUARE, n_nodes=400, n_edges=len(LENGTHS))
     assert wg.Waxman(fit.s, fit.q).expected_links(400) == pytest.approx(len(LENGTHS))
@@ -253,6 +261,8 @@ def test_plotted_rates_follow_the_curve_even_when_thinned(n_nodes):
         (LENGTHS, {"region": None}, "region="),
         (LENGTHS, {"cov_type": "dyadic"}, "whole Network"),
         (NET.pairs(), {}, "frame of pairs needs no region"),
+        (NET, {"region": wg.Square(1, "manhattan")}, "same metric="),
+        (NET.to_networkx(), {}, "from_networkx"),
         (NET, {"n_nodes": 400}, "Leave them out"),
         (NET, {"region": None, "directed": True}, "Without region="),
         (wg.datasets.load("uunet"), {"region": wg.Disk(3000, unit="miles")}, "one unit"),

@@ -40,6 +40,12 @@ def test_labelled_matrices_are_aligned_by_label():
     for where in (
         {"distances": distances},
         {"positions": positions},
+        {"positions": positions.apply(tuple, axis=1)},
+        {"positions": positions.set_axis(["x", "y"], axis=1).reset_index(names="city")},
+        {
+            "positions": positions.set_axis(["x", "y"], axis=1).reset_index(names="city"),
+            "id": "city",
+        },
         {"positions": positions.reset_index(names="id")},
     ):
         assert_same_fit(wg.mle(from_matrix(adjacency, **where)), wg.mle(NET), 1e-9)
@@ -65,6 +71,15 @@ def test_whole_number_labels_are_labels_too():
         assert_same_fit(wg.mle(from_matrix(adjacency, **where)), expected, 1e-9)
     with pytest.raises(wg.DataError, match=r"rename_axis.*to_numpy"):
         from_matrix(shuffled, positions=pd.DataFrame(POINTS))
+
+
+def test_labels_of_several_levels_become_tuples():
+    labels = pd.MultiIndex.from_product([range(8), range(5)])
+    net = from_matrix(
+        pd.DataFrame(ADJACENCY, labels, labels), positions=pd.DataFrame(POINTS, labels)[::-1]
+    )
+    assert net.nodes["id"][6] == (1, 1)
+    assert_same_fit(wg.mle(net), wg.mle(NET), 1e-9)
 
 
 def test_direction_follows_symmetry_and_a_triangle_is_ambiguous():
@@ -104,6 +119,9 @@ def test_a_node_with_no_distances_is_unlocated():
         (ADJACENCY, {"ids": ["a"] * 40}, "repeat an id"),
         (changed(ADJACENCY, np.nan), {}, "missing or negative"),
         (ADJACENCY, {"distances": DISTANCES * ADJACENCY}, "only the links' lengths"),
+        (pd.DataFrame(np.eye(3), columns=["1", "2", "0"]), {}, "follow the header"),
+        (ADJACENCY, {"ids": set(LABELS)}, "order of the rows"),
+        (ADJACENCY, {"directed": "no"}, "directed='no'"),
         ([[0, 1], [1]], {}, "same length"),
         (ADJACENCY[1:], {}, "square"),
     ],

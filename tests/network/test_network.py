@@ -197,6 +197,8 @@ def test_networkx_attributes_that_clash_with_our_columns_are_kept():
 
 
 def test_bad_graphs():
+    with pytest.raises(wg.DataError, match="only rename"):
+        wg.Network.from_networkx(wg.Network(NODES, EDGES, unit="km").to_networkx(), unit="miles")
     with pytest.raises(wg.DataError, match="to_directed"):
         wg.Network.from_networkx(nx.path_graph(3), directed=True)
     graph = nx.Graph()

@@ -1,73 +1,212 @@
-"""Plots of a fit."""
+"""The diagnostic panels of a fit, each drawn on one axes."""
 
+from collections.abc import Callable, Sequence
+from functools import cached_property
 from textwrap import fill
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import LogLocator
+from matplotlib.ticker import LogLocator, MaxNLocator
+from scipy.special import betaincinv
+from scipy.stats import poisson
 
-from waxglm.diagnostics.rates import link_rates
+from waxglm.diagnostics.rates import binned, length_quantiles, require_distance
+from waxglm.diagnostics.residuals import node_residuals
+from waxglm.errors import DataError, UndefinedError, check_choice
+from waxglm.fitting.from_lengths import Lengths
+from waxglm.fitting.from_network import network_pairs
 from waxglm.fitting.inference import Inference
-from waxglm.network.map import BLUE, GREY, ORANGE, figure_and_axes
+from waxglm.network.canvas import BLUE, GREY, ORANGE, label_axes, sheet
+from waxglm.network.map import draw_map
+
+_ENVELOPE = {"color": GREY, "alpha": 0.18, "linewidth": 0, "label": "95% envelope"}
 
 
-def draw_decay(inference: Inference, ax: Axes | None) -> Figure:
-    """Draw the observed link rates and the fitted chance against distance, on a log scale."""
-    fit, about = inference.fit, inference.fit.observed.about
-    rates = link_rates(fit)
-    figure, ax = figure_and_axes(ax)
-    if fit.design.formula.is_curve_of(about.distance):
-        distance = _grid(inference, rates["distance"].max())
-        curve = inference.chances(pd.DataFrame({about.distance: distance}), 0.05).T
-        label = "fitted"
-    else:
-        distance = rates["distance"].to_numpy()
-        curve = rates[["fitted", "fitted_low", "fitted_high"]].to_numpy().T
-        label = "fitted, mean of each bin"
-    (line,) = ax.plot(distance, curve[0], color=ORANGE, linewidth=2)
-    band = ax.fill_between(distance, curve[1], curve[2], color=ORANGE, alpha=0.2, linewidth=0)
-    legend: dict[str, object] = {f"{label}, with 95% band": (band, line)}
+class Panels:
+    """The panels of one fit; those that need the same binned counts share them."""
 
-    seen, empty = rates[rates["links"] > 0], rates[rates["links"] == 0]
-    bars = np.abs(seen[["rate_low", "rate_high"]].to_numpy().T - seen["rate"].to_numpy())
-    legend["observed rate, with 95% interval"] = ax.errorbar(
-        seen["distance"], seen["rate"], bars, fmt="o", color=BLUE, markersize=5, linewidth=1
-    )
-    lowest = seen["rate_low"].min()
-    floor = min(lowest, max(curve[0].min(), lowest / 100)) / 1.5
-    if len(empty):
-        at = empty["distance"]
-        ax.vlines(at, floor, np.maximum(empty["rate_high"], floor), color=GREY, linewidth=0.6)
-        legend["no links, with 95% interval"] = ax.scatter(
-            at, np.full(len(at), floor), marker="v", color=GREY, clip_on=False, zorder=3
+    def __init__(self, inference: Inference) -> None:
+        self.inference, self.fit = inference, inference.fit
+        self.about = inference.fit.observed.about
+
+    def draw(self, which: str | Sequence[str] | None, ax: Axes | None) -> Figure:
+        """Draw the panels `which`: by default the sheet, or on a given `ax` the decay curve."""
+        panels: dict[str, Callable[[Axes], None]] = {
+            "decay": self.decay,
+            "binned": self.residuals,
+            "qq": self.quantiles,
+            "degrees": self.degrees,
+            "map": self.residual_map,
+            "profile": self.profile,
+        }
+        if which is None:
+            which = self._sheet() if ax is None else "decay"
+        names: list = list(which) if isinstance(which, list | tuple) else [which]
+        for name in names:
+            check_choice("which", name, panels)
+        if not names or (ax is not None and len(names) > 1):
+            raise DataError("Name at least one panel, and exactly one to draw on a given ax.")
+        title = f"{self.fit.design.formula.text} ({self.fit.estimator}, {self.fit.link} link)"
+        with sheet(len(names), ax, f"{self.about.name}: {title}" if self.about.name else title) as (
+            figure,
+            axes,
+        ):
+            for name, each in zip(names, axes, strict=True):
+                panels[name](each)
+        return figure
+
+    @cached_property
+    def bins(self) -> pd.DataFrame:
+        """The binned counts, without the far pairs if there are no links among them."""
+        table = binned(self.fit)
+        far = table["high"] - table["low"] > 1.5 * (table["high"] - table["low"]).iloc[0]
+        return table[~far | (table["links"] > 0) | (table["expected"] > 1)]
+
+    def curve(self, ax: Axes, colour: str, style: str = "-") -> tuple[object, np.ndarray]:
+        """Draw the fitted chance with its band; return its legend handle and its heights."""
+        if self.fit.design.formula.is_curve_of(self.about.distance):
+            distance = self._grid(self.bins["distance"].max())
+            curve = self.inference.chances(pd.DataFrame({self.about.distance: distance}), 0.05).T
+        else:
+            distance = self.bins["distance"].to_numpy()
+            curve = self.bins[["fitted", "fitted_low", "fitted_high"]].to_numpy().T
+        (line,) = ax.plot(distance, curve[0], style, color=colour, linewidth=2)
+        band = ax.fill_between(distance, curve[1], curve[2], color=colour, alpha=0.18, linewidth=0)
+        return (band, line), curve
+
+    def finish_decay(self, ax: Axes, legend: dict, curves: np.ndarray, colour: str | None) -> None:
+        """Add the observed rates, unless `colour` is None, and the scale, labels and legend."""
+        seen, empty = self.bins[self.bins["links"] > 0], self.bins[self.bins["links"] == 0]
+        lowest, highest = seen["rate_low"].min(), np.nanmax(curves)
+        floor = min(lowest, max(curves[0].min(), lowest / 100)) / 1.5
+        if colour is not None:
+            bars = np.abs(seen[["rate_low", "rate_high"]].to_numpy().T - seen["rate"].to_numpy())
+            legend["observed rate, with 95% interval"] = ax.errorbar(
+                seen["distance"],
+                seen["rate"],
+                bars,
+                fmt="o",
+                color=colour,
+                markersize=4,
+                linewidth=1,
+            )
+            highest = max(highest, seen["rate_high"].max())
+        if colour is not None and len(empty):
+            at = empty["distance"]
+            ax.vlines(at, floor, np.maximum(empty["rate_high"], floor), color=GREY, linewidth=0.6)
+            legend["no links, with 95% interval"] = ax.scatter(
+                at, np.full(len(at), floor), marker="v", color=GREY, clip_on=False, zorder=3
+            )
+        ax.set_yscale("log")
+        ax.set_ylim(floor, 1.3 * highest)
+        if highest < 300 * floor:
+            ax.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+            ax.yaxis.set_major_formatter("{x:g}")
+            ax.yaxis.set_minor_formatter("")
+        relative = "" if self.fit.knows_q else ", relative to distance 0"
+        label_axes(
+            ax, "Decay with distance", self.about.label, f"chance of a link{relative}", legend
         )
 
-    ax.set_yscale("log")
-    ax.set_ylim(floor, 1.3 * max(seen["rate_high"].max(), np.nanmax(curve)))
-    if ax.get_ylim()[1] < 300 * floor:
-        ax.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
-        ax.yaxis.set_major_formatter("{x:g}")
-        ax.yaxis.set_minor_formatter("")
-    ax.set_xlabel(about.label, parse_math=False)
-    ax.set_ylabel("chance of a link" + ("" if fit.knows_q else ", relative to distance 0"))
-    title = f"{fit.design.formula.text} ({fit.estimator}, {fit.link} link)"
-    ax.set_title(fill(f"{about.name}: {title}" if about.name else title, 64), parse_math=False)
-    ax.legend(legend.values(), legend.keys(), edgecolor="none", fontsize="small")  # type: ignore[arg-type]
-    ax.grid(alpha=0.25)
-    return figure
+    def decay(self, ax: Axes) -> None:
+        """Observed link rates and the fitted chance against distance, on a log scale."""
+        handle, curve = self.curve(ax, ORANGE)
+        mean = (
+            ""
+            if self.fit.design.formula.is_curve_of(self.about.distance)
+            else " (mean of each bin)"
+        )
+        self.finish_decay(ax, {f"fitted{mean}, with 95% band": handle}, curve, BLUE)
 
+    def residuals(self, ax: Axes) -> None:
+        """Deviance residuals of the bins' link counts, against distance."""
+        table = self.bins
+        edges = table[["low", "high"]].to_numpy().ravel()
+        low, high = (np.repeat(table[f"envelope_{end}"].to_numpy(), 2) for end in ("low", "high"))
+        ax.fill_between(edges, low, high, **_ENVELOPE)  # type: ignore[arg-type]
+        ax.axhline(0, color=ORANGE, linewidth=1)
+        ax.plot(table["distance"], table["residual"], "o-", color=BLUE, markersize=4, linewidth=0.6)
+        label_axes(ax, "Binned residuals", self.about.label, "deviance residual of the link count")
 
-def _grid(inference: Inference, end: float) -> np.ndarray:
-    """Return distances from the shortest pair to `end`, closer together where curves bend."""
-    fit = inference.fit
-    start, largest = fit.observed.span()
-    # On a boundary, each point of the band costs a profile likelihood.
-    grid = (
-        start + (min(end, largest) - start) * np.linspace(0, 1, 20 if fit.at_boundary else 200) ** 2
-    )
-    steps = np.array([step for step in fit.design.formula.steps if start < step < grid[-1]])
-    return np.sort(
-        [*np.minimum(grid, largest), *np.nextafter(steps, 0), *np.nextafter(steps, np.inf)]
-    )
+    def quantiles(self, ax: Axes) -> None:
+        """Link lengths against the quantiles that the fit expects."""
+        require_distance(self.fit)
+        lengths = np.sort(self.fit.observed.lengths())
+        count = len(lengths)
+        tail = np.geomspace(1, count, 60)
+        rank = np.unique(
+            np.concatenate([np.linspace(1, count, 300), tail, count + 1 - tail]).round()
+        )
+        levels = betaincinv(rank, count + 1 - rank, [[0.025], [0.5], [0.975]])
+        low, middle, high = length_quantiles(self.fit, levels)
+        ax.fill_between(middle, low, high, **_ENVELOPE)  # type: ignore[arg-type]
+        ax.plot(middle[[0, -1]], middle[[0, -1]], color=ORANGE, linewidth=1)
+        ax.plot(middle, lengths[rank.astype(int) - 1], "o", color=BLUE, markersize=3)
+        label_axes(
+            ax,
+            "Q-Q plot of link lengths",
+            f"expected {self.about.label}",
+            f"observed {self.about.label}",
+        )
+
+    def degrees(self, ax: Axes) -> None:
+        """Each node's degree against its expectation."""
+        table = node_residuals(self.fit)
+        grid = np.linspace(table["expected"].min(), table["expected"].max(), 200)
+        low, high = poisson.interval(0.95, np.maximum(grid, 1e-9))
+        ax.fill_between(grid, low - 0.3, high + 0.3, **_ENVELOPE)  # type: ignore[arg-type]
+        ax.plot(grid, grid, color=ORANGE, linewidth=1, zorder=3)
+        size, opacity = np.clip(np.array([150, 25]) / np.sqrt(len(table)), [3, 0.1], [22, 0.9])
+        ax.scatter(
+            table["expected"],
+            table["degree"],
+            size,
+            BLUE,
+            alpha=opacity,
+            linewidths=0,
+            rasterized=len(table) > 5000,
+        )
+        ax.yaxis.set_major_locator(MaxNLocator(integer=True))
+        kind = "degree (in and out)" if self.about.directed else "degree"
+        label_axes(ax, "Degrees", f"expected {kind}", f"observed {kind}")
+
+    def residual_map(self, ax: Axes) -> None:
+        """The network, with nodes coloured by their degree residuals."""
+        residual = node_residuals(self.fit)["residual"].to_numpy()
+        pairs = network_pairs(self.fit.pairs)
+        if pairs is None or not pairs.located.axes:
+            raise UndefinedError("A map needs the nodes' positions. Fit a Network that has them.")
+        scale = residual, "degree residual (standard deviations)"
+        draw_map(pairs.located.pairs, pairs.located.axes, "Residual map", ax, scale)
+
+    def profile(self, ax: Axes) -> None:
+        """The profile likelihood of s, or else of the last coefficient."""
+        slope = self.fit.slope_name
+        table = self.inference.profile_table(slope or self.fit.design.names[-1])
+        ax.plot((-1 if slope else 1) * table["value"], table["statistic"], color=BLUE)
+        ax.axhline(3.841459, color=ORANGE, linestyle="--", linewidth=1, label="95% interval")
+        ax.set_ylim(0, 11)
+        name = f"s ({self.about.per_unit})" if slope else self.fit.design.names[-1]
+        label_axes(ax, "Profile likelihood", fill(name, 60), "likelihood-ratio statistic")
+
+    def _sheet(self) -> list[str]:
+        """Name the four panels of the sheet, less those that the data cannot give."""
+        observed = self.fit.observed
+        if isinstance(observed, Lengths) and not len(observed.tally.kept):
+            return ["profile"]
+        names = [] if self.about.distance is None else ["decay", "binned", "qq"]
+        nodes = self.about.ids is not None and self.fit.scores_are_quick
+        return names + (["degrees"] if nodes else ["profile"] * (self.fit.estimator != "loglinear"))
+
+    def _grid(self, end: float) -> np.ndarray:
+        """Return distances from the shortest pair to `end`, closer together where curves bend."""
+        start, largest = self.fit.span
+        # On a boundary, each point of the band costs a profile likelihood.
+        places = np.linspace(0, 1, 20 if self.fit.at_boundary else 200) ** 2
+        grid = np.minimum(start + (end - start) * places, largest)
+        steps = np.array(
+            [step for step in self.fit.design.formula.steps if start < step < grid[-1]]
+        )
+        return np.sort([*grid, *np.nextafter(steps, 0), *np.nextafter(steps, np.inf)])

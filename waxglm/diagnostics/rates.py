@@ -1,10 +1,11 @@
-"""Observed and fitted link rates, in bins of distance."""
+"""Observed and expected links by distance: in bins, and as quantiles of link length."""
 
 import numpy as np
 import pandas as pd
 from scipy.special import betaincinv, gammaincinv
 
-from waxglm.errors import UndefinedError
+from waxglm.diagnostics.residuals import signed_deviance
+from waxglm.errors import UndefinedError, check_count
 from waxglm.fitting.fit import Fit
 from waxglm.fitting.from_lengths import Lengths
 from waxglm.fitting.histogram import Bins
@@ -13,23 +14,61 @@ from waxglm.fitting.links import LINKS
 from waxglm.fitting.observed import Observed
 from waxglm.pairs.blocks import Block
 
+_TAILS = (0.025, 0.975)
 
-def link_rates(fit: Fit, alpha: float = 0.05) -> pd.DataFrame:
-    """Return a row for each bin that holds a pair, out to a little beyond the longest link.
 
-    ``distance`` is the pairs' mean. ``rate`` is the share of them that is linked, with
-    Jeffreys limits that take pairs as independent. ``fitted`` is their mean fitted chance,
-    with limits from the fit's covariance; a fit to lengths has only the observed columns.
-    """
+def require_distance(fit: Fit) -> None:
+    """Raise unless the fit knows which column is the distance."""
     if fit.observed.about.distance is None:
-        raise UndefinedError(
-            "The fit has no column of distances to plot against. Name one with distance=."
-        )
-    bins = _bins(fit)
+        raise UndefinedError("This needs the pairs' distances. Name their column with distance=.")
+
+
+def binned(fit: Fit, count: int | None = None) -> pd.DataFrame:
+    """Return a row for each bin of distance that holds a pair; the last takes all the far ones.
+
+    ``rate`` has Jeffreys limits, and ``residual`` an envelope, which take pairs as independent.
+    ``fitted`` is the pairs' mean chance, with limits from the fit's covariance. All are at 95%.
+    """
+    from scipy.stats import binom
+
+    require_distance(fit)
+    bins = _bins(fit, count)
     if isinstance(fit.observed, Lengths):
-        return _length_rates(fit, fit.observed, bins, alpha)
-    assert isinstance(fit.observed, Observed)
-    observed, link = fit.observed.cut(bins.cuts), LINKS[fit.link]
+        table, trials = _length_bins(fit, fit.observed, bins)
+    else:
+        table, trials = _pair_bins(fit, fit.pairs, bins)
+    edges = np.minimum(bins.edges, fit.span[1])
+    table.insert(0, "low", edges[table.index])
+    table.insert(1, "high", edges[table.index + 1])
+    chance = np.clip(table["expected"].to_numpy() / trials, 0, 1)
+    counts = table["links"].to_numpy(), *(binom.ppf(tail, trials, chance) for tail in _TAILS)
+    for name, links in zip(("residual", "envelope_low", "envelope_high"), counts, strict=True):
+        table[name] = signed_deviance(links, trials, chance)
+    return table.reset_index(drop=True)
+
+
+def length_quantiles(fit: Fit, levels: np.ndarray) -> np.ndarray:
+    """Return the quantiles of link length under the fit."""
+    require_distance(fit)
+    if isinstance(fit.observed, Lengths):
+        rule = fit.observed.region.rule(*fit.span, np.linspace(*fit.span, 200))
+        distance, mass = rule.t, rule.tilt(fit.params[1] * rule.t)[1]
+    else:
+        parts = []
+        for block in fit.pairs.blocks():
+            # Distances that agree in their leading bits, to 0.1%, are merged.
+            cell = pd.factorize(np.abs(block.distance).view(np.int64) >> 42)[0]
+            expected = block.weight * fit.chances(fit.pairs.table(block)) + 1e-300
+            parts.append([np.bincount(cell, expected * v) for v in (1, block.distance)])
+        mass, total = np.concatenate(parts, axis=1)
+        order = np.argsort(total / mass)
+        distance, mass = (total / mass)[order], mass[order]
+    below = np.cumsum(mass)
+    return distance[np.searchsorted(below / below[-1], np.minimum(levels, 1))]
+
+
+def _pair_bins(fit: Fit, observed: Observed, bins: Bins) -> tuple[pd.DataFrame, np.ndarray]:
+    observed, link = observed.cut(bins.cuts), LINKS[fit.link]
 
     def values(block: Block) -> list:
         matrix = fit.design.matrix(observed.table(block))
@@ -38,41 +77,51 @@ def link_rates(fit: Fit, alpha: float = 0.05) -> pd.DataFrame:
         return [1.0, block.linked, block.distance, p, *(matrix.T * (p * link.linked(eta)[1]))]
 
     totals = bins.totals(observed, values)[:, 1:-1]
-    totals = totals[:, totals[0] > 0.5]
-    pairs, links, fitted = totals[0].round(), totals[1], np.maximum(totals[3], 1e-300)
-    gradient = totals[4:].T / fitted[:, None]
-    margin = normal_quantile(alpha) * np.sqrt(((gradient @ fit.cov) * gradient).sum(axis=1))
-    low, high = (
-        betaincinv(links + 0.5, pairs - links + 0.5, p) for p in (alpha / 2, 1 - alpha / 2)
-    )
-    return pd.DataFrame(
-        {
-            "distance": totals[2] / pairs,
-            "pairs": pairs.astype(int),
-            "links": links.astype(int),
-            "rate": links / pairs,
-            "rate_low": np.where(links > 0, low, 0),
-            "rate_high": np.where(links < pairs, high, 1),
-            "fitted": fitted / pairs,
-            "fitted_low": fitted / pairs * np.exp(-margin),
-            "fitted_high": np.exp(np.minimum(np.log(fitted / pairs) + margin, 0)),
-        }
-    )
+    used = np.flatnonzero(totals[0] > 0.5)
+    totals = totals[:, used]
+    pairs, links, expected = totals[0].round(), totals[1], np.maximum(totals[3], 1e-300)
+    gradient = totals[4:].T / expected[:, None]
+    margin = normal_quantile(0.05) * np.sqrt(((gradient @ fit.cov) * gradient).sum(axis=1))
+    low, high = (betaincinv(links + 0.5, pairs - links + 0.5, tail) for tail in _TAILS)
+    columns = {
+        "distance": totals[2] / pairs,
+        "pairs": pairs.astype(int),
+        "links": links.astype(int),
+        "expected": expected,
+        "rate": links / pairs,
+        "rate_low": np.where(links > 0, low, 0),
+        "rate_high": np.where(links < pairs, high, 1),
+        "fitted": expected / pairs,
+        "fitted_low": expected / pairs * np.exp(-margin),
+        "fitted_high": np.exp(np.minimum(np.log(expected / pairs) + margin, 0)),
+    }
+    return pd.DataFrame(columns, index=used), pairs
 
 
-def _length_rates(fit: Fit, data: Lengths, bins: Bins, alpha: float) -> pd.DataFrame:
-    """Divide the links by the pairs that the region is expected to have, with Poisson limits."""
-    _, mass, links, distance = data.histogram(bins)
+def _length_bins(fit: Fit, data: Lengths, bins: Bins) -> tuple[pd.DataFrame, np.ndarray]:
+    """Count the lengths that were kept, against the pairs that the region is expected to have."""
+    rule, mass, links, distance = data.histogram(bins)
+    share = np.bincount(bins.place(rule.t), rule.tilt(fit.params[1] * rule.t)[1], len(links))
     scale = data.about.n_pairs if fit.knows_q else data.n_links * np.exp(fit.params[0])
-    keep = np.flatnonzero(mass[1:-1]) + 1
-    pairs, links = mass[keep] * scale * links.sum() / data.n_links, links[keep]
-    low, high = (gammaincinv(links + 0.5, p) / pairs for p in (alpha / 2, 1 - alpha / 2))
-    rates = {"rate": links / pairs, "rate_low": np.where(links > 0, low, 0), "rate_high": high}
-    return pd.DataFrame({"distance": distance[keep], "links": links.astype(int), **rates})
+    used, kept = np.flatnonzero(mass[1:-1]) + 1, links.sum()
+    pairs, links = mass[used] * scale * kept / data.n_links, links[used]
+    low, high = (gammaincinv(links + 0.5, tail) / pairs for tail in _TAILS)
+    columns = {
+        "distance": distance[used],
+        "pairs": pairs if fit.knows_q else np.nan,
+        "links": links.astype(int),
+        "expected": kept * share[used],
+        "rate": links / pairs,
+        "rate_low": np.where(links > 0, low, 0),
+        "rate_high": high,
+    }
+    return pd.DataFrame(columns, index=used - 1), np.full(len(used), kept)
 
 
-def _bins(fit: Fit) -> Bins:
-    """Return a log-linear fit's own bins or the default ones, and a few more beyond them."""
-    edges = fit.details.get("bin_edges", Bins.over_links(fit.observed).edges)
+def _bins(fit: Fit, count: int | None) -> Bins:
+    """Return equal bins out to a little beyond the longest link, and one for all the rest."""
+    count = None if count is None else check_count("bins", count, 2, 10_000)
+    edges = Bins.over_links(fit.observed, count).edges
     width = edges[-1] - edges[-2] or fit.observed.diameter() / 2
-    return Bins(np.append(edges, edges[-1] + width * np.arange(1, max(len(edges) // 5, 2) + 1)))
+    edges = np.append(edges, edges[-1] + width * np.arange(1, max(len(edges) // 5, 2) + 1))
+    return Bins(np.append(edges, max(edges[-1] + width, fit.span[1])))

@@ -1,11 +1,13 @@
 """Generalised linear models for the chance that a pair of nodes is linked."""
 
 from collections.abc import Hashable
+from functools import partial
 from typing import Literal
 
 import pandas as pd
 
 from waxglm.fitting.estimate import bernoulli_maximum
+from waxglm.fitting.fit import Fit
 from waxglm.fitting.observed import Truncation
 from waxglm.fitting.pair_fit import observe, run
 from waxglm.network.network import Network
@@ -69,4 +71,5 @@ def glm(
     s = 0.00118 per km, q = 0.46
     """
     observed = observe(data, formula, truncate, distance=distance, source=source, target=target)
-    return Results(run("glm", observed, bernoulli_maximum, link=link, cov_type=cov_type))
+    recipe = partial(run, "glm", solve=bernoulli_maximum, link=link)
+    return Results(Fit.by(recipe, observed, cov_type))

@@ -9,12 +9,13 @@ import numpy as np
 from waxglm.errors import DataError, EstimationError
 from waxglm.estimators.mle import matching_intercept
 from waxglm.fitting.estimate import Estimate
-from waxglm.fitting.from_lengths import observe_lengths
+from waxglm.fitting.fit import Fit
+from waxglm.fitting.from_lengths import Lengths, observe_lengths
 from waxglm.fitting.histogram import Bins
 from waxglm.fitting.length_fit import LengthEstimate, finish
 from waxglm.fitting.length_likelihood import LengthLikelihood
 from waxglm.fitting.likelihood import Likelihood, weighted_square
-from waxglm.fitting.observed import Data, Truncation
+from waxglm.fitting.observed import Data, Observed, Truncation
 from waxglm.fitting.pair_fit import observe_waxman, run
 from waxglm.geometry.region import Region
 from waxglm.pairs.blocks import Block
@@ -86,14 +87,22 @@ def loglinear(
     s = 0.0014 per km
     """
     options: dict[str, Any] = {"n_nodes": n_nodes, "n_edges": n_edges, "directed": directed}
+    recipe = partial(_fit, bins=bins, weighted=bool(weighted))
     if region is None and all(value is None for value in options.values()):
-        observed = observe_waxman(data, truncate)
-        histogram = _bins(observed, bins)
-        solve = partial(_solve, bins=histogram, weighted=bool(weighted))
-        return Results(run("loglinear", observed, solve, cov_type=cov_type, cuts=histogram.cuts))
-    likelihood = LengthLikelihood(observe_lengths(data, region, truncate, keep=np.inf, **options))
-    estimate = _solve_lengths(likelihood, _bins(likelihood.data, bins), bool(weighted))
-    return Results(finish("loglinear", likelihood, estimate, cov_type))
+        return Results(Fit.by(recipe, observe_waxman(data, truncate), cov_type))
+    lengths = observe_lengths(data, region, truncate, keep=np.inf, **options)
+    return Results(Fit.by(recipe, lengths, cov_type))
+
+
+def _fit(data: Observed | Lengths, cov_type: str | None, bins: Any, weighted: bool) -> Fit:
+    histogram = _bins(data, bins)
+    if isinstance(data, Observed):
+        solve = partial(_solve, bins=histogram, weighted=weighted)
+        return run("loglinear", data, solve, cov_type=cov_type, cuts=histogram.cuts)
+    likelihood = LengthLikelihood(data)
+    return finish(
+        "loglinear", likelihood, _solve_lengths(likelihood, histogram, weighted), cov_type
+    )
 
 
 def _bins(observed: Data, bins: int | Sequence[float] | np.ndarray | None) -> Bins:

@@ -7,7 +7,8 @@ import numpy as np
 
 from waxglm.errors import EstimationError
 from waxglm.fitting.estimate import Estimate, bernoulli_maximum
-from waxglm.fitting.from_lengths import KEPT_FOR_PLOTS, observe_lengths
+from waxglm.fitting.fit import Fit
+from waxglm.fitting.from_lengths import KEPT_FOR_PLOTS, Lengths, observe_lengths
 from waxglm.fitting.length_fit import LengthEstimate, finish
 from waxglm.fitting.length_likelihood import LengthLikelihood
 from waxglm.fitting.likelihood import Likelihood
@@ -96,11 +97,16 @@ def mle(
     options: dict[str, Any] = {"n_nodes": n_nodes, "n_edges": n_edges, "directed": directed}
     options |= {"mean_length": mean_length, "grid": grid, "sample": sample}
     if region is None and all(value is None for value in options.values()):
-        observed = observe_waxman(data, truncate)
-        return Results(run("mle", observed, _solve, cov_type=cov_type, nonpositive=True))
+        return Results(Fit.by(_fit, observe_waxman(data, truncate), cov_type))
     lengths = observe_lengths(data, region, truncate, keep=KEPT_FOR_PLOTS, seed=seed, **options)
-    likelihood = LengthLikelihood(lengths)
-    return Results(finish("mle", likelihood, _solve_lengths(likelihood), cov_type, True))
+    return Results(Fit.by(_fit, lengths, cov_type))
+
+
+def _fit(data: Observed | Lengths, cov_type: str | None) -> Fit:
+    if isinstance(data, Observed):
+        return run("mle", data, _solve, cov_type=cov_type, nonpositive=True)
+    likelihood = LengthLikelihood(data)
+    return finish("mle", likelihood, _solve_lengths(likelihood), cov_type, nonpositive=True)
 
 
 def matching_intercept(observed: Observed, s: float) -> float:
@@ -149,20 +155,10 @@ def _solve_lengths(likelihood: LengthLikelihood) -> LengthEstimate:
     theta = likelihood.coordinates(params)
     if not s > 0 or (likelihood.counted and params[0] > -FUZZ):
         details = _unbounded(s, params[0] if likelihood.counted else np.nan)
-        start = likelihood.coordinates(np.minimum(likelihood.matching(0), 0))
-        best = maximize(likelihood.evaluate, start, likelihood.limits(True), likelihood.n_links)
+        limits = likelihood.limits(True)
+        best = maximize(likelihood.evaluate, likelihood.start(), limits, likelihood.n_links)
         theta, at_boundary = best.theta, len(best.binding) > 0
-
-    # One more link adds its own predictors to the score, and takes away one unlinked pair.
-    chance, share, matrix = likelihood.links_at(theta)
-    shift = (chance / (1 - chance) if likelihood.counted else 0) * share @ matrix
-
-    def terms(length: np.ndarray) -> np.ndarray:
-        return likelihood.predictors(length) + shift
-
-    curve = np.exp(matrix @ theta) * likelihood.counted
-    meat = likelihood.meat(data.rule.t, share, matrix + shift, curve)
-    return LengthEstimate(theta, terms, likelihood.evaluate(theta)[2], meat, at_boundary, details)
+    return LengthEstimate(theta, *likelihood.equations(theta), at_boundary, details)
 
 
 def _unbounded(s: float, intercept: float) -> dict[str, float]:

@@ -1,36 +1,48 @@
 """Sandwich covariances: for independent pairs, and for pairs that share nodes."""
 
+from collections.abc import Callable
+
 import numpy as np
 import pandas as pd
 
-from waxglm.fitting.estimate import Estimate
 from waxglm.fitting.from_network import SummarisedPairs
-from waxglm.fitting.likelihood import Likelihood, weighted_square
+from waxglm.fitting.likelihood import weighted_square
+from waxglm.fitting.observed import Observed
 from waxglm.pairs.blocks import Block
 
 
-def dyadic_meat(likelihood: Likelihood, estimate: Estimate) -> np.ndarray:
-    """Estimate the variance of the summed scores when pairs that share a node may be dependent.
+def node_totals(
+    observed: Observed, values: Callable[[Block], np.ndarray]
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the sums U of `values` (columns) over each node's pairs, and the sum of u u'.
 
-    With u the score of two nodes (both directions added) and U the sum of u at one node,
-    this is sum U U' - sum u u'.
+    Here u adds the values of both directions between two nodes.
     """
-    observed, size = likelihood.observed, len(estimate.theta)
     assert observed.about.ids is not None
-    n = len(observed.about.ids)
-    at_nodes, own = np.zeros((n, size)), np.zeros((size, size))
+    totals = [np.zeros(1), np.zeros(1)]
     for block in observed.blocks():
-        score = estimate.score(block, likelihood.predictors(block))
-        if block.source is None or block.target is None:
+        if block.source is None:
             assert isinstance(observed, SummarisedPairs)
-            at_nodes += observed.summary.node_sums(score)
-            own += observed.summary.pairs.multiplicity * weighted_square(score, block.weight)
-            continue
-        parts = at_nodes_and_own(block, score, n)
-        at_nodes, own = at_nodes + parts[0], own + parts[1]
+            summary, each = observed.summary, values(block)
+            own = summary.pairs.multiplicity * weighted_square(each, block.weight)
+            parts = summary.node_sums(each), own
+        else:
+            parts = at_nodes_and_own(block, values(block), len(observed.about.ids))
+        totals = [total + part for total, part in zip(totals, parts, strict=True)]
+    return totals[0], totals[1]
+
+
+def dyadic_parts(
+    basis: np.ndarray, bread: np.ndarray, at_nodes: np.ndarray, own: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the dyadic meat, sum U U' - sum u u', and each node's pull on the coefficients.
+
+    The meat estimates the variance of the summed scores when pairs that share a node may be
+    dependent. The pull is the one-step change if the node were dropped.
+    """
     # On a boundary the scores do not sum to zero, and their mean is no part of their variance.
-    at_nodes -= at_nodes.mean(axis=0)
-    return at_nodes.T @ at_nodes - own
+    at_nodes = at_nodes - at_nodes.mean(axis=0)
+    return at_nodes.T @ at_nodes - own, -at_nodes @ (basis @ np.linalg.pinv(bread, 1e-14)).T
 
 
 def at_nodes_and_own(block: Block, score: np.ndarray, n: int) -> tuple[np.ndarray, np.ndarray]:

@@ -1,6 +1,6 @@
 """Design matrices: a formula turned into numbers, the same way for every block of pairs."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from functools import cached_property
 from typing import Any
 
@@ -96,6 +96,16 @@ class Design:
                 ).T
             columns = dict(table.items())
             return np.asarray(patsy.build_design_matrices([self._info], columns, _KEEP_ALL)[0])
+
+    def columns_using(self, name: Hashable) -> np.ndarray:
+        """Mark the columns of the terms that read the variable `name`."""
+        if self._as_they_are:
+            return np.array([bool(term) and term[0].bare == name for term in self.formula.terms])
+        codes = {factor.code for factor in self.formula.factors if name in factor.variables}
+        marks = np.zeros(len(self.names), bool)
+        for term, columns in self._info.term_slices.items():
+            marks[columns] = any(factor.code in codes for factor in term.factors)
+        return marks
 
     def is_row_by_row(self, table: pd.DataFrame) -> bool:
         """Whether a row's predictors ignore the other rows, as ``I(d - d.mean())`` does not."""

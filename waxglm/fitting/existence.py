@@ -49,9 +49,8 @@ def require_optimum(likelihood: Likelihood, bounds: np.ndarray) -> None:
 def starting_point(likelihood: Likelihood) -> np.ndarray:
     """Return a `theta` with a finite likelihood: one chance for all pairs, where possible."""
     names, link = likelihood.design.names, likelihood.link
-    level = link.predictor(likelihood.n_links / likelihood.n_pairs)
     if "Intercept" in names:
-        return likelihood.coordinates(level * (np.array(names) == "Intercept"))
+        return likelihood.start()
     if not link.capped:
         return np.zeros(len(names))
 
@@ -68,6 +67,7 @@ def starting_point(likelihood: Likelihood) -> np.ndarray:
             "Without an intercept, no coefficients keep p below 1 at every unlinked pair (as "
             "when two unlinked nodes are at the same place). Keep the intercept."
         )
+    level = link.predictor(likelihood.n_links / likelihood.n_pairs)
     total = sum(weight @ (matrix @ direction) for matrix, weight in likelihood.everything())
     return np.array(direction) * level * likelihood.n_pairs / total
 

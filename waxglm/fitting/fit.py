@@ -1,12 +1,14 @@
 """The record of a finished fit, from pairs or from lengths."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 from scipy.special import xlog1py, xlogy
 
-from waxglm.errors import DataError, check_choice
+from waxglm.errors import DataError, UndefinedError, check_choice, plural
 from waxglm.fitting.design import Design
 from waxglm.fitting.from_lengths import Lengths
 from waxglm.fitting.length_likelihood import LengthLikelihood
@@ -39,8 +41,10 @@ class Scores:
 class Fit:
     """Everything that a `Results` is computed from.
 
-    `model_cov` is the covariance that the likelihood alone implies, `n_links` counts those in
+    `model_cov` is the covariance of the "model" kind, `n_links` counts those in
     the window, and `nonpositive` says that the estimator keeps every coefficient at most 0.
+    `shifts` is about how far each node's removal would move the coefficients; it comes with the
+    dyadic covariance.
     """
 
     estimator: str
@@ -58,6 +62,53 @@ class Fit:
     at_boundary: bool
     nonpositive: bool
     details: dict
+    shifts: np.ndarray | None
+    recipe: Callable[..., "Fit"] | None = None
+
+    @classmethod
+    def by(cls, recipe: Callable[..., "Fit"], data: Data, cov_type: str | None) -> "Fit":
+        """Fit `data` with `recipe`, and remember that for other data."""
+        return replace(recipe(data, cov_type=cov_type), recipe=recipe)
+
+    def refit(self, data: Data, cov_type: str) -> "Fit":
+        """Apply the same estimator and options to `data`."""
+        assert self.recipe is not None
+        return self.recipe(data, cov_type=cov_type)
+
+    def describe(self) -> str:
+        """Name the data in a few words."""
+        about = self.observed.about
+        nodes = "" if about.n_nodes is None else f"{plural(about.n_nodes, 'node')}, "
+        counts = nodes + plural(self.n_links, "link")
+        return f"{about.name} ({counts})" if about.name else counts
+
+    def chances(self, table: pd.DataFrame) -> np.ndarray:
+        """Return the fitted chance of a link for rows of the formula's variables."""
+        return LINKS[self.link].probability(self.design.matrix(table) @ self.params)
+
+    @property
+    def slope_name(self) -> str | None:
+        """The coefficient that is -s, if distance enters the formula as one plain term."""
+        name = self.design.formula.slope_of(self.observed.about.distance)
+        return name if name in self.design.names else None
+
+    @cached_property
+    def span(self) -> tuple[float, float]:
+        """The least and the greatest distance in the window."""
+        return self.observed.span()
+
+    @cached_property
+    def pairs(self) -> Observed:
+        """The pairs. A fit to a network's lengths visits them only now."""
+        if isinstance(self.observed, Observed):
+            return self.observed
+        assert isinstance(self.observed, Lengths)
+        if self.observed.network is None:
+            raise UndefinedError(
+                "This needs the pairs, and a fit to link lengths does not know them. Fit a "
+                "Network; or give predict() distances, and ask for the binned residuals."
+            )
+        return self.observed.network.quickest(())
 
     @property
     def knows_q(self) -> bool:
@@ -74,16 +125,14 @@ class Fit:
         """The scores. Those of a network's lengths need its pairs, so they wait until asked for."""
         if self.known_scores is not None:
             return self.known_scores
-        assert isinstance(self.observed, Lengths) and self.observed.network is not None
-        likelihood = Likelihood(self.observed.network.quickest(()), self.design, LINKS[self.link])
+        likelihood = Likelihood(self.pairs, self.design, LINKS[self.link])
         return Scores.of_pairs(likelihood, likelihood.value(likelihood.coordinates(self.params)))
 
     def likelihood(self) -> Likelihood | LengthLikelihood:
         """Build the likelihood again; it is too large to keep."""
         if isinstance(self.observed, Lengths):
             return LengthLikelihood(self.observed)
-        assert isinstance(self.observed, Observed)
-        return Likelihood(self.observed, self.design, LINKS[self.link])
+        return Likelihood(self.pairs, self.design, LINKS[self.link])
 
 
 def coefficients(

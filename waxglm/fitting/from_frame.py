@@ -37,8 +37,11 @@ class FramePairs(Observed):
     def diameter(self) -> float:  # noqa: D102
         return self.largest
 
-    def listed(self) -> tuple[pd.DataFrame, pd.Index]:  # noqa: D102
-        return self.variables, self.index
+    def links(self) -> tuple[Block, pd.DataFrame]:  # noqa: D102
+        return self.block[self.block.linked], self.variables[self.block.linked]
+
+    def listed(self) -> tuple[pd.DataFrame, pd.Index, np.ndarray]:  # noqa: D102
+        return self.variables, self.index, self.block.linked
 
     def instance(self, block: Block, row: int) -> str:  # noqa: D102
         return f"row {quote(self.index[row])}, {super().instance(block, row)}"

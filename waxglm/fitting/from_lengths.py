@@ -8,15 +8,26 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from waxglm.errors import DataError, EstimationError, UndefinedError, check_count, check_number
+from waxglm.errors import (
+    DataError,
+    EstimationError,
+    UndefinedError,
+    check_count,
+    check_flag,
+    check_number,
+    warn,
+)
 from waxglm.fitting.formula import Formula
 from waxglm.fitting.from_network import NetworkPairs, observe_network
 from waxglm.fitting.histogram import Bins
 from waxglm.fitting.observed import About, Data, Truncation, Window
+from waxglm.geometry.empirical import Empirical
 from waxglm.geometry.lengths import FUZZ, as_lengths, check_lengths
+from waxglm.geometry.metrics import Planar, Space
 from waxglm.geometry.quadrature import Rule
 from waxglm.geometry.region import Region, Seed, check_region, generator
 from waxglm.network.network import Network
+from waxglm.pairs.extent import far_distance
 
 FORMULA = "edge ~ distance"
 MAX_GRID = 100_000
@@ -105,24 +116,16 @@ class Lengths(Data):
         links = np.bincount(bins.place(self.lengths()), minlength=size).astype(float)
         return rule, mass, links, total / np.maximum(mass, 1e-300)
 
-    def listed(self) -> tuple[pd.DataFrame, pd.Index]:  # noqa: D102
-        if self.network is None:
-            raise UndefinedError(
-                "A fit to link lengths does not know the pairs. Pass predict() the distances "
-                "that you need, or fit a Network."
-            )
-        return self.network.listed()
-
 
 def observe_lengths(
     data: Any,
     region: Region | None,
     truncate: Truncation,
     *,
-    n_nodes: int | None,
-    n_edges: int | None,
-    directed: bool | None,
     keep: float,
+    n_nodes: int | None = None,
+    n_edges: int | None = None,
+    directed: bool | None = None,
     mean_length: float | None = None,
     grid: int | None = None,
     sample: int | None = None,
@@ -142,9 +145,12 @@ def observe_lengths(
             raise DataError("A Network knows its n_nodes, n_edges and direction. Leave them out.")
         network = observe_network(data, FORMULA, window)
         pairs = network.located.pairs
+        _check_nodes(pairs.space, region)
         n_nodes, n_edges, directed = pairs.n_nodes, len(pairs.source), pairs.directed
         chosen = _choose(n_edges, sample, seed)
         data = pairs.space.distances(pairs.source[chosen], pairs.target[chosen])
+    elif hasattr(data, "adjacency"):
+        raise DataError("To fit a networkx graph, pass Network.from_networkx(graph).")
     elif sample is not None:
         if data is None or _is_stream(data):
             raise DataError("sample= draws from an array of lengths or a Network. Leave it out.")
@@ -158,8 +164,13 @@ def observe_lengths(
     else:
         count = check_count("n_edges", n_edges, 1)
         tally = _read([check_number("mean_length", mean_length)], region, window, 1)
+        if not tally.count:
+            raise DataError(
+                f"mean_length={mean_length} lies outside truncate={truncate}. "
+                "Pass the number and mean of the links within it."
+            )
         tally = Tally(count, count * tally.count, count * tally.total, np.empty(0))
-    about = _about(region, window, tally, n_nodes, n_edges, bool(directed))
+    about = _about(region, window, tally, n_nodes, n_edges, check_flag("directed", directed))
     if network is not None:
         about = replace(network.about, ids=network.about.ids if tally.read == n_edges else None)
     grid = None if grid is None else check_count("grid", grid, 2, MAX_GRID)
@@ -170,6 +181,32 @@ def observe_lengths(
 
 
 _FORMULA = Formula.parse(FORMULA, ["edge", "distance"])
+
+
+def _check_nodes(space: Space, region: Region) -> None:
+    """Refuse a region with another metric than the nodes', and warn if they cannot lie in it."""
+    if isinstance(region, Empirical):
+        return
+    model = region.space(region.sample(1, seed=0))
+    planar = isinstance(space, Planar) and isinstance(model, Planar)
+    if planar and space.metric != model.metric:
+        raise DataError(
+            f"The network's distances are {space.metric}, but those of {region} are "
+            f"{model.metric}. Give both the same metric=."
+        )
+    if (
+        planar
+        and (spread := int(np.count_nonzero(np.ptp(space.values, axis=0)))) != model.values.shape[1]
+    ):
+        warn(
+            f"The nodes spread in {spread} dimensions, unlike those of {region}, "
+            "so s may be biased."
+        )
+    elif (far := far_distance(space)) > 1.001 * region.diameter:
+        warn(
+            f"Two nodes are {far:.4g} apart, but the diameter of {region} is "
+            f"{region.diameter:.4g}, so s may be biased. See region.with_diameter(net.diameter)."
+        )
 
 
 def _choose(count: int, sample: int | None, seed: Seed) -> np.ndarray | slice:

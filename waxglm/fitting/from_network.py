@@ -10,7 +10,7 @@ import pandas as pd
 from waxglm.errors import DataError, quote
 from waxglm.fitting.design import plain
 from waxglm.fitting.formula import Formula
-from waxglm.fitting.observed import MIRRORED, About, Observed, Window
+from waxglm.fitting.observed import MIRRORED, About, Data, Observed, Window
 from waxglm.network.columns import first_row
 from waxglm.network.located import MAX_PAIR_ROWS, Located
 from waxglm.network.network import Network
@@ -103,6 +103,10 @@ class NetworkPairs(Observed):
         """The pairs inside the window that have a link in either direction."""
         return self.about.window.apply(self.located.pairs.linked_block())
 
+    def links(self) -> tuple[Block, pd.DataFrame]:  # noqa: D102
+        links = self.linked_block[self.linked_block.linked]
+        return links, self.table(links)
+
     def lengths(self) -> np.ndarray:  # noqa: D102
         return self.linked_block.distance[self.linked_block.linked]
 
@@ -113,15 +117,16 @@ class NetworkPairs(Observed):
         self._require_at_most(MAX_PAIR_ROWS)
         return replace(self, block_pairs=self.about.n_pairs)
 
-    def listed(self) -> tuple[pd.DataFrame, pd.Index]:  # noqa: D102
+    def listed(self) -> tuple[pd.DataFrame, pd.Index, np.ndarray]:  # noqa: D102
         if self.about.n_pairs > MAX_PAIR_ROWS:
             raise DataError(
                 f"The network has {self.about.n_pairs:,} pairs, and at most {MAX_PAIR_ROWS:,} "
-                "can be listed. Pass predict() the distances or pairs that you need."
+                "can be listed. Pass predict() the distances that you need, or ask for the "
+                '"binned" or "node" residuals.'
             )
         block = next(self.located.pairs.blocks(self.about.n_pairs))
         inside = self.about.window.contains(block.distance)
-        return self.table(block[inside]), pd.RangeIndex(len(block))[inside]
+        return self.table(block[inside]), pd.RangeIndex(len(block))[inside], block.linked[inside]
 
     def _require_at_most(self, limit: int) -> None:
         if self.about.n_pairs > limit:
@@ -178,6 +183,9 @@ class SummarisedPairs(Observed):
     def table(self, block: Block) -> pd.DataFrame:  # noqa: D102
         return self.exact.table(block)
 
+    def links(self) -> tuple[Block, pd.DataFrame]:  # noqa: D102
+        return self.exact.links()
+
     def lengths(self) -> np.ndarray:  # noqa: D102
         return self.exact.lengths()
 
@@ -185,7 +193,7 @@ class SummarisedPairs(Observed):
         linked = self._whole.pairs.linked_block().distance
         return float(np.concatenate([linked, self._whole.greatest]).max())
 
-    def listed(self) -> tuple[pd.DataFrame, pd.Index]:  # noqa: D102
+    def listed(self) -> tuple[pd.DataFrame, pd.Index, np.ndarray]:  # noqa: D102
         return self.exact.listed()
 
     def lesson(self) -> Iterator[pd.DataFrame]:  # noqa: D102
@@ -211,3 +219,9 @@ class SummarisedPairs(Observed):
         sample = np.interp((np.arange(count) + 0.5) * size / count, [0, *below, size], knots)
         sample[[0, -1]] = knots[[0, -1]]
         return sample
+
+
+def network_pairs(data: Data) -> NetworkPairs | None:
+    """Return the network's own pairs behind `data`, if it has any."""
+    exact = data.exact if isinstance(data, SummarisedPairs) else data
+    return exact if isinstance(exact, NetworkPairs) else None

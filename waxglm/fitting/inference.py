@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
-from waxglm.errors import DataError
+from waxglm.errors import DataError, UndefinedError, check_choice
 from waxglm.fitting.fit import Fit
 from waxglm.fitting.links import LINKS
 from waxglm.fitting.profile import Profile
@@ -37,14 +37,16 @@ class Inference:
         """For each coefficient, a statistic that is standard normal if it is zero."""
         if not self.fit.at_boundary:
             return np.asarray(self.wald.tvalues)
-        return np.array([self._profile.signed_root(row) for row in np.eye(len(self.fit.params))])
+        return np.array([self.profile.signed_root(row) for row in np.eye(len(self.fit.params))])
 
-    def intervals(self, rows: np.ndarray, alpha: float) -> np.ndarray:
+    def intervals(self, rows: np.ndarray, alpha: float, method: str | None = None) -> np.ndarray:
         """Return the lower and upper limits (columns) of each of ``rows @ params``."""
         z = normal_quantile(alpha)
-        if not self.fit.at_boundary:
+        check_choice("method", method, [None, "wald", "profile"])
+        if method == "wald" or (method is None and not self.fit.at_boundary):
             margin = z * np.sqrt(np.maximum(((rows @ self.fit.cov) * rows).sum(axis=1), 0))
             return (rows @ self.fit.params)[:, None] + np.outer(margin, [-1, 1])
+        self._require_profile()
         distinct, index = np.unique(rows, axis=0, return_inverse=True)
         if len(distinct) > MAX_PROFILES:
             raise DataError(
@@ -54,9 +56,25 @@ class Inference:
             )
         for row in distinct:
             if (row.tobytes(), z) not in self._profiled:
-                self._profiled[row.tobytes(), z] = self._profile.interval(row, z)
+                self._profiled[row.tobytes(), z] = self.profile.interval(row, z)
         ends = [self._profiled[row.tobytes(), z] for row in distinct]
         return np.reshape(ends, (-1, 2))[index.ravel()]
+
+    def profile_table(self, name: str) -> pd.DataFrame:
+        """Return the likelihood-ratio statistic at values across the 99.9% interval of a term."""
+        check_choice("term", name, self.fit.design.names[0 if self.fit.knows_q else 1 :])
+        self._require_profile()
+        row, profile = 1.0 * (np.array(self.fit.design.names) == name), self.profile
+        (low, high), best = profile.interval(row, normal_quantile(0.001)), row @ profile.params
+        values = np.unique([*np.linspace(low, best, 16), *np.linspace(best, high, 16)])
+        ratios = np.array([profile.ratio(row[None], value) for value in values])
+        return pd.DataFrame({"value": values, "statistic": ratios / profile.inflations(row[None])})
+
+    def _require_profile(self) -> None:
+        if self.fit.estimator == "loglinear":
+            raise UndefinedError(
+                "loglinear does not maximise a likelihood, so it has no profile. Use glm or mle."
+            )
 
     def chances(self, table: pd.DataFrame, alpha: float) -> np.ndarray:
         """Return the chance of a link at each row, with its lower and upper limits (columns).
@@ -82,7 +100,8 @@ class Inference:
         return matrix
 
     @cached_property
-    def _profile(self) -> Profile:
+    def profile(self) -> Profile:
+        """The profile likelihood."""
         return Profile(self.fit)
 
 

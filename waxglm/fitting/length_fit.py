@@ -37,7 +37,7 @@ def finish(
     data, basis, bread = likelihood.data, likelihood.basis, estimate.bread
     about = data.about
     cov_type = choose_cov_type(cov_type, data)
-    dyadic = likelihood.dyadic_meat(estimate.terms) if cov_type == "dyadic" else None
+    cov, shifts = likelihood.sandwich(estimate.terms, bread, estimate.meat, cov_type == "dyadic")
     scores = None
     if data.network is None:
         flat = likelihood.coordinates(likelihood.matching(0))
@@ -58,8 +58,8 @@ def finish(
         params=coefficients(
             basis, estimate.theta, estimate.at_boundary, nonpositive and likelihood.counted
         ),
-        cov=covariance(basis, bread, estimate.meat, dyadic),
-        model_cov=basis @ np.linalg.inv(bread) @ basis.T,
+        cov=cov,
+        model_cov=covariance(basis, bread, estimate.meat, None),
         cov_type=cov_type,
         known_scores=scores,
         n_links=round(data.n_links),
@@ -67,4 +67,5 @@ def finish(
         at_boundary=estimate.at_boundary,
         nonpositive=nonpositive,
         details=estimate.details,
+        shifts=shifts,
     )

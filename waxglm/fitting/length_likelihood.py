@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from waxglm.fitting.covariance import at_nodes_and_own
+from waxglm.fitting.covariance import at_nodes_and_own, covariance, dyadic_parts
 from waxglm.fitting.from_lengths import Lengths
 from waxglm.fitting.likelihood import weighted_square
 from waxglm.geometry.neighbours import link_sum_variance
@@ -81,13 +81,40 @@ class LengthLikelihood:
         each = inside * weighted_square(terms, share) - inside**2 * np.outer(mean, mean)
         return total + about.n_links * (about.n_links / data.tally.read - 1) * each
 
-    def dyadic_meat(self, terms_at: Terms) -> np.ndarray:
-        """Estimate that variance from the sums at each node of the network, in O(links)."""
+    def start(self) -> np.ndarray:
+        """Return a feasible `theta`, with no decay."""
+        return self.coordinates(np.minimum(self.matching(0), 0))
+
+    def equations(self, theta: np.ndarray) -> tuple[Terms, np.ndarray, np.ndarray]:
+        """Return the score at `theta` as a link's terms, with its bread and its model's meat."""
+        # One more link adds its own predictors to the score, and takes away one unlinked pair.
+        chance, share, matrix = self.links_at(theta)
+        shift = (chance / (1 - chance) if self.counted else 0) * share @ matrix
+        curve = np.exp(matrix @ theta) * self.counted
+        meat = self.meat(self.data.rule.t, share, matrix + shift, curve)
+        return lambda length: self.predictors(length) + shift, self.evaluate(theta)[2], meat
+
+    def sandwich(
+        self, terms_at: Terms, bread: np.ndarray, meat: np.ndarray, dyadic: bool
+    ) -> tuple[np.ndarray, np.ndarray | None]:
+        """Return the coefficients' covariance and, if it is `dyadic`, each node's pull on them.
+
+        The sums at each node run over its links alone, so this takes O(links).
+        """
+        if not dyadic:
+            return covariance(self.basis, bread, meat, None), None
         network, n = self.data.network, self.data.about.n_nodes
         assert network is not None and n is not None
-        links = network.linked_block[network.linked_block.linked]
+        links = network.links()[0]
         terms = terms_at(links.distance)
-        at_nodes, own = at_nodes_and_own(links, terms, n)
-        at_nodes -= at_nodes.mean(axis=0)
-        total = terms.sum(axis=0)
-        return at_nodes.T @ at_nodes - own + np.outer(total, total) / (n * (n - 1) / 2)
+        (at_nodes, own), total = at_nodes_and_own(links, terms, n), terms.sum(axis=0)
+        own -= np.outer(total, total) / (n * (n - 1) / 2)
+        estimated, shifts = dyadic_parts(self.basis, bread, at_nodes, own)
+        return covariance(self.basis, bread, meat, estimated), shifts
+
+    def covariances(self, theta: np.ndarray, dyadic: bool) -> tuple[np.ndarray, np.ndarray]:
+        """Return the covariance if `theta` is the truth, and what the likelihood alone implies."""
+        terms, bread, meat = self.equations(theta)
+        return self.sandwich(terms, bread, meat, dyadic)[0], covariance(
+            self.basis, bread, bread, None
+        )

@@ -118,6 +118,11 @@ class Likelihood:
         """Return the `theta` that gives the coefficients `params`."""
         return np.linalg.solve(self.basis, params)
 
+    def start(self) -> np.ndarray:
+        """Return the `theta` of one chance for all pairs; the design must have an intercept."""
+        level = self.link.predictor(self.n_links / self.n_pairs)
+        return self.coordinates(level * (np.array(self.design.names) == "Intercept"))
+
     def bounds(self, nonpositive: bool) -> np.ndarray:
         """Return constraints on `theta` that keep every coefficient at most 0, or none."""
         rows = self.basis if nonpositive else self.basis[:0]

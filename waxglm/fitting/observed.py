@@ -108,6 +108,11 @@ class About:
     axes: tuple[str, ...] = ()
     remarks: tuple[str, ...] = ()
 
+    @property
+    def per_unit(self) -> str:
+        """The unit of s, in words."""
+        return f"per {'mile' if self.unit == 'miles' else self.unit or 'unit of distance'}"
+
 
 class Data(ABC):
     """What a fit was made from: pairs, or only the lengths of the links."""
@@ -133,10 +138,6 @@ class Data(ABC):
         """Return the largest distance, inside the window or not."""
 
     @abstractmethod
-    def listed(self) -> tuple[pd.DataFrame, pd.Index]:
-        """Return the formula's variables with one row per pair, and labels for the rows."""
-
-    @abstractmethod
     def lesson(self) -> Iterator[pd.DataFrame]:
         """Yield the tables from which the formula learns its levels, centres and knots."""
 
@@ -151,6 +152,14 @@ class Observed(Data):
     @abstractmethod
     def table(self, block: Block) -> pd.DataFrame:
         """Return the formula's variables for one of `blocks`."""
+
+    @abstractmethod
+    def links(self) -> tuple[Block, pd.DataFrame]:
+        """Return the linked rows, and the formula's variables for them."""
+
+    @abstractmethod
+    def listed(self) -> tuple[pd.DataFrame, pd.Index, np.ndarray]:
+        """Return, with one row per pair: the formula's variables, labels, and which are linked."""
 
     def span(self) -> tuple[float, float]:  # noqa: D102
         ends = np.array([(block.distance.min(), block.distance.max()) for block in self.blocks()])

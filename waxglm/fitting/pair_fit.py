@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from waxglm.errors import DataError, EstimationError, check_choice, listing
-from waxglm.fitting.covariance import covariance, dyadic_meat
+from waxglm.fitting.covariance import covariance, dyadic_parts, node_totals
 from waxglm.fitting.design import Design
 from waxglm.fitting.estimate import Estimate
 from waxglm.fitting.fit import Fit, Scores, choose_cov_type, coefficients
@@ -111,8 +111,11 @@ def run(
             "The data barely constrain the terms, so they have no standard errors. They are "
             "close to collinear, or close to separating the links. Use fewer terms, or more data."
         )
+    shifts = None
     if cov_type == "dyadic":
-        cov = covariance(*sandwich, dyadic_meat(likelihood, estimate))
+        sums = node_totals(observed, lambda b: estimate.score(b, likelihood.predictors(b)))
+        dyadic, shifts = dyadic_parts(likelihood.basis, estimate.bread, *sums)
+        cov = covariance(*sandwich, dyadic)
     about = observed.about
     pairs, links = about.n_pairs - likelihood.n_pairs, about.n_links - likelihood.n_links
     truncated = f"{pairs:,} of {about.n_pairs:,} pairs by truncation ({links:,} of them linked)"
@@ -132,6 +135,7 @@ def run(
         at_boundary=estimate.at_boundary,
         nonpositive=nonpositive,
         details=estimate.details,
+        shifts=shifts,
     )
 
 

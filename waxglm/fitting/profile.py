@@ -1,59 +1,86 @@
-"""Profile-likelihood intervals and tests, for fits on a boundary."""
+"""The profile likelihood: intervals and tests that hold on a boundary too."""
 
 import numpy as np
+from scipy.linalg import eigvalsh
 from scipy.optimize import brentq
 
 from waxglm.fitting.fit import Fit
+from waxglm.fitting.length_likelihood import LengthLikelihood
 from waxglm.fitting.solver import maximize
 
 
 class Profile:
-    """The profile likelihood of any linear combination of a fit's coefficients.
+    """The profile likelihood of linear combinations (`rows`) of a fit's coefficients.
 
-    The combination is not fixed, which would need a feasible start for every value. It is
+    A combination is not fixed, which would need a feasible start for every value. It is
     pulled towards a target by a stiff spring; wherever it comes to rest is exactly on the
     profile, and if a bound holds it back, that is the end of the interval.
 
-    Likelihood ratios are divided by the ratio of the fit's variance to the model's, so that
-    they follow the fit's covariance.
+    Attributes
+    ----------
+    params : ndarray
+        The likelihood's maximum, which is not quite the estimate of `mle` or `loglinear`.
+    top : float
+        The log-likelihood there.
     """
 
     def __init__(self, fit: Fit) -> None:
         self._fit = fit
-        self._likelihood = fit.likelihood()
-        self._limits = self._likelihood.limits(fit.nonpositive)
-        self._theta = self._likelihood.coordinates(fit.params)
-        self._top = self._likelihood.evaluate(self._theta)[0]
+        self.likelihood = likelihood = fit.likelihood()
+        self._limits = likelihood.limits(fit.nonpositive)
+        start = likelihood.coordinates(fit.params)
+        if (self._limits @ start > 1e-9).any() or likelihood.evaluate(start)[0] == -np.inf:
+            start = likelihood.start()
+        best = maximize(likelihood.evaluate, start, self._limits, likelihood.n_links)
+        self._theta, self.top = best.theta, best.value
+        self.params = fit.params if fit.at_boundary else likelihood.basis @ best.theta
 
-    def interval(self, combination: np.ndarray, z: float) -> tuple[float, float]:
-        """Return the values of ``combination @ params`` whose signed root ratio is within `z`."""
-        if not combination.any():
+    def inflations(self, rows: np.ndarray, at: np.ndarray | None = None) -> np.ndarray:
+        """Return the eigenvalues of the variance of `rows` relative to what the likelihood implies.
+
+        A likelihood ratio divided by them follows the fit's covariance. For lengths they depend
+        on the coefficients, and are taken `at` the given ones, or at the maximum.
+        """
+        if isinstance(self.likelihood, LengthLikelihood):
+            theta = self._theta if at is None else self.likelihood.coordinates(at)
+            covariances = self.likelihood.covariances(theta, self._fit.cov_type == "dyadic")
+        else:
+            covariances = self._fit.cov, self._fit.model_cov
+        return relative_variances(rows, *covariances)
+
+    def interval(self, row: np.ndarray, z: float) -> tuple[float, float]:
+        """Return the values of ``row @ params`` whose signed root ratio is within `z`."""
+        if not row.any():
             return 0.0, 0.0
-        reach = z * np.sqrt(self._inflation(combination))
-        return self._end(combination, -reach), self._end(combination, reach)
+        reach = z * np.sqrt(self.inflations(row[None])[0])
+        return self._end(row, -reach), self._end(row, reach)
 
-    def signed_root(self, combination: np.ndarray) -> float:
-        """Return the signed root of the likelihood ratio for ``combination @ params == 0``."""
-        direction, _ = self._direction(combination)
+    def ratio(self, rows: np.ndarray, values: np.ndarray | float = 0.0) -> float:
+        """Return twice the log-likelihood lost by requiring ``rows @ params == values``."""
+        directions, spreads = self._directions(rows)
+        targets = values / spreads
         theta, forces = self._theta, []
         for stiffness in (1e0, 1e2, 1e4, 1e6):
-            theta, root = self._pull(direction, 0.0, stiffness, theta)
-            forces.append(stiffness * abs(direction @ theta))
+            theta, root = self._pull(directions, targets, stiffness, theta)
+            forces.append(stiffness * np.linalg.norm(directions @ theta - targets))
         # The spring's force settles at the profile's slope, which covers the last sliver.
-        # If it keeps growing instead, zero is impossible.
+        # If it keeps growing instead, the values are impossible.
         settled = forces[-1] < 3 * forces[-2] + 1e-3
-        ratio = root**2 + 2 * forces[-1] ** 2 / stiffness if settled else np.inf
-        sign = np.sign(self._fit.params @ combination)
-        return float(sign * np.sqrt(ratio / self._inflation(combination)))
+        return float(root**2 + 2 * forces[-1] ** 2 / stiffness) if settled else np.inf
 
-    def _end(self, combination: np.ndarray, reach: float) -> float:
-        direction, spread = self._direction(combination)
-        centre = direction @ self._theta
-        rest = self._theta
+    def signed_root(self, row: np.ndarray, value: float = 0.0) -> float:
+        """Return a statistic that is standard normal if ``row @ params == value``."""
+        ratio = self.ratio(row[None], value) / self.inflations(row[None])[0]
+        return float(np.sign(row @ self.params - value) * np.sqrt(ratio))
+
+    def _end(self, row: np.ndarray, reach: float) -> float:
+        directions, (spread,) = self._directions(row[None])
+        (direction,), rest = directions, self._theta
+        centre = direction @ rest
 
         def shortfall(offset: float) -> float:
             nonlocal rest
-            rest, root = self._pull(direction, centre + offset, 1e3, rest)
+            rest, root = self._pull(directions, centre + offset, 1e3, rest)
             return root - abs(reach)
 
         near, far, before = 0.0, reach, centre
@@ -64,36 +91,41 @@ class Profile:
         else:
             shortfall(brentq(shortfall, near, far, xtol=1e-7))
         moved = direction @ rest - centre
-        return float(self._fit.params @ combination + (moved * spread if abs(moved) > 1e-9 else 0))
+        return float(self.params @ row + (moved * spread if abs(moved) > 1e-9 else 0))
 
-    def _direction(self, combination: np.ndarray) -> tuple[np.ndarray, float]:
-        """Return the combination of `theta` in units of about a standard error, and that unit."""
-        direction = combination @ self._likelihood.basis
-        spread = float(np.linalg.norm(direction) / np.sqrt(self._likelihood.n_links))
-        return direction / spread, spread
+    def _directions(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the combinations of `theta` in rough standard errors, and the size of those."""
+        directions = rows @ self.likelihood.basis
+        spreads = np.linalg.norm(directions, axis=1) / np.sqrt(self.likelihood.n_links)
+        return directions / spreads[:, None], spreads
 
     def _pull(
-        self, direction: np.ndarray, target: float, stiffness: float, start: np.ndarray
+        self, directions: np.ndarray, targets: np.ndarray, stiffness: float, start: np.ndarray
     ) -> tuple[np.ndarray, float]:
         """Return where the spring comes to rest, and the root of the likelihood ratio there."""
 
         def objective(theta: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
-            value, gradient, hessian = self._likelihood.evaluate(theta)
-            stretch = direction @ theta - target
+            value, gradient, hessian = self.likelihood.evaluate(theta)
+            stretch = directions @ theta - targets
             return (
-                value - stiffness * stretch**2 / 2,
-                gradient - stiffness * stretch * direction,
-                hessian + stiffness * np.outer(direction, direction),
+                value - stiffness * stretch @ stretch / 2,
+                gradient - stiffness * stretch @ directions,
+                hessian + stiffness * directions.T @ directions,
             )
 
-        best = maximize(objective, start, self._limits, self._likelihood.n_links)
-        value = best.value + stiffness * (direction @ best.theta - target) ** 2 / 2
-        return best.theta, float(np.sqrt(2 * max(self._top - value, 0)))
+        best = maximize(objective, start, self._limits, self.likelihood.n_links)
+        stretch = directions @ best.theta - targets
+        value = best.value + stiffness * stretch @ stretch / 2
+        return best.theta, float(np.sqrt(2 * max(self.top - value, 0)))
 
-    def _inflation(self, combination: np.ndarray) -> float:
-        used = combination != 0
-        part, weights = np.ix_(used, used), combination[used]
-        robust, model = (
-            weights @ cov[part] @ weights for cov in (self._fit.cov, self._fit.model_cov)
-        )
-        return float(robust / model) if model > 0 else 1.0
+
+def relative_variances(rows: np.ndarray, cov: np.ndarray, model_cov: np.ndarray) -> np.ndarray:
+    """Return the eigenvalues of the covariance of `rows` under `cov`, relative to `model_cov`."""
+    used = rows.any(axis=0)
+    robust, model = (
+        rows[:, used] @ c[np.ix_(used, used)] @ rows[:, used].T for c in (cov, model_cov)
+    )
+    if not (model.diagonal() > 0).all():
+        return np.ones(len(rows))
+    scale = np.outer(model.diagonal(), model.diagonal()) ** -0.5
+    return eigvalsh(robust * scale, model * scale)

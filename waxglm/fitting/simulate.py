@@ -1,56 +1,94 @@
 """Drawing new data from a fit."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
 from waxglm.errors import UndefinedError
 from waxglm.fitting.fit import Fit
 from waxglm.fitting.from_frame import FramePairs
-from waxglm.fitting.from_lengths import Lengths
-from waxglm.fitting.from_network import NetworkPairs, SummarisedPairs
-from waxglm.fitting.links import LINKS
+from waxglm.fitting.from_lengths import Lengths, observe_lengths
+from waxglm.fitting.from_network import NetworkPairs, network_pairs
+from waxglm.fitting.observed import Data
 from waxglm.network.network import Network
 from waxglm.network.simulate import simulate_in, simulate_on
+from waxglm.pairs.blocks import Block
 from waxglm.pairs.sampling import toss
 
 
 def simulate(fit: Fit, rng: np.random.Generator) -> Network | pd.DataFrame:
-    """Draw links with the fitted chances, within the fit's truncation."""
-    observed, about, formula = fit.observed, fit.observed.about, fit.design.formula
-
-    def chances(table: pd.DataFrame) -> np.ndarray:
-        return LINKS[fit.link].probability(fit.design.matrix(table) @ fit.params)
-
-    if isinstance(observed, FramePairs):
-        return _frame(observed, rng.random(len(observed.block)) < chances(observed.variables))
-    pairs = observed.exact if isinstance(observed, SummarisedPairs) else observed
-    if isinstance(pairs, NetworkPairs) and not formula.is_curve_of("distance"):
-        links = toss(pairs.blocks(), lambda block: chances(pairs.table(block)), rng)
-        return pairs.network.relinked(*links, about.directed)
-
-    # No pair lies outside the span, and there the formula may not be defined.
-    span = observed.span()
-    jumps = [*span, *about.window.cuts, *formula.steps]
-
-    def chance(distance: np.ndarray) -> np.ndarray:
-        table = pd.DataFrame({"distance": np.clip(distance, *span)}, copy=False)
-        return chances(table) * about.window.contains(distance)
-
-    if isinstance(pairs, NetworkPairs):
-        return simulate_on(pairs.network, chance, about.directed, rng, jumps)
-    assert isinstance(observed, Lengths)
-    if about.n_nodes is None:
-        raise UndefinedError("To simulate, the fit must know q. Fit again with n_nodes=.")
-    return simulate_in(observed.region, about.n_nodes, chance, about.directed, rng, jumps)
-
-
-def _frame(observed: FramePairs, linked: np.ndarray) -> pd.DataFrame:
-    about, block = observed.about, observed.block
+    """Draw a network, or for a fit to a frame its pairs with a new response."""
+    if not isinstance(fit.observed, FramePairs):
+        return _network(fit, rng)
+    observed, about = fit.observed, fit.observed.about
+    block = _frame_block(fit, observed, rng)
     columns: dict = {}
     if about.ids is not None:
         columns = {"source": about.ids[block.source], "target": about.ids[block.target]}
     if about.distance is not None:
         columns[about.distance] = block.distance
     columns |= {name: column.array for name, column in observed.variables.items()}
-    columns[observed.formula.response.bare or "edge"] = linked.astype(np.int64)
+    columns[observed.formula.response.bare or "edge"] = block.linked.astype(np.int64)
     return pd.DataFrame(columns, copy=True).set_axis(observed.index)
+
+
+def simulate_links(fit: Fit, rng: np.random.Generator) -> Block:
+    """Draw just the linked rows."""
+    if isinstance(fit.observed, FramePairs):
+        block = _frame_block(fit, fit.observed, rng)
+    else:
+        block = _network(fit, rng).located(quiet=True).pairs.linked_block()
+    return block[block.linked]
+
+
+def resample(fit: Fit, rng: np.random.Generator) -> Data:
+    """Draw data of the same kind as the fit's, ready to be fitted again."""
+    observed, about = fit.observed, fit.observed.about
+    if isinstance(observed, FramePairs):
+        block = _frame_block(fit, observed, rng)
+        return replace(observed, block=block, about=replace(about, n_links=int(block.linked.sum())))
+    network = _network(fit, rng)
+    if isinstance(observed, Lengths):
+        sample = observed.tally.count if observed.is_sample else None
+        window = about.window.low, about.window.high
+        return observe_lengths(
+            network,
+            observed.region,
+            window,
+            keep=np.inf,
+            grid=observed.grid,
+            sample=sample,
+            seed=rng,
+        )
+    about = replace(about, n_links=network.n_edges)
+    return NetworkPairs(about, observed.formula, network, network.located(quiet=True))
+
+
+def _frame_block(fit: Fit, observed: FramePairs, rng: np.random.Generator) -> Block:
+    return replace(
+        observed.block, linked=rng.random(len(observed.block)) < fit.chances(observed.variables)
+    )
+
+
+def _network(fit: Fit, rng: np.random.Generator) -> Network:
+    """Draw links with the fitted chances, within the fit's truncation."""
+    observed, about, formula = fit.observed, fit.observed.about, fit.design.formula
+    pairs = None if isinstance(observed, Lengths) else network_pairs(observed)
+    if pairs is not None and not formula.is_curve_of("distance"):
+        links = toss(pairs.blocks(), lambda block: fit.chances(pairs.table(block)), rng)
+        return pairs.network.relinked(*links, about.directed)
+
+    # No pair lies outside the span, and there the formula may not be defined.
+    jumps = [*fit.span, *about.window.cuts, *formula.steps]
+
+    def chance(distance: np.ndarray) -> np.ndarray:
+        table = pd.DataFrame({"distance": np.clip(distance, *fit.span)}, copy=False)
+        return fit.chances(table) * about.window.contains(distance)
+
+    if pairs is not None:
+        return simulate_on(pairs.network, chance, about.directed, rng, jumps)
+    assert isinstance(observed, Lengths)
+    if about.n_nodes is None:
+        raise UndefinedError("To simulate, the fit must know q. Fit again with n_nodes=.")
+    return simulate_in(observed.region, about.n_nodes, chance, about.directed, rng, jumps)

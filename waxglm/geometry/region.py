@@ -34,7 +34,10 @@ def streams(rng: np.random.Generator, count: int) -> list[np.random.Generator]:
 
 def elementwise(function: Callable[[np.ndarray], np.ndarray], values: ArrayLike) -> Any:
     """Apply a function of 1-D arrays to a number or any array, in chunks; NaN gives NaN."""
-    array = np.asarray(values, float)
+    try:
+        array = np.asarray(values, float)
+    except (TypeError, ValueError):
+        raise DataError(f"Expected a number or an array of numbers, not {values!r:.40}.") from None
     flat, result = array.ravel(), np.full(array.size, np.nan)
     known = np.flatnonzero(~np.isnan(flat))
     for start in range(0, len(known), _CHUNK):

@@ -1,36 +1,25 @@
 """Drawing a network as a map."""
 
-import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
-from matplotlib.figure import Figure
 from matplotlib.ticker import MultipleLocator
 
-from waxglm.errors import DataError
+from waxglm.network.canvas import BLUE, GREY
 from waxglm.pairs.blocks import PairSet
 
-# From the Okabe-Ito palette, which colour-blind readers can tell apart.
-BLUE, ORANGE, GREY = "#0072B2", "#D55E00", "#555555"
-FIGURE: dict = {"figsize": (7, 4.8), "layout": "constrained"}
 
+def draw_map(
+    pairs: PairSet,
+    axes: tuple[str, ...],
+    title: str,
+    ax: Axes,
+    scale: tuple[np.ndarray, str] | None = None,
+) -> None:
+    """Draw nodes and links on the first two of the coordinates named `axes`.
 
-def figure_and_axes(ax: Axes | None) -> tuple[Figure, Axes]:
-    """Return `ax` with its figure, or a new figure with one axes."""
-    if ax is None:
-        ax = plt.subplots(**FIGURE)[1]
-    if not isinstance(ax, Axes):
-        raise DataError(
-            f"ax must be matplotlib axes, not {ax!r}. To save, use .plot().savefig(name)."
-        )
-    figure = ax.figure.figure
-    assert isinstance(figure, Figure)
-    return figure, ax
-
-
-def draw_map(pairs: PairSet, axes: tuple[str, ...], title: str, ax: Axes | None) -> Figure:
-    """Draw nodes and links on the first two of the coordinates named `axes`."""
-    figure, ax = figure_and_axes(ax)
+    `scale` colours the nodes by signed values, and names those.
+    """
     points, unit = pairs.space.values[:, :2].copy(), pairs.space.unit
     labels = [f"{axis} ({unit})" if unit else axis for axis in axes]
     geographic = axes[0] == "lon"
@@ -53,13 +42,33 @@ def draw_map(pairs: PairSet, axes: tuple[str, ...], title: str, ax: Axes | None)
     collection = LineCollection(list(lines), colors=GREY, linewidths=width, alpha=0.6, zorder=1)
     ax.add_collection(collection, autolim=len(axes) == 1)
     size = float(np.clip(1500 / len(points), 0.5, 24))
-    ax.scatter(points[:, 0], points[:, 1], s=size, color=BLUE, linewidths=0, zorder=2)
+    if scale is None:
+        ax.scatter(points[:, 0], points[:, 1], s=size, color=BLUE, linewidths=0, zorder=2)
+    else:
+        # The largest residuals are drawn last, and largest.
+        order = np.argsort(np.abs(scale[0]))
+        (x, y), values = points[order].T, scale[0][order]
+        top = max(np.quantile(np.abs(values), 0.99), 3)
+        collection.set_alpha(0.25)
+        sizes = size * (1 + 3 * np.minimum(np.abs(values) / top, 1))
+        dots = ax.scatter(
+            x,
+            y,
+            sizes,
+            values,
+            cmap="PuOr_r",
+            vmin=-top,
+            vmax=top,
+            edgecolors=GREY,
+            linewidths=0.3 * (size > 4),
+            zorder=2,
+        )
+        ax.figure.colorbar(dots, ax=ax, label=scale[1], shrink=0.7, extend="both")
     if len(axes) > 2:
         title += f"\nfirst 2 of {len(axes)} dimensions"
     ax.set_title(title, parse_math=False)
     ax.set_xlabel(labels[0], parse_math=False)
     ax.set_ylabel(labels[1], parse_math=False)
-    return figure
 
 
 def _extent(values: np.ndarray) -> list[float]:

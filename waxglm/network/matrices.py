@@ -1,6 +1,7 @@
 """Node and link tables from adjacency, distance and position matrices."""
 
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,22 +15,54 @@ from waxglm.network.tables import Links, axis_names, id_column
 _ROUNDING = 1e-6
 
 
-def keyed(table: Any, square: bool) -> Any:
-    """Move a table's node labels into its index, from a dict's keys, an id column or the header."""
-    if isinstance(table, Mapping):
-        return pd.DataFrame.from_dict(dict(table), orient="index").rename_axis("id")
-    if not isinstance(table, pd.DataFrame):
-        try:
-            return table if table is None or sparse.issparse(table) else np.asarray(table)
-        except ValueError:
-            raise DataError("The rows of a matrix must all have the same length.") from None
-    if not square:
-        column = id_column(table)
-        return table if column is None else table.set_index(column)
-    if _numbered(table.index) and table.shape[0] == table.shape[1]:
-        header_only = not table.index.map(str).isin(table.columns.map(str)).all()
-        return table.set_axis(table.columns) if header_only else table
-    return table
+def keyed_square(matrix: Any) -> Any:
+    """Return an array, or a frame whose rows have labels, from its header if need be."""
+    if not isinstance(matrix, pd.DataFrame):
+        return _array(matrix)
+    rows, header = matrix.index.to_flat_index(), matrix.columns.to_flat_index()
+    if _numbered(rows) and len(rows) == len(header) and header.dtype.kind not in "iu":
+        numbers, text = rows.map(str), header.map(str)
+        if not numbers.isin(text).all():
+            rows = header
+        elif not numbers.equals(text):
+            raise DataError(
+                f"The matrix's header is {listing(header, 3)}, but its rows are numbered from 0. "
+                "If they follow the header, use .set_axis(matrix.columns); if the numbers are "
+                "their labels, use .rename_axis('id')."
+            )
+    return matrix.set_axis(rows).set_axis(header, axis=1)
+
+
+def keyed_positions(positions: Any, column: Hashable, adjacency: Any) -> Any:
+    """Return an array, or a frame indexed by its keys, `column`, or a column of the ids."""
+    if isinstance(positions, Mapping | pd.Series):
+        index = (
+            positions.index
+            if isinstance(positions, pd.Series)
+            else pd.Index(list(positions), name="id", tupleize_cols=False)
+        )
+        return pd.DataFrame(_array([np.ravel(value) for _, value in positions.items()]), index)
+    if not isinstance(positions, pd.DataFrame):
+        return _array(positions)
+    column = id_column(positions, column)
+    if column is None and isinstance(adjacency, pd.DataFrame):
+        labels = set(adjacency.index.map(str))
+        others = [
+            c for c in positions if isinstance(c, str) and not re.match(r"(?i)[xyz]\d*$|lon|lat", c)
+        ]
+        column = next((c for c in others if set(positions[c].map(str)) == labels), None)
+    return (
+        positions.set_axis(positions.index.to_flat_index())
+        if column is None
+        else positions.set_index(column)
+    )
+
+
+def _array(table: Any) -> Any:
+    try:
+        return table if table is None or sparse.issparse(table) else np.asarray(table)
+    except ValueError:
+        raise DataError("The rows of a matrix must all have the same length.") from None
 
 
 def node_ids(ids: Sequence | None, adjacency: Any, other: Any) -> pd.Index:
@@ -40,10 +73,13 @@ def node_ids(ids: Sequence | None, adjacency: Any, other: Any) -> pd.Index:
             f"The adjacency matrix must be square, but its shape is {shape}. "
             "If its first column holds labels, make that the index."
         )
+    if isinstance(ids, set | frozenset):
+        raise DataError("ids must be in the order of the rows, which a set does not have.")
     if ids is not None and len(ids) != shape[0]:
         raise DataError(f"There are {len(ids):,} ids for {shape[0]:,} nodes. Give one per row.")
     tables = [t for t in (adjacency, other) if isinstance(t, pd.DataFrame) and len(t) == shape[0]]
-    return pd.Index(ids if ids is not None else tables[0].index if tables else range(shape[0]))
+    labels = ids if ids is not None else tables[0].index if tables else range(shape[0])
+    return pd.Index(labels, tupleize_cols=False)
 
 
 def adjacency_links(

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 import pandas as pd
 
-from waxglm.errors import DataError, listing, plural, warn
+from waxglm.errors import DataError, check_flag, listing, plural, warn
 from waxglm.geometry.metrics import GEOGRAPHIC_METRICS, PLANAR_METRICS, Space, distance_label
 from waxglm.network import graphs, matrices, tables, writing
 from waxglm.network.located import Located
@@ -81,7 +81,7 @@ class Network:
         source: Hashable = None,
         target: Hashable = None,
     ) -> None:
-        self._directed, self._name = bool(directed), name
+        self._directed, self._name = check_flag("directed", directed), name
         self._ids, columns = tables.split_ids(nodes, id)
         space, self._coordinates, columns = tables.split_coordinates(
             columns, metric, unit, lon, lat, coords
@@ -123,6 +123,15 @@ class Network:
             metric,
         ):
             defaults |= {"metric": metric, "unit": stored.get("unit")}
+            if (
+                metric in PLANAR_METRICS
+                and defaults["unit"]
+                and options.get("unit") not in (None, defaults["unit"])
+            ):
+                raise DataError(
+                    f"The coordinates are in {defaults['unit']}, and unit={options['unit']!r} "
+                    "would only rename that. Leave it out, or rescale the coordinates."
+                )
         options = defaults | {key: value for key, value in options.items() if value is not None}
         if options["directed"] and not graph.is_directed():
             raise DataError(
@@ -169,8 +178,8 @@ class Network:
         """
         if distances is not None and (positions is not None or options.get("metric")):
             raise DataError("Pass either distances=, or positions= with a metric, but not both.")
-        adjacency, distances = (matrices.keyed(m, square=True) for m in (adjacency, distances))
-        positions = matrices.keyed(positions, square=False)
+        adjacency, distances = matrices.keyed_square(adjacency), matrices.keyed_square(distances)
+        positions = matrices.keyed_positions(positions, options.pop("id", None), adjacency)
         labels = matrices.node_ids(ids, adjacency, positions if distances is None else distances)
         edges, directed = matrices.adjacency_links(adjacency, labels, directed)
         nodes = pd.DataFrame({"id": labels})
@@ -272,6 +281,7 @@ class Network:
         -------
         matplotlib.figure.Figure
         """
+        from waxglm.network.canvas import sheet
         from waxglm.network.map import draw_map
 
         located = self._located
@@ -283,7 +293,9 @@ class Network:
         title = f"{plural(len(located.ids), 'node')}, {plural(len(located.pairs.source), 'link')}"
         title += f" ({plural(hidden, 'unlocated node')} not shown)" if hidden else ""
         title = f"{self.name}: {title}" if self.name else title
-        return draw_map(located.pairs, located.axes, title, ax)
+        with sheet(1, ax) as (figure, (ax,)):
+            draw_map(located.pairs, located.axes, title, ax)
+        return figure
 
     def to_networkx(self) -> Any:
         """Return the network as a networkx graph, with its coordinates and attributes.

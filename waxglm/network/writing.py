@@ -2,6 +2,7 @@
 
 import os
 import re
+from numbers import Real
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -28,10 +29,18 @@ def write_graphml(graph: Any, path: Path) -> None:
     if len({str(node) for node in graph}) < len(graph):
         raise DataError("Two node ids are the same as text, and GraphML ids are text. Rename one.")
     records = [graph.graph, *(item[-1] for item in (*graph.nodes.data(), *graph.edges.data()))]
-    for text in (*graph, *(part for record in records for item in record.items() for part in item)):
-        if isinstance(text, str) and _NOT_IN_XML.search(text):
+    for name, value in (
+        *(("id", node) for node in graph),
+        *(item for r in records for item in r.items()),
+    ):
+        if name != "id" and not isinstance(value, str | Real):
             raise DataError(
-                f"GraphML cannot hold the control character in {quote(text)}. Remove it."
+                f"GraphML cannot hold the {type(value).__name__} values of {quote(name)}. "
+                "Convert that column to text or numbers."
+            )
+        if _NOT_IN_XML.search(f"{name}{value}"):
+            raise DataError(
+                f"GraphML cannot hold the control character in {quote(name)}: {value!r}."
             )
     try:
         with TemporaryDirectory(prefix=".waxglm", dir=path.resolve().parent) as folder:
@@ -39,5 +48,3 @@ def write_graphml(graph: Any, path: Path) -> None:
             os.replace(Path(folder, path.name), path.resolve())
     except OSError as error:
         raise DataError(f"Cannot write {path}: {error.strerror or error}.") from None
-    except (TypeError, nx.NetworkXError) as error:
-        raise DataError(f"Cannot write {path}: {error} Convert that column to text.") from None

@@ -1,11 +1,21 @@
 """The largest distance between two points."""
 
+import numpy as np
 from scipy.spatial import ConvexHull
 
 from waxglm.errors import DataError
 from waxglm.geometry.metrics import Given, Planar, Space
 from waxglm.pairs.blocks import COMPILE_FROM_PAIRS, PairSet
 from waxglm.pairs.summary import MAX_SUMMARY_NODES, DistanceSummary
+
+
+def far_distance(space: Space) -> float:
+    """Return, in linear time, a distance that is close to the largest and not above it."""
+    everyone, node = np.arange(len(space)), 0
+    for _ in range(2):
+        distances = space.distances(np.full(len(space), node), everyone)
+        node = int(distances.argmax())
+    return float(distances.max())
 
 
 def largest_distance(space: Space) -> float:

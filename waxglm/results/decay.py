@@ -12,22 +12,16 @@ MODELS = {
 }
 
 
-def slope_name(fit: Fit) -> str | None:
-    """Return the coefficient that is -s, if distance enters the formula as one plain term."""
-    name = fit.design.formula.slope_of(fit.observed.about.distance)
-    return name if name in fit.design.names else None
-
-
 def has_q(fit: Fit) -> bool:
     """Whether the predictor is log q - s d and nothing more; without an intercept q is 1."""
-    slope = slope_name(fit)
+    slope = fit.slope_name
     return slope is not None and set(fit.design.names) <= {"Intercept", slope}
 
 
 def decay_table(fit: Fit, coefficients: pd.DataFrame) -> pd.DataFrame:
     """Turn rows of (estimate, lower, upper) for the coefficients into rows for s, q and so on."""
     rows = {}
-    if slope := slope_name(fit):
+    if slope := fit.slope_name:
         rows["s"] = 0.0 - coefficients.loc[slope].to_numpy()[[0, 2, 1]]
         with np.errstate(divide="ignore", over="ignore"):
             scale = 1 / np.maximum(rows["s"], 0)[[0, 2, 1]]

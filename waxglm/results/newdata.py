@@ -18,7 +18,7 @@ def new_table(fit: Fit, new: Any) -> tuple[pd.DataFrame, pd.Index]:
     if not fit.knows_q:
         raise UndefinedError("To predict a chance, the fit must know q. Fit again with n_nodes=.")
     if new is None:
-        return fit.observed.listed()
+        return fit.pairs.listed()[:2]
     formula, distance = fit.design.formula, fit.observed.about.distance
     if not fit.row_by_row:
         raise DataError(

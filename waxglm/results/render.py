@@ -2,6 +2,7 @@
 
 import html
 import textwrap
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -103,6 +104,30 @@ class Summary:
     __str__ = __repr__ = as_text
     _repr_html_ = as_html
     _repr_latex_ = as_latex
+
+
+class Report(ABC):
+    """A result that prints as its summary."""
+
+    @abstractmethod
+    def summary(self) -> Summary:
+        """Return the report."""
+
+    def __repr__(self) -> str:
+        return self.summary().as_text()
+
+    def _repr_html_(self) -> str:
+        return self.summary().as_html()
+
+
+def number(value: float) -> str:
+    """Write a number with four significant digits, without an exponent where that is short."""
+    return f"{value:,.0f}" if 1e3 <= abs(value) < 1e7 else f"{value:.4g}"
+
+
+def p_value(value: float) -> str:
+    """Write a p-value as R does."""
+    return "<2e-16" if value < 2e-16 else f"{value:.3g}"
 
 
 def _simple(table: Table, escape: Callable[[str], str]) -> Any:

@@ -1,15 +1,16 @@
 """What the summary of a fit says."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from waxglm.errors import plural
+from waxglm.errors import EstimationError, UndefinedError, plural
 from waxglm.fitting.fit import Fit
 from waxglm.fitting.from_lengths import Lengths
 from waxglm.results import decay
-from waxglm.results.render import Facts, Summary, Table
+from waxglm.results.render import Facts, Summary, Table, number, p_value
 
 if TYPE_CHECKING:
     from waxglm.results.results import Results
@@ -27,18 +28,18 @@ def summarise(results: "Results", fit: Fit, alpha: float) -> Summary:
         Facts(list(_setting(results, fit))),
         _coefficients(results, alpha),
     ]
-    if decay.slope_name(fit):
+    if fit.slope_name:
         parts.append(_decay(results, fit, alpha))
+    with suppress(UndefinedError, EstimationError):
+        test = results.test_distance()
+        parts.append(
+            Facts([("Distance test", test.result + " (one-sided)" * bool(fit.slope_name))])
+        )
     if fit.scores_are_quick:
         parts.append(_scores(results, fit))
     if notes := [("Note", note) for note in _notes(results, fit)]:
         parts.append(Facts(notes))
     return Summary(title, parts)
-
-
-def number(value: float) -> str:
-    """Write a number with four significant digits, without an exponent where that is short."""
-    return f"{value:,.0f}" if 1e3 <= abs(value) < 1e7 else f"{value:.4g}"
 
 
 def _setting(results: "Results", fit: Fit) -> Iterator[tuple[str, str]]:
@@ -96,7 +97,7 @@ def _coefficients(results: "Results", alpha: float) -> Table:
             number(row.estimate),
             number(row.std_error),
             f"{row.statistic:.2f}",
-            "<2e-16" if row.p_value < 2e-16 else f"{row.p_value:.3g}",
+            p_value(row.p_value),
             next((stars for level, stars in _STARS if row.p_value < level), "").ljust(3),
         ]
         for row in results.tidy(alpha).dropna(subset="estimate").itertuples()
@@ -108,7 +109,7 @@ def _coefficients(results: "Results", alpha: float) -> Table:
 def _decay(results: "Results", fit: Fit, alpha: float) -> Table:
     unit, table = results.unit, results.decay_params(alpha).dropna(subset="estimate")
     labels = {
-        "s": f"s (per {'mile' if unit == 'miles' else unit or 'unit of distance'})",
+        "s": f"s ({fit.observed.about.per_unit})",
         "q": "q",
         "half_distance": f"half-distance ({unit})" if unit else "half-distance",
         "alpha": "alpha (networkx)",
@@ -166,7 +167,7 @@ def _notes(results: "Results", fit: Fit) -> Iterator[str]:
             f"q exceeds 1, so predictions are capped at 1 for distances below "
             f"{number(results.params['Intercept'] / results.s)}. mle keeps q <= 1."
         )
-    if decay.slope_name(fit) and results.s < 0:
+    if fit.slope_name and results.s < 0:
         yield "s is negative: in these data the chance of a link rises with distance."
     if not fit.scores_are_quick:
         yield "The log-likelihood needs all pairs, so it is computed only if you ask for llf."

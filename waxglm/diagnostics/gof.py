@@ -1,0 +1,139 @@
+"""Goodness of fit: the observed graph against graphs simulated from the fit."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+
+from waxglm.diagnostics.rates import length_quantiles
+from waxglm.errors import UndefinedError
+from waxglm.fitting.fit import Fit
+from waxglm.fitting.from_lengths import Lengths
+from waxglm.fitting.replicates import replicate
+from waxglm.fitting.simulate import simulate_links
+from waxglm.geometry.lengths import FUZZ
+from waxglm.geometry.region import Seed
+from waxglm.pairs.blocks import Block
+
+DISTRIBUTIONS = ("degree", "length")
+
+_LENGTH_LEVELS = np.arange(1, 20) / 20
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    """Features of the observed graph (row 0) and of simulated ones (the other rows).
+
+    A distribution has a column per point of its entry in `grids`, with the share up to there.
+    """
+
+    features: dict[str, np.ndarray]
+    grids: dict[str, np.ndarray]
+
+    def statistics(self) -> pd.DataFrame:
+        """Reduce each distribution to its distance from the mean one."""
+        return pd.DataFrame(
+            {
+                name: _discrepancy(v) if name in DISTRIBUTIONS else v
+                for name, v in self.features.items()
+            }
+        )
+
+    def table(self) -> pd.DataFrame:
+        """Return a row per feature with its Monte Carlo p-value; a distance has one tail."""
+        values = self.statistics()
+        observed, simulated = values.iloc[0], values.iloc[1:]
+        above, below = (values >= observed).mean(), (values <= observed).mean()
+        two_sided = np.minimum(2 * np.minimum(above, below), 1)
+        columns = {
+            "observed": observed,
+            "mean": simulated.mean(),
+            "low": simulated.quantile(0.025),
+            "high": simulated.quantile(0.975),
+            "p_value": above.where(above.index.isin(DISTRIBUTIONS), two_sided),
+        }
+        return pd.DataFrame(columns).rename_axis("feature")
+
+    def overall(self) -> float:
+        """Return the p-value of the feature that lies farthest out, allowing for the choice."""
+        values = self.statistics()
+        scores = ((values - values.mean()) / values.std()).fillna(0)
+        scores.loc[:, ~scores.columns.isin(DISTRIBUTIONS)] = scores.abs()
+        farthest = scores.max(axis=1)
+        return float((farthest >= farthest.iloc[0]).mean())
+
+
+def compare_with_simulations(fit: Fit, draws: int, seed: Seed, n_jobs: int | None) -> Comparison:
+    """Measure the observed graph and `draws` simulated ones."""
+    observed, about = fit.observed, fit.observed.about
+    if about.ids is None and about.distance is None:
+        raise UndefinedError(
+            "gof needs the pairs' nodes or distances. Name their columns with source=, target= "
+            "and distance=."
+        )
+    grid = None if about.distance is None else np.unique(length_quantiles(fit, _LENGTH_LEVELS))
+    n = None if about.ids is None else len(about.ids)
+    most = None
+    if isinstance(observed, Lengths) and n is None:
+        links = observed.lengths()
+        most = len(links) if len(links) < observed.n_links else None
+        own = {"length": _shares(links, grid)}
+    else:
+        pairs = observed.network if isinstance(observed, Lengths) else fit.pairs
+        assert pairs is not None
+        own = _features(pairs.links()[0], n, grid)
+    (others,) = replicate([partial(_simulated, fit, n, grid, most)], draws, seed, n_jobs, "gof")
+    features = {name: [graph[name] for graph in (own, *others)] for name in own}
+    grids = {} if grid is None else {"length": grid}
+    if n is not None:
+        size = max(map(len, features["degree"]))
+        features["degree"] = [
+            np.pad(row, (0, size - len(row)), "edge") for row in features["degree"]
+        ]
+        grids["degree"] = np.arange(size)
+    return Comparison({name: np.array(rows) for name, rows in features.items()}, grids)
+
+
+def _simulated(
+    fit: Fit, n: int | None, grid: np.ndarray | None, most: int | None, rng: np.random.Generator
+) -> dict:
+    links = simulate_links(fit, rng)
+    return _features(links if most is None else links[rng.permutation(len(links))[:most]], n, grid)
+
+
+def _shares(lengths: np.ndarray, grid: np.ndarray | None) -> np.ndarray:
+    assert grid is not None
+    return np.searchsorted(np.sort(lengths), grid * (1 + FUZZ), side="right") / max(len(lengths), 1)
+
+
+def _features(links: Block, n: int | None, grid: np.ndarray | None) -> dict:
+    """Measure one graph. Degree adds both directions; the rest ignore direction."""
+    features: dict = {} if grid is None else {"length": _shares(links.distance, grid)}
+    if n is None or links.source is None or links.target is None:
+        return features
+    degree = np.bincount(np.concatenate([links.source, links.target]), minlength=n)
+    # With each link pointing to its busier end, a triangle is found once and hubs cost little.
+    rank = np.argsort(np.argsort(degree))
+    ends = rank[links.source], rank[links.target]
+    graph = sparse.csr_array((np.ones(len(links)), (np.minimum(*ends), np.maximum(*ends))), (n, n))
+    graph.data[:] = 1
+    neighbours = np.diff(graph.indptr) + np.bincount(graph.indices, minlength=n)
+    paths = (neighbours * (neighbours - 1.0)).sum() / 2
+    count, labels = connected_components(graph, directed=False)
+    return {
+        "degree": np.cumsum(np.bincount(degree)) / n,
+        **features,
+        "clustering": 3 * (graph @ graph).multiply(graph).sum() / max(paths, 1),
+        "components": count,
+        "largest_component": np.bincount(labels).max(),
+    }
+
+
+def _discrepancy(shares: np.ndarray) -> np.ndarray:
+    """Return the Anderson-Darling kind of distance of each row's distribution from the mean."""
+    mean = shares.mean(axis=0)
+    weight = np.diff(mean, prepend=0) / np.maximum(mean * (1 - mean), 1e-12)
+    return np.sqrt((shares - mean) ** 2 @ weight)

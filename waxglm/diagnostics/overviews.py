@@ -1,0 +1,117 @@
+"""Plots across fits and simulations: curves together, forests, and goodness of fit."""
+
+from itertools import cycle
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from waxglm.diagnostics.gof import DISTRIBUTIONS, Comparison
+from waxglm.diagnostics.plots import Panels
+from waxglm.fitting.inference import Inference
+from waxglm.network.canvas import BLUE, GREY, ORANGE, PALETTE, label_axes, sheet
+
+_NAMES = {
+    "degree": "Degrees",
+    "length": "Link lengths",
+    "clustering": "Clustering",
+    "components": "Components",
+    "largest_component": "Largest component",
+}
+_SCALES = {
+    "clustering": "share of two-link paths that close a triangle",
+    "components": "number of components",
+    "largest_component": "nodes in the largest component",
+}
+
+
+def draw_curves(fits: dict[str, Inference], with_rates: bool, ax: Axes | None) -> Figure:
+    """Draw several fitted curves, and the observed rates if they share their data."""
+    panels = {name: Panels(inference) for name, inference in fits.items()}
+    with sheet(1, ax) as (figure, (ax,)):
+        legend, curves = {}, []
+        for (name, each), colour, style in zip(
+            panels.items(), cycle(PALETTE), cycle(["-", "--", "-.", ":", "-"])
+        ):
+            legend[name], curve = each.curve(ax, colour, style)
+            curves.append(curve)
+        sparsest = min(panels.values(), key=lambda each: each.bins["rate"].mean())
+        sparsest.finish_decay(ax, legend, np.hstack(curves), "black" if with_rates else None)
+    return figure
+
+
+def draw_forest(
+    table: pd.DataFrame, pooled: tuple[float, ...] | None, label: str, ax: Axes | None
+) -> Figure:
+    """Draw a row per network with s and its interval, and the `pooled` three below them."""
+    names, rows = [str(name) for name in table.index], np.arange(len(table))
+    with sheet(1, ax, height=min(1.8 + 0.22 * len(table), 60)) as (figure, (ax,)):
+        ax.hlines(rows, table["s_low"], table["s_high"], color=BLUE)
+        ax.plot(table["s"], rows, "s", color=BLUE, markersize=4)
+        for row in rows[table["s"].isna()]:
+            ax.text(
+                0.01,
+                row,
+                "not fitted",
+                color=GREY,
+                va="center",
+                size="small",
+                transform=ax.get_yaxis_transform(),
+            )
+        if pooled is not None:
+            s, low, high = pooled
+            ax.axvline(s, color=ORANGE, linestyle="--", linewidth=1)
+            ax.fill([low, s, high, s], len(rows) + np.array([0, -0.35, 0, 0.35]), color=ORANGE)
+            names.append("common s")
+        ax.set_yticks(range(len(names)), names, parse_math=False, fontsize="small")
+        ax.set_ylim(len(names) - 0.4, -0.6)
+        label_axes(ax, "Rate of decay, by network", label, "")
+    return figure
+
+
+def draw_gof(
+    comparison: Comparison, title: str, distance: str, which: list[str], ax: Axes | None
+) -> Figure:
+    """Draw each observed feature against the spread of the simulated ones."""
+    table = comparison.table()
+    with sheet(len(which), ax, title) as (figure, axes):
+        for name, each in zip(which, axes, strict=True):
+            heading = f"{_NAMES[name]} (p = {table['p_value'][name]:.2g})"
+            values = comparison.features[name]
+            if name in DISTRIBUTIONS:
+                _distribution(each, name, comparison.grids[name], values, heading, distance)
+                continue
+            whole = name != "clustering"
+            width = max(np.ceil(np.ptp(values[1:]) / 20), 1)
+            bins = (
+                np.arange(values[1:].min() - 0.5, values[1:].max() + width, width) if whole else 20
+            )
+            each.hist(values[1:], bins, color=GREY, alpha=0.45, label="simulated")  # type: ignore[arg-type]
+            each.axvline(values[0], color=BLUE, linewidth=2, label="observed")
+            each.xaxis.set_major_locator(MaxNLocator(6, integer=whole, min_n_ticks=1))
+            label_axes(each, heading, _SCALES[name], "simulated graphs")
+    return figure
+
+
+def _distribution(
+    ax: Axes, name: str, grid: np.ndarray, shares: np.ndarray, heading: str, distance: str
+) -> None:
+    """Draw degrees as their upper tail, and lengths as the gap from the simulated mean."""
+    if name == "degree":
+        grid, values = grid + 1, 1 - shares
+        labels = "degree", "share of nodes with at least that degree"
+        floor = values[values > 1e-12].min(initial=1) / 2
+        ax.set(yscale="log", ylim=(floor, 1.3))
+        ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+        values = np.maximum(values, floor / 10)
+    else:
+        values = shares - shares[1:].mean(axis=0)
+        labels = distance, "share of links up to there, less the mean"
+    low, high = np.quantile(values[1:], [0.025, 0.975], axis=0)
+    ax.fill_between(
+        grid, low, high, color=GREY, alpha=0.3, linewidth=0, label="simulated, middle 95%"
+    )
+    ax.plot(grid, values[0], "o-", color=BLUE, markersize=3, linewidth=1, label="observed")
+    label_axes(ax, heading, *labels)

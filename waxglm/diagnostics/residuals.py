@@ -1,0 +1,97 @@
+"""Residuals of pairs and of nodes, and the links and nodes that stand out."""
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtri, rel_entr
+
+from waxglm.errors import UndefinedError
+from waxglm.fitting.covariance import node_totals
+from waxglm.fitting.fit import Fit
+from waxglm.fitting.links import LINKS
+from waxglm.pairs.blocks import Block
+
+PAIR_KINDS = ("response", "pearson", "deviance", "quantile")
+
+
+def signed_deviance(links: np.ndarray, trials: np.ndarray, chance: np.ndarray) -> np.ndarray:
+    """Return the deviance residuals of binomial counts."""
+    expected = trials * chance
+    deviance = 2 * (rel_entr(links, expected) + rel_entr(trials - links, trials - expected))
+    return np.sign(links - expected) * np.sqrt(np.maximum(deviance, 0))
+
+
+def pair_residuals(fit: Fit, kind: str, rng: np.random.Generator) -> pd.Series:
+    """Return one of `PAIR_KINDS` for every pair."""
+    table, index, linked = fit.pairs.listed()
+    # The log of the chance of what happened keeps its precision in both tails.
+    log_chance = LINKS[fit.link].terms(fit.design.matrix(table) @ fit.params, linked)[0]
+    with np.errstate(over="ignore"):
+        if kind == "response":
+            size = -np.expm1(log_chance)
+        elif kind == "pearson":
+            size = np.sqrt(np.expm1(-log_chance))
+        elif kind == "deviance":
+            size = np.sqrt(-2 * log_chance)
+        else:
+            size = -ndtri((1 - rng.random(len(linked))) * np.exp(log_chance))
+    return pd.Series(np.where(linked, size, -size) + 0.0, index=index, name=kind)
+
+
+def node_residuals(fit: Fit) -> pd.DataFrame:
+    """Return each node's degree, its expectation, and their standardised difference."""
+    observed = fit.pairs
+    ids = _ids(fit)
+
+    def values(block: Block) -> np.ndarray:
+        p = fit.chances(observed.table(block))
+        return np.column_stack([block.linked, p, p * (1 - p)])
+
+    degree, expected, variance = node_totals(observed, values)[0].T
+    residual = (degree - expected) / np.sqrt(np.maximum(variance, 1e-300))
+    columns = {"degree": degree.round().astype(int), "expected": expected, "residual": residual}
+    return pd.DataFrame(columns, index=ids.rename("node"))
+
+
+def surprising_links(fit: Fit) -> pd.DataFrame:
+    """Return all links, the least likely first."""
+    (links, table), about = fit.pairs.links(), fit.observed.about
+    log_chance = np.minimum(LINKS[fit.link].linked(fit.design.matrix(table) @ fit.params)[0], 0)
+    columns = (
+        {}
+        if about.ids is None
+        else {"source": about.ids[links.source], "target": about.ids[links.target]}
+    )
+    if about.distance is not None:
+        columns["distance"] = links.distance
+    columns |= {"probability": np.exp(log_chance), "bits": 0.0 - log_chance / np.log(2)}
+    return pd.DataFrame(columns).sort_values(
+        "bits", ascending=False, kind="stable", ignore_index=True
+    )
+
+
+def influential_nodes(fit: Fit) -> pd.DataFrame:
+    """Return all nodes with the one-step effect of dropping each, the largest first."""
+    table = node_residuals(fit)
+    shifts = (
+        fit.shifts if fit.shifts is not None else fit.refit(fit.observed, cov_type="dyadic").shifts
+    )
+    assert shifts is not None
+    errors = np.sqrt(fit.cov.diagonal())
+    known = np.flatnonzero(errors > 0)
+    scaled = shifts[:, known] / errors[known]
+    correlation = fit.cov[np.ix_(known, known)] / np.outer(errors[known], errors[known])
+    table["cooks_distance"] = ((scaled @ np.linalg.pinv(correlation)) * scaled).sum(axis=1) / len(
+        errors
+    )
+    table[[f"change_{name}" for name in fit.design.names]] = shifts
+    return table.sort_values("cooks_distance", ascending=False, kind="stable")
+
+
+def _ids(fit: Fit) -> pd.Index:
+    ids = fit.pairs.about.ids
+    if ids is None or fit.observed.about.ids is None:
+        raise UndefinedError(
+            "This needs the two nodes of every pair. Fit a whole Network, or name a frame's "
+            "columns with source= and target=."
+        )
+    return ids

@@ -1,0 +1,299 @@
+"""Fitting many networks alike, and asking whether they share one rate of decay."""
+
+import warnings
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from scipy.optimize import brentq, minimize_scalar
+from scipy.special import chdtrc
+
+from waxglm.errors import (
+    DataError,
+    EstimationError,
+    WaxglmError,
+    WaxglmWarning,
+    check_choice,
+    listing,
+    plural,
+    warn,
+)
+from waxglm.estimators.glm import glm
+from waxglm.estimators.loglinear import loglinear
+from waxglm.estimators.mle import mle
+from waxglm.fitting.inference import normal_quantile
+from waxglm.fitting.profile import Profile
+from waxglm.pairs.sweep import progress
+from waxglm.results.comparison import require_one_unit
+from waxglm.results.hypotheses import HypothesisTest
+from waxglm.results.render import Facts, Report, Summary, Table, number
+from waxglm.results.results import Results
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+_COLUMNS = [
+    "n_nodes",
+    "n_edges",
+    "s",
+    "std_error",
+    "s_low",
+    "s_high",
+    "q",
+    "at_boundary",
+    "p_value",
+    "unit",
+    "left_out",
+    "error",
+]
+
+
+def fit_many(
+    networks: Mapping[Any, Any], estimator: str | Callable[..., Results] = "glm", **options: Any
+) -> "Fits":
+    """Fit each of several networks; one that cannot be fitted shows why and stops nothing.
+
+    Parameters
+    ----------
+    networks : dict
+        By name, anything that the estimator takes.
+    estimator : {"glm", "mle", "loglinear"} or callable
+        A callable takes one of the networks and returns a `Results`.
+    **options
+        Passed to the estimator, as in ``link="cloglog"`` or ``region=``. For "glm",
+        ``formula=`` is ``"edge ~ distance"`` by default.
+
+    Returns
+    -------
+    Fits
+
+    Examples
+    --------
+    >>> import waxglm as wg
+    >>> fits = wg.fit_many({name: wg.datasets.load(name) for name in ["iinet", "uunet"]}, "mle")
+    >>> (1000 * fits.table["s"]).round(2).to_dict()  # per 1000 km
+    {'iinet': 0.24, 'uunet': 1.09}
+    """
+    if not isinstance(networks, Mapping) or not networks:
+        raise DataError(
+            "Pass the networks as a dict by name, as in {'north': net1, 'south': net2}."
+        )
+    if estimator in ("glm", glm):
+        estimator = partial(glm, options.pop("formula", "edge ~ distance"))
+    elif not callable(estimator):
+        check_choice("estimator", estimator, ["glm", "mle", "loglinear"])
+        estimator = mle if estimator == "mle" else loglinear
+    fits, rows = {}, []
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", WaxglmWarning)
+        for name, data in progress(networks.items(), len(networks), "networks"):
+            try:
+                fit = estimator(data, **options)
+                rows.append(_row(fit))
+                fits[name] = fit
+            except WaxglmError as error:
+                rows.append({"error": str(error)})
+    for other in caught:
+        if other.category is not WaxglmWarning:
+            warnings.warn_explicit(other.message, other.category, other.filename, other.lineno)
+    if count := sum(each.category is WaxglmWarning for each in caught):
+        warn(f"The fits gave {plural(count, 'warning')} about their data; see the column left_out.")
+    index = pd.Index(
+        list(networks), name=None if isinstance(next(iter(networks)), tuple) else "network"
+    )
+    table = pd.DataFrame(rows, index=index, columns=_COLUMNS)
+    return Fits(
+        table.astype({"n_nodes": "Int64", "n_edges": "Int64", "at_boundary": "boolean"}), fits
+    )
+
+
+def _row(fit: Results) -> dict[str, Any]:
+    s, (_, low, high) = fit.s, fit.decay_params().loc["s"]
+    return {
+        **{
+            name: getattr(fit, name, np.nan)
+            for name in ("n_nodes", "n_edges", "q", "at_boundary", "unit")
+        },
+        **{"s": s, "std_error": fit.bse[fit._fit.slope_name], "s_low": low, "s_high": high},
+        "p_value": fit.test_distance().pvalue
+        if len(fit.params) > 1 and fit._fit.knows_q
+        else np.nan,
+        "left_out": "; ".join(fit.left_out + fit._fit.observed.about.remarks),
+    }
+
+
+@dataclass(frozen=True)
+class Pooled:
+    """One rate of decay for several networks, each with its own q.
+
+    Attributes
+    ----------
+    s, low, high : float
+        The common rate, per unit of distance, and its profile-likelihood interval. The interval
+        assumes that the rate really is common; see `Fits.test_common_s`.
+    n_networks : int
+        How many networks were pooled.
+    """
+
+    s: float
+    low: float
+    high: float
+    n_networks: int
+
+
+class Fits(Report):
+    """The fits of several networks, as returned by `fit_many`.
+
+    Attributes
+    ----------
+    table : DataFrame
+        A row per network: its size, ``s`` (per ``unit``) with its standard error and 95%
+        interval, ``q``, the ``p_value`` of `Results.test_distance`, what was ``left_out``, and
+        the ``error`` if it could not be fitted.
+    fits : dict
+        The `Results` of the networks that could, by name.
+    """
+
+    def __init__(self, table: pd.DataFrame, fits: dict[Any, Results]) -> None:
+        self.table, self.fits = table, fits
+
+    def pool(self, alpha: float = 0.05) -> Pooled:
+        """Estimate one s for all the fitted networks, from their joint likelihood.
+
+        Each network keeps its own other coefficients, and its likelihood is discounted by the
+        dependence that its covariance shows.
+
+        Parameters
+        ----------
+        alpha : float
+            The chance that the interval misses.
+
+        Returns
+        -------
+        Pooled
+        """
+        s, least = self._common
+        level, ends = least + normal_quantile(alpha) ** 2, []
+        step = (self.table["s_high"] - self.table["s_low"]).min() / 4
+        floor = (
+            0.0
+            if any(fit._fit.nonpositive or fit.route == "lengths" for fit in self.fits.values())
+            else -np.inf
+        )
+        for reach in (-step, step):
+            while self._ratio(far := max(s + reach, floor)) < level and far > floor:
+                reach *= 2
+            inside = self._ratio(far) < level
+            ends.append(
+                far
+                if inside
+                else brentq(lambda x: self._ratio(x) - level, s, far, xtol=1e-6 * step)
+            )
+        return Pooled(s, ends[0], ends[1], len(self.fits))
+
+    def test_common_s(self) -> HypothesisTest:
+        """Test whether s differs between the fitted networks.
+
+        Returns
+        -------
+        HypothesisTest
+        """
+        statistic, df = self._common[1], len(self.fits) - 1
+        method, data = "Likelihood-ratio test of a common s", plural(df + 1, "network")
+        return HypothesisTest(
+            statistic,
+            df,
+            float(chdtrc(df, statistic)),
+            1.0,
+            method,
+            data,
+            "s differs between the networks",
+        )
+
+    def plot(self, ax: "Axes | None" = None) -> "Figure":
+        """Draw a forest plot of s with 95% intervals, and the common s below.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            Where to draw; by default in a new figure.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+        """
+        from waxglm.diagnostics.overviews import draw_forest
+
+        require_one_unit(self.fits)
+        pooled = self.pool() if len(self.fits) > 1 else None
+        ends = None if pooled is None else (pooled.s, pooled.low, pooled.high)
+        return draw_forest(self.table, ends, f"s ({self._per_unit}), with 95% interval", ax)
+
+    def summary(self) -> Summary:
+        """Return the report: the table in short, and the reasons for any failures."""
+        fitted = self.table[self.table["error"].isna()]
+        columns = {"Links": "n_edges", "s": "s", "2.5%": "s_low", "97.5%": "s_high", "q": "q"}
+        rows = [
+            [
+                str(name),
+                *(number(row[c]) for c in columns.values()),
+                fit._fit.observed.about.per_unit,
+            ]
+            for (name, row), fit in zip(fitted.iterrows(), self.fits.values(), strict=True)
+        ]
+        parts: list[Facts | Table] = (
+            [Table("Rates of decay", [*columns, "s is"], rows)] if rows else []
+        )
+        if failures := [
+            ("Not fitted", f"{name}: {error}")
+            for name, error in self.table["error"].dropna().items()
+        ]:
+            parts.append(Facts(failures))
+        return Summary(f"Fits of {plural(len(self.table), 'network')}", parts)
+
+    @property
+    def _per_unit(self) -> str:
+        return next((fit._fit.observed.about.per_unit for fit in self.fits.values()), "per unit")
+
+    @cached_property
+    def _profiles(self) -> list[tuple[Profile, np.ndarray, float]]:
+        """For each fit: its profile, the row that picks out s, and the inflation of that."""
+        if len(self.fits) < 2:
+            raise EstimationError(
+                f"Pooling needs at least two fitted networks, but there are {len(self.fits)}. "
+                "See the column error of the table."
+            )
+        require_one_unit(self.fits)
+        if len(links := {fit.link for fit in self.fits.values()}) > 1:
+            raise DataError(f"s means different things under the links {listing(links)}. Use one.")
+        parts = []
+        for fit in self.fits.values():
+            profile, row = (
+                fit._inference.profile,
+                -1.0 * (fit.params.index == fit._fit.slope_name)[None],
+            )
+            parts.append((profile, row, profile.inflations(row)[0]))
+        return parts
+
+    def _ratio(self, s: float) -> float:
+        """Return the likelihood ratio between separate rates and the common rate `s`."""
+        return min(
+            sum(profile.ratio(row, s) / inflation for profile, row, inflation in self._profiles),
+            1e15,
+        )
+
+    @cached_property
+    def _common(self) -> tuple[float, float]:
+        """The common rate, and the ratio there."""
+        rates = [(row @ profile.params)[0] for profile, row, _ in self._profiles]
+        low, high = min(rates), max(rates)
+        s = low
+        if high > low:
+            s = minimize_scalar(
+                self._ratio, bounds=(low, high), options={"xatol": 1e-8 * (high - low)}
+            ).x
+        return float(s), self._ratio(s)

@@ -1,0 +1,217 @@
+"""Setting fits side by side: `anova`, `compare` and `plot_fits`."""
+
+from collections.abc import Mapping
+from itertools import pairwise
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from scipy.linalg import null_space
+
+from waxglm.errors import DataError, listing, quote
+from waxglm.fitting.from_frame import formula_table
+from waxglm.fitting.from_lengths import Lengths
+from waxglm.fitting.inference import Inference
+from waxglm.fitting.likelihood import Likelihood
+from waxglm.results.hypotheses import adjusted
+from waxglm.results.identity import difference
+from waxglm.results.results import Results
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+
+def anova(*fits: Results | Mapping[str, Results]) -> pd.DataFrame:
+    """Test nested fits against each other, from the smallest to the largest.
+
+    Each gain in deviance is divided by the ``inflation`` that the larger fit's covariance
+    shows, so with ``cov_type="model"`` this is R's ``anova(..., test="Chisq")``. A fit by
+    `mle` or `loglinear` stands for the maximum of its likelihood.
+
+    Parameters
+    ----------
+    *fits : Results, or one dict of them by name
+        Two or more fits to the same pairs, with the same link and kind of covariance.
+
+    Returns
+    -------
+    DataFrame
+        A row per fit, with ``df_resid`` and ``deviance``; and against the row before, ``df``,
+        ``gain``, ``inflation``, ``statistic`` and a two-sided ``p_value``.
+
+    Raises
+    ------
+    DataError
+        If the fits are not nested, or differ in their pairs or kind of likelihood.
+
+    Examples
+    --------
+    >>> import waxglm as wg
+    >>> net = wg.datasets.load("uunet")
+    >>> table = wg.anova(wg.glm("edge ~ 1", net), wg.glm("edge ~ distance", net))
+    >>> table[["df", "gain"]].round(1).iloc[-1].tolist()
+    [1.0, 84.2]
+    """
+    named = dict(sorted(_comparable(fits, 2).items(), key=lambda item: item[1].df_model))
+    for setting in ("link", "cov_type"):
+        if len(values := {getattr(fit, setting) for fit in named.values()}) > 1:
+            raise DataError(
+                f"anova needs one {setting}, but the fits have {listing(sorted(values))}. "
+                "Fit them alike, or use compare."
+            )
+    if any(isinstance(fit._fit.observed, Lengths) for fit in named.values()):
+        raise DataError(
+            "anova needs fits to pairs, without region=. For lengths, use test_distance."
+        )
+    deviance = {
+        name: fit.deviance if fit.estimator == "glm" else -2 * fit._inference.profile.top
+        for name, fit in named.items()
+    }
+    rows = {
+        name: {"df_resid": fit.df_resid, "deviance": deviance[name]} for name, fit in named.items()
+    }
+    for small, large in pairwise(named):
+        inference = named[large]._inference
+        extra = _extra_directions(named[small]._inference, inference)
+        if extra is None:
+            raise DataError(
+                f"{quote(small)} is not nested in {quote(large)}: the second must be able to make "
+                "all the curves of the first, and more. Use compare for fits that are not nested."
+            )
+        gain = deviance[small] - deviance[large]
+        inflation, statistic, pvalue = adjusted(gain, inference.profile.inflations(extra))
+        rows[large] |= {
+            "df": len(extra),
+            "gain": gain,
+            "inflation": inflation,
+            "statistic": statistic,
+            "p_value": pvalue,
+        }
+    return pd.DataFrame.from_dict(rows, orient="index").rename_axis("model")
+
+
+def compare(*fits: Results | Mapping[str, Results]) -> pd.DataFrame:
+    """Rank fits to the same pairs by information criteria.
+
+    The criteria take pairs as independent, so on networks with hubs they overstate the
+    evidence for extra terms. Check a nested choice with `anova`.
+
+    Parameters
+    ----------
+    *fits : Results, or one dict of them by name
+
+    Returns
+    -------
+    DataFrame
+        A row per fit, lowest AIC first: ``n_params``, ``llf``, and for each of ``aic``, ``aicc``
+        and ``bic`` its value, its excess over the best (``delta_aic``) and its weight
+        (``weight_aic``).
+
+    Raises
+    ------
+    DataError
+        If the fits differ in their pairs or kind of likelihood.
+    """
+    named = _comparable(fits, 1)
+    rows = [{"n_params": fit.nobs - fit.df_resid, "llf": fit.llf} for fit in named.values()]
+    table = pd.DataFrame(rows, index=pd.Index(list(named), name="model", tupleize_cols=False))
+    for criterion in ("aic", "aicc", "bic"):
+        table[criterion] = [getattr(fit, criterion) for fit in named.values()]
+        table[f"delta_{criterion}"] = delta = table[criterion] - table[criterion].min()
+        table[f"weight_{criterion}"] = np.exp(-delta / 2) / np.exp(-delta / 2).sum()
+    return table.sort_values("aic", kind="stable")
+
+
+def plot_fits(*fits: Results | Mapping[str, Results], ax: "Axes | None" = None) -> "Figure":
+    """Draw the curves of several fits with their 95% bands, over the data if they share them.
+
+    Parameters
+    ----------
+    *fits : Results, or one dict of them by name
+        Fits with distances in one unit.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw; by default in a new figure.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+    """
+    from waxglm.diagnostics.overviews import draw_curves
+
+    named = _named(fits, 1)
+    require_one_unit(named)
+    first, *others = (fit._fit for fit in named.values())
+    if len({fit.knows_q for fit in (first, *others)}) > 1:
+        raise DataError(
+            "Some fits know q and some do not, so their curves share no scale. "
+            "Pass n_nodes= to all."
+        )
+    shared = all(
+        fit.scores_are_quick and first.scores_are_quick and not difference(first, fit)
+        for fit in others
+    )
+    return draw_curves({name: fit._inference for name, fit in named.items()}, shared, ax)
+
+
+def require_one_unit(fits: Mapping[Any, Results]) -> None:
+    """Raise if two of the fits name different units of distance."""
+    if len(units := {fit.unit: name for name, fit in fits.items() if fit.unit}) > 1:
+        shown = ", ".join(f"{quote(name)} in {unit}" for unit, name in units.items())
+        raise DataError(f"The fits measure distance in different units: {shown}. Use one.")
+
+
+def _named(fits: tuple, least: int) -> dict[Any, Results]:
+    """Take fits as arguments, one list or one dict, and name those that have no name."""
+    given = fits[0] if len(fits) == 1 and isinstance(fits[0], Mapping | list | tuple) else fits
+    values = list(given.values() if isinstance(given, Mapping) else given)
+    if len(values) < least or not all(isinstance(fit, Results) for fit in values):
+        raise DataError(
+            f"Pass at least {least} results of glm, mle or loglinear, or a dict of them by name."
+        )
+    if isinstance(given, Mapping):
+        return dict(given)
+    names = [fit.formula if fit.estimator == "glm" else fit.estimator for fit in values]
+    names = [
+        name if fit.link == "log" else f"{name} ({fit.link})"
+        for name, fit in zip(names, values, strict=True)
+    ]
+    if len(set(names)) < len(names):
+        names = [f"{k + 1}: {name}" for k, name in enumerate(names)]
+    return dict(zip(names, values, strict=True))
+
+
+def _comparable(fits: tuple, least: int) -> dict[Any, Results]:
+    named = _named(fits, least)
+    (first_name, first), *others = named.items()
+    for name, fit in others:
+        if reason := difference(first._fit, fit._fit):
+            raise DataError(
+                f"{quote(first_name)} and {quote(name)} {reason}. Their likelihoods cannot be "
+                "compared; fit the same data with the same truncation."
+            )
+    return named
+
+
+def _extra_directions(small: Inference, large: Inference) -> np.ndarray | None:
+    """Return the combinations of `large`'s coefficients that `small` holds at zero, if nested."""
+    design, likelihood = small.fit.design, large.profile.likelihood
+    assert isinstance(likelihood, Likelihood)
+    observed, size = likelihood.observed, len(large.fit.params)
+    if size <= len(design.names) or not set(design.formula.variables) <= set(
+        observed.formula.variables
+    ):
+        return None
+    triangle = np.zeros((size + len(design.names),) * 2)
+    for block in observed.blocks():
+        own = design.matrix(formula_table(observed.table(block), design.formula, False))
+        rows = np.hstack([likelihood.predictors(block), own]) * np.sqrt(block.weight)[:, None]
+        triangle = np.asarray(np.linalg.qr(np.vstack([triangle, rows]), mode="r"))
+    left_over = np.linalg.norm(triangle[size:, size:], axis=0)
+    if not (left_over <= 1e-7 * np.linalg.norm(triangle[:, size:], axis=0)).all():
+        return None
+    mix = np.linalg.solve(triangle[:size, :size], triangle[:size, size:])
+    # The same names may hold other values, in another frame or unit.
+    if not np.isclose(likelihood.value(mix @ small.fit.params), small.fit.scores.llf, 1e-6, 1e-4):
+        return None
+    return null_space((mix / np.linalg.norm(mix, axis=0)).T).T @ np.linalg.inv(likelihood.basis)

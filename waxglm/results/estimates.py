@@ -1,0 +1,300 @@
+"""The figures of a fit: its coefficients, their uncertainty, and its scores."""
+
+from typing import Literal, NoReturn
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtr
+
+from waxglm.errors import UndefinedError
+from waxglm.fitting.fit import Fit
+from waxglm.fitting.inference import Inference
+from waxglm.results import decay
+
+
+class Estimates:
+    """The part of `Results` that reads figures off a fit."""
+
+    __slots__ = ("_fit", "_inference")
+    _fit: Fit
+    _inference: Inference
+
+    def __init__(self, fit: Fit) -> None:
+        object.__setattr__(self, "_fit", fit)
+        object.__setattr__(self, "_inference", Inference(fit))
+
+    def __setattr__(self, name: str, value: object) -> NoReturn:
+        raise AttributeError(f"Results cannot be changed, so {name} cannot be set.")
+
+    def __reduce__(self) -> tuple:
+        return type(self), (self._fit,)
+
+    def __repr__(self) -> str:
+        params = ", ".join(f"{name}={value:.4g}" for name, value in self.params.items())
+        return f"<Results of {self.estimator}({self.formula!r}, link={self.link!r}): {params}>"
+
+    @property
+    def estimator(self) -> str:
+        """The function that made the fit: "glm", "mle" or "loglinear"."""
+        return self._fit.estimator
+
+    @property
+    def formula(self) -> str:
+        """The formula."""
+        return self._fit.design.formula.text
+
+    @property
+    def link(self) -> str:
+        """The link function: "log", "cloglog" or "logit"."""
+        return self._fit.link
+
+    @property
+    def cov_type(self) -> str:
+        """The kind of covariance: "dyadic" allows for shared nodes, "model" does not."""
+        return self._fit.cov_type
+
+    @property
+    def unit(self) -> str | None:
+        """The unit of distance, if it has a name."""
+        return self._fit.observed.about.unit
+
+    @property
+    def route(self) -> str:
+        """What was read: the "exact" pairs, a "summary" of their distances, or link "lengths"."""
+        return self._fit.observed.route
+
+    @property
+    def at_boundary(self) -> bool:
+        """Whether the estimate lies on a constraint: p = 1 at a link, or `mle`'s s = 0 or q = 1.
+
+        Intervals and tests then come from the profile likelihood.
+        """
+        return self._fit.at_boundary
+
+    @property
+    def converged(self) -> bool:
+        """Always true: a fit that does not converge raises `EstimationError`."""
+        return True
+
+    @property
+    def params(self) -> pd.Series:
+        """The coefficients, by term."""
+        return self._by_term(self._fit.params)
+
+    @property
+    def bse(self) -> pd.Series:
+        """The coefficients' standard errors. On a boundary they are only a rough guide."""
+        return self._by_term(self._inference.wald.bse)
+
+    @property
+    def tvalues(self) -> pd.Series:
+        """The z statistics: Wald's, or on a boundary the signed root of the likelihood ratio."""
+        return self._by_term(self._inference.statistics)
+
+    @property
+    def pvalues(self) -> pd.Series:
+        """Two-sided p-values for each coefficient being zero."""
+        return self._by_term(2 * ndtr(-np.abs(self._inference.statistics)))
+
+    def cov_params(self) -> pd.DataFrame:
+        """Return the covariance matrix of the coefficients, of the kind `cov_type`."""
+        names, known = self._fit.design.names, self._known
+        return pd.DataFrame(self._fit.cov * np.outer(known, known), index=names, columns=names)
+
+    def conf_int(
+        self, alpha: float = 0.05, *, method: Literal["wald", "profile"] | None = None
+    ) -> pd.DataFrame:
+        """Return confidence intervals for the coefficients.
+
+        Parameters
+        ----------
+        alpha : float
+            The chance of missing; 0.05 gives 95% intervals.
+        method : {"wald", "profile"}, optional
+            By default the profile likelihood on a boundary, and Wald's otherwise.
+
+        Returns
+        -------
+        DataFrame
+            By term, the lower limit in column 0 and the upper in column 1, as in statsmodels.
+        """
+        ends = self._inference.intervals(np.eye(len(self._fit.params)), alpha, method)
+        ends = np.minimum(ends, 0) if self._fit.nonpositive else ends
+        return pd.DataFrame(ends * self._known[:, None], index=self._fit.design.names)
+
+    @property
+    def s(self) -> float:
+        """The rate of decay, per unit of distance, with any other terms held fixed.
+
+        It exists if distance enters the formula as one plain term.
+        """
+        name = self._fit.slope_name
+        if name is None:
+            raise UndefinedError(
+                f"{self.formula!r} has no single rate of decay s. That needs distance as one "
+                "plain term (name a frame's column with distance=). See params instead."
+            )
+        return 0.0 - float(self.params[name])
+
+    @property
+    def q(self) -> float:
+        """The curve's height at distance 0, exp(Intercept). It exists for distance alone.
+
+        From lengths with no node count, it is NaN.
+        """
+        if not decay.has_q(self._fit):
+            raise UndefinedError(
+                f"{self.formula!r} has no single q. That needs distance as the only term, as in "
+                '"edge ~ distance". See params instead.'
+            )
+        with np.errstate(over="ignore"):
+            return float(np.exp(self.params.get("Intercept", 0.0)))
+
+    def decay_params(self, alpha: float = 0.05) -> pd.DataFrame:
+        """Return s, q and their relatives, as far as the formula defines them.
+
+        Parameters
+        ----------
+        alpha : float
+            The chance that an interval misses.
+
+        Returns
+        -------
+        DataFrame
+            Columns ``estimate``, ``conf_low`` and ``conf_high``. Rows ``s`` (per unit of
+            distance), ``q``, ``half_distance`` (log 2 / s, in units of distance), and the
+            ``alpha`` and ``beta`` of networkx's p = beta exp(-d / (alpha L)), where L is the
+            largest distance between two nodes.
+        """
+        columns = ["estimate", "conf_low", "conf_high"]
+        return decay.decay_table(self._fit, self.tidy(alpha).set_index("term")[columns])
+
+    @property
+    def nobs(self) -> int:
+        """The number of pairs in the fit; from lengths with no node count, of lengths."""
+        fit, about = self._fit, self._fit.observed.about
+        return (
+            about.n_pairs if fit.known_scores is None and about.window.is_open else fit.scores.nobs
+        )
+
+    @property
+    def n_edges(self) -> int:
+        """The number of links in the fit."""
+        return self._fit.n_links
+
+    @property
+    def n_nodes(self) -> int | None:
+        """The number of nodes in the fit, if it is known."""
+        return self._fit.observed.about.n_nodes
+
+    @property
+    def left_out(self) -> tuple[str, ...]:
+        """In words, each part of the data that the fit did not use."""
+        return self._fit.left_out
+
+    @property
+    def df_model(self) -> int:
+        """The number of coefficients less one, as in statsmodels."""
+        return len(self._fit.params) - 1
+
+    @property
+    def df_resid(self) -> int:
+        """The number of pairs less the number of coefficients."""
+        return self.nobs - self._n_params
+
+    @property
+    def llf(self) -> float:
+        """The Bernoulli log-likelihood of all pairs at the estimate, whichever the estimator.
+
+        From bare lengths it is the paper's likelihood, which compares only with other fits
+        to the same lengths in the same region.
+        """
+        return self._fit.scores.llf
+
+    @property
+    def llnull(self) -> float:
+        """The log-likelihood of the Erdos-Renyi graph, which has one chance for all pairs."""
+        return self._fit.scores.llnull
+
+    @property
+    def deviance(self) -> float:
+        """Minus twice `llf`."""
+        return -2 * self.llf
+
+    @property
+    def null_deviance(self) -> float:
+        """Minus twice `llnull`."""
+        return -2 * self.llnull
+
+    @property
+    def aic(self) -> float:
+        """Akaike's information criterion; lower is better."""
+        return self.deviance + 2 * self._n_params
+
+    @property
+    def aicc(self) -> float:
+        """`aic` corrected for a small number of pairs."""
+        k = self._n_params
+        return self.aic + 2 * k * (k + 1) / (self.df_resid - 1) if self.df_resid > 1 else np.inf
+
+    @property
+    def bic(self) -> float:
+        """The Bayesian information criterion, with pairs as the sample; lower is better."""
+        return float(self.deviance + self._n_params * np.log(self.nobs))
+
+    def tidy(self, alpha: float = 0.05) -> pd.DataFrame:
+        """Return one row per coefficient, as R's broom does.
+
+        Parameters
+        ----------
+        alpha : float
+            The chance that an interval misses.
+
+        Returns
+        -------
+        DataFrame
+            Columns ``term``, ``estimate``, ``std_error``, ``statistic``, ``p_value``,
+            ``conf_low`` and ``conf_high``.
+        """
+        ends = self.conf_int(alpha)
+        columns = {"estimate": self.params, "std_error": self.bse, "statistic": self.tvalues}
+        columns |= {"p_value": self.pvalues, "conf_low": ends[0], "conf_high": ends[1]}
+        return pd.DataFrame(columns).reset_index(names="term")
+
+    def glance(self) -> pd.DataFrame:
+        """Return the fit as a whole in one row, ready to stack with those of other fits.
+
+        Returns
+        -------
+        DataFrame
+            Its columns are attributes of the fit. ``s`` and ``q`` are NaN where undefined.
+        """
+        names = "estimator formula link cov_type unit n_nodes n_edges s q at_boundary df_model"
+        row = {name: getattr(self, name, np.nan) for name in names.split()}
+        for name in (
+            "nobs",
+            "llf",
+            "llnull",
+            "deviance",
+            "null_deviance",
+            "df_resid",
+            "aic",
+            "aicc",
+            "bic",
+        ):
+            row[name] = getattr(self, name) if self._fit.scores_are_quick else np.nan
+        return pd.DataFrame([row])
+
+    @property
+    def _known(self) -> np.ndarray:
+        """For each coefficient 1, or NaN if the data say nothing of it."""
+        known = np.ones(len(self._fit.params))
+        known[0] = 1 if self._fit.knows_q else np.nan
+        return known
+
+    @property
+    def _n_params(self) -> int:
+        return int(np.nansum(self._known))
+
+    def _by_term(self, values: np.ndarray) -> pd.Series:
+        return pd.Series(values * self._known, index=self._fit.design.names)

@@ -1,0 +1,178 @@
+"""Tests of hypotheses about one fit, which follow its covariance."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import patsy
+from scipy.special import chdtrc
+
+from waxglm.errors import DataError, UndefinedError, listing
+from waxglm.fitting.inference import Inference
+from waxglm.fitting.length_likelihood import LengthLikelihood
+from waxglm.fitting.profile import relative_variances
+from waxglm.results.render import Facts, Report, Summary, number, p_value
+
+
+@dataclass(frozen=True, repr=False)
+class HypothesisTest(Report):
+    """A likelihood-ratio test, which prints like those of R.
+
+    Attributes
+    ----------
+    statistic : float
+        Twice the gain in log-likelihood, divided by `inflation`.
+    df : int
+        The number of constraints.
+    pvalue : float
+    inflation : float
+        How much dependence between links raises the variance; 1 if there is none.
+    method, data, alternative : str
+        What was tested, on what, and against what.
+    """
+
+    statistic: float
+    df: int
+    pvalue: float
+    inflation: float
+    method: str
+    data: str
+    alternative: str
+
+    @property
+    def result(self) -> str:
+        """The statistic and the p-value in one line."""
+        shown = p_value(self.pvalue)
+        shown = f"< {shown[1:]}" if shown.startswith("<") else f"= {shown}"
+        return f"LR = {number(self.statistic)}, df = {self.df}, p-value {shown}"
+
+    def summary(self) -> Summary:
+        """Return the report."""
+        facts = [("data", self.data), ("result", self.result), ("alternative", self.alternative)]
+        if abs(self.inflation - 1) > 1e-9:
+            facts.append(("dependence", f"the plain ratio was divided by {self.inflation:.3g}"))
+        return Summary(self.method, [Facts(facts)])
+
+
+def adjusted(ratio: float, inflations: np.ndarray) -> tuple[float, float, float]:
+    """Return the mean inflation, the ratio divided by it, and its p-value.
+
+    Under dependence the ratio is a sum of chi-squares weighted by `inflations`. Matching two
+    moments of that sum is Rao and Scott's second-order correction.
+    """
+    mean, ratio = float(inflations.mean()), max(ratio, 0.0)
+    evenness = mean**2 / (inflations**2).mean()
+    return mean, ratio / mean, float(chdtrc(len(inflations) * evenness, ratio / mean * evenness))
+
+
+def distance_test(inference: Inference) -> HypothesisTest:
+    """Test whether distance matters, keeping any other terms."""
+    fit = inference.fit
+    about, names = fit.observed.about, fit.design.names
+    dropped = fit.design.columns_using(about.distance)
+    if not dropped.any() or dropped.all():
+        raise UndefinedError(
+            f"{fit.design.formula.text!r} needs both a term in distance and an intercept for "
+            "there to be a model without distance to test against."
+        )
+    rows, only_distance = (
+        np.eye(len(names))[dropped],
+        (~dropped).sum() == 1 and "Intercept" in names,
+    )
+    if fit.estimator == "glm" and only_distance:
+        params, ratio = fit.params, 2 * (fit.scores.llf - fit.scores.llnull)
+        inflations = relative_variances(rows, fit.cov, fit.model_cov)
+    else:
+        profile = inference.profile
+        params, likelihood = profile.params, profile.likelihood
+        if isinstance(likelihood, LengthLikelihood):
+            null = likelihood.matching(0)
+            ratio = 2 * (profile.top - likelihood.evaluate(likelihood.coordinates(null))[0])
+            inflations = profile.inflations(rows, null)
+        else:
+            ratio = 2 * (profile.top - fit.scores.llnull) if only_distance else profile.ratio(rows)
+            inflations = profile.inflations(rows)
+    falls = fit.slope_name is None or params[names.index(fit.slope_name)] < 0
+    inflation, statistic, pvalue = adjusted(ratio * falls, inflations)
+    alternative = "the chance of a link depends on distance"
+    if fit.slope_name is not None:
+        # The null, s = 0, is on the edge of the alternative: half of its graphs give a ratio of 0.
+        pvalue = pvalue / 2 if statistic > 0 else 1.0
+        alternative = "the chance of a link falls with distance (s > 0)"
+    null_model = "the Erdos-Renyi graph" if only_distance else "the other terms alone"
+    return HypothesisTest(
+        statistic,
+        len(rows),
+        pvalue,
+        inflation,
+        f"Likelihood-ratio test of distance, against {null_model}",
+        fit.describe(),
+        alternative,
+    )
+
+
+def t_test(inference: Inference, r_matrix: Any) -> Any:
+    """Test each linear hypothesis by itself."""
+    from statsmodels.stats.contrast import ContrastResults
+
+    rows, values = _constraints(inference, r_matrix)
+    effect, errors = (
+        rows @ inference.fit.params,
+        np.sqrt(((rows @ inference.fit.cov) * rows).sum(axis=1)),
+    )
+    if inference.fit.at_boundary:
+        statistics = np.array(
+            [inference.profile.signed_root(*each) for each in zip(rows, values, strict=True)]
+        )
+    else:
+        statistics = (effect - values) / errors
+    result = ContrastResults(
+        effect=effect, statistic=statistics, sd=errors, df_denom=np.inf, distribution="norm"
+    )
+    if inference.fit.at_boundary:
+        result.conf_int = lambda alpha=0.05: inference.intervals(rows, alpha)
+    return result
+
+
+def wald_test(inference: Inference, r_matrix: Any) -> Any:
+    """Test linear hypotheses jointly."""
+    from statsmodels.stats.contrast import ContrastResults
+
+    (rows, values), fit = _constraints(inference, r_matrix), inference.fit
+    # Scaling keeps coefficients in very different units from looking redundant.
+    sizes = np.sqrt(np.where(fit.cov.diagonal() > 0, fit.cov.diagonal(), 1))
+    lengths = np.linalg.norm(rows * sizes, axis=1)
+    rows, values = rows / lengths[:, None], values / lengths
+    if np.linalg.matrix_rank(rows * sizes) < len(rows):
+        raise DataError("The hypotheses repeat or contradict each other. Leave one out.")
+    if fit.at_boundary:
+        _, statistic, pvalue = adjusted(
+            inference.profile.ratio(rows, values), inference.profile.inflations(rows)
+        )
+    else:
+        gap = rows @ fit.params - values
+        statistic = float(gap @ np.linalg.solve(rows @ fit.cov @ rows.T, gap))
+        pvalue = chdtrc(len(rows), statistic)
+    result = ContrastResults(
+        chi2=statistic,
+        df_denom=len(rows),
+        statistic=statistic,
+        distribution="chi2",
+        dist_args=(len(rows),),
+    )
+    result.pvalue = pvalue
+    return result
+
+
+def _constraints(inference: Inference, r_matrix: Any) -> tuple[np.ndarray, np.ndarray]:
+    names = inference.fit.design.names
+    try:
+        constraint = patsy.DesignInfo(names).linear_constraint(r_matrix)
+    except (patsy.PatsyError, TypeError, ValueError) as error:
+        raise DataError(
+            f"Cannot read the hypothesis {r_matrix!r} ({getattr(error, 'message', error)}). Write "
+            f'equations in the terms {listing(names)}, as in "distance = 0".'
+        ) from None
+    if not inference.fit.knows_q and constraint.coefs[:, 0].any():
+        raise UndefinedError("The intercept is unknown. Fit again with n_nodes=.")
+    return constraint.coefs, constraint.constants[:, 0]
