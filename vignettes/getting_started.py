@@ -6,7 +6,6 @@
 
 # %%
 import matplotlib.pyplot as plt
-import pandas as pd
 
 import waxglm as wg
 
@@ -35,23 +34,27 @@ print(fit.summary())
 print(fit.predict_interval([100, 1000, 3000]))
 
 # %% [markdown]
-# The shortest pairs lie above the line, and so do the longest: the decay is steeper at first,
-# and flatter later, than one exponential allows.
+# ## Does the model fit?
+#
+# Only roughly. The longest links are longer than one exponential allows, and a few hubs have far
+# more links than their places explain. Simulating from the fit confirms the trouble with degrees.
 
 # %%
 fit.plot()
+print(fit.influential_nodes(3))
+print(fit.gof(seed=1))
 
 # %% [markdown]
 # ## Other estimators, and another shape
 #
-# All fits score the same pairs, so their rows can be stacked. The three estimators agree to
-# well within the interval. A power law, `log(distance)`, has the lowest AIC.
+# The three estimators agree to well within the interval. All fits score the same pairs, so they
+# can be ranked: a power law, `log(distance)`, has the lowest AIC.
 
 # %%
-fits = [fit, wg.mle(net), wg.loglinear(net), wg.glm("edge ~ log(distance)", net, link="cloglog")]
-table = pd.concat([each.glance() for each in fits], ignore_index=True)
-print(table[["estimator", "formula", "s", "q", "aic"]])
+fits = {"glm": fit, "mle": wg.mle(net), "loglinear": wg.loglinear(net)}
+print({name: round(1000 * each.s, 2) for name, each in fits.items()}, "per 1000 km")
 
-# %%
-fits[-1].plot()
+fits["power law"] = wg.glm("edge ~ log(distance)", net, link="cloglog")
+print(wg.compare(fits)[["aic", "weight_aic"]])
+wg.plot_fits({name: fits[name] for name in ("glm", "power law")})
 plt.show()

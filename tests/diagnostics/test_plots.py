@@ -41,3 +41,66 @@ def test_a_fit_without_distances_says_what_a_plot_needs():
     fit = wg.glm("edge ~ group_source", waxman(40).pairs().drop(columns="distance"))
     with pytest.raises(wg.UndefinedError, match="distance="):
         fit.plot("decay")
+
+
+NET = waxman(60)
+SQUARE = wg.Square(1)
+
+
+@pytest.mark.parametrize(
+    ("fit", "titles"),
+    [
+        (lambda: wg.glm("edge ~ distance", NET), "Decay Binned Q-Q Degrees"),
+        (lambda: wg.loglinear(NET, region=SQUARE), "Decay Binned Q-Q Degrees"),
+        (lambda: wg.mle(NET.lengths, region=SQUARE), "Decay Binned Q-Q Profile"),
+        (lambda: wg.loglinear(NET.lengths, region=SQUARE), "Decay Binned Q-Q"),
+        (lambda: wg.mle(n_edges=90, mean_length=0.3, region=SQUARE), "Profile"),
+        (lambda: wg.glm("edge ~ group_source", NET.pairs().drop(columns="distance")), "Degrees"),
+    ],
+)
+def test_the_sheet_has_every_panel_that_the_data_allow(fit, titles, monkeypatch):
+    monkeypatch.delattr(plt, "show")
+    figure = fit().plot()
+    figure.canvas.draw()
+    assert [ax.get_title().split()[0] for ax in figure.axes] == titles.split()
+
+
+def test_the_panels_show_the_fits_own_figures():
+    fit = wg.glm("edge ~ distance", NET)
+    binned, degrees, residual_map, profile = fit.plot(["binned", "degrees", "map", "profile"]).axes[
+        :4
+    ]
+    nodes, residuals = fit.residuals("node"), binned.lines[-1].get_ydata()
+    np.testing.assert_array_equal(residuals, fit.residuals("binned")["residual"][: len(residuals)])
+    np.testing.assert_array_equal(
+        degrees.collections[-1].get_offsets(), nodes[["expected", "degree"]]
+    )
+    dots, places = residual_map.collections[-1], NET.nodes.set_index("x")["id"]
+    np.testing.assert_array_equal(
+        dots.get_array(), nodes["residual"][places[dots.get_offsets()[:, 0].data]]
+    )
+    s, statistic = profile.lines[0].get_data()
+    assert s[statistic.argmin()] == pytest.approx(fit.s)
+
+
+def test_the_expected_quantiles_are_those_of_the_fitted_lengths():
+    from scipy.stats import beta
+
+    fit, pairs = wg.glm("edge ~ distance", NET), NET.pairs()
+    expected, observed = fit.plot("qq").axes[0].lines[-1].get_data()
+    rank = np.arange(1, NET.n_edges + 1)
+    order = pairs["distance"].argsort()
+    shares = fit.predict()[order].cumsum() / fit.predict().sum()
+    theirs = pairs["distance"][order].to_numpy()[
+        np.searchsorted(shares, beta.median(rank, rank[::-1]))
+    ]
+    np.testing.assert_array_equal(observed, np.sort(NET.lengths))
+    np.testing.assert_allclose(expected, theirs, rtol=2e-3)
+
+
+def test_a_refused_panel_leaves_no_figure_open():
+    with pytest.raises(wg.UndefinedError, match="positions"):
+        wg.mle(NET.pairs()).plot("map")
+    with pytest.raises(wg.DataError, match="'binned'"):
+        wg.mle(NET).plot("fit.png")
+    assert not plt.get_fignums()

@@ -1,1 +1,1 @@
-"""Setting a fit beside its data: observed link rates, and plots."""
+"""Setting a fit beside its data: residuals, goodness of fit and plots."""

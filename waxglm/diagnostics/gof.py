@@ -42,28 +42,35 @@ class Comparison:
             }
         )
 
-    def table(self) -> pd.DataFrame:
-        """Return a row per feature with its Monte Carlo p-value; a distance has one tail."""
+    def pvalues(self) -> pd.DataFrame:
+        """Return each graph's Monte Carlo p-values among all of them; a distance has one tail."""
         values = self.statistics()
-        observed, simulated = values.iloc[0], values.iloc[1:]
-        above, below = (values >= observed).mean(), (values <= observed).mean()
-        two_sided = np.minimum(2 * np.minimum(above, below), 1)
+        above, below = (
+            values.rank(method="max", ascending=up) / len(values) for up in (False, True)
+        )
+        pvalues = np.minimum(2 * np.minimum(above, below), 1)
+        distances = values.columns.intersection(DISTRIBUTIONS)
+        pvalues[distances] = above[distances]
+        return pvalues
+
+    def table(self) -> pd.DataFrame:
+        """Return a row per feature: the observed value among the simulated ones."""
+        values = self.statistics()
+        simulated = values.iloc[1:]
         columns = {
-            "observed": observed,
+            "observed": values.iloc[0],
             "mean": simulated.mean(),
             "low": simulated.quantile(0.025),
             "high": simulated.quantile(0.975),
-            "p_value": above.where(above.index.isin(DISTRIBUTIONS), two_sided),
+            "p_value": self.pvalues().iloc[0],
         }
         return pd.DataFrame(columns).rename_axis("feature")
 
     def overall(self) -> float:
-        """Return the p-value of the feature that lies farthest out, allowing for the choice."""
-        values = self.statistics()
-        scores = ((values - values.mean()) / values.std()).fillna(0)
-        scores.loc[:, ~scores.columns.isin(DISTRIBUTIONS)] = scores.abs()
-        farthest = scores.max(axis=1)
-        return float((farthest >= farthest.iloc[0]).mean())
+        """Rank the observed graph by its least p-value, and among equals by their product."""
+        pvalues = self.pvalues()
+        keys = list(zip(pvalues.min(axis=1), np.log(pvalues).sum(axis=1).round(9), strict=True))
+        return float(np.mean([key <= keys[0] for key in keys]))
 
 
 def compare_with_simulations(fit: Fit, draws: int, seed: Seed, n_jobs: int | None) -> Comparison:

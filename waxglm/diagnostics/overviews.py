@@ -90,6 +90,7 @@ def draw_gof(
             )
             each.hist(values[1:], bins, color=GREY, alpha=0.45, label="simulated")  # type: ignore[arg-type]
             each.axvline(values[0], color=BLUE, linewidth=2, label="observed")
+            each.margins(x=0.05 if np.ptp(values) else 2)
             each.xaxis.set_major_locator(MaxNLocator(6, integer=whole, min_n_ticks=1))
             label_axes(each, heading, _SCALES[name], "simulated graphs")
     return figure

@@ -58,11 +58,15 @@ class Panels:
         return figure
 
     @cached_property
+    def all_bins(self) -> pd.DataFrame:
+        """The binned counts."""
+        return binned(self.fit)
+
+    @cached_property
     def bins(self) -> pd.DataFrame:
-        """The binned counts, without the far pairs if there are no links among them."""
-        table = binned(self.fit)
-        far = table["high"] - table["low"] > 1.5 * (table["high"] - table["low"]).iloc[0]
-        return table[~far | (table["links"] > 0) | (table["expected"] > 1)]
+        """The binned counts without the wide last bin, whose rate says little of any distance."""
+        width = self.all_bins["high"] - self.all_bins["low"]
+        return self.all_bins[(width <= 1.5 * width.iloc[0]) | (self.all_bins["links"] > 0)]
 
     def curve(self, ax: Axes, colour: str, style: str = "-") -> tuple[object, np.ndarray]:
         """Draw the fitted chance with its band; return its legend handle and its heights."""
@@ -122,7 +126,7 @@ class Panels:
 
     def residuals(self, ax: Axes) -> None:
         """Deviance residuals of the bins' link counts, against distance."""
-        table = self.bins
+        table = self.all_bins if self.all_bins["expected"].iloc[-1] > 1 else self.bins
         edges = table[["low", "high"]].to_numpy().ravel()
         low, high = (np.repeat(table[f"envelope_{end}"].to_numpy(), 2) for end in ("low", "high"))
         ax.fill_between(edges, low, high, **_ENVELOPE)  # type: ignore[arg-type]
@@ -148,7 +152,7 @@ class Panels:
             ax,
             "Q-Q plot of link lengths",
             f"expected {self.about.label}",
-            f"observed {self.about.label}",
+            f"observed length ({self.about.unit or 'same units'})",
         )
 
     def degrees(self, ax: Axes) -> None:
@@ -164,7 +168,7 @@ class Panels:
             table["degree"],
             size,
             BLUE,
-            alpha=opacity,
+            alpha=np.where(table["residual"].abs() > 3, 0.9, opacity),  # type: ignore[arg-type]
             linewidths=0,
             rasterized=len(table) > 5000,
         )

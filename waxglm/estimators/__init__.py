@@ -1,1 +1,1 @@
-"""The three estimators: `glm`, `loglinear` and `mle`."""
+"""The estimators `glm`, `loglinear` and `mle`, and fitting many networks with one."""

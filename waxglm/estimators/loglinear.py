@@ -169,11 +169,16 @@ def _solve(likelihood: Likelihood, bins: Bins, weighted: bool) -> Estimate:
     # The extra pair keeps a bin in which all pairs are linked from counting as free of error.
     variance = links * (1 - links / (pairs + 1))
     meat = weighted_square(np.column_stack([np.ones_like(effect), unit * effect]), variance)
+    # With weights, a link also pulls the line towards its bin, and a pair moves the bin's place.
+    place = total / pairs
+    misfit = np.log(np.maximum(rate, 1e-300)) + s * place
+    misfit = (misfit - np.average(misfit[1:-1], weights=links[1:-1])) * weighted
 
     def score(block: Block, matrix: np.ndarray) -> np.ndarray:
         where = bins.place(block.distance)
-        residuals = block.linked - np.exp(matrix @ theta), block.linked - rate[where]
-        return np.column_stack([residuals[0], unit * effect[where] * residuals[1]])
+        expected = rate[where] * (1 - weighted * s * (block.distance - place[where]))
+        slope = effect[where] * (block.linked * (1 + misfit[where]) - expected)
+        return np.column_stack([block.linked - np.exp(matrix @ theta), unit * slope])
 
     return Estimate(theta, score, bread, meat, details=details)
 

@@ -1,1 +1,1 @@
-"""Metrics: how far apart two nodes are."""
+"""Metrics, and regions with the laws of their distances."""

@@ -1,1 +1,1 @@
-"""All work over node pairs, on arrays: blocks, distance summaries and per-node sums."""
+"""All work over node pairs, on arrays: blocks, distance summaries, per-node sums, link sampling."""

@@ -1,1 +1,1 @@
-"""The `Results` class and its summary."""
+"""The `Results` class, its summary and tests, and comparisons of fits."""

@@ -1,0 +1,107 @@
+import networkx as nx
+import numpy as np
+import pandas as pd
+import pytest
+from support import counted, every_estimator, needs_shared, real_network, waxman
+
+import waxglm as wg
+
+NET = waxman(80, s=8, q=0.5)
+SQUARE = wg.Square(1)
+
+
+@pytest.mark.parametrize("directed", [False, True])
+def test_the_observed_features_match_networkx(directed):
+    net = waxman(80, s=12, q=0.9, directed=directed)
+    graph, observed = (
+        net.to_networkx().to_undirected(),
+        wg.mle(net).gof(19, seed=0).table["observed"],
+    )
+    sizes = [len(part) for part in nx.connected_components(graph)]
+    assert observed["clustering"] == pytest.approx(nx.transitivity(graph))
+    assert observed[["components", "largest_component"]].tolist() == [len(sizes), max(sizes)]
+
+
+def test_true_graphs_are_rarely_rejected():
+    pvalues = [
+        wg.glm("edge ~ distance", waxman(60, seed=seed)).gof(19, seed).pvalue for seed in range(100)
+    ]
+    assert np.mean(np.array(pvalues) <= 0.05) < 0.1 and np.mean(pvalues) > 0.4
+
+
+def test_each_feature_notices_its_own_fault():
+    def pvalues(edges):
+        return wg.mle(wg.Network(NET.nodes, edges)).gof(99, seed=0).table["p_value"]
+
+    hubs = pd.concat(
+        [
+            NET.edges[:40],
+            pd.DataFrame(
+                [(a, b) for a in (0, 1, 2) for b in range(3, 80)], columns=["source", "target"]
+            ),
+        ]
+    )
+    triangles = pd.DataFrame(
+        [(k, k + 1 if k % 3 < 2 else k - 2) for k in range(78)], columns=["source", "target"]
+    )
+    band = NET.pairs().query("0.2 < distance < 0.25")[["source", "target"]]
+    assert pvalues(hubs)["degree"] == pvalues(band)["length"] == 0.01
+    assert (
+        pvalues(triangles)[["clustering", "components", "largest_component"]].tolist() == [0.02] * 3
+    )
+
+
+@needs_shared
+@pytest.mark.parametrize("name", ["worm", "us"])
+def test_real_networks_are_rejected_on_degree_and_clustering(name):
+    gof = wg.glm("edge ~ distance", real_network(name)).gof(99, seed=0)
+    assert (
+        gof.table["p_value"][["degree", "clustering"]].tolist() == [0.01, 0.02]
+        and gof.pvalue == 0.01
+    )
+
+
+@needs_shared
+def test_the_worms_link_rate_rises_at_long_range():
+    table = (
+        wg.glm("edge ~ distance", real_network("worm")).residuals("binned").set_index("distance")
+    )
+    assert (table["residual"][0.2:0.5] < -3).all() and (table["residual"][0.95:1.1] > 3).all()
+
+
+@pytest.mark.parametrize(
+    ("fit", "features"),
+    [
+        (lambda: wg.mle(NET.pairs(), truncate=(0, 0.5)), 5),
+        (lambda: wg.mle(NET, region=SQUARE), 5),
+        (lambda: wg.glm("edge ~ distance + I(group_source == group_target)", NET), 5),
+        (lambda: wg.glm("edge ~ group_source", NET.pairs().drop(columns="distance")), 4),
+        (lambda: wg.mle(NET.pairs()[["edge", "distance"]]), 1),
+        (lambda: wg.loglinear(NET.lengths, region=SQUARE, n_nodes=80), 1),
+        (lambda: wg.mle(NET, region=SQUARE, sample=40, seed=0), 1),
+    ],
+)
+def test_every_kind_of_fit_can_be_judged_and_bootstrapped(fit, features):
+    fit = fit()
+    gof, bootstrap = fit.gof(19, seed=0), fit.bootstrap(20, seed=0)
+    assert len(gof.table) == features and gof.table["p_value"].between(0.05, 1).all()
+    assert len(gof.plot().axes) == min(features, 4) and "p-value" in repr(gof)
+    assert (bootstrap.bse / fit.bse).between(0.3, 2).all() and "20 simulated" in repr(bootstrap)
+
+
+@every_estimator
+def test_the_bootstrap_agrees_with_the_models_standard_errors(estimator):
+    fit = estimator(waxman(100, q=0.5), cov_type="model")
+    bootstrap = fit.bootstrap(150, seed=0)
+    np.testing.assert_allclose(bootstrap.bse, fit.bse, rtol=0.2)
+    assert (
+        abs(bootstrap.conf_int().sub(bootstrap.bias, axis=0) - fit.conf_int()).max(axis=1)
+        < 0.7 * fit.bse
+    ).all()
+
+
+def test_workers_change_nothing_and_failures_are_counted():
+    fit = wg.glm("edge ~ distance", counted((1, 3, 4), (2, 1, 4)), link="cloglog")
+    one, two = (fit.bootstrap(40, seed=1, n_jobs=jobs) for jobs in (1, 2))
+    assert one.params.equals(two.params) and one.failed == 40 - len(one.params) > 0
+    assert fit.gof(19, seed=1).table.equals(fit.gof(19, seed=1, n_jobs=2).table)
