@@ -37,7 +37,8 @@ print(fit.predict_interval([100, 1000, 3000]))
 # ## Does the model fit?
 #
 # Only roughly. The longest links are longer than one exponential allows, and a few hubs have far
-# more links than their places explain. Simulating from the fit confirms the trouble with degrees.
+# more links than their places explain. Simulating from the fit rejects it, above all on
+# link lengths and clustering.
 
 # %%
 fit.plot()
