@@ -29,7 +29,7 @@ from waxglm.geometry.region import Region, Seed, check_region, generator
 from waxglm.network.network import Network
 from waxglm.pairs.extent import far_distance
 
-FORMULA = "edge ~ distance"
+FORMULA = Formula.parse("edge ~ distance", ["edge", "distance"])
 MAX_GRID = 100_000
 KEPT_FOR_PLOTS = 1 << 15
 
@@ -143,7 +143,7 @@ def observe_lengths(
     if isinstance(data, Network):
         if (n_nodes, n_edges, directed) != (None, None, None):
             raise DataError("A Network knows its n_nodes, n_edges and direction. Leave them out.")
-        network = observe_network(data, FORMULA, window)
+        network = observe_network(data, FORMULA.text, window)
         pairs = network.located.pairs
         _check_nodes(pairs.space, region)
         n_nodes, n_edges, directed = pairs.n_nodes, len(pairs.source), pairs.directed
@@ -174,13 +174,10 @@ def observe_lengths(
     if network is not None:
         about = replace(network.about, ids=network.about.ids if tally.read == n_edges else None)
     grid = None if grid is None else check_count("grid", grid, 2, MAX_GRID)
-    lengths = Lengths(about, _FORMULA, region, grid, tally, network)
+    lengths = Lengths(about, FORMULA, region, grid, tally, network)
     if not len(lengths.rule.t):
         raise EstimationError(f"{region} has no pairs within truncate={truncate}. Widen the range.")
     return lengths
-
-
-_FORMULA = Formula.parse(FORMULA, ["edge", "distance"])
 
 
 def _check_nodes(space: Space, region: Region) -> None:
@@ -194,10 +191,8 @@ def _check_nodes(space: Space, region: Region) -> None:
             f"The network's distances are {space.metric}, but those of {region} are "
             f"{model.metric}. Give both the same metric=."
         )
-    if (
-        planar
-        and (spread := int(np.count_nonzero(np.ptp(space.values, axis=0)))) != model.values.shape[1]
-    ):
+    spread = np.count_nonzero(np.ptp(space.values, axis=0))
+    if planar and spread != model.values.shape[1]:
         warn(
             f"The nodes spread in {spread} dimensions, unlike those of {region}, "
             "so s may be biased."
@@ -216,10 +211,9 @@ def _choose(count: int, sample: int | None, seed: Seed) -> np.ndarray | slice:
 
 
 def _is_stream(data: Any) -> bool:
-    chunks = isinstance(data, list | tuple) and all(np.ndim(part) for part in data[:1])
-    return isinstance(data, Iterator) or (
-        chunks and not any(isinstance(p, list | tuple) for p in data[:1])
-    )
+    """Whether `data` is an iterator, or a list of arrays; a list of lists may be a matrix."""
+    first = data[0] if isinstance(data, list | tuple) and data else None
+    return isinstance(data, Iterator) or isinstance(first, np.ndarray | pd.Series)
 
 
 def _read(data: Any, region: Region, window: Window, keep: float) -> Tally:

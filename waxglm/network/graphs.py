@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from waxglm.errors import DataError, quote
+from waxglm.geometry.metrics import GEOGRAPHIC_METRICS, PLANAR_METRICS
 from waxglm.network.columns import find_column
 from waxglm.network.tables import axis_names, set_aside
 
@@ -36,6 +37,29 @@ def graph_tables(
     positions = _positions(column, nodes["id"])
     axes = list(positions.columns)
     return set_aside(nodes, axes).join(positions), edges, axes
+
+
+def graph_options(graph: Any, columns: pd.Index, axes: list[str] | None, given: dict) -> dict:
+    """Complete the options that were `given` with what the graph records about itself."""
+    stored, given = graph.graph, {key: value for key, value in given.items() if value is not None}
+    options = {"directed": graph.is_directed(), "name": stored.get("name") or None, "coords": axes}
+    saved = str(stored.get("axes")).split()
+    if axes is None and set(saved) <= set(columns) and not given.keys() & {"lon", "lat", "metric"}:
+        options["coords"] = saved
+    metric, unit = stored.get("metric"), stored.get("unit")
+    if metric in PLANAR_METRICS + GEOGRAPHIC_METRICS and given.get("metric", metric) == metric:
+        options |= {"metric": metric, "unit": unit}
+        if metric in PLANAR_METRICS and unit and given.get("unit", unit) != unit:
+            raise DataError(
+                f"The coordinates are in {unit}, and unit={given['unit']!r} would only rename "
+                "that. Leave it out, or rescale the coordinates."
+            )
+    if given.get("directed") and not graph.is_directed():
+        raise DataError(
+            "The graph is undirected, so its links have no direction to keep. Leave out "
+            "directed=True, or pass graph.to_directed() for a link each way."
+        )
+    return options | given
 
 
 def to_graph(nodes: pd.DataFrame, edges: pd.DataFrame, directed: bool, **attributes: Any) -> Any:

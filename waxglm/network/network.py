@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from waxglm.errors import DataError, check_flag, listing, plural, warn
-from waxglm.geometry.metrics import GEOGRAPHIC_METRICS, PLANAR_METRICS, Space, distance_label
+from waxglm.geometry.metrics import Space, distance_label
 from waxglm.network import graphs, matrices, tables, writing
 from waxglm.network.located import Located
 from waxglm.pairs.blocks import PairSet
@@ -112,32 +112,7 @@ class Network:
         Network
         """
         nodes, edges, axes = graphs.graph_tables(graph, pos)
-        stored = graph.graph
-        defaults = {"directed": graph.is_directed(), "name": stored.get("name") or None}
-        saved = str(stored.get("axes")).split()
-        chosen = any(options.get(key) is not None for key in ("lon", "lat", "metric"))
-        defaults["coords"] = axes or (saved if set(saved) <= set(nodes) and not chosen else None)
-        metric = stored.get("metric")
-        if metric in PLANAR_METRICS + GEOGRAPHIC_METRICS and options.get("metric") in (
-            None,
-            metric,
-        ):
-            defaults |= {"metric": metric, "unit": stored.get("unit")}
-            if (
-                metric in PLANAR_METRICS
-                and defaults["unit"]
-                and options.get("unit") not in (None, defaults["unit"])
-            ):
-                raise DataError(
-                    f"The coordinates are in {defaults['unit']}, and unit={options['unit']!r} "
-                    "would only rename that. Leave it out, or rescale the coordinates."
-                )
-        options = defaults | {key: value for key, value in options.items() if value is not None}
-        if options["directed"] and not graph.is_directed():
-            raise DataError(
-                "The graph is undirected, so its links have no direction to keep. Leave out "
-                "directed=True, or pass graph.to_directed() for a link each way."
-            )
+        options = graphs.graph_options(graph, nodes.columns, axes, options)
         return cls(nodes, edges, id="id", source="source", target="target", **options)
 
     @classmethod
