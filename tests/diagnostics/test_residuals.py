@@ -128,3 +128,14 @@ def test_what_a_fit_cannot_know_is_refused(fit, message):
     for use in (lambda: fit.residuals("node"), fit.influential_nodes, lambda: fit.plot("degrees")):
         with pytest.raises(wg.UndefinedError, match=message):
             use()
+
+
+@pytest.mark.parametrize("estimator", [lambda net: wg.glm("edge ~ distance", net), wg.loglinear])
+def test_on_a_small_network_influence_is_exact_even_on_a_boundary(estimator):
+    net = wg.datasets.load("internetmci")
+    fit = estimator(net)
+    for node, change in fit.influential_nodes(19)["change_distance"].items():
+        rest = wg.Network(
+            net.nodes[net.nodes["id"] != node], net.edges[(net.edges != node).all(axis=1)]
+        )
+        assert change == pytest.approx(fit.s - estimator(rest).s, abs=1e-10)

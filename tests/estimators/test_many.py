@@ -46,6 +46,16 @@ def test_pooling_matches_one_glm_on_all_the_pairs(link):
     )
 
 
+@pytest.mark.parametrize("estimator", ["glm", "mle", "loglinear"])
+def test_a_network_pooled_with_itself_keeps_its_own_estimate(estimator):
+    fits = wg.fit_many(dict.fromkeys("ab", wg.datasets.load("aarnet")), estimator)
+    pooled, row = fits.pool(), fits.table.iloc[0]
+    assert pooled.s == pytest.approx(row["s"]) and fits.test_common_s().pvalue > 0.99
+    assert (pooled.high - pooled.low) * np.sqrt(2) == pytest.approx(
+        row["s_high"] - row["s_low"], rel=0.1
+    )
+
+
 def test_lengths_pool_to_the_fit_of_all_the_lengths():
     lengths = {name: net.lengths for name, net in NETS.items()}
     pooled = wg.fit_many(lengths, "mle", region=wg.Square(1)).pool()
@@ -76,6 +86,12 @@ def test_nodes_left_out_give_one_warning_in_all():
 
 
 def test_what_cannot_be_pooled():
+    uunet = wg.datasets.load("uunet")
+    with pytest.raises(wg.DataError, match="different units"):
+        wg.fit_many(
+            {1: uunet, 2: uunet.pairs().eval("miles = distance / 1.609").drop(columns="distance")},
+            "mle",
+        ).pool()
     with pytest.raises(wg.DataError, match="different units"):
         wg.fit_many({unit: wg.datasets.load("uunet", unit=unit) for unit in ("km", "miles")}).pool()
     with pytest.raises(wg.EstimationError, match="at least two"):

@@ -135,6 +135,7 @@ def test_on_a_boundary_linear_hypotheses_use_the_likelihood():
     [
         ("length = 0", "'distance'"),
         ([1, 2, 3], "Cannot read"),
+        ([0, 0], "zero weights"),
         ("distance = 0, distance = 1", "contradict"),
     ],
 )
@@ -159,3 +160,30 @@ def test_profile_intervals_inside_match_refits_with_an_offset():
         assert 2 * (fit.llf - fixed.fit().llf) == pytest.approx(statistic, abs=1e-4)
     with pytest.raises(wg.UndefinedError, match="no profile"):
         wg.loglinear(NET).conf_int(method="profile")
+
+
+def test_the_profile_of_mle_is_that_of_the_lengths_among_the_pairs():
+    net = wg.datasets.load("uunet")
+    fit, distance = wg.mle(net), net.pairs()["distance"].to_numpy()
+    table = fit.profile()[8:-4]
+
+    def llf(slope):
+        return slope * net.lengths.sum() - net.n_edges * np.log(np.exp(slope * distance).sum())
+
+    p = np.exp(-fit.s * distance)
+    information = net.n_edges * np.cov(distance, aweights=p, ddof=0)
+    ratios = [2 * (llf(-fit.s) - llf(value)) for value in table["value"]]
+    np.testing.assert_allclose(
+        table["statistic"] * fit.bse["distance"] ** 2 * information, ratios, atol=1e-4
+    )
+
+
+def test_hypotheses_may_spell_terms_as_the_formula_does():
+    fit = wg.glm(LARGE, PAIRS)
+    assert fit.t_test("I(distance**2)=0").pvalue == pytest.approx(fit.pvalues["I(distance ** 2)"])
+
+
+def test_a_flag_is_never_taken_for_the_distance():
+    flags = PAIRS[["edge"]].assign(same=1 * (PAIRS["group_source"] == PAIRS["group_target"]))
+    with pytest.raises(wg.UndefinedError, match="distance="):
+        wg.glm("edge ~ same", flags).test_distance()

@@ -37,7 +37,7 @@ def binned(fit: Fit, count: int | None = None) -> pd.DataFrame:
         table, trials = _length_bins(fit, fit.observed, bins)
     else:
         table, trials = _pair_bins(fit, fit.pairs, bins)
-    edges = np.minimum(bins.edges, fit.span[1])
+    edges = bins.edges
     table.insert(0, "low", edges[table.index])
     table.insert(1, "high", edges[table.index + 1])
     chance = np.clip(table["expected"].to_numpy() / trials, 0, 1)
@@ -124,4 +124,6 @@ def _bins(fit: Fit, count: int | None) -> Bins:
     edges = Bins.over_links(fit.observed, count).edges
     width = edges[-1] - edges[-2] or fit.observed.diameter() / 2
     edges = np.append(edges, edges[-1] + width * np.arange(1, max(len(edges) // 5, 2) + 1))
-    return Bins(np.append(edges, max(edges[-1] + width, fit.span[1])))
+    # The last bin ends at the greatest distance, and is at least half as wide as the others.
+    inner = edges[1:][edges[1:] < fit.span[1] - width / 2]
+    return Bins(np.concatenate([edges[:1], inner, fit.span[1:]]))

@@ -1,14 +1,18 @@
 """Residuals of pairs and of nodes, and the links and nodes that stand out."""
 
+from contextlib import suppress
+
 import numpy as np
 import pandas as pd
 from scipy.special import ndtri, rel_entr
 
-from waxglm.errors import UndefinedError
+from waxglm.errors import EstimationError, UndefinedError
 from waxglm.fitting.covariance import node_totals
 from waxglm.fitting.fit import Fit
+from waxglm.fitting.from_frame import FramePairs
 from waxglm.fitting.links import LINKS
-from waxglm.pairs.blocks import Block
+from waxglm.fitting.observed import Observed
+from waxglm.pairs.blocks import COMPILE_FROM_PAIRS, Block
 
 PAIR_KINDS = ("response", "pearson", "deviance", "quantile")
 
@@ -70,12 +74,9 @@ def surprising_links(fit: Fit) -> pd.DataFrame:
 
 
 def influential_nodes(fit: Fit) -> pd.DataFrame:
-    """Return all nodes with the one-step effect of dropping each, the largest first."""
+    """Return all nodes with the effect of dropping each, the largest first."""
     table = node_residuals(fit)
-    shifts = (
-        fit.shifts if fit.shifts is not None else fit.refit(fit.observed, cov_type="dyadic").shifts
-    )
-    assert shifts is not None
+    shifts = _shifts(fit)
     errors = np.sqrt(fit.cov.diagonal())
     known = np.flatnonzero(errors > 0)
     scaled = shifts[:, known] / errors[known]
@@ -87,11 +88,36 @@ def influential_nodes(fit: Fit) -> pd.DataFrame:
     return table.sort_values("cooks_distance", ascending=False, kind="stable")
 
 
+def _shifts(fit: Fit) -> np.ndarray:
+    """Return the change in the coefficients without each node: by refitting, if that is quick."""
+    observed = fit.observed
+    shifts = fit.shifts if fit.shifts is not None else fit.refit(observed, "dyadic").shifts
+    assert shifts is not None
+    # A refit would learn other centres and knots, and so change what the coefficients mean.
+    small = observed.about.n_pairs < COMPILE_FROM_PAIRS and not observed.formula.learns
+    if not small or not isinstance(observed, Observed):
+        return shifts
+    block, shifts = next(observed.blocks()), shifts.copy()
+    table = observed.table(block)
+    for node in range(len(shifts)):
+        keep = (np.array([block.source, block.target]) != node).all(axis=0)
+        rows = table[keep].reset_index(drop=True)
+        rest = FramePairs(observed.about, observed.formula, block[keep], rows, rows.index, np.nan)
+        # Where there is no estimate without the node, the approximation stays.
+        with suppress(EstimationError):
+            if (
+                rest.block.linked.any()
+                and (other := fit.refit(rest, "model")).design.names == fit.design.names
+            ):
+                shifts[node] = other.params - fit.params
+    return shifts
+
+
 def _ids(fit: Fit) -> pd.Index:
     ids = fit.pairs.about.ids
     if ids is None or fit.observed.about.ids is None:
         raise UndefinedError(
-            "This needs the two nodes of every pair. Fit a whole Network, or name a frame's "
-            "columns with source= and target=."
+            "This needs the two nodes of every pair. Fit a Network without sample=, or name a "
+            "frame's columns with source= and target=."
         )
     return ids

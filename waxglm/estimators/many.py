@@ -62,7 +62,7 @@ def fit_many(
     networks : dict
         By name, anything that the estimator takes.
     estimator : {"glm", "mle", "loglinear"} or callable
-        A callable takes one of the networks and returns a `Results`.
+        A callable takes one of the networks and returns a `Results` that has an ``s``.
     **options
         Passed to the estimator, as in ``link="cloglog"`` or ``region=``. For "glm",
         ``formula=`` is ``"edge ~ distance"`` by default.
@@ -93,6 +93,8 @@ def fit_many(
         for name, data in progress(networks.items(), len(networks), "networks"):
             try:
                 fit = estimator(data, **options)
+                if not isinstance(fit, Results):
+                    raise DataError(f"The estimator must return a fit, not {fit!r:.40}.")
                 rows.append(_row(fit))
                 fits[name] = fit
             except WaxglmError as error:
@@ -165,7 +167,8 @@ class Fits(Report):
         """Estimate one s for all the fitted networks, from their joint likelihood.
 
         Each network keeps its own other coefficients, and its likelihood is discounted by the
-        dependence that its covariance shows.
+        dependence that its covariance shows. `loglinear` fits, which have no likelihood of their
+        own, are weighted by their inverse variances.
 
         Parameters
         ----------
@@ -179,11 +182,7 @@ class Fits(Report):
         s, least = self._common
         level, ends = least + normal_quantile(alpha) ** 2, []
         step = (self.table["s_high"] - self.table["s_low"]).min() / 4
-        floor = (
-            0.0
-            if any(fit._fit.nonpositive or fit.route == "lengths" for fit in self.fits.values())
-            else -np.inf
-        )
+        floor = 0.0 if any(fit._fit.nonpositive for fit in self.fits.values()) else -np.inf
         for reach in (-step, step):
             while self._ratio(far := max(s + reach, floor)) < level and far > floor:
                 reach *= 2
@@ -260,40 +259,47 @@ class Fits(Report):
         return next((fit._fit.observed.about.per_unit for fit in self.fits.values()), "per unit")
 
     @cached_property
-    def _profiles(self) -> list[tuple[Profile, np.ndarray, float]]:
-        """For each fit: its profile, the row that picks out s, and the inflation of that."""
+    def _ratios(self) -> list[Callable[[float], float]]:
+        """For each fit, its likelihood-ratio statistic as a function of s."""
         if len(self.fits) < 2:
             raise EstimationError(
                 f"Pooling needs at least two fitted networks, but there are {len(self.fits)}. "
                 "See the column error of the table."
             )
         require_one_unit(self.fits)
+        if len({fit.unit for fit in self.fits.values()}) > 1:
+            warn(
+                "Only some of the networks name their unit of distance; pooling takes it as shared."
+            )
         if len(links := {fit.link for fit in self.fits.values()}) > 1:
             raise DataError(f"s means different things under the links {listing(links)}. Use one.")
-        parts = []
-        for fit in self.fits.values():
-            profile, row = (
-                fit._inference.profile,
-                -1.0 * (fit.params.index == fit._fit.slope_name)[None],
-            )
-            parts.append((profile, row, profile.inflations(row)[0]))
-        return parts
+        return [_ratio_of(fit) for fit in self.fits.values()]
 
     def _ratio(self, s: float) -> float:
         """Return the likelihood ratio between separate rates and the common rate `s`."""
-        return min(
-            sum(profile.ratio(row, s) / inflation for profile, row, inflation in self._profiles),
-            1e15,
-        )
+        return min(sum(ratio(s) for ratio in self._ratios), 1e15)
 
     @cached_property
     def _common(self) -> tuple[float, float]:
         """The common rate, and the ratio there."""
-        rates = [(row @ profile.params)[0] for profile, row, _ in self._profiles]
-        low, high = min(rates), max(rates)
-        s = low
-        if high > low:
+        s, high = self.table["s"].min(), self.table["s"].max()
+        if high > s:
             s = minimize_scalar(
-                self._ratio, bounds=(low, high), options={"xatol": 1e-8 * (high - low)}
+                self._ratio, bounds=(s, high), options={"xatol": 1e-8 * (high - s)}
             ).x
         return float(s), self._ratio(s)
+
+
+def _ratio_of(fit: Results) -> Callable[[float], float]:
+    if fit.estimator == "loglinear":
+        return partial(_wald_ratio, fit.s, fit.bse["distance"])
+    profile, row = fit._inference.profile, -1.0 * (fit.params.index == fit._fit.slope_name)[None]
+    return partial(_profile_ratio, profile, row, profile.inflations(row)[0])
+
+
+def _wald_ratio(estimate: float, error: float, s: float) -> float:
+    return ((s - estimate) / error) ** 2
+
+
+def _profile_ratio(profile: Profile, row: np.ndarray, inflation: float, s: float) -> float:
+    return profile.ratio(row, s) / inflation

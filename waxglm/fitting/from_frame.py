@@ -10,7 +10,7 @@ from waxglm.errors import DataError, plural, quote, warn
 from waxglm.fitting.design import evaluate, plain
 from waxglm.fitting.formula import Formula
 from waxglm.fitting.observed import MIRRORED, About, Observed, Window
-from waxglm.network.columns import check_frame, find_column, first_row, numbers
+from waxglm.network.columns import check_frame, column_unit, find_column, first_row, numbers
 from waxglm.pairs.blocks import Block, unit_weights
 
 
@@ -76,7 +76,7 @@ def observe_frame(
         name=origin.get("name"),
         distance=name,
         label=origin.get("label", f"{name} (units of the column)"),
-        unit=origin.get("unit"),
+        unit=origin.get("unit", column_unit(name)),
         n_nodes=None if ids is None else len(ids),
         ids=ids,
         directed=directed,
@@ -163,7 +163,11 @@ def _distances(
         return name, check_distances(frame[name])
     candidates = [column for column in frame.columns if find_column([column], "distance")]
     candidates = ["distance"] if "distance" in candidates else candidates
-    candidates = candidates or [v for v in formula.variables if frame[v].dtype.kind in "iuf"]
+    candidates = candidates or [
+        v
+        for v in formula.variables
+        if frame[v].dtype.kind in "iuf" and not frame[v].isin([0, 1]).all()
+    ]
     if len(candidates) == 1:
         try:
             return candidates[0], check_distances(frame[candidates[0]])

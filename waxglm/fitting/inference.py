@@ -46,7 +46,6 @@ class Inference:
         if method == "wald" or (method is None and not self.fit.at_boundary):
             margin = z * np.sqrt(np.maximum(((rows @ self.fit.cov) * rows).sum(axis=1), 0))
             return (rows @ self.fit.params)[:, None] + np.outer(margin, [-1, 1])
-        self._require_profile()
         distinct, index = np.unique(rows, axis=0, return_inverse=True)
         if len(distinct) > MAX_PROFILES:
             raise DataError(
@@ -63,18 +62,11 @@ class Inference:
     def profile_table(self, name: str) -> pd.DataFrame:
         """Return the likelihood-ratio statistic at values across the 99.9% interval of a term."""
         check_choice("term", name, self.fit.design.names[0 if self.fit.knows_q else 1 :])
-        self._require_profile()
         row, profile = 1.0 * (np.array(self.fit.design.names) == name), self.profile
         (low, high), best = profile.interval(row, normal_quantile(0.001)), row @ profile.params
         values = np.unique([*np.linspace(low, best, 16), *np.linspace(best, high, 16)])
         ratios = np.array([profile.ratio(row[None], value) for value in values])
         return pd.DataFrame({"value": values, "statistic": ratios / profile.inflations(row[None])})
-
-    def _require_profile(self) -> None:
-        if self.fit.estimator == "loglinear":
-            raise UndefinedError(
-                "loglinear does not maximise a likelihood, so it has no profile. Use glm or mle."
-            )
 
     def chances(self, table: pd.DataFrame, alpha: float) -> np.ndarray:
         """Return the chance of a link at each row, with its lower and upper limits (columns).
@@ -100,9 +92,22 @@ class Inference:
         return matrix
 
     @cached_property
-    def profile(self) -> Profile:
-        """The profile likelihood."""
+    def likelihood_profile(self) -> Profile:
+        """The profile of the likelihood on which all estimators are scored."""
         return Profile(self.fit)
+
+    @cached_property
+    def profile(self) -> Profile:
+        """The profile of the likelihood that the fit's own estimator maximises."""
+        fit = self.fit
+        if fit.estimator == "loglinear":
+            raise UndefinedError(
+                "loglinear does not maximise a likelihood, so it has no profile. Use glm or mle."
+            )
+        matched = fit.estimator == "mle" and "s_unbounded" not in fit.details
+        if matched and fit.observed.route != "lengths":
+            return Profile(fit, poisson=True)
+        return self.likelihood_profile
 
 
 def normal_quantile(alpha: float) -> float:

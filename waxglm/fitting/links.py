@@ -95,3 +95,12 @@ LINKS = {
     "cloglog": Link("cloglog", _cloglog, _cloglog_linked, _cloglog_unlinked),
     "logit": Link("logit", logit, _logit_linked, _logit_unlinked),
 }
+
+
+def _poisson_linked(eta: np.ndarray) -> Terms:
+    value, slope, curvature = _cloglog_unlinked(eta)
+    return eta + value, 1 + slope, curvature
+
+
+# Not a link that users choose: this is the likelihood that matching the mean length maximises.
+POISSON = Link("poisson", np.log, _poisson_linked, _cloglog_unlinked)

@@ -11,12 +11,12 @@ from waxglm.fitting.covariance import covariance, dyadic_parts, node_totals
 from waxglm.fitting.design import Design
 from waxglm.fitting.estimate import Estimate
 from waxglm.fitting.fit import Fit, Scores, choose_cov_type, coefficients
-from waxglm.fitting.from_frame import observe_frame
+from waxglm.fitting.from_frame import FramePairs, observe_frame
 from waxglm.fitting.from_network import NetworkPairs, SummarisedPairs, observe_network
 from waxglm.fitting.likelihood import Likelihood
 from waxglm.fitting.links import LINKS
 from waxglm.fitting.observed import Observed, Truncation, Window
-from waxglm.network.columns import find_column
+from waxglm.network.columns import column_unit, find_column
 from waxglm.network.network import Network
 
 # The most that a summary may err by: in standard errors, in log-likelihood per link, and in the
@@ -69,6 +69,10 @@ def observe_waxman(data: Network | pd.DataFrame, truncate: Truncation) -> Observ
                 f"{listing(data.columns)}. Rename them."
             )
         data = data.rename(columns={distance: "distance"})
+        observed = observe(data, "edge ~ distance", truncate)
+        assert isinstance(observed, FramePairs)
+        unit = observed.about.unit or column_unit(distance)
+        return replace(observed, about=replace(observed.about, unit=unit))
     return observe(data, "edge ~ distance", truncate)
 
 

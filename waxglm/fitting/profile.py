@@ -6,6 +6,8 @@ from scipy.optimize import brentq
 
 from waxglm.fitting.fit import Fit
 from waxglm.fitting.length_likelihood import LengthLikelihood
+from waxglm.fitting.likelihood import Likelihood
+from waxglm.fitting.links import POISSON
 from waxglm.fitting.solver import maximize
 
 
@@ -19,20 +21,24 @@ class Profile:
     Attributes
     ----------
     params : ndarray
-        The likelihood's maximum, which is not quite the estimate of `mle` or `loglinear`.
+        The likelihood's maximum.
     top : float
         The log-likelihood there.
     """
 
-    def __init__(self, fit: Fit) -> None:
+    def __init__(self, fit: Fit, poisson: bool = False) -> None:
         self._fit = fit
-        self.likelihood = likelihood = fit.likelihood()
+        self.likelihood = likelihood = (
+            Likelihood(fit.pairs, fit.design, POISSON) if poisson else fit.likelihood()
+        )
         self._limits = likelihood.limits(fit.nonpositive)
         start = likelihood.coordinates(fit.params)
         if (self._limits @ start > 1e-9).any() or likelihood.evaluate(start)[0] == -np.inf:
             start = likelihood.start()
         best = maximize(likelihood.evaluate, start, self._limits, likelihood.n_links)
         self._theta, self.top = best.theta, best.value
+        basis = likelihood.basis
+        self._implied = basis @ np.linalg.inv(best.hessian) @ basis.T if poisson else fit.model_cov
         self.params = fit.params if fit.at_boundary else likelihood.basis @ best.theta
 
     def inflations(self, rows: np.ndarray, at: np.ndarray | None = None) -> np.ndarray:
@@ -45,7 +51,7 @@ class Profile:
             theta = self._theta if at is None else self.likelihood.coordinates(at)
             covariances = self.likelihood.covariances(theta, self._fit.cov_type == "dyadic")
         else:
-            covariances = self._fit.cov, self._fit.model_cov
+            covariances = self._fit.cov, self._implied
         return relative_variances(rows, *covariances)
 
     def interval(self, row: np.ndarray, z: float) -> tuple[float, float]:

@@ -48,6 +48,11 @@ def find_column(columns: Iterable[Hashable], role: str, given: Hashable | None =
     return None
 
 
+def column_unit(name: Hashable) -> str | None:
+    """Return the unit that the name of a column of distances states, if any."""
+    return next((unit for unit in ("km", "miles") if simplified(name).endswith(unit)), None)
+
+
 def check_frame(table: object, what: str) -> pd.DataFrame:
     """Return `table` if it is a data frame whose columns have distinct names."""
     if not isinstance(table, pd.DataFrame):

@@ -65,7 +65,7 @@ def anova(*fits: Results | Mapping[str, Results]) -> pd.DataFrame:
             "anova needs fits to pairs, without region=. For lengths, use test_distance."
         )
     deviance = {
-        name: fit.deviance if fit.estimator == "glm" else -2 * fit._inference.profile.top
+        name: fit.deviance if fit.estimator == "glm" else -2 * fit._inference.likelihood_profile.top
         for name, fit in named.items()
     }
     rows = {
@@ -77,10 +77,13 @@ def anova(*fits: Results | Mapping[str, Results]) -> pd.DataFrame:
         if extra is None:
             raise DataError(
                 f"{quote(small)} is not nested in {quote(large)}: the second must be able to make "
-                "all the curves of the first, and more. Use compare for fits that are not nested."
+                "all the curves of the first, and more, from the same columns in the same units. "
+                "Use compare for fits that are not nested."
             )
         gain = deviance[small] - deviance[large]
-        inflation, statistic, pvalue = adjusted(gain, inference.profile.inflations(extra))
+        inflation, statistic, pvalue = adjusted(
+            gain, inference.likelihood_profile.inflations(extra)
+        )
         rows[large] |= {
             "df": len(extra),
             "gain": gain,
@@ -195,7 +198,7 @@ def _comparable(fits: tuple, least: int) -> dict[Any, Results]:
 
 def _extra_directions(small: Inference, large: Inference) -> np.ndarray | None:
     """Return the combinations of `large`'s coefficients that `small` holds at zero, if nested."""
-    design, likelihood = small.fit.design, large.profile.likelihood
+    design, likelihood = small.fit.design, large.likelihood_profile.likelihood
     assert isinstance(likelihood, Likelihood)
     observed, size = likelihood.observed, len(large.fit.params)
     if size <= len(design.names) or not set(design.formula.variables) <= set(

@@ -1,5 +1,6 @@
 """Tests of hypotheses about one fit, which follow its covariance."""
 
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -73,7 +74,8 @@ def distance_test(inference: Inference) -> HypothesisTest:
     if not dropped.any() or dropped.all():
         raise UndefinedError(
             f"{fit.design.formula.text!r} needs both a term in distance and an intercept for "
-            "there to be a model without distance to test against."
+            "there to be a model without distance to test against. A frame's column of "
+            "distances can be named with distance=."
         )
     rows, only_distance = (
         np.eye(len(names))[dropped],
@@ -83,7 +85,7 @@ def distance_test(inference: Inference) -> HypothesisTest:
         params, ratio = fit.params, 2 * (fit.scores.llf - fit.scores.llnull)
         inflations = relative_variances(rows, fit.cov, fit.model_cov)
     else:
-        profile = inference.profile
+        profile = inference.likelihood_profile
         params, likelihood = profile.params, profile.likelihood
         if isinstance(likelihood, LengthLikelihood):
             null = likelihood.matching(0)
@@ -94,12 +96,16 @@ def distance_test(inference: Inference) -> HypothesisTest:
             inflations = profile.inflations(rows)
     falls = fit.slope_name is None or params[names.index(fit.slope_name)] < 0
     inflation, statistic, pvalue = adjusted(ratio * falls, inflations)
-    alternative = "the chance of a link depends on distance"
+    alternative = f"the chance of a link depends on {about.distance}"
     if fit.slope_name is not None:
         # The null, s = 0, is on the edge of the alternative: half of its graphs give a ratio of 0.
         pvalue = pvalue / 2 if statistic > 0 else 1.0
-        alternative = "the chance of a link falls with distance (s > 0)"
-    null_model = "the Erdos-Renyi graph" if only_distance else "the other terms alone"
+        alternative = f"the chance of a link falls with {about.distance} (s > 0)"
+    null_model = (
+        "the Erdos-Renyi graph"
+        if only_distance
+        else f"a model that keeps {listing(np.array(names)[~dropped].tolist())}"
+    )
     return HypothesisTest(
         statistic,
         len(rows),
@@ -166,6 +172,11 @@ def wald_test(inference: Inference, r_matrix: Any) -> Any:
 
 def _constraints(inference: Inference, r_matrix: Any) -> tuple[np.ndarray, np.ndarray]:
     names = inference.fit.design.names
+    if isinstance(r_matrix, str):
+        # Patsy respells a formula's terms with spaces, which a user need not copy.
+        for name in sorted((name for name in names if " " in name), key=len):
+            pattern = r"\s*".join(map(re.escape, name.replace(" ", "")))
+            r_matrix = re.sub(pattern, name.replace("\\", r"\\"), r_matrix)
     try:
         constraint = patsy.DesignInfo(names).linear_constraint(r_matrix)
     except (patsy.PatsyError, TypeError, ValueError) as error:
@@ -173,6 +184,8 @@ def _constraints(inference: Inference, r_matrix: Any) -> tuple[np.ndarray, np.nd
             f"Cannot read the hypothesis {r_matrix!r} ({getattr(error, 'message', error)}). Write "
             f'equations in the terms {listing(names)}, as in "distance = 0".'
         ) from None
+    if not constraint.coefs.any(axis=1).all():
+        raise DataError("A hypothesis has only zero weights, so it says nothing. Leave it out.")
     if not inference.fit.knows_q and constraint.coefs[:, 0].any():
         raise UndefinedError("The intercept is unknown. Fit again with n_nodes=.")
     return constraint.coefs, constraint.constants[:, 0]

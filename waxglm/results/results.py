@@ -145,13 +145,15 @@ class Results(Estimates):
         """
         return hypotheses.t_test(self._inference, r_matrix)
 
-    def wald_test(self, r_matrix: Any) -> Any:
+    def wald_test(self, r_matrix: Any, *, scalar: Literal[True] = True) -> Any:
         """Test linear hypotheses jointly, by chi-square; on a boundary, of the likelihood ratio.
 
         Parameters
         ----------
         r_matrix : str, array_like or tuple
             As for `t_test`.
+        scalar : True
+            As in statsmodels; the statistic is always a scalar.
 
         Returns
         -------
@@ -276,8 +278,9 @@ class Results(Estimates):
         Returns
         -------
         DataFrame
-            The node residuals, ``cooks_distance``, and for each term the one-step approximation
-            ``change_TERM`` to the change in its coefficient. That is rough on a boundary.
+            The node residuals, ``cooks_distance``, and for each term ``change_TERM``, the change
+            in its coefficient. Under 20,000 pairs that comes from a refit without the node.
+            Beyond, it is a one-step approximation, which is rough on a boundary.
         """
         return residuals.influential_nodes(self._fit).head(check_count("top", top, 1))
 

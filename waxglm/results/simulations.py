@@ -19,6 +19,11 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
+_ON_BOUNDARY = (
+    "The fit is on a boundary, where a bootstrap is too narrow: pairs with p = 1 are linked in "
+    "every simulated graph. Use the fit's own profile intervals."
+)
+
 
 class Bootstrap(Report):
     """Estimates from graphs simulated from a fit.
@@ -47,6 +52,7 @@ class Bootstrap(Report):
                 'are too few to bootstrap; use conf_int(method="profile").'
             )
         self._estimate, self._data = pd.Series(fit.params, fit.design.names), fit.describe()
+        self._at_boundary = fit.at_boundary
 
     @property
     def bse(self) -> pd.Series:
@@ -70,13 +76,10 @@ class Bootstrap(Report):
         graphs = plural(len(self.params), "simulated graph")
         graphs += f"; {self.failed:,} more could not be fitted" if self.failed else ""
         headers = ["Estimate", "Bias", "Std. Error", "2.5%", "97.5%"]
-        return Summary(
-            "Parametric bootstrap",
-            [
-                Facts([("Data", self._data), ("Refits", graphs)]),
-                Table("Coefficients", headers, rows),
-            ],
-        )
+        facts = [("Data", self._data), ("Refits", graphs)]
+        if self._at_boundary:
+            facts.append(("Note", _ON_BOUNDARY))
+        return Summary("Parametric bootstrap", [Facts(facts), Table("Coefficients", headers, rows)])
 
 
 def _refitted(fit: Fit, rng: np.random.Generator) -> np.ndarray | None:
