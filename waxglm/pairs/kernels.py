@@ -48,21 +48,27 @@ def _fill_row(row: np.ndarray, metric: int, data: np.ndarray, radius: float, i: 
         for j in range(len(row)):
             row[j] = abs(given[j])
         return
-    row[:] = 0.0
-    for axis in range(len(data)):
-        here, others = data[axis, i], data[axis, first:]
-        if metric == MANHATTAN:
+    if metric in (MANHATTAN, CHEBYSHEV):
+        row[:] = 0.0
+        for axis in range(len(data)):
+            here, others = data[axis, i], data[axis, first:]
             for j in range(len(row)):
-                row[j] += abs(here - others[j])
-        elif metric == CHEBYSHEV:
-            for j in range(len(row)):
-                row[j] = max(row[j], abs(here - others[j]))
-        else:
-            for j in range(len(row)):
-                row[j] += (here - others[j]) * (here - others[j])
-    if metric in (EUCLIDEAN, GREAT_CIRCLE):
+                gap = abs(here - others[j])
+                row[j] = row[j] + gap if metric == MANHATTAN else max(row[j], gap)
+        return
+    last = len(data) - 1
+    x, xs, y, ys = data[0, i], data[0, first:], data[last, i], data[last, first:]
+    if last == 1:  # The plane takes a single loop.
         for j in range(len(row)):
-            row[j] = math.sqrt(row[j])
+            row[j] = math.sqrt((x - xs[j]) ** 2 + (y - ys[j]) ** 2)
+    else:
+        row[:] = 0.0
+        for axis in range(last):
+            here, others = data[axis, i], data[axis, first:]
+            for j in range(len(row)):
+                row[j] += (here - others[j]) ** 2
+        for j in range(len(row)):
+            row[j] = math.sqrt(row[j] + (y - ys[j]) ** 2)
     if metric == GREAT_CIRCLE:
         _chords_to_arcs(row, radius)
 
