@@ -22,7 +22,7 @@ class EstimationError(WaxglmError):
 
 
 class UndefinedError(WaxglmError, AttributeError):
-    """A result was asked for a quantity that its model does not define."""
+    """A result was asked for something that its model or its data lack."""
 
 
 class WaxglmWarning(UserWarning):
