@@ -80,9 +80,9 @@ def test_nodes_left_out_give_one_warning_in_all():
         k: wg.Network(n.nodes.assign(x=n.nodes["x"].mask(n.nodes["id"] == 0)), n.edges)
         for k, n in NETS.items()
     }
-    with pytest.warns(wg.WaxglmWarning, match="4 warnings") as caught:
+    with pytest.warns(wg.WaxglmWarning, match="4 of 4 networks") as caught:
         table = wg.fit_many(nets).table
-    assert len(caught) == 1 and table["left_out"].str.contains("1 of").all()
+    assert len(caught) == 1 and table[["left_out", "warning"]].stack().str.contains("1 of").all()
 
 
 def test_what_cannot_be_pooled():

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
@@ -14,6 +15,7 @@ from scipy.special import chdtrc
 from waxglm.errors import (
     DataError,
     EstimationError,
+    UndefinedError,
     WaxglmError,
     WaxglmWarning,
     check_choice,
@@ -36,20 +38,10 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-_COLUMNS = [
-    "n_nodes",
-    "n_edges",
-    "s",
-    "std_error",
-    "s_low",
-    "s_high",
-    "q",
-    "at_boundary",
-    "p_value",
-    "unit",
-    "left_out",
-    "error",
-]
+_AS_IN_RESULTS = ["n_nodes", "n_edges", "q", "at_boundary", "unit"]
+_COLUMNS = (
+    "n_nodes n_edges s std_error s_low s_high q at_boundary p_value unit left_out warning error"
+)
 
 
 def fit_many(
@@ -88,44 +80,42 @@ def fit_many(
         check_choice("estimator", estimator, ["glm", "mle", "loglinear"])
         estimator = mle if estimator == "mle" else loglinear
     fits, rows = {}, []
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", WaxglmWarning)
-        for name, data in progress(networks.items(), len(networks), "networks"):
+    for name, data in progress(networks.items(), len(networks), "networks"):
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always", WaxglmWarning)
             try:
                 fit = estimator(data, **options)
-                if not isinstance(fit, Results):
-                    raise DataError(f"The estimator must return a fit, not {fit!r:.40}.")
-                rows.append(_row(fit))
-                fits[name] = fit
+                row, fits[name] = _row(fit), fit
             except WaxglmError as error:
-                rows.append({"error": str(error)})
-    for other in caught:
-        if other.category is not WaxglmWarning:
-            warnings.warn_explicit(other.message, other.category, other.filename, other.lineno)
-    if count := sum(each.category is WaxglmWarning for each in caught):
-        warn(f"The fits gave {plural(count, 'warning')} about their data; see the column left_out.")
+                row = {"error": str(error)}
+        said = [str(each.message) for each in caught if each.category is WaxglmWarning]
+        rows.append(row | {"warning": " ".join(said) or None})
+        for each in caught:
+            if each.category is not WaxglmWarning:
+                warnings.warn_explicit(each.message, each.category, each.filename, each.lineno)
+    if count := sum(row["warning"] is not None for row in rows):
+        warn(f"{count:,} of {len(rows):,} networks gave a warning; see that column of the table.")
     index = pd.Index(
         list(networks), name=None if isinstance(next(iter(networks)), tuple) else "network"
     )
-    table = pd.DataFrame(rows, index=index, columns=_COLUMNS)
+    table = pd.DataFrame(rows, index=index, columns=_COLUMNS.split())
     return Fits(
         table.astype({"n_nodes": "Int64", "n_edges": "Int64", "at_boundary": "boolean"}), fits
     )
 
 
 def _row(fit: Results) -> dict[str, Any]:
-    s, (_, low, high) = fit.s, fit.decay_params().loc["s"]
-    return {
-        **{
-            name: getattr(fit, name, np.nan)
-            for name in ("n_nodes", "n_edges", "q", "at_boundary", "unit")
-        },
-        **{"s": s, "std_error": fit.bse[fit._fit.slope_name], "s_low": low, "s_high": high},
-        "p_value": fit.test_distance().pvalue
-        if len(fit.params) > 1 and fit._fit.knows_q
-        else np.nan,
-        "left_out": "; ".join(fit.left_out + fit._fit.observed.about.remarks),
+    if not isinstance(fit, Results):
+        raise DataError(f"The estimator must return a fit, not {fit!r:.40}.")
+    row = {
+        "s": fit.s,
+        "std_error": fit.bse[fit._fit.slope_name],
+        "left_out": "; ".join(fit.left_out),
     }
+    _, row["s_low"], row["s_high"] = fit.decay_params().loc["s"]
+    with suppress(UndefinedError):
+        row["p_value"] = fit.test_distance().pvalue
+    return row | {name: getattr(fit, name, np.nan) for name in _AS_IN_RESULTS}
 
 
 @dataclass(frozen=True)
@@ -154,8 +144,8 @@ class Fits(Report):
     ----------
     table : DataFrame
         A row per network: its size, ``s`` (per ``unit``) with its standard error and 95%
-        interval, ``q``, the ``p_value`` of `Results.test_distance`, what was ``left_out``, and
-        the ``error`` if it could not be fitted.
+        interval, ``q``, the ``p_value`` of `Results.test_distance`, what was ``left_out``, any
+        ``warning``, and the ``error`` if it could not be fitted.
     fits : dict
         The `Results` of the networks that could, by name.
     """

@@ -28,9 +28,8 @@ class Profile:
 
     def __init__(self, fit: Fit, poisson: bool = False) -> None:
         self._fit = fit
-        self.likelihood = likelihood = (
-            Likelihood(fit.pairs, fit.design, POISSON) if poisson else fit.likelihood()
-        )
+        likelihood = Likelihood(fit.pairs, fit.design, POISSON) if poisson else fit.likelihood()
+        self.likelihood = likelihood
         self._limits = likelihood.limits(fit.nonpositive)
         start = likelihood.coordinates(fit.params)
         if (self._limits @ start > 1e-9).any() or likelihood.evaluate(start)[0] == -np.inf:

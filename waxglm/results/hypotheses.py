@@ -77,10 +77,8 @@ def distance_test(inference: Inference) -> HypothesisTest:
             "there to be a model without distance to test against. A frame's column of "
             "distances can be named with distance=."
         )
-    rows, only_distance = (
-        np.eye(len(names))[dropped],
-        (~dropped).sum() == 1 and "Intercept" in names,
-    )
+    rows, kept = np.eye(len(names))[dropped], np.array(names)[~dropped].tolist()
+    only_distance = kept == ["Intercept"]
     if fit.estimator == "glm" and only_distance:
         params, ratio = fit.params, 2 * (fit.scores.llf - fit.scores.llnull)
         inflations = relative_variances(rows, fit.cov, fit.model_cov)
@@ -101,11 +99,7 @@ def distance_test(inference: Inference) -> HypothesisTest:
         # The null, s = 0, is on the edge of the alternative: half of its graphs give a ratio of 0.
         pvalue = pvalue / 2 if statistic > 0 else 1.0
         alternative = f"the chance of a link falls with {about.distance} (s > 0)"
-    null_model = (
-        "the Erdos-Renyi graph"
-        if only_distance
-        else f"a model that keeps {listing(np.array(names)[~dropped].tolist())}"
-    )
+    null_model = "the Erdos-Renyi graph" if only_distance else f"a model with {listing(kept)}"
     return HypothesisTest(
         statistic,
         len(rows),
