@@ -12,7 +12,7 @@ from waxglm.fitting.estimate import Estimate
 from waxglm.fitting.fit import Fit
 from waxglm.fitting.from_lengths import Lengths, observe_lengths
 from waxglm.fitting.histogram import Bins
-from waxglm.fitting.length_fit import LengthEstimate, finish
+from waxglm.fitting.length_fit import finish
 from waxglm.fitting.length_likelihood import LengthLikelihood
 from waxglm.fitting.likelihood import Likelihood, weighted_square
 from waxglm.fitting.observed import Data, Observed, Truncation
@@ -183,7 +183,7 @@ def _solve(likelihood: Likelihood, bins: Bins, weighted: bool) -> Estimate:
     return Estimate(theta, score, bread, meat, details=details)
 
 
-def _solve_lengths(likelihood: LengthLikelihood, bins: Bins, weighted: bool) -> LengthEstimate:
+def _solve_lengths(likelihood: LengthLikelihood, bins: Bins, weighted: bool) -> Estimate:
     data, count = likelihood.data, likelihood.n_links
     rule, mass, links, distance = data.histogram(bins)
     if (stray := np.flatnonzero((links > 0) & (mass == 0))).size:
@@ -203,6 +203,4 @@ def _solve_lengths(likelihood: LengthLikelihood, bins: Bins, weighted: bool) -> 
     density = (links / links.sum() / np.maximum(mass, 1e-300))[bins.place(rule.t)]
     curve = density * count / likelihood.n_pairs * likelihood.counted
     meat = likelihood.meat(rule.t, density * np.exp(rule.log_weight), terms(rule.t), curve)
-    return LengthEstimate(
-        theta, terms, count * np.array([share @ matrix, [0, 1]]), meat, details=details
-    )
+    return Estimate(theta, terms, count * np.array([share @ matrix, [0, 1]]), meat, details=details)

@@ -9,7 +9,7 @@ from waxglm.errors import EstimationError
 from waxglm.fitting.estimate import Estimate, bernoulli_maximum
 from waxglm.fitting.fit import Fit
 from waxglm.fitting.from_lengths import KEPT_FOR_PLOTS, Lengths, observe_lengths
-from waxglm.fitting.length_fit import LengthEstimate, finish
+from waxglm.fitting.length_fit import finish
 from waxglm.fitting.length_likelihood import LengthLikelihood
 from waxglm.fitting.likelihood import Likelihood
 from waxglm.fitting.observed import Observed, Truncation
@@ -142,7 +142,7 @@ def _solve(likelihood: Likelihood) -> Estimate:
     return Estimate(theta, score, bread, meat)
 
 
-def _solve_lengths(likelihood: LengthLikelihood) -> LengthEstimate:
+def _solve_lengths(likelihood: LengthLikelihood) -> Estimate:
     data, details, at_boundary = likelihood.data, {}, False
     s = data.rule.decay_for(data.mean)
     if s == np.inf or np.ptp(data.rule.t) == 0:
@@ -158,7 +158,7 @@ def _solve_lengths(likelihood: LengthLikelihood) -> LengthEstimate:
         limits = likelihood.limits(True)
         best = maximize(likelihood.evaluate, likelihood.start(), limits, likelihood.n_links)
         theta, at_boundary = best.theta, len(best.binding) > 0
-    return LengthEstimate(theta, *likelihood.equations(theta), at_boundary, details)
+    return Estimate(theta, *likelihood.equations(theta), at_boundary, details)
 
 
 def _unbounded(s: float, intercept: float) -> dict[str, float]:

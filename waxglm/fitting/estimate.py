@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Generic, TypeVar
 
 import numpy as np
 
@@ -11,19 +12,19 @@ from waxglm.fitting.likelihood import Likelihood
 from waxglm.fitting.solver import maximize
 from waxglm.pairs.blocks import Block
 
-Score = Callable[[Block, np.ndarray], np.ndarray]
+Score = TypeVar("Score", bound=Callable[..., np.ndarray])
 
 
 @dataclass(frozen=True, eq=False)
-class Estimate:
-    """The root of estimating equations that are sums over pairs.
+class Estimate(Generic[Score]):
+    """The root of estimating equations that are sums over pairs, or over links.
 
     Attributes
     ----------
     theta : ndarray
         The estimate, in the likelihood's basis.
     score : callable
-        Given a block and its predictors, each row's term of the equations.
+        Each row's term of the equations: from a block and its predictors, or from link lengths.
     bread : ndarray
         Minus the derivative of the equations by `theta`.
     meat : ndarray

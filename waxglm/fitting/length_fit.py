@@ -1,35 +1,16 @@
 """The path from link lengths to a finished fit."""
 
-from dataclasses import dataclass, field
-
-import numpy as np
-
 from waxglm.fitting.covariance import covariance
 from waxglm.fitting.design import Design
+from waxglm.fitting.estimate import Estimate
 from waxglm.fitting.fit import Fit, Scores, choose_cov_type, coefficients
 from waxglm.fitting.length_likelihood import LengthLikelihood, Terms
-
-
-@dataclass(frozen=True, eq=False)
-class LengthEstimate:
-    """The root of estimating equations that are sums over links, less their expectations.
-
-    `terms` gives a link's part of the sums from its length. The other fields are as for
-    `waxglm.fitting.estimate.Estimate`.
-    """
-
-    theta: np.ndarray
-    terms: Terms
-    bread: np.ndarray
-    meat: np.ndarray
-    at_boundary: bool = False
-    details: dict = field(default_factory=dict)
 
 
 def finish(
     estimator: str,
     likelihood: LengthLikelihood,
-    estimate: LengthEstimate,
+    estimate: Estimate[Terms],
     cov_type: str | None,
     nonpositive: bool = False,
 ) -> Fit:
@@ -37,7 +18,7 @@ def finish(
     data, basis, bread = likelihood.data, likelihood.basis, estimate.bread
     about = data.about
     cov_type = choose_cov_type(cov_type, data)
-    cov, shifts = likelihood.sandwich(estimate.terms, bread, estimate.meat, cov_type == "dyadic")
+    cov, shifts = likelihood.sandwich(estimate.score, bread, estimate.meat, cov_type == "dyadic")
     scores = None
     if data.network is None:
         flat = likelihood.coordinates(likelihood.matching(0))

@@ -3,9 +3,10 @@
 from dataclasses import dataclass, field
 
 import numpy as np
-from scipy.special import betainc, betaln, gammaln, ndtri, xlogy
+from scipy.special import betainc, betaln, ndtri, xlogy
 
 from waxglm.errors import check_choice, check_count
+from waxglm.geometry.metrics import log_unit_ball
 from waxglm.geometry.region import Region, Solid
 
 MAX_DIM = 1000
@@ -19,10 +20,6 @@ def normals(uniforms: np.ndarray) -> np.ndarray:
 def _directions(uniforms: np.ndarray) -> np.ndarray:
     vectors = normals(uniforms)
     return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
-
-
-def _log_unit_ball(dim: int) -> float:
-    return dim / 2 * np.log(np.pi) - gammaln(dim / 2 + 1)
 
 
 @dataclass(frozen=True, repr=False)
@@ -53,7 +50,7 @@ class Ball(Solid):
 
     @property
     def _geometry(self) -> tuple[int, str, float]:
-        return self.dim, "euclidean", _log_unit_ball(self.dim) + self.dim * np.log(self.radius)
+        return self.dim, "euclidean", log_unit_ball(self.dim) + self.dim * np.log(self.radius)
 
     @property
     def _uniforms(self) -> int:
@@ -120,7 +117,7 @@ class Sphere(Region):
 
     @property
     def _geometry(self) -> tuple[int, str, float]:
-        area = np.log(self.dim + 1) + _log_unit_ball(self.dim + 1) + self.dim * np.log(self.radius)
+        area = np.log(self.dim + 1) + log_unit_ball(self.dim + 1) + self.dim * np.log(self.radius)
         return self.dim, "euclidean" if self.metric == "euclidean" else "arc", area
 
     @property

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
-from scipy.special import cosdg, sindg
+from scipy.special import cosdg, gammaln, sindg
 
 from waxglm.errors import DataError, check_choice
 
@@ -167,6 +167,14 @@ class Given(Space):
 
     def take(self, index: np.ndarray) -> Self:  # noqa: D102
         return replace(self, values=self.values[np.ix_(index, index)])
+
+
+def log_unit_ball(dim: int, metric: str = "euclidean") -> float:
+    """Return the log volume within distance 1 of a point; a sphere is Euclidean close up."""
+    return {
+        "manhattan": dim * np.log(2) - gammaln(dim + 1),
+        "chebyshev": dim * np.log(2),
+    }.get(metric, dim / 2 * np.log(np.pi) - gammaln(dim / 2 + 1))
 
 
 def coordinate_space(coordinates: np.ndarray, metric: str, unit: str | None) -> Space:

@@ -8,10 +8,9 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import gammaln
 
 from waxglm.errors import DataError, check_count, check_number
-from waxglm.geometry.metrics import Space, coordinate_space, distance_label
+from waxglm.geometry.metrics import Space, coordinate_space, distance_label, log_unit_ball
 from waxglm.geometry.quadrature import Panels, Piecewise, Rule
 
 Seed = int | np.random.Generator | np.random.SeedSequence | None
@@ -211,10 +210,7 @@ class Region(ABC):
         :meta private:
         """
         dim, metric, log_volume = self._geometry
-        log_ball = {
-            "manhattan": dim * np.log(2) - gammaln(dim + 1),
-            "chebyshev": dim * np.log(2),
-        }.get(metric, dim / 2 * np.log(np.pi) - gammaln(dim / 2 + 1))
+        log_ball = log_unit_ball(dim, metric)
         panels = Panels([0, (3 * dim + 100) / s], self._fineness)
         return panels.rule(np.log(dim) + log_ball - log_volume + (dim - 1) * np.log(panels.t))
 

@@ -166,8 +166,9 @@ class Estimates:
             ``alpha`` and ``beta`` of networkx's p = beta exp(-d / (alpha L)), where L is the
             largest distance between two nodes.
         """
-        columns = ["estimate", "conf_low", "conf_high"]
-        return decay.decay_table(self._fit, self.tidy(alpha).set_index("term")[columns])
+        ends = self.conf_int(alpha)
+        columns = {"estimate": self.params, "conf_low": ends[0], "conf_high": ends[1]}
+        return decay.decay_table(self._fit, pd.DataFrame(columns))
 
     @property
     def nobs(self) -> int:
