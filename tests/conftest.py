@@ -1,7 +1,7 @@
 import matplotlib
 import pytest
 
-from waxglm.fitting import from_network
+from waxglm.fitting import from_network, routes
 
 matplotlib.use("Agg")
 
@@ -17,4 +17,17 @@ def close_figures():
 @pytest.fixture
 def always_summarise(monkeypatch):
     """Send small networks down the fast path too."""
-    monkeypatch.setattr(from_network, "SUMMARY_FROM_PAIRS", 0)
+    monkeypatch.setattr(routes, "SUMMARY_FROM_PAIRS", 0)
+
+
+@pytest.fixture
+def always_thin(monkeypatch):
+    """Treat small networks as if they had too many pairs to visit."""
+    monkeypatch.setattr(from_network, "MAX_EXACT_PAIRS", 0)
+    monkeypatch.setattr(routes, "LEAST_SAMPLE", 20_000)
+
+
+@pytest.fixture
+def small_blocks(monkeypatch):
+    """Split small networks into several blocks."""
+    monkeypatch.setattr(from_network, "BLOCK_PAIRS", 9000)

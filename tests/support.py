@@ -59,6 +59,13 @@ def real_network(name):
     return wg.Network(airports, routes, id=0, lon=7, lat=6, source=3, target=5)
 
 
+def own_frame(network):
+    """Return a network's pairs as a user's own table, which may give their two ends roles."""
+    pairs = network.pairs()
+    pairs.attrs.clear()
+    return pairs
+
+
 def frame(distance, edge):
     return pd.DataFrame({"distance": np.asarray(distance, float), "edge": edge})
 
@@ -69,14 +76,14 @@ def counted(*groups):
     return frame(*zip(*rows, strict=True))
 
 
-def statsmodels_glm(formula, pairs, link="log"):
+def statsmodels_glm(formula, pairs, link="log", **options):
     import statsmodels.api as sm
     import statsmodels.formula.api as smf
 
     kind = {"log": "Log", "cloglog": "CLogLog", "logit": "Logit"}[link]
     with warnings.catch_warnings(action="ignore"):
         family = sm.families.Binomial(getattr(sm.families.links, kind)())
-        fit = smf.glm(formula, pairs, family=family).fit(tol=1e-13, maxiter=300)
+        fit = smf.glm(formula, pairs, family=family, **options).fit(tol=1e-13, maxiter=300)
         fit.llf, fit.aic, fit.llnull  # noqa: B018  (computed here, where warnings are off)
     return fit
 

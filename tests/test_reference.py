@@ -8,7 +8,7 @@ import pytest
 from support import SHARED, left_out_is_fine, needs_shared, real_network
 
 import waxglm as wg
-from waxglm.fitting import from_network
+from waxglm.fitting import routes
 
 pytestmark = [needs_shared, left_out_is_fine]
 DATA = SHARED / "data"
@@ -28,7 +28,7 @@ def zoo_rows():
 @pytest.mark.parametrize("route", ["network", "frame", "summary"])
 def test_the_zoo(route, monkeypatch):
     if route == "summary":
-        monkeypatch.setattr(from_network, "SUMMARY_FROM_PAIRS", 0)
+        monkeypatch.setattr(routes, "SUMMARY_FROM_PAIRS", 0)
     for row in zoo_rows():
         net = zoo(row.network)
         data = net.pairs() if route == "frame" else net
@@ -84,6 +84,22 @@ def test_other_fields(name, link, terms, params, llf):
     assert fit.route == "summary"
     assert fit.params.tolist() == pytest.approx(params, abs=2e-6)
     assert fit.llf == pytest.approx(llf, abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("name", "unit", "slope", "llf"),
+    [("worm", 1, -1.505098, -6419.0279), ("us", 1e3, -1.150771, -5144.6604)],
+)
+def test_node_effects_in_other_fields(name, unit, slope, llf):
+    fit = wg.glm("edge ~ distance", real_network(name), link="cloglog", node_effects=True)
+    assert fit.params["distance"] * unit == pytest.approx(slope, abs=2e-6)
+    assert fit.llf == pytest.approx(llf, abs=1e-4)
+
+
+def test_the_tree_on_the_roads(always_thin):
+    fit = wg.glm("edge ~ distance", real_network("roads"), link="cloglog", cov_type="model")
+    assert fit.route == "tree"
+    assert (abs(fit.params - [0.928509, -1.100914]) < 0.02 * fit.bse).all()
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
-from support import counted, every_estimator, needs_shared, real_network, waxman
+from support import counted, every_estimator, needs_shared, own_frame, real_network, waxman
 
 import waxglm as wg
 
@@ -75,7 +75,7 @@ def test_the_worms_link_rate_rises_at_long_range():
         (lambda: wg.mle(NET.pairs(), truncate=(0, 0.5)), 5),
         (lambda: wg.mle(NET, region=SQUARE), 5),
         (lambda: wg.glm("edge ~ distance + I(group_source == group_target)", NET), 5),
-        (lambda: wg.glm("edge ~ group_source", NET.pairs().drop(columns="distance")), 4),
+        (lambda: wg.glm("edge ~ group_source", own_frame(NET).drop(columns="distance")), 4),
         (lambda: wg.mle(NET.pairs()[["edge", "distance"]]), 1),
         (lambda: wg.loglinear(NET.lengths, region=SQUARE, n_nodes=80), 1),
         (lambda: wg.mle(NET, region=SQUARE, sample=40, seed=0), 1),

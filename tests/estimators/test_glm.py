@@ -2,12 +2,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.optimize import minimize
-from support import assert_same_fit, bernoulli, counted, frame, statsmodels_glm, waxman
+from support import assert_same_fit, bernoulli, counted, frame, own_frame, statsmodels_glm, waxman
 
 import waxglm as wg
 
 NET = waxman(70)
-PAIRS = NET.pairs()
+PAIRS = own_frame(NET)
 FIT = wg.glm("edge ~ distance", PAIRS)
 
 
@@ -181,7 +181,6 @@ def with_value(column, value):
     [
         ("edge ~ distance", with_value("edge", 2), r"must be 0 or 1.*first: 2, row 7"),
         ("edge ~ distance", with_value("edge", "yes"), "must be 0 or 1"),
-        ("edge ~ distance", with_value("edge", None), r"'edge' is missing in 1 of 2,415.*row 7"),
         ("edge ~ distance", with_value("distance", np.nan), "'distance' is missing"),
         ("edge ~ distance", with_value("distance", -1), r"negative.*-1, row 7"),
         ("edge ~ distance", with_value("distance", np.inf), "infinite"),

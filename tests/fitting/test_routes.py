@@ -10,7 +10,7 @@ import pytest
 from support import assert_same_fit, every_estimator, waxman, waxman_tables
 
 import waxglm as wg
-from waxglm.fitting import from_network, likelihood, pair_fit
+from waxglm.fitting import from_summary, pair_fit, routes, rows
 from waxglm.pairs.blocks import PairSet
 
 NET = waxman(300, q=0.2)
@@ -33,7 +33,7 @@ HARD = {name: make() for name, make in HARD.items()}
 @pytest.mark.parametrize("truncate", [None, (0.1, 0.6)])
 def test_the_fast_path_matches_the_frame_and_visits_no_block(estimator, truncate, monkeypatch):
     expected = estimator(PAIRS, truncate=truncate)
-    monkeypatch.delattr(PairSet, "blocks")
+    monkeypatch.delattr(PairSet, "block")
     fit = estimator(NET, truncate=truncate)
     assert fit.route == "summary"
     assert_same_fit(fit, expected)
@@ -78,9 +78,7 @@ def test_other_metrics(metric):
         ("distance + I(group_source == group_target) + log(size_source * size_target)", "exact"),
     ],
 )
-def test_any_formula_gets_the_answer_of_the_frame(terms, route, monkeypatch):
-    blocks = PairSet.blocks
-    monkeypatch.setattr(PairSet, "blocks", lambda s, each: blocks(s, each if each < 1e5 else 9000))
+def test_any_formula_gets_the_answer_of_the_frame(terms, route, small_blocks):
     fit = wg.glm(f"edge ~ {terms}", NET)
     assert fit.route == route
     assert_same_fit(fit, wg.glm(f"edge ~ {terms}", PAIRS))
@@ -100,16 +98,16 @@ def test_a_summary_that_stays_rough_gives_way_to_the_exact_route(monkeypatch):
     assert_same_fit(fit, wg.glm(formula, PAIRS), 1e-8)
 
 
-def test_blocks_too_large_to_keep_are_made_again(monkeypatch):
+def test_blocks_too_large_to_keep_are_made_again(monkeypatch, small_blocks):
     formula = "edge ~ distance + I(size_source + size_target)"
     expected = wg.glm(formula, PAIRS, link="cloglog")
-    monkeypatch.setattr(likelihood, "_CACHE_BYTES", 0)
+    monkeypatch.setattr(rows, "_CACHE_BYTES", 0)
     assert_same_fit(wg.glm(formula, NET, link="cloglog"), expected, 1e-8)
 
 
 @pytest.mark.parametrize("term", ["center(distance)", "bs(distance, df=5)"])
 def test_a_large_network_learns_centres_and_knots_from_its_quantiles(term, monkeypatch):
-    monkeypatch.setattr(from_network, "MAX_LESSON_PAIRS", 0)
+    monkeypatch.setattr(from_summary, "MAX_LESSON_PAIRS", 0)
     fit, expected = wg.glm(f"edge ~ {term}", NET), wg.glm(f"edge ~ {term}", PAIRS)
     assert (abs(fit.params - expected.params) < 0.01 * expected.bse).all()
 
@@ -127,17 +125,39 @@ def test_the_fast_path_holds_far_less_than_a_byte_per_pair():
 
 
 @pytest.mark.parametrize(
-    ("n", "terms", "limit"),
+    ("n", "terms", "options", "limit"),
     [
-        (250_001, "distance", "250,000"),
-        (40_000, "np.floor(distance)", "500,000,000"),
-        (7000, "I(distance - distance.mean())", "20,000,000"),
+        (40_000, "distance", {"node_effects": True}, "500,000,000"),
+        (7000, "I(distance - distance.mean())", {}, "20,000,000"),
     ],
 )
-def test_sizes_past_the_limits_are_refused(n, terms, limit):
+def test_sizes_past_the_limits_are_refused(n, terms, options, limit):
     net = wg.Network(pd.DataFrame({"x": range(n)}), pd.DataFrame({"source": [0], "target": [2]}))
     with pytest.raises(wg.DataError, match=f"at most {limit}"):
-        wg.glm(f"edge ~ {terms}", net)
+        wg.glm(f"edge ~ {terms}", net, **options)
+
+
+@pytest.mark.parametrize("link", ["log", "cloglog"])
+def test_a_start_from_a_sample_ends_at_the_same_optimum(link, monkeypatch, small_blocks):
+    formula, net = "edge ~ distance + total(log(size))", HARD["boundary"]
+    monkeypatch.setattr(routes, "PILOT_FROM_PAIRS", 0)
+    monkeypatch.setattr(routes, "LEAST_SAMPLE", 5000)
+    assert_same_fit(wg.glm(formula, net, link=link), wg.glm(formula, net.pairs(), link=link), 1e-6)
+
+
+@pytest.mark.parametrize("terms", ["bs(distance, df=4)", "bs(absdiff(size), df=4) + distance"])
+def test_splines_on_many_pairs_learn_their_knots_from_random_ones(terms, monkeypatch, small_blocks):
+    monkeypatch.setattr(routes, "MAX_PAIR_ROWS", 0)
+    formula = f"edge ~ {terms} + same(group)"
+    fit, expected = wg.glm(formula, NET), wg.glm(formula, PAIRS)
+    assert (abs(fit.params - expected.params) < 0.02 * expected.bse).all()
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_rounding_leaves_no_great_circle_outside_a_spline(seed):
+    nodes, edges = waxman_tables(210, seed=seed)
+    net = wg.Network(nodes.assign(lon=nodes.x * 100, lat=nodes.y * 60), edges)
+    assert wg.glm("edge ~ bs(distance, df=4)", net).route == "summary"
 
 
 def test_a_small_fit_loads_neither_numba_nor_matplotlib():

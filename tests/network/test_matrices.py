@@ -117,7 +117,7 @@ def test_a_node_with_no_distances_is_unlocated():
         (ADJACENCY, {"positions": POINTS.T}, "one row per node"),
         (ADJACENCY, {"positions": POINTS, "distances": DISTANCES}, "not both"),
         (ADJACENCY, {"ids": ["a"] * 40}, "repeat an id"),
-        (changed(ADJACENCY, np.nan), {}, "missing or negative"),
+        (changed(ADJACENCY, -1), {}, "negative entries"),
         (ADJACENCY, {"distances": DISTANCES * ADJACENCY}, "only the links' lengths"),
         (pd.DataFrame(np.eye(3), columns=["1", "2", "0"]), {}, "follow the header"),
         (ADJACENCY, {"ids": set(LABELS)}, "order of the rows"),

@@ -32,7 +32,7 @@ def test_pairs_of_a_rectangle():
 def test_directed_pairs_come_in_both_orders():
     pairs = wg.Network(NODES, EDGES, directed=True).pairs()
     assert len(pairs.drop_duplicates(["source", "target"])) == len(pairs) == 12
-    assert sorted(pairs.query("edge == 1").eval("source + target")) == ["ab", "ca"]
+    assert sorted((pairs["source"] + pairs["target"])[pairs["edge"] == 1]) == ["ab", "ca"]
 
 
 def test_tables_come_back_and_are_copies():

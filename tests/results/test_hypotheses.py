@@ -2,12 +2,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.stats import chi2, norm
-from support import ESTIMATORS, counted, every_estimator, statsmodels_glm, waxman
+from support import ESTIMATORS, counted, every_estimator, own_frame, statsmodels_glm, waxman
 
 import waxglm as wg
 
 NET = waxman(70, s=1, q=0.15)
-PAIRS = NET.pairs()
+PAIRS = own_frame(NET)
 SQUARE = wg.Square(1)
 LARGE = "edge ~ distance + I(distance**2) + I(size_source + size_target)"
 

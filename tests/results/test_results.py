@@ -5,12 +5,12 @@ from html.parser import HTMLParser
 import numpy as np
 import pandas as pd
 import pytest
-from support import counted, every_estimator, statsmodels_glm, waxman
+from support import counted, every_estimator, own_frame, statsmodels_glm, waxman
 
 import waxglm as wg
 
 NET = waxman(70)
-PAIRS = NET.pairs()
+PAIRS = own_frame(NET)
 FIT = wg.glm("edge ~ distance", NET)
 
 

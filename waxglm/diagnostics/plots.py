@@ -21,6 +21,7 @@ from waxglm.fitting.inference import Inference
 from waxglm.network.canvas import BLUE, GREY, ORANGE, label_axes, sheet
 from waxglm.network.map import draw_map
 
+_MOST_DOTS = 20_000
 _ENVELOPE = {"color": GREY, "alpha": 0.18, "linewidth": 0, "label": "95% envelope"}
 
 
@@ -70,9 +71,11 @@ class Panels:
 
     def curve(self, ax: Axes, colour: str, style: str = "-") -> tuple[object, np.ndarray]:
         """Draw the fitted chance with its band; return its legend handle and its heights."""
-        if self.fit.design.formula.is_curve_of(self.about.distance):
+        if self.fit.is_curve:
             distance = self._grid(self.bins["distance"].max())
-            curve = self.inference.chances(pd.DataFrame({self.about.distance: distance}), 0.05).T
+            curve = self.inference.chances(
+                pd.DataFrame({self.about.distance: distance}), None, 0.05
+            ).T
         else:
             distance = self.bins["distance"].to_numpy()
             curve = self.bins[["fitted", "fitted_low", "fitted_high"]].to_numpy().T
@@ -117,11 +120,7 @@ class Panels:
     def decay(self, ax: Axes) -> None:
         """Observed link rates and the fitted chance against distance, on a log scale."""
         handle, curve = self.curve(ax, ORANGE)
-        mean = (
-            ""
-            if self.fit.design.formula.is_curve_of(self.about.distance)
-            else " (mean of each bin)"
-        )
+        mean = "" if self.fit.is_curve else " (mean of each bin)"
         self.finish_decay(ax, {f"fitted{mean}, with 95% band": handle}, curve, BLUE)
 
     def residuals(self, ax: Axes) -> None:
@@ -163,6 +162,9 @@ class Panels:
         ax.fill_between(grid, low - 0.3, high + 0.3, **_ENVELOPE)  # type: ignore[arg-type]
         ax.plot(grid, grid, color=ORANGE, linewidth=1, zorder=3)
         size, opacity = np.clip(np.array([150, 25]) / np.sqrt(len(table)), [3, 0.1], [22, 0.9])
+        if len(table) > _MOST_DOTS:  # Of the nodes that share a spot, a few make it solid.
+            spot = (table["expected"] / table["expected"].max() * 500).round()
+            table = table[table.groupby([spot, "degree"]).cumcount() < 12]
         ax.scatter(
             table["expected"],
             table["degree"],

@@ -54,13 +54,15 @@ def length_quantiles(fit: Fit, levels: np.ndarray) -> np.ndarray:
         rule = fit.observed.region.rule(*fit.span, np.linspace(*fit.span, 200))
         distance, mass = rule.t, rule.tilt(fit.params[1] * rule.t)[1]
     else:
-        parts = []
-        for block in fit.pairs.blocks():
+        pairs = fit.pairs
+
+        def sums(block: Block) -> tuple:
             # Distances that agree in their leading bits, to 0.1%, are merged.
             cell = pd.factorize(np.abs(block.distance).view(np.int64) >> 42)[0]
-            expected = block.weight * fit.chances(fit.pairs.table(block)) + 1e-300
-            parts.append([np.bincount(cell, expected * v) for v in (1, block.distance)])
-        mass, total = np.concatenate(parts, axis=1)
+            expected = block.weight * fit.chances(pairs.table(block), block) + 1e-300
+            return ([[np.bincount(cell, expected * v) for v in (1, block.distance)]],)
+
+        mass, total = np.concatenate(pairs.total(sums)[0], axis=1)
         order = np.argsort(total / mass)
         distance, mass = (total / mass)[order], mass[order]
     below = np.cumsum(mass)
@@ -71,8 +73,8 @@ def _pair_bins(fit: Fit, observed: Observed, bins: Bins) -> tuple[pd.DataFrame, 
     observed, link = observed.cut(bins.cuts), LINKS[fit.link]
 
     def values(block: Block) -> list:
-        matrix = fit.design.matrix(observed.table(block))
-        eta = matrix @ fit.params
+        matrix, offset = fit.predictors(observed.table(block), block)
+        eta = matrix @ fit.params + offset
         p = link.probability(eta)
         return [1.0, block.linked, block.distance, p, *(matrix.T * (p * link.linked(eta)[1]))]
 
@@ -80,11 +82,12 @@ def _pair_bins(fit: Fit, observed: Observed, bins: Bins) -> tuple[pd.DataFrame, 
     used = np.flatnonzero(totals[0] > 0.5)
     totals = totals[:, used]
     pairs, links, expected = totals[0].round(), totals[1], np.maximum(totals[3], 1e-300)
+    expected = np.minimum(expected, pairs)
     gradient = totals[4:].T / expected[:, None]
     margin = normal_quantile(0.05) * np.sqrt(((gradient @ fit.cov) * gradient).sum(axis=1))
     low, high = (betaincinv(links + 0.5, pairs - links + 0.5, tail) for tail in _TAILS)
     columns = {
-        "distance": totals[2] / pairs,
+        "distance": totals[2] / totals[0],
         "pairs": pairs.astype(int),
         "links": links.astype(int),
         "expected": expected,

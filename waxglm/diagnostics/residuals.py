@@ -7,7 +7,7 @@ import pandas as pd
 from scipy.special import ndtri, rel_entr
 
 from waxglm.errors import EstimationError, UndefinedError
-from waxglm.fitting.covariance import node_totals
+from waxglm.fitting.covariance import node_part
 from waxglm.fitting.fit import Fit
 from waxglm.fitting.from_frame import FramePairs
 from waxglm.fitting.links import LINKS
@@ -26,9 +26,10 @@ def signed_deviance(links: np.ndarray, trials: np.ndarray, chance: np.ndarray) -
 
 def pair_residuals(fit: Fit, kind: str, rng: np.random.Generator) -> pd.Series:
     """Return one of `PAIR_KINDS` for every pair."""
-    table, index, linked = fit.pairs.listed()
+    table, index, block = fit.pairs.listed()
+    eta, linked = fit.predictors(table, block).eta(fit.params), block.linked
     # The log of the chance of what happened keeps its precision in both tails.
-    log_chance = LINKS[fit.link].terms(fit.design.matrix(table) @ fit.params, linked)[0]
+    log_chance = LINKS[fit.link].terms(eta, linked)[0]
     with np.errstate(over="ignore"):
         if kind == "response":
             size = -np.expm1(log_chance)
@@ -46,11 +47,14 @@ def node_residuals(fit: Fit) -> pd.DataFrame:
     observed = fit.pairs
     ids = _ids(fit)
 
-    def values(block: Block) -> np.ndarray:
-        p = fit.chances(observed.table(block))
-        return np.column_stack([block.linked, p, p * (1 - p)])
+    def sums(block: Block) -> tuple:
+        p = fit.chances(observed.table(block), block)
+        # A sampled pair that stands for many adds the variance of having been drawn.
+        drawn = (block.weight - 1) * p**2 * (observed.route == "sample")
+        values = np.array([block.linked, p, p * (1 - p) + drawn]).T
+        return node_part(observed, block, values)[:1]
 
-    degree, expected, variance = node_totals(observed, values)[0].T
+    degree, expected, variance = observed.total(sums)[0].T
     residual = (degree - expected) / np.sqrt(np.maximum(variance, 1e-300))
     columns = {"degree": degree.round().astype(int), "expected": expected, "residual": residual}
     return pd.DataFrame(columns, index=ids.rename("node"))
@@ -59,7 +63,8 @@ def node_residuals(fit: Fit) -> pd.DataFrame:
 def surprising_links(fit: Fit) -> pd.DataFrame:
     """Return all links, the least likely first."""
     (links, table), about = fit.pairs.links(), fit.observed.about
-    log_chance = np.minimum(LINKS[fit.link].linked(fit.design.matrix(table) @ fit.params)[0], 0)
+    eta = fit.predictors(table, links).eta(fit.params)
+    log_chance = np.minimum(LINKS[fit.link].linked(eta)[0], 0)
     columns = (
         {}
         if about.ids is None
@@ -95,7 +100,7 @@ def _shifts(fit: Fit) -> np.ndarray:
     assert shifts is not None
     # A refit would learn other centres and knots, and so change what the coefficients mean.
     small = observed.about.n_pairs < COMPILE_FROM_PAIRS and not observed.formula.learns
-    if not small or not isinstance(observed, Observed):
+    if not small or fit.effects or not isinstance(observed, Observed) or observed.is_thinned:
         return shifts
     block, shifts = next(observed.blocks()), shifts.copy()
     table = observed.table(block)

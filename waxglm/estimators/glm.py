@@ -6,10 +6,14 @@ from typing import Literal
 
 import pandas as pd
 
+from waxglm.errors import check_flag
 from waxglm.fitting.estimate import bernoulli_maximum
 from waxglm.fitting.fit import Fit
+from waxglm.fitting.from_network import Budget
+from waxglm.fitting.node_fit import check_node_effects, maximum_with_effects
 from waxglm.fitting.observed import Truncation
 from waxglm.fitting.pair_fit import observe, run
+from waxglm.geometry.region import Seed
 from waxglm.network.network import Network
 from waxglm.results.results import Results
 
@@ -19,8 +23,12 @@ def glm(
     data: Network | pd.DataFrame,
     *,
     link: Literal["log", "cloglog", "logit"] = "log",
+    node_effects: bool = False,
     truncate: Truncation = None,
     cov_type: Literal["dyadic", "model"] | None = None,
+    exact: bool = False,
+    sample: int | None = None,
+    seed: Seed = 0,
     distance: Hashable = None,
     source: Hashable = None,
     target: Hashable = None,
@@ -35,18 +43,33 @@ def glm(
     ----------
     formula : str
         A patsy formula over the columns of `data`; a network offers those of
-        `Network.pairs`. It runs as Python, so never take it from a source you do not trust.
+        `Network.pairs`. ``same(a)``, ``absdiff(a)`` and ``total(a)`` make a term from a node
+        attribute at both ends, and ``offset(x)`` adds one with a coefficient of 1. A formula
+        runs as Python, so never take it from a source you do not trust.
     data : Network or DataFrame
         A network, which is fitted without a table of its pairs; or a frame with a row for
-        every pair, linked or not, and a response of 0 or 1.
+        every pair, linked or not, and a response of 0 or 1 (missing if not observed).
     link : {"log", "cloglog", "logit"}
         "cloglog" gives the DASTB model, ``p = 1 - exp(-q * exp(-s * distance))``.
+    node_effects : bool
+        Give each node an effect of its own on the predictor (as sender and as receiver, if
+        directed), so that the other terms hold for hubs and leaves alike. See
+        `Results.node_effects`.
     truncate : (low, high), optional
         Use only the pairs, linked or not, at distances from `low` to `high` inclusive, in
         the data's unit. None leaves an end open.
     cov_type : {"dyadic", "model"}, optional
         "dyadic" allows for dependence between pairs that share a node, and is the default
         wherever the nodes are known. "model" takes pairs as independent, as R does.
+    exact : bool
+        Visit every pair of a network, even beyond 500 million. By default, a formula of distance
+        alone then takes a near-linear route that stays within 0.02 standard errors, and any
+        other formula a sample of the unlinked pairs.
+    sample : int, optional
+        Use all the links of a network and about this many unlinked pairs. The standard errors
+        include the variance that this adds.
+    seed : int or numpy.random.Generator
+        Chooses the sample, if there is one.
     distance, source, target : str, optional
         A frame's columns of distances and node ids, if they do not have the usual names.
 
@@ -70,6 +93,10 @@ def glm(
     >>> print(f"s = {fit.s:.5f} per km, q = {fit.q:.2f}")
     s = 0.00118 per km, q = 0.46
     """
-    observed = observe(data, formula, truncate, distance=distance, source=source, target=target)
-    recipe = partial(run, "glm", solve=bernoulli_maximum, link=link)
+    columns = {"distance": distance, "source": source, "target": target}
+    observed = observe(data, formula, truncate, Budget.of(exact, sample, seed), **columns)
+    if by_node := check_flag("node_effects", node_effects):
+        check_node_effects(observed)
+    solve = maximum_with_effects if by_node else bernoulli_maximum
+    recipe = partial(run, "glm", solve=solve, link=link, by_node=by_node)
     return Results(Fit.by(recipe, observed, cov_type))

@@ -8,6 +8,7 @@ import numpy as np
 
 from waxglm.errors import DataError, EstimationError
 from waxglm.estimators.mle import matching_intercept
+from waxglm.fitting.design import Predictors
 from waxglm.fitting.estimate import Estimate
 from waxglm.fitting.fit import Fit
 from waxglm.fitting.from_lengths import Lengths, observe_lengths
@@ -35,6 +36,7 @@ def loglinear(
     weighted: bool = True,
     truncate: Truncation = None,
     cov_type: Literal["dyadic", "model"] | None = None,
+    exact: bool = False,
 ) -> Results:
     """Estimate the Waxman model by a straight line through the log link rates of distance bins.
 
@@ -69,6 +71,9 @@ def loglinear(
         data's unit. None leaves an end open.
     cov_type : {"dyadic", "model"}, optional
         As for `glm`. Both carry the sampling error of the bin counts through the regression.
+    exact : bool
+        Visit every pair of a network, even beyond 500 million, where the default is a
+        near-linear route that stays within 0.02 standard errors.
 
     Returns
     -------
@@ -89,7 +94,7 @@ def loglinear(
     options: dict[str, Any] = {"n_nodes": n_nodes, "n_edges": n_edges, "directed": directed}
     recipe = partial(_fit, bins=bins, weighted=bool(weighted))
     if region is None and all(value is None for value in options.values()):
-        return Results(Fit.by(recipe, observe_waxman(data, truncate), cov_type))
+        return Results(Fit.by(recipe, observe_waxman(data, truncate, exact), cov_type))
     lengths = observe_lengths(data, region, truncate, keep=np.inf, **options)
     return Results(Fit.by(recipe, lengths, cov_type))
 
@@ -164,7 +169,7 @@ def _solve(likelihood: Likelihood, bins: Bins, weighted: bool) -> Estimate:
 
     # The first equation matches the link count. The second gives the slope, scaled like the first.
     unit = likelihood.n_links / np.linalg.norm(likelihood.basis[1])
-    count_slope = sum((w * np.exp(x @ theta)) @ x for x, w in likelihood.everything())
+    count_slope = likelihood.weighted_square(np.exp, theta)[0] / likelihood.basis[0, 0]
     bread = np.vstack([count_slope, unit * likelihood.basis[1]])
     # The extra pair keeps a bin in which all pairs are linked from counting as free of error.
     variance = links * (1 - links / (pairs + 1))
@@ -174,11 +179,11 @@ def _solve(likelihood: Likelihood, bins: Bins, weighted: bool) -> Estimate:
     misfit = np.log(np.maximum(rate, 1e-300)) + s * place
     misfit = (misfit - np.average(misfit[1:-1], weights=links[1:-1])) * weighted
 
-    def score(block: Block, matrix: np.ndarray) -> np.ndarray:
+    def score(block: Block, x: Predictors) -> np.ndarray:
         where = bins.place(block.distance)
         expected = rate[where] * (1 - weighted * s * (block.distance - place[where]))
         slope = effect[where] * (block.linked * (1 + misfit[where]) - expected)
-        return np.column_stack([block.linked - np.exp(matrix @ theta), unit * slope])
+        return np.column_stack([block.linked - np.exp(x.eta(theta)), unit * slope])
 
     return Estimate(theta, score, bread, meat, details=details)
 

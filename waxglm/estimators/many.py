@@ -28,7 +28,7 @@ from waxglm.estimators.loglinear import loglinear
 from waxglm.estimators.mle import mle
 from waxglm.fitting.inference import normal_quantile
 from waxglm.fitting.profile import Profile
-from waxglm.pairs.sweep import progress
+from waxglm.pairs.workers import progress
 from waxglm.results.comparison import require_one_unit
 from waxglm.results.hypotheses import HypothesisTest
 from waxglm.results.render import Facts, Report, Summary, Table, number

@@ -6,6 +6,7 @@ from typing import Any, Literal
 import numpy as np
 
 from waxglm.errors import EstimationError
+from waxglm.fitting.design import Predictors
 from waxglm.fitting.estimate import Estimate, bernoulli_maximum
 from waxglm.fitting.fit import Fit
 from waxglm.fitting.from_lengths import KEPT_FOR_PLOTS, Lengths, observe_lengths
@@ -35,6 +36,7 @@ def mle(
     seed: Seed = None,
     truncate: Truncation = None,
     cov_type: Literal["dyadic", "model"] | None = None,
+    exact: bool = False,
 ) -> Results:
     """Estimate the Waxman model, ``p = q * exp(-s * distance)``, from the links' mean length.
 
@@ -71,6 +73,9 @@ def mle(
         data's unit (MLE-T). None leaves an end open.
     cov_type : {"dyadic", "model"}, optional
         As for `glm`.
+    exact : bool
+        Visit every pair of a network, even beyond 500 million, where the default is a
+        near-linear route that stays within 0.02 standard errors.
 
     Returns
     -------
@@ -97,7 +102,7 @@ def mle(
     options: dict[str, Any] = {"n_nodes": n_nodes, "n_edges": n_edges, "directed": directed}
     options |= {"mean_length": mean_length, "grid": grid, "sample": sample}
     if region is None and all(value is None for value in options.values()):
-        return Results(Fit.by(_fit, observe_waxman(data, truncate), cov_type))
+        return Results(Fit.by(_fit, observe_waxman(data, truncate, exact), cov_type))
     lengths = observe_lengths(data, region, truncate, keep=KEPT_FOR_PLOTS, seed=seed, **options)
     return Results(Fit.by(_fit, lengths, cov_type))
 
@@ -136,8 +141,8 @@ def _solve(likelihood: Likelihood) -> Estimate:
     bread = likelihood.weighted_square(np.exp, theta)
     meat = likelihood.weighted_square(lambda eta: -np.exp(eta) * np.expm1(eta), theta)
 
-    def score(block: Block, matrix: np.ndarray) -> np.ndarray:
-        return matrix * (block.linked - np.exp(matrix @ theta))[:, None]
+    def score(block: Block, x: Predictors) -> np.ndarray:
+        return x.matrix * (block.linked - np.exp(x.eta(theta)))[:, None]
 
     return Estimate(theta, score, bread, meat)
 

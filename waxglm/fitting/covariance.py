@@ -1,35 +1,34 @@
 """Sandwich covariances: for independent pairs, and for pairs that share nodes."""
 
-from collections.abc import Callable
-
 import numpy as np
 import pandas as pd
 
-from waxglm.fitting.from_network import SummarisedPairs
+from waxglm.fitting.from_summary import SummarisedPairs
 from waxglm.fitting.likelihood import weighted_square
 from waxglm.fitting.observed import Observed
-from waxglm.pairs.blocks import Block
+from waxglm.pairs.blocks import Block, pair_keys
 
 
-def node_totals(
-    observed: Observed, values: Callable[[Block], np.ndarray]
+def node_part(
+    observed: Observed, block: Block, values: np.ndarray, rough: bool = False
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Return the sums U of `values` (columns) over each node's pairs, and the sum of u u'.
+    """Return a block's part of the sums U of `values` (columns) at each node, and of sum u u'.
 
-    Here u adds the values of both directions between two nodes.
+    Here u adds the values of both directions between two nodes. For `rough`, see
+    `DistanceSummary.node_sums`.
     """
     assert observed.about.ids is not None
-    totals = [np.zeros(1), np.zeros(1)]
-    for block in observed.blocks():
-        if block.source is None:
-            assert isinstance(observed, SummarisedPairs)
-            summary, each = observed.summary, values(block)
-            own = summary.pairs.multiplicity * weighted_square(each, block.weight)
-            parts = summary.node_sums(each), own
-        else:
-            parts = at_nodes_and_own(block, values(block), len(observed.about.ids))
-        totals = [total + part for total, part in zip(totals, parts, strict=True)]
-    return totals[0], totals[1]
+    if block.source is None:
+        assert isinstance(observed, SummarisedPairs)
+        own = observed.summary.pairs.multiplicity * weighted_square(values, block.weight)
+        return observed.summary.node_sums(values, rough), own
+    weighted = values * block.weight[:, None] if observed.is_thinned else values
+    return at_nodes_and_own(block, weighted, len(observed.about.ids))
+
+
+def sampling_part(block: Block, score: np.ndarray, n: int) -> np.ndarray:
+    """Return a block's part of the variance that sampling adds to a score, with `n` nodes."""
+    return _dyad_square(block, score * np.sqrt(block.weight * (block.weight - 1))[:, None], n)
 
 
 def dyadic_parts(
@@ -49,11 +48,18 @@ def at_nodes_and_own(block: Block, score: np.ndarray, n: int) -> tuple[np.ndarra
     """Return a block's part of U at each of the `n` nodes, and its part of sum u u'."""
     assert block.source is not None and block.target is not None
     at_nodes = _sums(block.source, score, n) + _sums(block.target, score, n)
-    keys = np.minimum(block.source, block.target) * n + np.maximum(block.source, block.target)
+    return at_nodes, _dyad_square(block, score, n)
+
+
+def _dyad_square(block: Block, score: np.ndarray, n: int) -> np.ndarray:
+    assert block.source is not None and block.target is not None
+    keys, half = pair_keys(block.source, block.target, n), len(block) // 2
+    if np.array_equal(keys[:half], keys[half:]):  # As the blocks of a directed network come.
+        keys, score = keys[:half], score[:half] + score[half:]
     if not (keys[1:] > keys[:-1]).all():
         dyad, distinct = pd.factorize(keys)
         score = _sums(dyad, score, len(distinct))
-    return at_nodes, score.T @ score
+    return score.T @ score
 
 
 def covariance(
@@ -84,4 +90,11 @@ def covariance(
 
 
 def _sums(groups: np.ndarray, values: np.ndarray, count: int) -> np.ndarray:
-    return np.column_stack([np.bincount(groups, column, count) for column in values.T])
+    if len(groups) and (groups[1:] >= groups[:-1]).all():  # Runs add up three times as fast.
+        starts, sums = (
+            np.flatnonzero(np.diff(groups, prepend=-1)),
+            np.zeros((values.shape[1], count)),
+        )
+        sums[:, groups[starts]] = np.add.reduceat(values.T, starts, axis=1)
+        return sums.T
+    return np.array([np.bincount(groups, column, count) for column in values.T]).T

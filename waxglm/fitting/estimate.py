@@ -7,6 +7,8 @@ from typing import Generic, TypeVar
 import numpy as np
 
 from waxglm.errors import EstimationError
+from waxglm.fitting.design import Predictors
+from waxglm.fitting.effects import NodeEffects
 from waxglm.fitting.existence import require_optimum, starting_point
 from waxglm.fitting.likelihood import Likelihood
 from waxglm.fitting.solver import maximize
@@ -33,6 +35,10 @@ class Estimate(Generic[Score]):
         Whether a constraint binds.
     details : dict
         Figures for the summary that only this estimator has.
+    llf : float or None
+        The Bernoulli log-likelihood, if finding the estimate gave it.
+    effects : NodeEffects or None
+        What each node adds to the predictor, if anything.
     """
 
     theta: np.ndarray
@@ -41,6 +47,8 @@ class Estimate(Generic[Score]):
     meat: np.ndarray
     at_boundary: bool = False
     details: dict = field(default_factory=dict)
+    llf: float | None = None
+    effects: NodeEffects | None = None
 
 
 def bernoulli_maximum(likelihood: Likelihood, nonpositive: bool = False) -> Estimate:
@@ -59,10 +67,10 @@ def bernoulli_maximum(likelihood: Likelihood, nonpositive: bool = False) -> Esti
             )
     # Where a linked pair has p = 1 the expected information is infinite; the observed is not.
     information = best.hessian
-    if not at_boundary and not (link.capped and (likelihood.links @ theta == 0).any()):
+    if not at_boundary and not (link.capped and (likelihood.links.eta(theta) == 0).any()):
         information = likelihood.weighted_square(link.information, theta)
 
-    def score(block: Block, matrix: np.ndarray) -> np.ndarray:
-        return matrix * link.terms(matrix @ theta, block.linked)[1][:, None]
+    def score(block: Block, x: Predictors) -> np.ndarray:
+        return x.matrix * link.terms(x.eta(theta), block.linked)[1][:, None]
 
-    return Estimate(theta, score, information, information, at_boundary)
+    return Estimate(theta, score, information, information, at_boundary, llf=best.value)

@@ -1,13 +1,16 @@
 """Linear programs that say whether a finite optimum exists, and where to start looking."""
 
-from collections.abc import Callable, Iterator
-from itertools import chain
+from collections.abc import Callable
+from contextlib import suppress
 
 import numpy as np
 from scipy.optimize import linprog
 
 from waxglm.errors import EstimationError, listing
 from waxglm.fitting.likelihood import Likelihood
+from waxglm.fitting.rows import Rows
+
+Constraints = Callable[[Rows], np.ndarray]
 
 _SLACK = 1e-9
 _NEW_ROWS = 20
@@ -20,19 +23,18 @@ def require_optimum(likelihood: Likelihood, bounds: np.ndarray) -> None:
     Under the log link it may not raise a linked pair's either, since p <= 1.
     """
     capped = likelihood.link.capped
-    if capped and likelihood.links_span:
+    if (capped and likelihood.links_span) or likelihood.guess is not None:
         return
 
-    def rows() -> Iterator[np.ndarray]:
-        yield _unit(-likelihood.links)
-        if capped:
-            yield _unit(likelihood.links)
-        for matrix, _ in likelihood.unlinked():
-            yield _unit(matrix)
+    def constraints(rows: Rows) -> np.ndarray:
+        matrix = _unit(rows.predictors.matrix)
+        links = matrix[rows.block.linked]
+        return np.vstack([matrix[rows.is_unlinked], -links, *[links] * capped])
 
-    gain = -np.sum([chunk.sum(axis=0) for chunk in rows()], axis=0)
-    direction = _best_direction(gain, rows, bounds)
-    if min((chunk @ direction).min() for chunk in rows()) > -100 * _SLACK:
+    gain = -likelihood.total(lambda rows: (constraints(rows).sum(axis=0),))[0]
+    direction = _best_direction(gain, likelihood, constraints, bounds)
+    (lowest,) = likelihood.total(lambda rows: ([(constraints(rows) @ direction).min(initial=0)],))
+    if min(lowest) > -100 * _SLACK:
         return
     effect = np.abs(likelihood.basis @ direction) / np.linalg.norm(likelihood.basis, axis=1)
     names = [n for n, size in zip(likelihood.design.names, effect, strict=True) if size > 1e-6]
@@ -47,29 +49,51 @@ def require_optimum(likelihood: Likelihood, bounds: np.ndarray) -> None:
 
 
 def starting_point(likelihood: Likelihood) -> np.ndarray:
-    """Return a `theta` with a finite likelihood: one chance for all pairs, where possible."""
+    """Return a `theta` with a finite likelihood: near the guess, or else one with no slopes."""
+    if likelihood.guess is None:
+        return _plain_start(likelihood)
+    theta = likelihood.coordinates(likelihood.guess)
+    if _is_feasible(likelihood, theta):
+        return theta
+    plain = _plain_start(likelihood)
+    # The guess has not seen all the pairs, and gives one of the others p > 1.
+    mixes = (theta + share * (plain - theta) for share in (0.02, 0.2))
+    return next((mix for mix in mixes if _is_feasible(likelihood, mix)), plain)
+
+
+def _is_feasible(likelihood: Likelihood, theta: np.ndarray) -> bool:
+    inside = likelihood.limits(False).room(theta).min(initial=0) > -1e-12
+    return inside and likelihood.evaluate(theta)[0] > -np.inf
+
+
+def _plain_start(likelihood: Likelihood) -> np.ndarray:
     names, link = likelihood.design.names, likelihood.link
     if "Intercept" in names:
         return likelihood.start()
     if not link.capped:
         return np.zeros(len(names))
+    offsets = bool(likelihood.design.offsets)
 
     # The extra unknown is the margin by which every unlinked pair stays below p = 1.
-    def rows() -> Iterator[np.ndarray]:
-        yield np.pad(_unit(likelihood.links), [(0, 0), (0, 1)])
-        for matrix, _ in likelihood.unlinked():
-            yield np.pad(_unit(matrix), [(0, 0), (0, 1)], constant_values=1)
+    def constraints(rows: Rows) -> np.ndarray:
+        margin = rows.is_unlinked | (offsets & (rows.predictors.offset > 0))
+        return np.column_stack([_unit(rows.predictors.matrix), margin])
 
     unknowns = np.eye(len(names) + 1)
-    *direction, margin = _best_direction(unknowns[-1], rows, unknowns[:0])
-    if margin < 10 * _SLACK:
-        raise EstimationError(
-            "Without an intercept, no coefficients keep p below 1 at every unlinked pair (as "
-            "when two unlinked nodes are at the same place). Keep the intercept."
+    *found, margin = _best_direction(unknowns[-1], likelihood, constraints, unknowns[:0])
+    if margin > 10 * _SLACK:
+        direction, level = np.array(found), link.predictor(likelihood.n_links / likelihood.n_pairs)
+        (total,) = likelihood.total(
+            lambda rows: ((rows.block.weight * (rows.predictors.matrix @ direction)).sum(),)
         )
-    level = link.predictor(likelihood.n_links / likelihood.n_pairs)
-    total = sum(weight @ (matrix @ direction) for matrix, weight in likelihood.everything())
-    return np.array(direction) * level * likelihood.n_pairs / total
+        theta = direction * level * likelihood.n_pairs / total
+        # An offset may lift p above 1, and going further in the same direction lowers it.
+        with suppress(StopIteration):
+            return next(theta * 4**k for k in range(20) if _is_feasible(likelihood, theta * 4**k))
+    raise EstimationError(
+        "Without an intercept, no coefficients keep p below 1 at every unlinked pair (as "
+        "when two unlinked nodes are at the same place). Keep the intercept."
+    )
 
 
 def _unit(rows: np.ndarray) -> np.ndarray:
@@ -77,7 +101,7 @@ def _unit(rows: np.ndarray) -> np.ndarray:
 
 
 def _best_direction(
-    gain: np.ndarray, rows: Callable[[], Iterator[np.ndarray]], active: np.ndarray
+    gain: np.ndarray, likelihood: Likelihood, constraints: Constraints, active: np.ndarray
 ) -> np.ndarray:
     """Maximise ``gain @ v`` in the unit box, subject to ``row @ v <= 0`` for all rows.
 
@@ -86,8 +110,8 @@ def _best_direction(
     """
     direction = np.sign(gain)
     while True:
-        broken = [_worst(chunk, direction) for chunk in chain([active], rows())]
-        new = _worst(np.concatenate(broken), direction)
+        (broken,) = likelihood.total(lambda rows, v=direction: ([_worst(constraints(rows), v)],))  # type: ignore[misc]
+        new = _worst(np.concatenate([active, *broken]), direction)
         if not len(new):
             return direction
         active = np.concatenate([active, new])

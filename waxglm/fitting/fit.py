@@ -9,15 +9,20 @@ import pandas as pd
 from scipy.special import xlog1py, xlogy
 
 from waxglm.errors import DataError, UndefinedError, check_choice, plural
-from waxglm.fitting.design import Design
+from waxglm.fitting.design import Design, Predictors
+from waxglm.fitting.effects import NodeEffects
 from waxglm.fitting.from_lengths import Lengths
 from waxglm.fitting.length_likelihood import LengthLikelihood
 from waxglm.fitting.likelihood import Likelihood
 from waxglm.fitting.links import LINKS
 from waxglm.fitting.observed import Data, Observed
+from waxglm.fitting.routes import quickest
+from waxglm.pairs.blocks import Block
 
-# A summary scores a fit to a network's lengths on all its pairs only while that is quick.
+# A summary leaves out the scores of a fit to a network's lengths, and tests that need another
+# fit, where they would take long.
 _QUICK_PAIRS = 200_000_000
+_QUICK_ROWS, _QUICK_ROWS_WITH_EFFECTS = 5_000_000, 200_000
 
 
 @dataclass(frozen=True)
@@ -63,6 +68,7 @@ class Fit:
     nonpositive: bool
     details: dict
     shifts: np.ndarray | None
+    effects: NodeEffects | None = None
     recipe: Callable[..., "Fit"] | None = None
 
     @classmethod
@@ -82,9 +88,40 @@ class Fit:
         counts = nodes + plural(self.n_links, "link")
         return f"{about.name} ({counts})" if about.name else counts
 
-    def chances(self, table: pd.DataFrame) -> np.ndarray:
-        """Return the fitted chance of a link for rows of the formula's variables."""
-        return LINKS[self.link].probability(self.design.matrix(table) @ self.params)
+    def predictors(self, table: pd.DataFrame, block: Block | None) -> Predictors:
+        """Return the predictors for rows of the formula's variables.
+
+        The offset includes the effects of the nodes in `block`. Without one, they are typical.
+        """
+        matrix, offset = self.design.predictors(table)
+        if self.effects is not None and block is not None:
+            offset = offset + self.effects.at(block)
+        return Predictors(matrix, offset)
+
+    def chances(self, table: pd.DataFrame, block: Block | None) -> np.ndarray:
+        """Return the fitted chance of a link at each row of `predictors`."""
+        return LINKS[self.link].probability(self.predictors(table, block).eta(self.params))
+
+    @property
+    def is_curve(self) -> bool:
+        """Whether the chance of a link is a smooth function of distance alone."""
+        return self.effects is None and self.design.formula.is_curve_of(
+            self.observed.about.distance
+        )
+
+    @property
+    def needs_profile(self) -> bool:
+        """Whether intervals and tests come from the profile likelihood by default."""
+        return self.at_boundary and self.effects is None
+
+    @property
+    def refits_quickly(self) -> bool:
+        """Whether maximising the likelihood again takes no more than a few seconds."""
+        if not isinstance(self.observed, Observed):
+            return True
+        if self.effects is not None:
+            return self.observed.about.n_pairs <= _QUICK_ROWS_WITH_EFFECTS
+        return self.observed.n_rows <= _QUICK_ROWS
 
     @property
     def slope_name(self) -> str | None:
@@ -108,7 +145,23 @@ class Fit:
                 "This needs the pairs, and a fit to link lengths does not know them. Fit a "
                 "Network; or give predict() distances, and ask for the binned residuals."
             )
-        return self.observed.network.quickest(())
+        return quickest(self.observed.network)
+
+    @cached_property
+    def ceiling(self) -> tuple[np.ndarray, np.ndarray]:
+        """The upper ends of ranges of distance, and the highest chance in each or beyond it."""
+        pairs, ends = self.pairs, self.span[1] * 2.0 ** np.arange(-40, 0.1, 0.125)
+
+        def highest(block: Block) -> tuple:
+            heights = np.zeros(len(ends))
+            chances = self.chances(pairs.table(block), block)
+            np.maximum.at(heights, np.searchsorted(ends[:-1], block.distance), chances)
+            return ([heights],)
+
+        heights = np.max(pairs.total(highest)[0], axis=0)
+        # Pairs that were not sampled may be likelier still.
+        heights *= 3 if pairs.is_thinned else 1
+        return ends, np.maximum.accumulate(heights[::-1])[::-1]
 
     @property
     def knows_q(self) -> bool:

@@ -1,5 +1,6 @@
 """A data frame's rows as the pairs of a fit."""
 
+import re
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 
@@ -8,6 +9,7 @@ import pandas as pd
 
 from waxglm.errors import DataError, plural, quote, warn
 from waxglm.fitting.design import evaluate, plain
+from waxglm.fitting.factors import ENDS
 from waxglm.fitting.formula import Formula
 from waxglm.fitting.observed import MIRRORED, About, Observed, Window
 from waxglm.network.columns import check_frame, column_unit, find_column, first_row, numbers
@@ -24,6 +26,7 @@ class FramePairs(Observed):
     variables: pd.DataFrame
     index: pd.Index
     largest: float
+    swapped: pd.DataFrame | None = None
 
     def blocks(self) -> Iterator[Block]:  # noqa: D102
         return iter([self.block])
@@ -40,8 +43,11 @@ class FramePairs(Observed):
     def links(self) -> tuple[Block, pd.DataFrame]:  # noqa: D102
         return self.block[self.block.linked], self.variables[self.block.linked]
 
-    def listed(self) -> tuple[pd.DataFrame, pd.Index, np.ndarray]:  # noqa: D102
-        return self.variables, self.index, self.block.linked
+    def listed(self) -> tuple[pd.DataFrame, pd.Index, Block]:  # noqa: D102
+        return self.variables, self.index, self.block
+
+    def mirror(self, block: Block) -> pd.DataFrame | None:  # noqa: D102
+        return self.swapped
 
     def instance(self, block: Block, row: int) -> str:  # noqa: D102
         return f"row {quote(self.index[row])}, {super().instance(block, row)}"
@@ -57,11 +63,12 @@ def observe_frame(
 ) -> FramePairs:
     """Check the formula `text` and the columns it uses, and return the pairs that it will see."""
     formula = Formula.parse(text, check_frame(frame, "pair table").columns)
+    origin, (frame, unobserved) = origin_of(frame), _observed_rows(frame, formula)
     name, distances = _distances(frame, formula, distance, needed=not window.is_open)
-    origin = origin_of(frame) if name == "distance" else {}
+    origin = origin if name == "distance" else {}
     ids, first, second = _nodes(frame, source, target)
     block = Block(distances, _response(frame, formula), unit_weights(len(frame)), first, second)
-    left_out = tuple(origin.get("left_out", ()))
+    left_out = (*origin.get("left_out", ()), *unobserved)
     keep = np.ones(len(frame), bool) if first is None else first != second
     if loops := int((~keep).sum()):
         left_out += (f"{plural(loops, 'row')} with the same node at both ends",)
@@ -82,6 +89,7 @@ def observe_frame(
         directed=directed,
         axes=tuple(origin.get("axes", ())),
         remarks=remarks,
+        ends=("source" if source is None else source, "target" if target is None else target),
         n_pairs=int(keep.sum()),
         n_links=int(block.linked[keep].sum()),
         window=window,
@@ -95,7 +103,37 @@ def observe_frame(
     variables = formula_table(used, formula, for_learning=True)
     if name in formula.variables:
         variables[name] = block.distance
-    return FramePairs(about, formula, block, variables, used.index, distances.max(initial=0))
+    swapped = None
+    undirected = not directed and frame.attrs.get("waxglm", {}).get("directed") is False
+    if undirected and not formula.treats_ends_alike:
+        partners = {name: _other_end(name, frame.columns) for name in formula.variables}
+        other = frame.loc[keep, list(partners.values())].set_axis(list(partners), axis=1)
+        swapped = formula_table(other, formula, for_learning=True)
+    largest = distances.max(initial=0)
+    return FramePairs(about, formula, block, variables, used.index, largest, swapped)
+
+
+def _other_end(name: str, columns: pd.Index) -> str:
+    """Return the column that holds the same fact of a pair's other node, if there is one."""
+    other = re.sub(r"(?:^|(?<=_))(source|target)$", lambda end: ENDS[1 - ENDS.index(end[0])], name)
+    return other if other in columns else name
+
+
+def _observed_rows(frame: pd.DataFrame, formula: Formula) -> tuple[pd.DataFrame, tuple[str, ...]]:
+    """Drop the rows whose response is missing, and say so."""
+    missing = frame[list(formula.response.variables)].isna().any(axis=1).to_numpy()
+    if not missing.any():
+        return frame, ()
+    rest, first = frame[~missing], f"first: row {quote(frame.index[np.argmax(missing)])}"
+    if missing.all() or _response(rest, formula).all():
+        raise DataError(
+            f"The response {formula.response.code!r} is missing in {missing.sum():,} of "
+            f"{len(frame):,} rows ({first}) and never 0, and a missing response means that a pair "
+            "was not observed. If it means no link, use .fillna(0)."
+        )
+    count = plural(int(missing.sum()), "unobserved pair")
+    warn(f"Left out {count}, whose response is missing ({first}).")
+    return rest, (count,)
 
 
 def formula_table(frame: pd.DataFrame, formula: Formula, for_learning: bool) -> pd.DataFrame:
@@ -134,8 +172,8 @@ def _complete(column: pd.Series) -> pd.Series:
 
 def _response(frame: pd.DataFrame, formula: Formula) -> np.ndarray:
     response = formula.response
-    table = pd.DataFrame({name: plain(_complete(frame[name])) for name in response.variables})
-    values = np.asarray(evaluate(response, table))
+    table = pd.DataFrame({name: plain(frame[name]) for name in response.variables})
+    values = np.asarray(evaluate(response.python, table))
     if values.shape != (len(frame),):
         raise DataError(f"The response {response.code!r} must give one value for each row.")
     bad = ~pd.Series(values).isin([0, 1, False, True]).to_numpy()
@@ -184,7 +222,7 @@ def origin_of(frame: pd.DataFrame) -> dict:
     origin = frame.attrs.get("waxglm", {})
     if origin.get("rows") != len(frame) or "distance" not in frame.columns:
         return {}
-    total = numbers(frame["distance"]).sum()
+    total = pd.to_numeric(frame["distance"], errors="coerce").sum()
     return origin if np.isclose(total, origin["total_distance"], 1e-9, 0) else {}
 
 

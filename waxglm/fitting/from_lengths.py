@@ -145,6 +145,11 @@ def observe_lengths(
             raise DataError("A Network knows its n_nodes, n_edges and direction. Leave them out.")
         network = observe_network(data, FORMULA.text, window)
         pairs = network.located.pairs
+        if pairs.hidden.size:
+            raise DataError(
+                f"A region stands for all the pairs, but {pairs.hidden.shape[1]:,} of this "
+                "network's were not observed. Leave out region=."
+            )
         _check_nodes(pairs.space, region)
         n_nodes, n_edges, directed = pairs.n_nodes, len(pairs.source), pairs.directed
         chosen = _choose(n_edges, sample, seed)

@@ -1,29 +1,50 @@
-"""A network's pairs for a fit: exactly, a block at a time, or through their summary."""
+"""Every pair of a network, a block at a time."""
 
-from collections.abc import Iterable, Iterator
+import copy
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import pandas as pd
 
-from waxglm.errors import DataError, quote
+from waxglm.errors import DataError, check_count, check_flag, quote
 from waxglm.fitting.design import plain
 from waxglm.fitting.formula import Formula
 from waxglm.fitting.observed import MIRRORED, About, Data, Observed, Window
+from waxglm.geometry.region import Seed, generator
 from waxglm.network.columns import first_row
 from waxglm.network.located import MAX_PAIR_ROWS, Located
 from waxglm.network.network import Network
-from waxglm.pairs.blocks import BLOCK_PAIRS, COMPILE_FROM_PAIRS, Block
-from waxglm.pairs.summary import MAX_SUMMARY_NODES, DistanceSummary
-from waxglm.pairs.sweep import progress
+from waxglm.pairs.blocks import BLOCK_PAIRS, Block, row_ranges
+from waxglm.pairs.sampling import MAX_LINKS
+from waxglm.pairs.workers import added, progress, spread
 
-SUMMARY_FROM_PAIRS = COMPILE_FROM_PAIRS
 MAX_EXACT_PAIRS = 500_000_000
-MAX_LESSON_PAIRS = 5_000_000
+
+_MOST_TASKS = 64
 
 
-def observe_network(network: Network, text: str, window: Window) -> "NetworkPairs":
+@dataclass(frozen=True)
+class Budget:
+    """What the user has asked of the route: every pair, or a sample of a given size."""
+
+    exact: bool = False
+    sample: int | None = None
+    seed: int = 0
+
+    @classmethod
+    def of(cls, exact: bool = False, sample: int | None = None, seed: Seed = 0) -> "Budget":
+        """Check an estimator's arguments."""
+        if check_flag("exact", exact) and sample is not None:
+            raise DataError("Pass either exact=True or sample=, but not both.")
+        sample = None if sample is None else check_count("sample", sample, 1000, 0.8 * MAX_LINKS)
+        return cls(bool(exact), sample, int(generator(seed).integers(2**63)))
+
+
+def observe_network(
+    network: Network, text: str, window: Window, budget: Budget | None = None
+) -> "NetworkPairs":
     """Check the formula `text` against a network, and return the pairs that it will see."""
     located = network.located()
     columns = ["source", "target", "distance", "edge", *located.pair_columns]
@@ -42,14 +63,15 @@ def observe_network(network: Network, text: str, window: Window) -> "NetworkPair
         n_nodes=pairs.n_nodes,
         ids=located.ids,
         directed=pairs.directed,
-        remarks=(MIRRORED,) * (pairs.directed and bool(pairs.dyads[2].all())),
+        remarks=(MIRRORED,)
+        * (pairs.directed and bool((pairs.dyads.linked | pairs.dyads.hidden).all())),
         axes=located.axes,
         n_pairs=pairs.n_pairs,
         n_links=len(pairs.source),
         window=window,
         left_out=located.left_out,
     )
-    return NetworkPairs(about, formula, network, located)
+    return NetworkPairs(about, formula, network, located, budget or Budget.of(), BLOCK_PAIRS)
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,34 +82,40 @@ class NetworkPairs(Observed):
     formula: Formula
     network: Network
     located: Located
-    block_pairs: int = BLOCK_PAIRS
+    budget: Budget
+    block_pairs: int
 
-    def quickest(self, cuts: Iterable[float]) -> Observed:
-        """Return the summary of these pairs where it can serve, and else the pairs themselves."""
-        pairs = self.located.pairs
-        fits = self.formula.is_curve_of("distance") and pairs.space.symmetric
-        if not fits or pairs.n_pairs < SUMMARY_FROM_PAIRS:
-            return self.exactly()
-        if pairs.n_nodes > MAX_SUMMARY_NODES:
-            raise DataError(
-                f"The network has {pairs.n_nodes:,} located nodes, and a fit can take at most "
-                f"{MAX_SUMMARY_NODES:,} when it uses every pair. Fit a random sample of the "
-                "nodes, or estimate from the links alone with mle(net, region=...)."
-            )
-        steps = np.array(self.formula.steps)
-        return SummarisedPairs.of(self, [*cuts, *steps, *np.nextafter(steps, np.inf)])
+    @property
+    def is_affordable(self) -> bool:
+        """Whether to visit every pair."""
+        return self.budget.exact or self.about.n_pairs <= MAX_EXACT_PAIRS
 
-    def exactly(self) -> Observed:
-        """Return these pairs, unless they are too many to visit one by one."""
-        self._require_at_most(MAX_PAIR_ROWS if self.formula.has_splines else MAX_EXACT_PAIRS)
-        return self
+    @property
+    def n_rows(self) -> int:  # noqa: D102
+        return self.about.n_pairs if self.about.n_pairs > self.block_pairs else 0
 
     def blocks(self) -> Iterator[Block]:  # noqa: D102
-        pairs = self.located.pairs
-        count = pairs.n_pairs // (self.block_pairs * pairs.multiplicity) + 1
-        for block in progress(pairs.blocks(self.block_pairs), count, "pairs"):
-            if len(block := self.about.window.apply(block)):
-                yield block
+        ranges = row_ranges(self.located.pairs.n_nodes, self.block_pairs)
+        return self._blocks(progress(ranges, len(ranges), "pairs"))
+
+    def total(self, function: Callable[[Block], tuple]) -> tuple:  # noqa: D102
+        ranges = row_ranges(self.located.pairs.n_nodes, self.block_pairs)
+        each = -(-len(ranges) // _MOST_TASKS)
+        tasks = [ranges[start : start + each] for start in range(0, len(ranges), each)]
+        return added(spread(partial(self._total, function), tasks, "pairs"))
+
+    def for_formula(self, formula: Formula) -> "NetworkPairs | None":  # noqa: D102
+        known = set(formula.variables) <= {
+            "source",
+            "target",
+            "distance",
+            *self.located.pair_columns,
+        }
+        return replace(self, formula=formula) if known else None
+
+    def mirror(self, block: Block) -> pd.DataFrame | None:  # noqa: D102
+        swapped = replace(block, source=block.target, target=block.source)
+        return None if self.about.directed else self.table(swapped)
 
     def table(self, block: Block) -> pd.DataFrame:  # noqa: D102
         columns = {
@@ -99,42 +127,47 @@ class NetworkPairs(Observed):
         return pd.DataFrame(columns, index=pd.RangeIndex(len(block)), copy=False)
 
     @cached_property
-    def linked_block(self) -> Block:
-        """The pairs inside the window that have a link in either direction."""
-        return self.about.window.apply(self.located.pairs.linked_block())
+    def listed_block(self) -> Block:
+        """The pairs inside the window that are linked, or whose reverse is linked or unobserved."""
+        return self.about.window.apply(self.located.pairs.listed_block())
 
     def links(self) -> tuple[Block, pd.DataFrame]:  # noqa: D102
-        links = self.linked_block[self.linked_block.linked]
+        links = self.listed_block[self.listed_block.linked]
         return links, self.table(links)
 
     def lengths(self) -> np.ndarray:  # noqa: D102
-        return self.linked_block.distance[self.linked_block.linked]
+        return self.listed_block.distance[self.listed_block.linked]
 
     def diameter(self) -> float:  # noqa: D102
         return self.network.diameter
 
     def in_one_block(self) -> "NetworkPairs":  # noqa: D102
-        self._require_at_most(MAX_PAIR_ROWS)
-        return replace(self, block_pairs=self.about.n_pairs)
+        if self.about.n_pairs > MAX_PAIR_ROWS:
+            raise DataError(
+                f"A term of {self.formula.text!r} is computed from whole columns, which it can "
+                f"have for at most {MAX_PAIR_ROWS:,} pairs; the network has "
+                f"{self.about.n_pairs:,}. Use center() or standardize(), or write the numbers in."
+            )
+        return replace(self, block_pairs=self.located.pairs.n_nodes**2)
 
-    def listed(self) -> tuple[pd.DataFrame, pd.Index, np.ndarray]:  # noqa: D102
+    def listed(self) -> tuple[pd.DataFrame, pd.Index, Block]:  # noqa: D102
         if self.about.n_pairs > MAX_PAIR_ROWS:
             raise DataError(
                 f"The network has {self.about.n_pairs:,} pairs, and at most {MAX_PAIR_ROWS:,} "
                 "can be listed. Pass predict() the distances that you need, or ask for the "
                 '"binned" or "node" residuals.'
             )
-        block = next(self.located.pairs.blocks(self.about.n_pairs))
+        block = self.located.pairs.block()
         inside = self.about.window.contains(block.distance)
-        return self.table(block[inside]), pd.RangeIndex(len(block))[inside], block.linked[inside]
+        index, block = pd.RangeIndex(len(block))[inside], block[inside]
+        return self.table(block), index, block
 
-    def _require_at_most(self, limit: int) -> None:
-        if self.about.n_pairs > limit:
-            raise DataError(
-                f"The formula {self.formula.text!r} needs every pair, which it can have for at "
-                f"most {limit:,} pairs; the network has {self.about.n_pairs:,}. Use smooth "
-                "functions of distance alone, or fit a part of the network."
-            )
+    def _blocks(self, ranges: Iterable[tuple[int, int]]) -> Iterator[Block]:
+        blocks = (self.about.window.apply(self.located.pairs.block(*rows)) for rows in ranges)
+        return filter(len, blocks)
+
+    def _total(self, function: Callable[[Block], tuple], ranges: list[tuple[int, int]]) -> tuple:
+        return added(map(function, self._blocks(ranges)))
 
     @cached_property
     def _node_columns(self) -> dict[str, tuple]:
@@ -157,31 +190,24 @@ class NetworkPairs(Observed):
         return columns
 
 
-class SummarisedPairs(Observed):
-    """The linked pairs one by one, and a `DistanceSummary` for all the others."""
+class Condensed(Observed):
+    """A network's listed pairs one by one, and fewer rows that stand for all the others."""
 
-    def __init__(self, exact: NetworkPairs, whole: DistanceSummary) -> None:
-        self.about, self.formula = exact.about, exact.formula
-        self.exact, self._whole = exact, whole
-        self.summary = whole.between(*exact.about.window.cuts)
+    def __init__(self, exact: NetworkPairs) -> None:
+        self.about, self.formula, self.exact = exact.about, exact.formula, exact
 
-    @classmethod
-    def of(cls, exact: NetworkPairs, cuts: Iterable[float]) -> "SummarisedPairs":
-        """Summarise in one pass, with bin edges at `cuts`."""
-        # With edges around the links' range, no bin can hide an overlap with unlinked pairs.
-        lengths = exact.lengths()
-        around = [np.nextafter(lengths.min(), np.inf), lengths.max()] if len(lengths) else []
-        cuts = [*cuts, *around, *exact.about.window.cuts]
-        return cls(exact, DistanceSummary.of(exact.located.pairs, cuts))
-
-    def cut(self, distances: Iterable[float]) -> "SummarisedPairs":  # noqa: D102
-        return self.of(self.exact, [*distances, *self._whole.edges])
-
-    def blocks(self) -> Iterator[Block]:  # noqa: D102
-        return (block for block in (self.exact.linked_block, self.summary.lobatto) if len(block))
+    def for_formula(self, formula: Formula) -> Observed | None:  # noqa: D102
+        if (exact := self.exact.for_formula(formula)) is None:
+            return None
+        other = copy.copy(self)
+        Condensed.__init__(other, exact)
+        return other
 
     def table(self, block: Block) -> pd.DataFrame:  # noqa: D102
         return self.exact.table(block)
+
+    def mirror(self, block: Block) -> pd.DataFrame | None:  # noqa: D102
+        return self.exact.mirror(block)
 
     def links(self) -> tuple[Block, pd.DataFrame]:  # noqa: D102
         return self.exact.links()
@@ -190,38 +216,16 @@ class SummarisedPairs(Observed):
         return self.exact.lengths()
 
     def diameter(self) -> float:  # noqa: D102
-        linked = self._whole.pairs.linked_block().distance
-        return float(np.concatenate([linked, self._whole.greatest]).max())
+        return self.exact.diameter()
 
-    def listed(self) -> tuple[pd.DataFrame, pd.Index, np.ndarray]:  # noqa: D102
+    def listed(self) -> tuple[pd.DataFrame, pd.Index, Block]:  # noqa: D102
         return self.exact.listed()
 
-    def lesson(self) -> Iterator[pd.DataFrame]:  # noqa: D102
-        if not self.formula.learns:
-            return super().lesson()
-        if self.about.n_pairs <= MAX_LESSON_PAIRS:
-            return self.exact.lesson()
-        return iter([pd.DataFrame({"distance": self._quantiles(BLOCK_PAIRS)})])
-
-    @property
-    def route(self) -> str:  # noqa: D102
-        return "summary"
-
-    def _quantiles(self, count: int) -> np.ndarray:
-        """Return evenly spaced quantiles of all the distances, from the least to the greatest."""
-        summary, listed = self.summary, np.sort(self.exact.linked_block.distance)
-        totals = np.cumsum(summary.count) * summary.pairs.multiplicity
-        before = np.concatenate([[0], totals[:-1]])
-        knots = np.column_stack([summary.least, summary.greatest]).ravel()
-        below = np.column_stack([before, totals]).ravel() + np.searchsorted(listed, knots)
-        size = totals[-1] + len(listed)
-        knots = np.concatenate([[min(knots[0], listed[0])], knots, [max(knots[-1], listed[-1])]])
-        sample = np.interp((np.arange(count) + 0.5) * size / count, [0, *below, size], knots)
-        sample[[0, -1]] = knots[[0, -1]]
-        return sample
+    def in_one_block(self) -> NetworkPairs:  # noqa: D102
+        return self.exact.in_one_block()
 
 
 def network_pairs(data: Data) -> NetworkPairs | None:
     """Return the network's own pairs behind `data`, if it has any."""
-    exact = data.exact if isinstance(data, SummarisedPairs) else data
+    exact = data.exact if isinstance(data, Condensed) else data
     return exact if isinstance(exact, NetworkPairs) else None

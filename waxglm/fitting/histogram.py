@@ -44,8 +44,11 @@ class Bins:
     def totals(self, observed: Observed, values: Callable[[Block], list]) -> np.ndarray:
         """Sum each of `values` over the pairs in each place; `observed` must be cut at `cuts`."""
         places = len(self.edges) + 1
-        total = np.zeros(1)
-        for block in observed.blocks():
+
+        def sums(block: Block) -> tuple:
             place = self.place(block.distance)
-            total = total + [np.bincount(place, block.weight * v, places) for v in values(block)]
-        return total
+            return (
+                np.array([np.bincount(place, block.weight * v, places) for v in values(block)]),
+            )
+
+        return observed.total(sums)[0]

@@ -10,9 +10,11 @@ import pandas as pd
 from scipy.special import ndtri
 
 from waxglm.errors import DataError, UndefinedError, check_choice
+from waxglm.fitting.design import Predictors
 from waxglm.fitting.fit import Fit
 from waxglm.fitting.links import LINKS
-from waxglm.fitting.profile import Profile
+from waxglm.fitting.profile import NodeProfile, Profile
+from waxglm.pairs.blocks import Block
 
 MAX_PROFILES = 2_000
 
@@ -35,7 +37,7 @@ class Inference:
     @cached_property
     def statistics(self) -> np.ndarray:
         """For each coefficient, a statistic that is standard normal if it is zero."""
-        if not self.fit.at_boundary:
+        if not self.fit.needs_profile:
             return np.asarray(self.wald.tvalues)
         return np.array([self.profile.signed_root(row) for row in np.eye(len(self.fit.params))])
 
@@ -43,7 +45,7 @@ class Inference:
         """Return the lower and upper limits (columns) of each of ``rows @ params``."""
         z = normal_quantile(alpha)
         check_choice("method", method, [None, "wald", "profile"])
-        if method == "wald" or (method is None and not self.fit.at_boundary):
+        if method == "wald" or (method is None and not self.fit.needs_profile):
             margin = z * np.sqrt(np.maximum(((rows @ self.fit.cov) * rows).sum(axis=1), 0))
             return (rows @ self.fit.params)[:, None] + np.outer(margin, [-1, 1])
         distinct, index = np.unique(rows, axis=0, return_inverse=True)
@@ -68,33 +70,33 @@ class Inference:
         ratios = np.array([profile.ratio(row[None], value) for value in values])
         return pd.DataFrame({"value": values, "statistic": ratios / profile.inflations(row[None])})
 
-    def chances(self, table: pd.DataFrame, alpha: float) -> np.ndarray:
+    def chances(self, table: pd.DataFrame, block: Block | None, alpha: float) -> np.ndarray:
         """Return the chance of a link at each row, with its lower and upper limits (columns).
 
         If q is unknown, they are relative to the chance at distance 0.
         """
-        rows = self.predictors(table)
+        rows, offset = self.predictors(table, block)
         eta = np.column_stack([rows @ self.fit.params, self.intervals(rows, alpha)])
         if not self.fit.knows_q:
             return np.exp(eta - self.fit.params[0])
-        return LINKS[self.fit.link].probability(eta)
+        return LINKS[self.fit.link].probability(eta + offset[:, None])
 
-    def predictors(self, table: pd.DataFrame) -> np.ndarray:
-        """Return the design matrix for new values of the formula's variables."""
-        matrix = self.fit.design.matrix(table)
-        if not np.isfinite(matrix).all():
-            row, column = np.argwhere(~np.isfinite(matrix))[0]
-            values = ", ".join(f"{name} = {value}" for name, value in table.iloc[row].items())
+    def predictors(self, table: pd.DataFrame, block: Block | None) -> Predictors:
+        """Return the predictors for new values of the formula's variables."""
+        predictors = self.fit.predictors(table, block)
+        if fault := self.fit.design.first_not_finite(predictors):
+            row = table.iloc[np.argmax(fault[1])]
+            values = ", ".join(f"{name} = {value}" for name, value in row.items())
             raise DataError(
-                f"{self.fit.design.names[column]} is infinite or undefined at {values}, "
-                "so nothing can be predicted there. Leave such values out."
+                f"{fault[0]} is infinite or undefined at {values}, so nothing can be predicted "
+                "there. Leave such values out."
             )
-        return matrix
+        return predictors
 
     @cached_property
     def likelihood_profile(self) -> Profile:
         """The profile of the likelihood on which all estimators are scored."""
-        return Profile(self.fit)
+        return Profile(self.fit) if self.fit.effects is None else NodeProfile(self.fit)
 
     @cached_property
     def profile(self) -> Profile:

@@ -7,6 +7,7 @@ import numpy as np
 from waxglm.fitting.covariance import at_nodes_and_own, covariance, dyadic_parts
 from waxglm.fitting.from_lengths import Lengths
 from waxglm.fitting.likelihood import weighted_square
+from waxglm.fitting.solver import Limits
 from waxglm.geometry.neighbours import link_sum_variance
 
 Terms = Callable[[np.ndarray], np.ndarray]
@@ -33,10 +34,10 @@ class LengthLikelihood:
         """Return the `theta` that gives the coefficients `params`."""
         return np.linalg.solve(self.basis, params)
 
-    def limits(self, nonpositive: bool) -> np.ndarray:
+    def limits(self, nonpositive: bool) -> Limits:
         """Return the constraints s >= 0 and, where q has a meaning, q <= 1."""
         rows = self.basis[0 if self.counted else 1 :]
-        return rows / np.linalg.norm(rows, axis=1, keepdims=True)
+        return Limits.through_zero(rows / np.linalg.norm(rows, axis=1, keepdims=True))
 
     def matching(self, s: float) -> np.ndarray:
         """Return (log q, -s), with the q at which the expected number of links is the observed."""

@@ -1,126 +1,77 @@
-"""The Bernoulli likelihood of all the pairs, in well-scaled coordinates."""
+"""The Bernoulli likelihood of all the pairs."""
 
-from collections.abc import Callable, Iterable, Iterator
-from weakref import WeakKeyDictionary
+from collections.abc import Callable
+from functools import cached_property, partial
 
 import numpy as np
 
-from waxglm.errors import DataError, EstimationError, listing, plural, quote
-from waxglm.fitting.design import Design
+from waxglm.fitting.design import Design, Predictors
 from waxglm.fitting.links import Link
 from waxglm.fitting.observed import Observed
-from waxglm.pairs.blocks import Block
+from waxglm.fitting.rows import AllRows, Rows
+from waxglm.fitting.solver import Limits
+from waxglm.pairs.workers import added
 
-Rows = tuple[np.ndarray, np.ndarray]
-
-_CACHE_BYTES = 1 << 29
-_CHUNK_ROWS = 1 << 15
-_COLLINEAR = 1e-9
+Evaluation = tuple[float, np.ndarray, np.ndarray]
 
 
-class Likelihood:
-    """The log-likelihood as a function of `theta`, where the coefficients are ``basis @ theta``.
-
-    The basis makes the predictors of the linked pairs orthonormal, so units and
-    near-collinear terms do not reach the solver.
+class Likelihood(AllRows):
+    """The log-likelihood as a function of `theta`.
 
     Attributes
     ----------
-    links : ndarray
-        The predictors of the linked pairs, in the basis.
-    n_pairs, n_links : int
-        The counts inside the window.
-    links_span : bool
-        Whether the linked pairs' predictors have full rank by themselves.
+    guess : ndarray or None
+        The coefficients of a finite optimum for some of these pairs, if one is known.
     """
 
-    def __init__(self, observed: Observed, design: Design, link: Link) -> None:
-        self.observed, self.design, self.link = observed, design, link
-        self.basis = np.eye(len(design.names))
-        self._matrices: WeakKeyDictionary[Block, np.ndarray] = WeakKeyDictionary()
-        links, cache, size, unlinked = [self.basis[:0]], [], 0, 0.0
-        for block in observed.blocks():
-            matrix = self.predictors(block)
-            links.append(matrix[block.linked])
-            for rows in _unlinked_chunks(block, matrix):
-                unlinked += rows[1].sum()
-                size += rows[0].nbytes + rows[1].nbytes
-                cache.append(rows)
-            if size > _CACHE_BYTES:
-                cache.clear()
-        self._cache: list[Rows] | None = cache if size <= _CACHE_BYTES else None
-        self.links = np.concatenate(links)
-        self.n_links = len(self.links)
-        self.n_pairs = self.n_links + round(unlinked)
-        if self.n_links == self.n_pairs:
-            where = "" if observed.about.window.is_open else " within the truncation"
-            raise EstimationError(
-                f"All {self.n_pairs:,} pairs{where} are linked, so nothing shows what makes a link "
-                "less likely. The data must hold the unlinked pairs too, as net.pairs() does."
-            )
-        self._rescale()
+    def __init__(
+        self, observed: Observed, design: Design, link: Link, guess: np.ndarray | None = None
+    ) -> None:
+        super().__init__(observed, design)
+        self.link, self.guess = link, guess
+        self._last: tuple[np.ndarray, Evaluation] | None = None
 
-    def predictors(self, block: Block) -> np.ndarray:
-        """Return the predictors of a block, in the basis."""
-        if block not in self._matrices:
-            matrix = self.design.matrix(self.observed.table(block))
-            if not np.isfinite(matrix).all():
-                raise self._not_finite(block, ~np.isfinite(matrix))
-            self._matrices[block] = matrix
-        return (self.basis.T @ self._matrices[block].T).T
-
-    def unlinked(self) -> Iterator[Rows]:
-        """Yield the predictors and weights of the unlinked pairs, in chunks."""
-        if self._cache is not None:
-            yield from self._cache
-            return
-        for block in self.observed.blocks():
-            yield from _unlinked_chunks(block, self.predictors(block))
-
-    def everything(self) -> Iterator[Rows]:
-        """Yield the predictors and weights of all pairs, in chunks."""
-        yield self.links, np.ones(self.n_links)
-        yield from self.unlinked()
-
-    def evaluate(self, theta: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
+    def evaluate(self, theta: np.ndarray) -> Evaluation:
         """Return the log-likelihood, its gradient and minus its Hessian.
 
         Under the log link, it is up to the caller to keep p <= 1 at the linked pairs.
         """
-        value, slope, curvature = self.link.linked(self.links @ theta)
-        total, gradient = value.sum(), slope @ self.links
-        hessian = weighted_square(self.links, -curvature)
-        for matrix, weight in self.unlinked():
-            eta = matrix @ theta
-            if eta.max() > self.link.ceiling:
-                return -np.inf, gradient, hessian
-            value, slope, curvature = self.link.unlinked(eta)
-            total += (weight * value).sum()
-            gradient += (weight * slope) @ matrix
-            hessian += weighted_square(matrix, -weight * curvature)
-        return float(total), gradient, hessian
+        if self._last is None or not np.array_equal(self._last[0], theta):
+            parts = [self._at_links(theta), self.total(partial(_at_unlinked, self.link, theta))]
+            value, gradient, hessian = added(parts)
+            self._last = theta, (float(value), gradient, hessian)
+        return self._last[1]
 
     def value(self, theta: np.ndarray) -> float:
         """Return the log-likelihood with p capped at 1; -inf if an unlinked pair is certain."""
-        total = np.minimum(self.link.linked(self.links @ theta)[0], 0).sum()
-        for matrix, weight in self.unlinked():
-            total += (weight * self.link.unlinked(matrix @ theta)[0]).sum()
-        return float(total)
+        link = self.link
+
+        def at_unlinked(rows: Rows) -> tuple:
+            return (sum((w * link.unlinked(eta)[0]).sum() for _, w, eta in rows.unlinked(theta)),)
+
+        at_links = np.minimum(link.linked(self.links.eta(theta))[0], 0).sum()
+        return float(at_links + self.total(at_unlinked)[0])
 
     def weighted_square(
         self, weigh: Callable[[np.ndarray], np.ndarray], theta: np.ndarray
     ) -> np.ndarray:
-        """Return the sum over all pairs of ``weigh(x @ theta) * x x'``."""
-        squares = [weighted_square(x, weight * weigh(x @ theta)) for x, weight in self.everything()]
-        return np.sum(squares, axis=0)
+        """Return the sum over all pairs of ``weigh(eta) * x x'``."""
 
-    def coordinates(self, params: np.ndarray) -> np.ndarray:
-        """Return the `theta` that gives the coefficients `params`."""
-        return np.linalg.solve(self.basis, params)
+        def square(rows: Rows) -> tuple:
+            return added(
+                (weighted_square(x.matrix, weight * weigh(x.eta(theta))),)
+                for x, weight in rows.chunks()
+            )
+
+        return self.total(square)[0]
 
     def start(self) -> np.ndarray:
-        """Return the `theta` of one chance for all pairs; the design must have an intercept."""
+        """Return a `theta` with no slopes, and p < 1 everywhere; there must be an intercept."""
         level = self.link.predictor(self.n_links / self.n_pairs)
+        if self.design.offsets:
+            (tops, sums) = self.total(_offsets)
+            level -= np.logaddexp.reduce(sums) - np.log(self.n_pairs)
+            level = min(level, -0.1 - max(tops)) if self.link.capped else level
         return self.coordinates(level * (np.array(self.design.names) == "Intercept"))
 
     def bounds(self, nonpositive: bool) -> np.ndarray:
@@ -128,57 +79,33 @@ class Likelihood:
         rows = self.basis if nonpositive else self.basis[:0]
         return rows / np.linalg.norm(rows, axis=1, keepdims=True)
 
-    def limits(self, nonpositive: bool) -> np.ndarray:
+    def limits(self, nonpositive: bool) -> Limits:
         """Return all constraints on `theta`. An unlinked pair needs none: p = 1 rules it out."""
-        links = self.links if self.link.capped else self.links[:0]
-        return np.vstack([links[links.any(axis=1)], self.bounds(nonpositive)])
-
-    def _rescale(self) -> None:
-        triangle = _triangle([(self.links, np.ones(self.n_links))], len(self.basis))
-        self.links_span = _first_dependent(triangle, 1e3 * _COLLINEAR) is None
-        if not self.links_span:
-            triangle = _triangle(self.everything(), len(self.basis))
-            if (column := _first_dependent(triangle, _COLLINEAR)) is not None:
-                raise self._collinear(triangle, column)
-        # Not scipy's triangular solver: it leaves BLAS threads spinning, which slows the kernels.
-        self.basis = np.linalg.inv(triangle)
-        self.links = (self.basis.T @ self.links.T).T
-        for matrix, _ in self._cache or ():
-            matrix[:] = matrix @ self.basis
-
-    def _collinear(self, triangle: np.ndarray, column: int) -> EstimationError:
-        names, sizes = self.design.names, np.linalg.norm(triangle, axis=0)
-        mix = np.linalg.solve(triangle[:column, :column], triangle[:column, column])
-        others = [
-            names[k] for k in np.flatnonzero(abs(mix) * sizes[:column] > 1e-6 * sizes[column])
-        ]
-        if others in ([], ["Intercept"]):
-            cause = "is the same for every pair"
+        matrix, bounds = self.links.matrix, self.bounds(nonpositive)
+        if not self.link.capped:
+            return Limits.through_zero(bounds)
+        if self.design.names[0] == "Intercept" and len(self.basis) == 2 and not self.design.offsets:
+            # A straight line is highest at one of its ends.
+            links = self.links.take(np.array([matrix[:, 1].argmin(), matrix[:, 1].argmax()]))
         else:
-            cause = f"can be worked out from {listing(others)}"
-        remedy = "Drop it from the formula."
-        if names[column].startswith(("cr(", "cc(", "te(")):
-            remedy = 'Beside an intercept, such a spline needs constraints="center".'
-        return EstimationError(
-            f"The terms are collinear: {quote(names[column])} {cause}, so its effect cannot be "
-            f"told apart. {remedy}"
-        )
+            links = self.links.take(np.flatnonzero(matrix.any(axis=1)))
+        return Limits(np.vstack([links.matrix, bounds]), np.append(-links.offset, 0 * bounds[:, 0]))
 
-    def _not_finite(self, block: Block, bad: np.ndarray) -> DataError:
-        row, column = np.argwhere(bad)[0]
-        count = round(block.weight[bad[:, column]].sum())
-        amount = "" if len(block) == self.observed.about.n_pairs else "at least "
-        remedy = "Change the term so that it is finite for every pair."
-        if block.distance[row] == 0:
-            name = self.observed.about.distance
-            remedy = (
-                "Nodes at the same place are at zero distance. Leave such pairs out with "
-                f"truncate=(1e-9, None), or shift the term, as in log({name} + 1)."
-            )
-        return DataError(
-            f"{self.design.names[column]} is infinite or undefined for {amount}"
-            f"{plural(count, 'pair')} (first: {self.observed.instance(block, row)}). {remedy}"
-        )
+    def _at_links(self, theta: np.ndarray) -> Evaluation:
+        if self.link.capped:  # log p is the predictor itself.
+            total = self._link_totals
+            return total.eta(theta)[0], total.matrix[0], np.zeros_like(self.basis)
+        parts = []
+        for start in range(0, self.n_links, 1 << 15):
+            links = self.links.take(slice(start, start + (1 << 15)))
+            value, slope, curvature = self.link.linked(links.eta(theta))
+            square = weighted_square(links.matrix, -curvature)
+            parts.append((value.sum(), slope @ links.matrix, square))
+        return added(parts)
+
+    @cached_property
+    def _link_totals(self) -> Predictors:
+        return Predictors(*(each.sum(axis=0, keepdims=True) for each in self.links))
 
 
 def weighted_square(matrix: np.ndarray, weight: np.ndarray) -> np.ndarray:
@@ -186,23 +113,20 @@ def weighted_square(matrix: np.ndarray, weight: np.ndarray) -> np.ndarray:
     return (matrix.T * weight) @ matrix
 
 
-def _unlinked_chunks(block: Block, matrix: np.ndarray) -> Iterator[Rows]:
-    rows = np.flatnonzero(~block.linked & (block.weight > 0))
-    for start in range(0, len(rows), _CHUNK_ROWS):
-        chunk = rows[start : start + _CHUNK_ROWS]
-        yield matrix.T.take(chunk, axis=1).T, block.weight[chunk]
+def _at_unlinked(link: Link, theta: np.ndarray, rows: Rows) -> Evaluation:
+    total, gradient, hessian = 0.0, np.zeros(len(theta)), np.zeros((len(theta),) * 2)
+    for matrix, weight, eta in rows.unlinked(theta):
+        if eta.max() > link.ceiling:
+            return -np.inf, gradient, hessian
+        value, slope, curvature = link.unlinked(eta)
+        total += (weight * value).sum()
+        gradient += (weight * slope) @ matrix
+        hessian -= weighted_square(matrix, weight * curvature)
+    return total, gradient, hessian
 
 
-def _triangle(chunks: Iterable[Rows], size: int) -> np.ndarray:
-    """Return the square R for which R'R is the weighted mean of x x'."""
-    triangle, total = np.zeros((size, size)), 0.0
-    for matrix, weight in chunks:
-        rows = np.vstack([triangle, matrix * np.sqrt(weight)[:, None]])
-        triangle = np.asarray(np.linalg.qr(rows, mode="r"))
-        total += weight.sum()
-    return triangle / np.sqrt(total)
-
-
-def _first_dependent(triangle: np.ndarray, tolerance: float) -> int | None:
-    dependent = np.abs(triangle.diagonal()) <= tolerance * np.linalg.norm(triangle, axis=0)
-    return int(np.argmax(dependent)) if dependent.any() else None
+def _offsets(rows: Rows) -> tuple:
+    """Return the greatest offset, and the log of the weighted sum of their exponentials."""
+    offset = rows.predictors.offset
+    top = offset.max()
+    return [top], [top + np.log((rows.block.weight * np.exp(offset - top)).sum() + 1e-300)]

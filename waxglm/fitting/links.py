@@ -54,13 +54,14 @@ def _log_linked(eta: np.ndarray) -> Terms:
 def _log_unlinked(eta: np.ndarray) -> Terms:
     eta = np.minimum(eta, 0)
     p = np.exp(eta)
-    rest, near = 1 - p, p > 0.5
+    rest, near = 1 - p, np.flatnonzero(p > 0.5)
     rest[near] = np.abs(np.expm1(eta[near]))
     with np.errstate(divide="ignore", over="ignore"):
-        value = np.log1p(-p)
+        p *= -1
+        value = np.log1p(p)
         value[near] = np.log(rest[near])
-        slope = -p / rest
-        return value, slope, slope / rest
+        p /= rest
+        return value, p, p / rest
 
 
 def _cloglog_linked(eta: np.ndarray) -> Terms:

@@ -1,7 +1,7 @@
 """The pairs that a fit sees, behind one interface: blocks of rows, and their columns."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,6 +11,7 @@ from waxglm.errors import DataError, quote
 from waxglm.fitting.formula import Formula
 from waxglm.geometry.lengths import FUZZ
 from waxglm.pairs.blocks import Block
+from waxglm.pairs.workers import added
 
 MIRRORED = (
     "Every link appears in both directions. If the network is undirected, each pair has been "
@@ -92,6 +93,8 @@ class About:
         The coordinates that distance was measured in, if known.
     remarks : tuple of str
         Signs that the data are not what the user meant.
+    ends : tuple
+        The columns that hold a pair's nodes.
     """
 
     name: str | None
@@ -107,6 +110,7 @@ class About:
     left_out: tuple[str, ...]
     axes: tuple[str, ...] = ()
     remarks: tuple[str, ...] = ()
+    ends: tuple[Hashable, Hashable] = ("source", "target")
 
     @property
     def per_unit(self) -> str:
@@ -123,7 +127,7 @@ class Data(ABC):
     @property
     @abstractmethod
     def route(self) -> str:
-        """What the fit reads: "exact" pairs, a "summary" of their distances, or "lengths"."""
+        """What the fit reads; see `Results.route`."""
 
     @abstractmethod
     def lengths(self) -> np.ndarray:
@@ -149,6 +153,23 @@ class Observed(Data):
     def blocks(self) -> Iterator[Block]:
         """Yield rows that together stand for every pair once."""
 
+    def total(self, function: Callable[[Block], tuple]) -> tuple:
+        """Add up, place by place, the tuples that `function` makes of the blocks.
+
+        The function may be sent to other processes, with everything that it refers to.
+        """
+        return added(map(function, self.blocks()))
+
+    @property
+    def n_rows(self) -> int:
+        """At most how many rows the blocks have, if they are not kept in memory anyway."""
+        return 0
+
+    @property
+    def is_thinned(self) -> bool:
+        """Whether the blocks hold only some of the unlinked pairs, with weights."""
+        return self.route in ("tree", "sample")
+
     @abstractmethod
     def table(self, block: Block) -> pd.DataFrame:
         """Return the formula's variables for one of `blocks`."""
@@ -158,12 +179,20 @@ class Observed(Data):
         """Return the linked rows, and the formula's variables for them."""
 
     @abstractmethod
-    def listed(self) -> tuple[pd.DataFrame, pd.Index, np.ndarray]:
-        """Return, with one row per pair: the formula's variables, labels, and which are linked."""
+    def listed(self) -> tuple[pd.DataFrame, pd.Index, Block]:
+        """Return, with one row per pair: the formula's variables, labels, and a block."""
+
+    def for_formula(self, formula: Formula) -> "Observed | None":
+        """Return the same blocks with the variables of another formula, if they are at hand."""
+        return self if set(formula.variables) <= set(self.formula.variables) else None
+
+    def mirror(self, block: Block) -> pd.DataFrame | None:
+        """Return the variables with each pair's nodes swapped, if their order must not matter."""
+        return None
 
     def span(self) -> tuple[float, float]:  # noqa: D102
-        ends = np.array([(block.distance.min(), block.distance.max()) for block in self.blocks()])
-        return float(ends.min()), float(ends.max())
+        (ends,) = self.total(lambda block: ([block.distance.min(), block.distance.max()],))
+        return float(min(ends)), float(max(ends))
 
     def lesson(self) -> Iterator[pd.DataFrame]:  # noqa: D102
         return (self.table(block) for block in self.blocks())

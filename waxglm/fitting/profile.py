@@ -7,7 +7,8 @@ from scipy.optimize import brentq
 from waxglm.fitting.fit import Fit
 from waxglm.fitting.length_likelihood import LengthLikelihood
 from waxglm.fitting.likelihood import Likelihood
-from waxglm.fitting.links import POISSON
+from waxglm.fitting.links import LINKS, POISSON
+from waxglm.fitting.node_likelihood import NodeLikelihood
 from waxglm.fitting.solver import maximize
 
 
@@ -26,13 +27,15 @@ class Profile:
         The log-likelihood there.
     """
 
+    _STIFFNESSES: tuple[float, ...] = (1e0, 1e2, 1e4, 1e6)
+
     def __init__(self, fit: Fit, poisson: bool = False) -> None:
         self._fit = fit
         likelihood = Likelihood(fit.pairs, fit.design, POISSON) if poisson else fit.likelihood()
         self.likelihood = likelihood
         self._limits = likelihood.limits(fit.nonpositive)
         start = likelihood.coordinates(fit.params)
-        if (self._limits @ start > 1e-9).any() or likelihood.evaluate(start)[0] == -np.inf:
+        if (self._limits.room(start) < -1e-9).any() or likelihood.evaluate(start)[0] == -np.inf:
             start = likelihood.start()
         best = maximize(likelihood.evaluate, start, self._limits, likelihood.n_links)
         self._theta, self.top = best.theta, best.value
@@ -65,7 +68,7 @@ class Profile:
         directions, spreads = self._directions(rows)
         targets = values / spreads
         theta, forces = self._theta, []
-        for stiffness in (1e0, 1e2, 1e4, 1e6):
+        for stiffness in self._STIFFNESSES:
             theta, root = self._pull(directions, targets, stiffness, theta)
             forces.append(stiffness * np.linalg.norm(directions @ theta - targets))
         # The spring's force settles at the profile's slope, which covers the last sliver.
@@ -122,6 +125,29 @@ class Profile:
         stretch = directions @ best.theta - targets
         value = best.value + stiffness * stretch @ stretch / 2
         return best.theta, float(np.sqrt(2 * max(self.top - value, 0)))
+
+
+class NodeProfile(Profile):
+    """The same for a fit with node effects, which are estimated again at every point."""
+
+    _STIFFNESSES = (1e3, 1e5)
+
+    def __init__(self, fit: Fit) -> None:
+        assert fit.effects is not None
+        self._fit, self._implied = fit, fit.model_cov
+        self.likelihood = Likelihood(fit.pairs, fit.design, LINKS[fit.link])
+        self.params, self.top = fit.params, fit.scores.llf
+        self._theta = self.likelihood.coordinates(fit.params)
+        self._model = NodeLikelihood(self.likelihood)
+        self._point = self._model.at(self._theta, fit.effects)
+
+    def _pull(
+        self, directions: np.ndarray, targets: np.ndarray, stiffness: float, start: np.ndarray
+    ) -> tuple[np.ndarray, float]:
+        root = np.sqrt(stiffness)
+        self._point = point = self._model.maximize(self._point, root * directions, root * targets)
+        loss = max(self.top - point.value, 0)
+        return self._model.to_theta @ point.vector, float(np.sqrt(2 * loss))
 
 
 def relative_variances(rows: np.ndarray, cov: np.ndarray, model_cov: np.ndarray) -> np.ndarray:

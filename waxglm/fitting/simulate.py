@@ -13,8 +13,10 @@ from waxglm.fitting.from_network import NetworkPairs, network_pairs
 from waxglm.fitting.observed import Data
 from waxglm.network.network import Network
 from waxglm.network.simulate import simulate_in, simulate_on
-from waxglm.pairs.blocks import Block
-from waxglm.pairs.sampling import toss
+from waxglm.pairs.blocks import Block, pair_keys
+from waxglm.pairs.sampling import Ends, draw_links_under, toss
+
+_CEILING_FROM_PAIRS = 200_000
 
 
 def simulate(fit: Fit, rng: np.random.Generator) -> Network | pd.DataFrame:
@@ -38,7 +40,7 @@ def simulate_links(fit: Fit, rng: np.random.Generator) -> Block:
     if isinstance(fit.observed, FramePairs):
         block = _frame_block(fit, fit.observed, rng)
     else:
-        block = _network(fit, rng).located(quiet=True).pairs.linked_block()
+        block = _network(fit, rng).located(quiet=True).pairs.listed_block()
     return block[block.linked]
 
 
@@ -61,13 +63,15 @@ def resample(fit: Fit, rng: np.random.Generator) -> Data:
             sample=sample,
             seed=rng,
         )
-    about = replace(about, n_links=network.n_edges)
-    return NetworkPairs(about, observed.formula, network, network.located(quiet=True))
+    pairs, about = network_pairs(observed), replace(about, n_links=network.n_edges)
+    assert pairs is not None
+    return replace(pairs, about=about, network=network, located=network.located(quiet=True))
 
 
 def _frame_block(fit: Fit, observed: FramePairs, rng: np.random.Generator) -> Block:
     return replace(
-        observed.block, linked=rng.random(len(observed.block)) < fit.chances(observed.variables)
+        observed.block,
+        linked=rng.random(len(observed.block)) < fit.chances(observed.variables, observed.block),
     )
 
 
@@ -75,16 +79,15 @@ def _network(fit: Fit, rng: np.random.Generator) -> Network:
     """Draw links with the fitted chances, within the fit's truncation."""
     observed, about, formula = fit.observed, fit.observed.about, fit.design.formula
     pairs = None if isinstance(observed, Lengths) else network_pairs(observed)
-    if pairs is not None and not formula.is_curve_of("distance"):
-        links = toss(pairs.blocks(), lambda block: fit.chances(pairs.table(block)), rng)
-        return pairs.network.relinked(*links, about.directed)
+    if pairs is not None and not fit.is_curve:
+        return pairs.network.relinked(*_links_by_pair(fit, pairs, rng), about.directed)
 
     # No pair lies outside the span, and there the formula may not be defined.
     jumps = [*fit.span, *about.window.cuts, *formula.steps]
 
     def chance(distance: np.ndarray) -> np.ndarray:
         table = pd.DataFrame({"distance": np.clip(distance, *fit.span)}, copy=False)
-        return fit.chances(table) * about.window.contains(distance)
+        return fit.chances(table, None) * about.window.contains(distance)
 
     if pairs is not None:
         return simulate_on(pairs.network, chance, about.directed, rng, jumps)
@@ -92,3 +95,27 @@ def _network(fit: Fit, rng: np.random.Generator) -> Network:
     if about.n_nodes is None:
         raise UndefinedError("To simulate, the fit must know q. Fit again with n_nodes=.")
     return simulate_in(observed.region, about.n_nodes, chance, about.directed, rng, jumps)
+
+
+def _links_by_pair(fit: Fit, pairs: NetworkPairs, rng: np.random.Generator) -> Ends:
+    """Draw links whose chances depend on more than distance."""
+    everyone, window = pairs.located.pairs, pairs.about.window
+    if not fit.row_by_row or pairs.about.n_pairs < _CEILING_FROM_PAIRS:
+        return toss(pairs.blocks(), lambda block: fit.chances(pairs.table(block), block), rng)
+    n, directed = everyone.n_nodes, everyone.directed
+    hidden = pair_keys(everyone.hidden[0], everyone.hidden[1], n, directed)
+
+    def chance(block: Block) -> np.ndarray:
+        assert block.source is not None and block.target is not None
+        # The formula may not be defined for the pairs that took no part in the fit.
+        inside = window.contains(block.distance)
+        if len(hidden):
+            inside &= ~np.isin(pair_keys(block.source, block.target, n, directed), hidden)
+        chances, block = np.zeros(len(block)), block if inside.all() else block[inside]
+        chances[inside] = fit.chances(pairs.table(block), block)
+        return chances
+
+    ends, heights = fit.ceiling
+    return draw_links_under(
+        everyone.space, lambda d: heights[np.searchsorted(ends[:-1], d)], chance, directed, rng
+    )

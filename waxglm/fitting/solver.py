@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import nnls
@@ -14,6 +15,22 @@ MAX_ITERATIONS = 300
 _ON_BOUNDARY = 1e-9
 
 
+class Limits(NamedTuple):
+    """The constraints ``rows @ theta <= tops``."""
+
+    rows: np.ndarray
+    tops: np.ndarray
+
+    @classmethod
+    def through_zero(cls, rows: np.ndarray) -> "Limits":
+        """Return the constraints ``rows @ theta <= 0``."""
+        return cls(rows, np.zeros(len(rows)))
+
+    def room(self, theta: np.ndarray) -> np.ndarray:
+        """Return how far `theta` is inside each constraint."""
+        return self.tops - self.rows @ theta
+
+
 @dataclass(frozen=True, eq=False)
 class Optimum:
     """The maximum, with minus the Hessian there and the constraints that it lies on."""
@@ -24,8 +41,8 @@ class Optimum:
     binding: np.ndarray
 
 
-def maximize(objective: Objective, start: np.ndarray, limits: np.ndarray, scale: float) -> Optimum:
-    """Maximise `objective` subject to ``limits @ theta <= 0``.
+def maximize(objective: Objective, start: np.ndarray, limits: Limits, scale: float) -> Optimum:
+    """Maximise `objective` subject to `limits`.
 
     Each step maximises the quadratic model under the constraints, and is halved until
     it gains. So an optimum on the boundary is reached exactly, and as fast as any other.
@@ -36,8 +53,7 @@ def maximize(objective: Objective, start: np.ndarray, limits: np.ndarray, scale:
         Returns the value (-inf outside its domain), the gradient and minus the Hessian.
     start : ndarray
         A feasible point with a finite value.
-    limits : ndarray
-        One row per constraint.
+    limits : Limits
     scale : float
         The Hessian's typical size. A sliver of it is added, for directions with no curvature.
     """
@@ -46,9 +62,17 @@ def maximize(objective: Objective, start: np.ndarray, limits: np.ndarray, scale:
     for _ in range(MAX_ITERATIONS):
         damped = hessian + np.diag(damping + 1e-14 * hessian.diagonal())
         try:
-            step = _step(gradient, damped, limits, np.maximum(-limits @ theta, 0))
+            step = _step(gradient, damped, limits.rows, np.maximum(limits.room(theta), 0))
         except np.linalg.LinAlgError:
             break
+        # The step's squared length in standard errors; rounding may keep it from reaching 0.
+        decrement = step @ damped @ step
+        idle = idle + 1 if decrement < 1e-9 else 0
+        if decrement < 1e-15 or idle == 30:
+            # So short a step is safe to take unseen, and lands on the constraints that bind.
+            step *= decrement < 1e-15
+            theta, value = theta + step, value + gradient @ step
+            return Optimum(theta, value, hessian, limits.rows[limits.room(theta) < _ON_BOUNDARY])
         gain, noise = gradient @ step, 1e-13 * (abs(value) + abs(gradient) @ abs(theta) + scale)
         for halvings in range(100):
             size = 0.5**halvings
@@ -59,11 +83,6 @@ def maximize(objective: Objective, start: np.ndarray, limits: np.ndarray, scale:
             break
         theta = theta + size * step
         value, gradient, hessian = trial
-        # The step's squared length in standard errors; rounding may keep it from reaching 0.
-        decrement = step @ damped @ step
-        idle = idle + 1 if decrement < 1e-9 else 0
-        if decrement < 1e-15 or idle == 30:
-            return Optimum(theta, value, hessian, limits[limits @ theta > -_ON_BOUNDARY])
         if size == 1 and damping * step @ step > decrement / 2:
             damping = max(damping / 10, 1e-14 * scale)
     raise EstimationError(

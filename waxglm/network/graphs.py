@@ -1,5 +1,6 @@
 """Node and link tables from networkx graphs, and back."""
 
+import json
 from collections.abc import Mapping
 from typing import Any
 
@@ -54,6 +55,8 @@ def graph_options(graph: Any, columns: pd.Index, axes: list[str] | None, given: 
                 f"The coordinates are in {unit}, and unit={given['unit']!r} would only rename "
                 "that. Leave it out, or rescale the coordinates."
             )
+    if isinstance(stored.get("unobserved"), str):
+        options["unobserved"] = _pairs_from_text(stored["unobserved"], graph)
     if given.get("directed") and not graph.is_directed():
         raise DataError(
             "The graph is undirected, so its links have no direction to keep. Leave out "
@@ -71,6 +74,25 @@ def to_graph(nodes: pd.DataFrame, edges: pd.DataFrame, directed: bool, **attribu
     graph.add_nodes_from((row.pop("id"), row) for row in _records(nodes))
     graph.add_edges_from((row.pop("source"), row.pop("target"), row) for row in _records(edges))
     return graph
+
+
+def pairs_as_text(pairs: pd.DataFrame) -> str | None:
+    """Return pairs of ids as JSON, which a graph's attribute can hold in any file format."""
+    rows = [[str(node) for node in pair] for pair in pairs.to_numpy(object)]
+    return json.dumps(rows) if rows else None
+
+
+def _pairs_from_text(text: str, graph: Any) -> pd.DataFrame:
+    nodes = {str(node): node for node in graph}
+    try:
+        # A subgraph keeps the attribute, but not all the nodes.
+        rows = [(nodes[a], nodes[b]) for a, b in json.loads(text) if a in nodes and b in nodes]
+    except (TypeError, ValueError):
+        raise DataError(
+            f"The graph's attribute 'unobserved' must list pairs of ids in JSON, as in "
+            f'[["a", "b"]], but it is {text!r:.60}. Correct or rename it.'
+        ) from None
+    return pd.DataFrame(rows, columns=["source", "target"])
 
 
 def _table(keys: list[str], rows: list[tuple], defaults: dict | None) -> pd.DataFrame:

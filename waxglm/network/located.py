@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from waxglm.errors import DataError
+from waxglm.errors import DataError, listing, plural
 from waxglm.geometry.metrics import distance_label
 from waxglm.pairs.blocks import PairSet
 
@@ -22,6 +22,34 @@ class Located:
     attributes: pd.DataFrame
     axes: tuple[str, ...]
     left_out: tuple[str, ...]
+
+    @classmethod
+    def of(
+        cls,
+        whole: PairSet,
+        keep: np.ndarray,
+        ids: pd.Index,
+        attributes: pd.DataFrame,
+        axes: tuple[str, ...],
+        removed: tuple[str, ...],
+    ) -> "Located":
+        """Cut a network down to the nodes `keep`; `removed` is what it had lost already."""
+        pairs = whole
+        if not keep.all():
+            (source, target), hidden = (
+                (np.cumsum(keep) - 1)[ends[:, keep[ends].all(axis=0)]]
+                for ends in (np.array([whole.source, whole.target]), whole.hidden)
+            )
+            space = whole.space.take(np.flatnonzero(keep))
+            pairs = PairSet(space, source, target, whole.directed, hidden)
+            lost = plural(len(whole.source) - len(source), "link")
+            removed = (
+                f"{(~keep).sum():,} of {len(keep):,} nodes for lack of a position "
+                f"({listing(ids[~keep], 5)}), and their {lost}",
+                *removed,
+            )
+        removed += (plural(pairs.hidden.shape[1], "unobserved pair"),) * bool(pairs.hidden.size)
+        return cls(pairs, ids[keep], attributes[keep], axes, removed)
 
     @property
     def label(self) -> str:
@@ -43,7 +71,7 @@ class Located:
                 f"{MAX_PAIR_ROWS:,} rows. Pass the network itself, as in "
                 'glm("edge ~ distance", net): that needs no table of pairs.'
             )
-        block = next(self.pairs.blocks(count))
+        block = self.pairs.block()
         columns = {end: self.ids[getattr(block, end)] for end in ("source", "target")}
         columns |= {"distance": block.distance, "edge": block.linked.astype(np.int64)}
         for column, (name, end) in self.pair_columns.items():
@@ -57,6 +85,7 @@ class Located:
             "label": self.label,
             "unit": self.pairs.space.unit,
             "axes": self.axes,
+            "directed": self.pairs.directed,
             "left_out": self.left_out,
         }
         return frame

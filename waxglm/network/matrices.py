@@ -60,6 +60,7 @@ def keyed_positions(positions: Any, column: Hashable, adjacency: Any) -> Any:
 
 def _array(table: Any) -> Any:
     try:
+        table = table.astype(float).filled(np.nan) if np.ma.is_masked(table) else table
         return table if table is None or sparse.issparse(table) else np.asarray(table)
     except ValueError:
         raise DataError("The rows of a matrix must all have the same length.") from None
@@ -84,32 +85,49 @@ def node_ids(ids: Sequence | None, adjacency: Any, other: Any) -> pd.Index:
 
 def adjacency_links(
     adjacency: Any, ids: pd.Index, directed: bool | None
-) -> tuple[pd.DataFrame, bool]:
-    """Return the table of the non-zero entries, and whether the network is directed."""
+) -> tuple[pd.DataFrame, pd.DataFrame, bool]:
+    """Return tables of the positive and the missing entries, and whether they have a direction.
+
+    Without a direction, a pair is observed if either of its entries is.
+    """
     if not sparse.issparse(adjacency):
         adjacency = _square(adjacency, ids, "adjacency matrix")
     entries = sparse.csr_array(adjacency, dtype=float).tocoo()
-    rows, columns, values = entries.row, entries.col, entries.data
-    bad = ~(values >= 0) & (rows != columns)
+    rows, columns, values = entries.row.astype(np.int64), entries.col.astype(np.int64), entries.data
+    n, apart = len(ids), rows != columns
+    bad = (values < 0) & apart
     _refuse_entries(
         (rows[bad], columns[bad], values[bad]),
         ids,
-        "adjacency matrix has missing or negative entries",
-        "Use 0 for no link and a positive number for a link.",
+        "adjacency matrix has negative entries",
+        "Use 0 for no link, a positive number for a link, and NaN for a pair not observed.",
     )
-    rows, columns = rows[values > 0].astype(np.int64), columns[values > 0].astype(np.int64)
-    mutual = np.isin(rows * len(ids) + columns, columns * len(ids) + rows)
+    linked, missing = values > 0, np.isnan(values) & apart
+    if missing.any() and ((linked | missing) & apart).sum() == n * (n - 1):
+        raise DataError(
+            f"The adjacency matrix has {missing.sum():,} missing entries and no zeros, and a "
+            "missing entry means that a pair was not observed. If it means no link, use "
+            ".fillna(0) or np.nan_to_num."
+        )
+    keys, reverse = rows * n + columns, columns * n + rows
+    mutual, back_missing = np.isin(reverse, keys[linked]), np.isin(reverse, keys[missing])
     if directed is None:
-        directed = not mutual.all()
-        if directed and ((rows <= columns).all() or (rows >= columns).all()):
+        directed = not (mutual | back_missing)[linked].all()
+        if directed and ((rows <= columns)[linked].all() or (rows >= columns)[linked].all()):
             raise DataError(
                 "Only one triangle of the adjacency matrix holds links, so it may be half of an "
                 "undirected network or a directed one. Pass directed=False or directed=True."
             )
     if not directed:
-        once = ~mutual | (rows <= columns)
-        rows, columns = rows[once], columns[once]
-    return pd.DataFrame({"source": ids[rows], "target": ids[columns]}), directed
+        linked &= ~mutual | (rows <= columns)
+        # Half a matrix is filled up with zeros, which observe nothing.
+        half = (rows <= columns).all() or (rows >= columns).all()
+        missing &= half | (back_missing & (rows < columns))
+    edges, unobserved = (
+        pd.DataFrame({"source": ids[rows[chosen]], "target": ids[columns[chosen]]})
+        for chosen in (linked, missing)
+    )
+    return edges, unobserved, directed
 
 
 def position_table(positions: Any, ids: pd.Index) -> pd.DataFrame:
@@ -210,7 +228,9 @@ def _square(matrix: Any, ids: pd.Index, what: str) -> np.ndarray:
             columns = _order(header, matrix.index[rows], f"columns of the {what}")
         matrix = matrix.iloc[rows, columns]
     try:
-        return np.array(matrix, dtype=float, order="C")
+        values = np.asarray(matrix)
+        values = np.where(pd.isna(values), np.nan, values) if values.dtype == object else values
+        return np.array(values, dtype=float, order="C")
     except (TypeError, ValueError) as error:
         raise DataError(f"The {what} must hold numbers only ({error}).") from None
 

@@ -13,7 +13,7 @@ from waxglm.errors import DataError, check_flag, listing, plural, warn
 from waxglm.geometry.metrics import Space, distance_label
 from waxglm.network import graphs, matrices, tables, writing
 from waxglm.network.located import Located
-from waxglm.pairs.blocks import PairSet
+from waxglm.pairs.blocks import PairSet, pair_keys
 from waxglm.pairs.extent import largest_distance
 
 if TYPE_CHECKING:
@@ -38,6 +38,8 @@ class Network:
         One row per link, with the ids of its ends in ``source`` and ``target``.
     directed : bool
         Whether a link runs only from its source to its target.
+    unobserved : DataFrame, optional
+        Pairs that may or may not be linked, laid out like `edges`. Fits leave them out.
     metric : {"great_circle", "wgs84", "euclidean", "manhattan", "chebyshev", "arc"}, optional
         By default great-circle for longitudes and latitudes, and Euclidean otherwise.
         A geographic metric reads ``x`` as longitude and ``y`` as latitude. "arc" measures
@@ -71,6 +73,7 @@ class Network:
         edges: pd.DataFrame,
         *,
         directed: bool = False,
+        unobserved: pd.DataFrame | None = None,
         metric: str | None = None,
         unit: str | None = None,
         name: str | None = None,
@@ -89,6 +92,9 @@ class Network:
         self._space: Space | None = space
         self._attributes = tables.set_aside(columns, ["id", *self._coordinates]).copy()
         self._links = tables.resolve_links(edges, self._ids, self._directed, source, target)
+        self._hidden = tables.resolve_unobserved(
+            unobserved, self._ids, self._links, self._directed, (source, target)
+        )
 
     @classmethod
     def from_networkx(cls, graph: Any, *, pos: str | Mapping | None = None, **options: Any) -> Self:
@@ -133,7 +139,8 @@ class Network:
         Parameters
         ----------
         adjacency : array_like, DataFrame or sparse matrix, shape (n, n)
-            A positive entry is a link from its row to its column.
+            A positive entry is a link from its row to its column. A missing one (NaN or
+            masked) is a pair that was not observed.
         distances : array_like or DataFrame, shape (n, n), optional
             The distances between all nodes, in any unit (name it with ``unit=``). It must
             be symmetric unless the network is directed.
@@ -156,11 +163,13 @@ class Network:
         adjacency, distances = matrices.keyed_square(adjacency), matrices.keyed_square(distances)
         positions = matrices.keyed_positions(positions, options.pop("id", None), adjacency)
         labels = matrices.node_ids(ids, adjacency, positions if distances is None else distances)
-        edges, directed = matrices.adjacency_links(adjacency, labels, directed)
+        edges, unobserved, directed = matrices.adjacency_links(adjacency, labels, directed)
         nodes = pd.DataFrame({"id": labels})
         if positions is not None:
             nodes = nodes.join(matrices.position_table(positions, labels))
-        network = cls(nodes, edges, directed=directed, id="id", **options)
+        if (more := options.pop("unobserved", None)) is not None:
+            unobserved = more if unobserved.empty else pd.concat([unobserved, more])
+        network = cls(nodes, edges, directed=directed, unobserved=unobserved, id="id", **options)
         if distances is not None:
             network._space = matrices.given_space(
                 distances, labels, network._links, directed, options.get("unit")
@@ -210,6 +219,12 @@ class Network:
         return pd.concat([pd.DataFrame(ends), self._links.attributes], axis=1)
 
     @property
+    def unobserved(self) -> pd.DataFrame:
+        """The ``source`` and ``target`` of each pair that was not observed."""
+        source, target = self._hidden
+        return pd.DataFrame({"source": self._ids[source], "target": self._ids[target]})
+
+    @property
     def unlocated(self) -> list:
         """The ids of the nodes that have no position."""
         return self._ids[~self._has_position].tolist()
@@ -219,7 +234,8 @@ class Network:
         """The length, in `unit`, of each link with both ends located; indexed like `edges`."""
         pairs = self._located.pairs
         lengths = pairs.space.distances(pairs.source, pairs.target)
-        return pd.Series(lengths, index=np.flatnonzero(self._has_length), name="length")
+        kept = self._has_position[self._links.source] & self._has_position[self._links.target]
+        return pd.Series(lengths, index=np.flatnonzero(kept), name="length")
 
     @cached_property
     def diameter(self) -> float:
@@ -227,7 +243,7 @@ class Network:
         return largest_distance(self._located.pairs.space)
 
     def pairs(self) -> pd.DataFrame:
-        """Return one row for each pair of located nodes, linked or not.
+        """Return one row for each observed pair of located nodes, linked or not.
 
         An undirected network gives each pair once, and a directed one in both orders.
 
@@ -288,6 +304,7 @@ class Network:
             metric=self.metric,
             unit=self.unit,
             axes=" ".join(self._coordinates) or None,
+            unobserved=graphs.pairs_as_text(self.unobserved),
         )
 
     def write(self, path: str | os.PathLike[str]) -> None:
@@ -310,6 +327,7 @@ class Network:
     def __repr__(self) -> str:
         kind = "directed link" if self.directed else "link"
         facts = [plural(self.n_nodes, "node"), plural(self.n_edges, kind)]
+        facts += [plural(self._hidden.shape[1], "unobserved pair")] * bool(self._hidden.size)
         if self._space is None or not self._has_position.any():
             facts.append("no coordinates")
         else:
@@ -330,12 +348,21 @@ class Network:
     def relinked(self, source: np.ndarray, target: np.ndarray, directed: bool) -> Self:
         """Return these nodes with simulated links, given by position among the located nodes.
 
+        Links between unobserved pairs stay unobserved.
+
         :meta private:
         """
         if not self._has_position.all():
             source, target = np.flatnonzero(self._has_position)[np.array([source, target])]
         other = copy.copy(self)
         vars(other).pop("_located", None)
+        if self._hidden.size:
+            both = np.hstack([self._hidden, self._hidden[::-1]])
+            hidden = self._hidden if self.directed else both
+            keys = pair_keys(hidden[0], hidden[1], self.n_nodes, directed)
+            seen = ~np.isin(pair_keys(source, target, self.n_nodes, directed), keys)
+            source, target = source[seen], target[seen]
+            other._hidden = hidden[:, np.unique(keys, return_index=True)[1]]
         other._links = tables.Links(source, target, pd.DataFrame(index=range(len(source))), 0, 0)
         other._directed = bool(directed)
         name = str(self.name or "network")
@@ -349,13 +376,9 @@ class Network:
         values = self._space.values
         return ~np.isnan(values.diagonal() if self.metric == "given" else sum(values.T))
 
-    @property
-    def _has_length(self) -> np.ndarray:
-        return self._has_position[self._links.source] & self._has_position[self._links.target]
-
     @cached_property
     def _located(self) -> Located:
-        keep, links, kept = self._has_position, self._links, self._has_length
+        keep, links = self._has_position, self._links
         if self._space is None or not keep.any():
             raise DataError(
                 f"The network has no coordinates: none of its {self.n_nodes:,} nodes has a "
@@ -365,21 +388,11 @@ class Network:
             )
         if keep.sum() < 2:
             raise DataError("Only one node has a position, so there are no pairs to measure.")
-        left_out, space = [], self._space
-        if not keep.all():
-            space = space.take(np.flatnonzero(keep))
-            left_out.append(
-                f"{(~keep).sum():,} of {self.n_nodes:,} nodes for lack of a position "
-                f"({listing(self.unlocated, 5)}), and their {plural(int((~kept).sum()), 'link')}"
-            )
-        left_out += [f"{plural(links.parallel, 'parallel link')} (merged)"] * bool(links.parallel)
-        left_out += [plural(links.loops, "loop")] * bool(links.loops)
-        index = np.cumsum(keep) - 1
-        pairs = PairSet(space, index[links.source[kept]], index[links.target[kept]], self.directed)
-        return Located(
-            pairs,
-            self._ids[keep],
-            self._attributes[keep],
+        return Located.of(
+            PairSet(self._space, links.source, links.target, self.directed, self._hidden),
+            keep,
+            self._ids,
+            self._attributes,
             tuple(self._coordinates),
-            tuple(left_out),
+            links.removed,
         )

@@ -7,9 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from waxglm.errors import DataError, check_choice, listing, quote
+from waxglm.errors import DataError, check_choice, listing, plural, quote
 from waxglm.geometry.metrics import GEOGRAPHIC_METRICS, PLANAR_METRICS, Space, coordinate_space
 from waxglm.network.columns import check_frame, find_column, first_row, numbers, simplified
+from waxglm.pairs.blocks import pair_keys
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,6 +22,12 @@ class Links:
     attributes: pd.DataFrame
     loops: int
     parallel: int
+
+    @property
+    def removed(self) -> tuple[str, ...]:
+        """What was removed, in words."""
+        merged = (f"{plural(self.parallel, 'parallel link')} (merged)",)
+        return merged * bool(self.parallel) + (plural(self.loops, "loop"),) * bool(self.loops)
 
 
 def axis_names(dimensions: int) -> list[str]:
@@ -165,28 +172,32 @@ def _check_ranges(table: pd.DataFrame, values: np.ndarray, geographic: bool) -> 
 
 
 def resolve_links(
-    edges: pd.DataFrame, ids: pd.Index, directed: bool, source: Hashable, target: Hashable
+    edges: pd.DataFrame,
+    ids: pd.Index,
+    directed: bool,
+    source: Hashable,
+    target: Hashable,
+    noun: str = "link",
 ) -> Links:
     """Join the links to the nodes, drop loops, and keep the first of parallel links."""
-    columns = check_frame(edges, "link table").columns
+    columns = check_frame(edges, f"{noun} table").columns
     names = [find_column(columns, "source", source), find_column(columns, "target", target)]
     if None in names or names[0] == names[1]:
         raise DataError(
-            "The link table needs a column for each end, such as 'source' and 'target', but has "
-            f"{listing(columns) or 'no columns'}. Name them with source= and target=."
+            f"The {noun} table needs a column for each end, such as 'source' and 'target', but "
+            f"has {listing(columns) or 'no columns'}. Name them with source= and target=."
         )
     first, second = (ids.get_indexer(pd.Index(np.asarray(edges[name]))) for name in names)
     unknown = (first < 0) | (second < 0)
     if unknown.any():
         end = names[0] if first[np.argmax(unknown)] < 0 else names[1]
         raise DataError(
-            f"{unknown.sum():,} of {len(edges):,} links name a node that the node table lacks "
+            f"{unknown.sum():,} of {len(edges):,} {noun}s name a node that the node table lacks "
             f"(first: {first_row(edges[end], unknown)}). Its ids are {listing(ids, 3)}. "
-            "Add those nodes or drop those links, and check that both tables spell ids alike."
+            f"Add those nodes or drop those {noun}s, and check that both tables spell ids alike."
         )
-    a, b = (first, second) if directed else (np.minimum(first, second), np.maximum(first, second))
-    loop = a == b
-    keep = ~loop & ~pd.Index(a.astype(np.int64) * len(ids) + b).duplicated()
+    loop = first == second
+    keep = ~loop & ~pd.Index(pair_keys(first, second, len(ids), directed)).duplicated()
     attributes = edges.drop(columns=names)[keep].reset_index(drop=True)
     loops = int(loop.sum())
     return Links(
@@ -196,6 +207,25 @@ def resolve_links(
         loops,
         len(edges) - int(keep.sum()) - loops,
     )
+
+
+def resolve_unobserved(
+    table: pd.DataFrame | None, ids: pd.Index, links: Links, directed: bool, ends: Sequence
+) -> np.ndarray:
+    """Return the positions of the unobserved pairs' sources and targets, as two rows."""
+    if table is None:
+        return np.empty((2, 0), np.int64)
+    columns = check_frame(table, "unobserved pair table").columns
+    source, target = (name if name in columns else None for name in ends)
+    pairs = resolve_links(table, ids, directed, source, target, "unobserved pair")
+    own, linked = (pair_keys(e.source, e.target, len(ids), directed) for e in (pairs, links))
+    if (both := np.flatnonzero(np.isin(own, linked))).size:
+        raise DataError(
+            f"{len(both):,} of the unobserved pairs are also links (first: "
+            f"{quote(ids[pairs.source[both[0]]])} and {quote(ids[pairs.target[both[0]]])}). "
+            "Take each out of one of the two tables."
+        )
+    return np.array([pairs.source, pairs.target])
 
 
 def set_aside(table: pd.DataFrame, reserved: Sequence[str]) -> pd.DataFrame:

@@ -1,9 +1,10 @@
 """The pairs of a located graph, a block at a time."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -57,17 +58,28 @@ def row_ranges(n: int, pairs_each: int) -> list[tuple[int, int]]:
     return list(pairwise(cuts))
 
 
+class Dyads(NamedTuple):
+    """Pairs of nodes `low` < `high`, sorted; the masks have a row for each direction."""
+
+    low: np.ndarray
+    high: np.ndarray
+    linked: np.ndarray
+    hidden: np.ndarray
+
+
 @dataclass(frozen=True, eq=False)
 class PairSet:
-    """All pairs of the points of `space`, of which `source` -> `target` are linked.
+    """The pairs of the points of `space`, of which `source` -> `target` are linked.
 
-    The links are distinct and none is a loop.
+    The columns of `hidden` are the pairs that were not observed, which take no part. Links and
+    hidden pairs are all distinct, and none is a loop.
     """
 
     space: Space
     source: np.ndarray
     target: np.ndarray
     directed: bool
+    hidden: np.ndarray = field(default_factory=lambda: np.empty((2, 0), np.int64))
 
     @classmethod
     def unlinked(cls, space: Space, directed: bool = False) -> "PairSet":
@@ -81,8 +93,8 @@ class PairSet:
 
     @property
     def n_pairs(self) -> int:
-        """The number of pairs; ordered ones in a directed graph."""
-        return self.n_nodes * (self.n_nodes - 1) // 2 * self.multiplicity
+        """The number of observed pairs; ordered ones in a directed graph."""
+        return self.n_nodes * (self.n_nodes - 1) // 2 * self.multiplicity - self.hidden.shape[1]
 
     @property
     def multiplicity(self) -> int:
@@ -90,34 +102,47 @@ class PairSet:
         return 2 if self.directed else 1
 
     @cached_property
-    def dyads(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The i < j with a link either way, sorted, and a 2-row mask of i -> j and j -> i."""
-        low, high = np.minimum(self.source, self.target), np.maximum(self.source, self.target)
-        keys, dyad = np.unique(low * self.n_nodes + high, return_inverse=True)
-        linked = np.zeros((self.multiplicity, len(keys)), bool)
-        linked[(self.directed & (self.source > self.target)).astype(int), dyad] = True
-        return keys // self.n_nodes, keys % self.n_nodes, linked
+    def dyads(self) -> Dyads:
+        """The nodes that are linked or hidden in either direction."""
+        source, target = np.concatenate([[self.source, self.target], self.hidden], axis=1)
+        keys, dyad = np.unique(pair_keys(source, target, self.n_nodes), return_inverse=True)
+        masks = np.zeros((2, self.multiplicity, len(keys)), bool)
+        kind = np.arange(len(source)) >= len(self.source)
+        masks[kind.astype(int), (self.directed & (source > target)).astype(int), dyad] = True
+        return Dyads(keys // self.n_nodes, keys % self.n_nodes, masks[0], masks[1])
 
-    def linked_block(self) -> Block:
-        """Return the pairs between nodes that have a link in either direction."""
-        return self._block(*self.dyads)
+    def listed_block(self) -> Block:
+        """Return the observed pairs among the `dyads`; all other pairs are unlinked both ways."""
+        return self.block_of(*self.dyads)
 
     def blocks(self, pairs_each: int = BLOCK_PAIRS) -> Iterator[Block]:
         """Yield every pair once, in blocks of about `pairs_each` node pairs."""
-        n = self.n_nodes
-        low, high, flags = self.dyads
-        position = low * (2 * n - low - 1) // 2 + high - low - 1
-        done = 0
-        for start, stop in row_ranges(n, pairs_each):
-            first, second = upper_pairs(n, start, stop)
-            inside = slice(*np.searchsorted(low, [start, stop]))
-            linked = np.zeros((self.multiplicity, len(first)), bool)
-            linked[:, position[inside] - done] = flags[:, inside]
-            done += len(first)
-            yield self._block(first, second, linked)
+        return (self.block(*rows) for rows in row_ranges(self.n_nodes, pairs_each))
 
-    def _block(self, first: np.ndarray, second: np.ndarray, linked: np.ndarray) -> Block:
+    def block(self, start: int = 0, stop: int | None = None) -> Block:
+        """Return the pairs whose lower node is from `start` up to `stop`; by default all."""
+        n, (low, high, *listed) = self.n_nodes, self.dyads
+        first, second = upper_pairs(n, start, n if stop is None else stop)
+        inside = slice(*np.searchsorted(low, [start, n if stop is None else stop]))
+        low, high = low[inside], high[inside]
+        position = (low - start) * (2 * n - low - start - 1) // 2 + high - low - 1
+        masks = np.zeros((2, self.multiplicity, len(first)), bool)
+        masks[:, :, position] = [mask[:, inside] for mask in listed]
+        return self.block_of(first, second, *masks)
+
+    def block_of(
+        self, low: np.ndarray, high: np.ndarray, linked: np.ndarray, hidden: np.ndarray
+    ) -> Block:
+        """Return the pairs, in each direction, between the nodes `low` and `high`."""
         if self.directed:
-            first, second = np.concatenate([first, second]), np.concatenate([second, first])
-        distance = self.space.distances(first, second)
-        return Block(distance, linked.ravel(), unit_weights(len(first)), first, second)
+            low, high = np.concatenate([low, high]), np.concatenate([high, low])
+        distance = self.space.distances(low, high)
+        block = Block(distance, linked.ravel(), unit_weights(len(low)), low, high)
+        return block[~hidden.ravel()] if hidden.any() else block
+
+
+def pair_keys(source: np.ndarray, target: np.ndarray, n: int, directed: bool = False) -> np.ndarray:
+    """Number the pairs of `n` nodes; unless `directed`, both orders get the same number."""
+    if not directed:
+        source, target = np.minimum(source, target), np.maximum(source, target)
+    return source.astype(np.int64, copy=False) * n + target

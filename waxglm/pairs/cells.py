@@ -16,7 +16,8 @@ _WASTE = 16.0
 
 
 @njit(cache=True, fastmath=True)
-def _enclose(axes: np.ndarray, start: int, stop: int, box: np.ndarray) -> None:
+def enclose(axes: np.ndarray, start: int, stop: int, box: np.ndarray) -> None:
+    """Fill in the bounding box of the nodes from `start` to `stop`."""
     for k in range(len(axes)):
         values = axes[k, start:stop]
         low = high = values[0]
@@ -36,7 +37,7 @@ def _partition(values: np.ndarray, left: np.ndarray) -> int:
 
 
 @njit(cache=True)
-def _split(axes: np.ndarray, order: np.ndarray, span: np.ndarray, box: np.ndarray) -> int:
+def split(axes: np.ndarray, order: np.ndarray, span: np.ndarray, box: np.ndarray) -> int:
     """Halve a cell across its longest side, and return where its second half starts."""
     start, stop = span
     axis = np.argmax(box[:, 1] - box[:, 0])
@@ -48,7 +49,8 @@ def _split(axes: np.ndarray, order: np.ndarray, span: np.ndarray, box: np.ndarra
 
 
 @njit(cache=True, inline="always")
-def _add(total: float, gap: float, norm: float) -> float:
+def add_gap(total: float, gap: float, norm: float) -> float:
+    """Add one axis to a distance under `norm`; a Euclidean one stays squared."""
     return total + gap * gap if norm == 2 else total + gap if norm == 1 else max(total, gap)
 
 
@@ -76,7 +78,7 @@ def plan(
     spans, child = np.empty((2 * n, 2), np.int64), np.empty(2 * n, np.int64)
     boxes = np.empty((2 * n, dim, 2))
     spans[0, 0], spans[0, 1], child[0], cells, expected = 0, n, 0, 1, 0.0
-    _enclose(axes, 0, n, boxes[0])
+    enclose(axes, 0, n, boxes[0])
     stack, found = [(0, 0)], [(0, 0, 0.0)][:0]
     while stack and expected <= most:
         a, b = stack.pop()
@@ -88,8 +90,8 @@ def plan(
                 boxes[b, k, 0],
                 boxes[b, k, 1],
             )
-            near = _add(near, max(low_a - high_b, low_b - high_a, 0.0), norm)
-            far = _add(far, max(high_a - low_b, high_b - low_a), norm)
+            near = add_gap(near, max(low_a - high_b, low_b - high_a, 0.0), norm)
+            far = add_gap(far, max(high_a - low_b, high_b - low_a), norm)
             width_a, width_b = max(width_a, high_a - low_a), max(width_b, high_b - low_b)
         bound = _look_up(near, norm, envelope, first_cell)
         least = _look_up(far, norm, envelope, first_cell)
@@ -102,10 +104,10 @@ def plan(
         if width_a < width_b:
             a, b = b, a
         if child[a] == 0:
-            child[a], middle = cells, _split(axes, order, spans[a], boxes[a])
+            child[a], middle = cells, split(axes, order, spans[a], boxes[a])
             for start, stop in ((spans[a, 0], middle), (middle, spans[a, 1])):
                 spans[cells, 0], spans[cells, 1], child[cells] = start, stop, 0
-                _enclose(axes, start, stop, boxes[cells])
+                enclose(axes, start, stop, boxes[cells])
                 cells += 1
         one, other = child[a], child[a] + 1
         if a == b:

@@ -1,12 +1,14 @@
 """The largest distance between two points."""
 
 import numpy as np
-from scipy.spatial import ConvexHull
 
 from waxglm.errors import DataError
-from waxglm.geometry.metrics import Given, Planar, Space
+from waxglm.geometry.metrics import Given, Space
 from waxglm.pairs.blocks import COMPILE_FROM_PAIRS, PairSet
-from waxglm.pairs.summary import MAX_SUMMARY_NODES, DistanceSummary
+from waxglm.pairs.summary import DistanceSummary
+from waxglm.pairs.thinning import Tree
+
+MAX_SEARCH_NODES = 250_000
 
 
 def far_distance(space: Space) -> float:
@@ -19,20 +21,17 @@ def far_distance(space: Space) -> float:
 
 
 def largest_distance(space: Space) -> float:
-    """Return the largest distance; in up to three dimensions, from the convex hull alone."""
+    """Return the largest distance; in a few dimensions, without visiting every pair."""
     if isinstance(space, Given) or space.bound == 0:
         return space.bound
-    if isinstance(space, Planar) and len(space.axes) == 1:
-        return space.bound
-    if isinstance(space, Planar) and len(space.axes) <= 3 and len(space) > 100:
-        centred = space.values - space.values.mean(axis=0)
-        space = space.take(ConvexHull(centred, qhull_options="QJ").vertices)
     pairs = PairSet.unlinked(space)
     if pairs.n_pairs < COMPILE_FROM_PAIRS:
-        return max(float(block.distance.max()) for block in pairs.blocks())
-    if len(space) > MAX_SUMMARY_NODES:
+        return float(pairs.block().distance.max())
+    if (tree := Tree(space)).is_exact:
+        return tree.span[1]
+    if len(space) > MAX_SEARCH_NODES:
         raise DataError(
             f"Under this metric the largest distance needs every pair, which is limited to "
-            f"{MAX_SUMMARY_NODES:,} nodes. Take it from a random sample of the nodes."
+            f"{MAX_SEARCH_NODES:,} nodes. Take it from a random sample of the nodes."
         )
     return float(DistanceSummary.of(pairs).greatest[-1])

@@ -1,7 +1,7 @@
-"""Compiled loops over the unlinked pairs i < j of a run of rows.
+"""Compiled loops over unlinked pairs: all those of a run of rows, or a weighted list.
 
 Importing this module imports numba, so it is imported only for large networks.
-The loops release the GIL; `waxglm.pairs.sweep` runs them in threads.
+The loops release the GIL; `waxglm.pairs.sweep` runs them side by side.
 """
 
 import math
@@ -80,10 +80,15 @@ def _locate_row(
     """Fill in the distances from node i to the later nodes, and their bins; links get bin 0."""
     metric, data, radius = points
     offsets, partners = links
-    edges, first_bin, first_cell = grid
     _fill_row(row, metric, data, radius, i - start if metric == GIVEN else i)
     for k in range(offsets[i], offsets[i + 1]):
         row[partners[k] - i - 1] = _LINKED
+    _find_bins(row, bins, grid)
+
+
+@njit(cache=True, error_model="numpy")
+def _find_bins(row: np.ndarray, bins: np.ndarray, grid: tuple) -> None:
+    edges, first_bin, first_cell = grid
     bits = row.view(np.int64)
     for j in range(len(row)):
         bins[j] = min(max((bits[j] >> CELL_SHIFT) - first_cell, 0), len(first_bin) - 1)
@@ -142,3 +147,91 @@ def node_sums(
                 total += value
             sums[k, i] += total
     return sums
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def distances(first: np.ndarray, second: np.ndarray, points: tuple) -> np.ndarray:
+    """Return the distances of a list of pairs."""
+    metric, data, radius = points
+    row = np.zeros(len(first))
+    for axis in range(len(data)):
+        values = data[axis]
+        if metric in (MANHATTAN, CHEBYSHEV):
+            for k in range(len(row)):
+                gap = abs(values[first[k]] - values[second[k]])
+                row[k] = row[k] + gap if metric == MANHATTAN else max(row[k], gap)
+        else:
+            for k in range(len(row)):
+                row[k] += (values[first[k]] - values[second[k]]) ** 2
+    if metric in (EUCLIDEAN, GREAT_CIRCLE):
+        for k in range(len(row)):
+            row[k] = math.sqrt(row[k])
+    if metric == GREAT_CIRCLE:
+        _chords_to_arcs(row, radius)
+    return row
+
+
+@njit(cache=True, error_model="numpy")
+def _listed_bins(first: np.ndarray, second: np.ndarray, row: np.ndarray, grid: tuple) -> np.ndarray:
+    """Return the bins of a list of pairs; those of a node with itself get bin 0."""
+    for k in range(len(row)):
+        row[k] = _LINKED if first[k] == second[k] else row[k]
+    bins = np.empty(len(row), np.uint32)
+    _find_bins(row, bins, grid)
+    return bins
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def add_moments(
+    tables: np.ndarray,
+    first: np.ndarray,
+    second: np.ndarray,
+    row: np.ndarray,
+    runs: np.ndarray,
+    grid: tuple,
+) -> None:
+    """Add weighted pairs to the figures of `bin_moments`, kept as rows in a table for each half."""
+    edges, bins, start = grid[0], _listed_bins(first, second, row, grid), np.uint64(0)
+    for r in range(len(runs)):
+        stop, weight, table = np.uint64(runs[r, 0]), runs[r, 1], tables[int(runs[r, 2])]
+        for k in range(start, stop):
+            d, b = row[k], bins[k]
+            if table[b, 0] == 0:
+                table[b, 4] = table[b, 5] = d
+            t = d - edges[b]
+            table[b, 0] += weight
+            table[b, 1] += weight * t
+            table[b, 2] += weight * t * t
+            table[b, 3] += weight * t * t * t
+            if d < table[b, 4]:
+                table[b, 4] = d
+            if d > table[b, 5]:
+                table[b, 5] = d
+        start = stop
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def add_node_sums(
+    total: np.ndarray,
+    first: np.ndarray,
+    second: np.ndarray,
+    row: np.ndarray,
+    runs: np.ndarray,
+    grid: tuple,
+    lines: np.ndarray,
+) -> None:
+    """Add weighted pairs to the sums of `node_sums`, which `total` holds as floats."""
+    bins = _listed_bins(first, second, row, grid)
+    for f in range(len(lines)):
+        line, sums, start = lines[f], total[f].view(np.complex128), np.uint64(0)
+        for r in range(len(runs)):
+            stop, weight = np.uint64(runs[r, 0]), runs[r, 1]
+            for k in range(start, stop):
+                d, b = row[k], bins[k]
+                level, slope = line[b + b], line[b + b + _ONE]
+                value = complex(
+                    weight * (level.real + slope.real * d), weight * (level.imag + slope.imag * d)
+                )
+                sums[first[k]] += value
+                sums[second[k]] += value
+            start = stop

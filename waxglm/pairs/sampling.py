@@ -9,12 +9,15 @@ import numpy as np
 from waxglm.errors import DataError
 from waxglm.geometry.metrics import NORM_ORDERS, Planar, Space, Spherical
 from waxglm.geometry.region import streams
-from waxglm.pairs.blocks import COMPILE_FROM_PAIRS, Block, PairSet
-from waxglm.pairs.sweep import distance_cells, threads
+from waxglm.pairs.blocks import COMPILE_FROM_PAIRS, Block, PairSet, unit_weights
+from waxglm.pairs.sweep import distance_cells
+from waxglm.pairs.workers import in_threads
 
 MAX_LINKS = 50_000_000
+MAX_PROPOSALS = 2_000_000_000
 
 Chance = Callable[[np.ndarray], np.ndarray]
+PairChance = Callable[[Block], np.ndarray]
 Ends = tuple[np.ndarray, np.ndarray]
 
 _PROPOSALS_AT_ONCE = 1 << 16
@@ -34,9 +37,7 @@ def require_few_links(expected: float, how_many: str = "about") -> None:
         )
 
 
-def toss(
-    blocks: Iterable[Block], chance: Callable[[Block], np.ndarray], rng: np.random.Generator
-) -> Ends:
+def toss(blocks: Iterable[Block], chance: PairChance, rng: np.random.Generator) -> Ends:
     """Toss a coin for every pair of `blocks`, and return the ends of the links."""
     parts, count = [np.empty((2, 0), np.int64)], 0
     for block in blocks:
@@ -60,26 +61,48 @@ def draw_links(
     `chance` must be smooth, but for steps at the distances `jumps`.
     """
     pairs = PairSet.unlinked(space, directed)
-    if pairs.n_pairs >= COMPILE_FROM_PAIRS and isinstance(space, Planar | Spherical):
-        links = _by_cells(space, chance, pairs.multiplicity, rng, np.array(list(jumps), float))
+    if _has_cells(pairs):
+        links = _by_cells(pairs, chance, None, rng, np.array(list(jumps), float))
         if links is not None:
             return links
     return toss(pairs.blocks(), lambda block: chance(block.distance), rng)
 
 
+def draw_links_under(
+    space: Space, ceiling: Chance, chance: PairChance, directed: bool, rng: np.random.Generator
+) -> Ends:
+    """Link each pair independently with its own `chance`, which a falling `ceiling` should bound.
+
+    If a pair is found above the ceiling, the draw starts again under a higher one.
+    """
+    pairs = PairSet.unlinked(space, directed)
+    if not _has_cells(pairs):
+        return toss(pairs.blocks(), chance, rng)
+    links, lift = None, 1.0
+    while links is None:
+        links = _by_cells(pairs, lambda d, k=lift: k * ceiling(d), chance, rng, np.empty(0))  # type: ignore[misc]
+        lift *= 3
+    return links
+
+
+def _has_cells(pairs: PairSet) -> bool:
+    return pairs.n_pairs >= COMPILE_FROM_PAIRS and isinstance(pairs.space, Planar | Spherical)
+
+
 def _by_cells(
-    space: Planar | Spherical,
-    chance: Chance,
-    ways: int,
+    pairs: PairSet,
+    curve: Chance,
+    chance: PairChance | None,
     rng: np.random.Generator,
     jumps: np.ndarray,
 ) -> Ends | None:
-    """Propose pairs at a rate that bounds their chance, and keep each with the ratio of the two.
+    """Propose pairs at a rate that bounds `curve`, and keep each with its chance over that rate.
 
-    Returns None if the curve turns out to break its bound.
+    The chance is the curve itself, unless it is given. Returns None if it breaks the bound.
     """
     from waxglm.pairs.cells import plan, propose
 
+    space, ways = pairs.space, pairs.multiplicity
     flat = space.chords if isinstance(space, Spherical) else space
     first_cell, edges = distance_cells(flat)
     edges[0] = 0
@@ -87,35 +110,48 @@ def _by_cells(
     least *= _WGS84_LEAST if space.metric == "wgs84" else 1
     jumps = jumps[(jumps >= 0) & (jumps < np.inf)]
     grid = np.sort(np.concatenate([least, jumps, np.nextafter(jumps, np.inf)]))
-    onwards = np.maximum.accumulate(chance(grid)[::-1])[::-1]
+    onwards = np.maximum.accumulate(curve(grid)[::-1])[::-1]
     envelope = np.minimum(_HEADROOM * onwards[np.searchsorted(grid, least)], 1)
 
     norm = float(NORM_ORDERS[flat.metric])
+    assert isinstance(flat, Planar)
     axes = flat.axes.copy()
-    order, ranges, bounds, expected = plan(axes, norm, envelope, first_cell, MAX_LINKS / ways)
-    require_few_links(ways * expected, "at least")
+    most = MAX_LINKS if chance is None else MAX_PROPOSALS
+    order, ranges, bounds, expected = plan(axes, norm, envelope, first_cell, most / ways)
+    if chance is None:
+        require_few_links(ways * expected, "at least")
+    elif ways * expected > most:
+        raise DataError(
+            "Some pairs are so much likelier than others at the same distance that a simulation "
+            f"would have to try more than {most:,} of them. Simulate a fit to fewer nodes, or one "
+            "whose covariates have shorter tails."
+        )
     ordered = replace(space, values=axes.T) if flat is space else space.take(order)
     sizes = (ranges[:, 1] - ranges[:, 0]) * (ranges[:, 3] - ranges[:, 2])
     totals = np.concatenate([[0], np.cumsum(sizes * bounds)])
     cuts = np.searchsorted(totals, np.arange(0, totals[-1], _PROPOSALS_AT_ONCE))
     runs = [(way, *run) for way in range(ways) for run in pairwise(np.unique([*cuts, len(bounds)]))]
 
-    def draw(run: tuple[int, int, int], rng: np.random.Generator) -> np.ndarray | None:
-        way, start, stop = run
+    def draw(task: tuple[tuple[int, int, int], np.random.Generator]) -> np.ndarray | None:
+        (way, start, stop), rng = task
         mean = totals[stop] - totals[start]
         room = int(mean + 15 * np.sqrt(mean) + 100)
         first, second, bound = propose(ranges[start:stop], bounds[start:stop], room, rng)
-        ratio = chance(ordered.distances(first, second)) / bound
+        distance = ordered.distances(first, second)
+        first, second = order.take(first), order.take(second)
+        ends = (np.minimum(first, second), np.maximum(first, second))[:: 1 - 2 * way]
+        block = Block(distance, np.zeros(len(bound), bool), unit_weights(len(bound)), *ends)
+        ratio = (curve(distance) if chance is None else chance(block)) / bound
         if (ratio > 1).any():
             return None
         keep = np.flatnonzero(rng.random(len(ratio)) < ratio)
-        first, second = order.take(first.take(keep)), order.take(second.take(keep))
-        return np.array([np.minimum(first, second), np.maximum(first, second)])[:: 1 - 2 * way]
+        return np.array([ends[0].take(keep), ends[1].take(keep)])
 
+    parts = [np.empty((2, 0), np.int64)]
     # Each run has its own stream, so the number of threads changes nothing.
-    parts = list(threads().map(draw, runs, streams(rng, len(runs))))
-    if any(part is None for part in parts):
-        return None
-    ends = [np.empty((2, 0), np.int64), *(part for part in parts if part is not None)]
-    source, target = np.concatenate(ends, axis=1)
+    for part in in_threads(draw, list(zip(runs, streams(rng, len(runs)), strict=True)), "links"):
+        if part is None:
+            return None
+        parts.append(part)
+    source, target = np.concatenate(parts, axis=1)
     return source, target

@@ -7,23 +7,24 @@ at the extremes. The Gauss rule (two inner points) errs to the other side wherev
 the fourth derivative keeps its sign, so the gap between the two measures the error.
 """
 
-from collections.abc import Iterable
+import operator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 
 from waxglm.pairs.blocks import Block, PairSet
 from waxglm.pairs.sweep import bin_edges, sweep
-
-MAX_SUMMARY_NODES = 250_000
+from waxglm.pairs.thinning import Thinning
 
 _TINY = 1e-9
+_NODE_EFFORTS = {True: 10.0, False: 80.0}
 
 
 @dataclass(frozen=True, eq=False)
 class DistanceSummary:
-    """The distances between nodes that have no link in either direction.
+    """The distances between nodes that are observed to have no link in either direction.
 
     Attributes
     ----------
@@ -35,32 +36,48 @@ class DistanceSummary:
         The bins in use, in increasing order.
     table : ndarray
         A row for each bin in use, with the figures of `waxglm.pairs.kernels.bin_moments`.
+    thinning : Thinning or None
+        Which pairs were visited, if not all.
+    splits : ndarray or None
+        With a thinning: for each bin and run, by how much the run's two independent halves
+        differ in the count and in the first moment.
     """
 
     pairs: PairSet
     edges: np.ndarray
     bins: np.ndarray
     table: np.ndarray
+    thinning: Thinning | None = None
+    splits: np.ndarray | None = None
 
     @classmethod
-    def of(cls, pairs: PairSet, cuts: Iterable[float] = ()) -> "DistanceSummary":
+    def of(
+        cls, pairs: PairSet, cuts: Iterable[float] = (), thinning: Thinning | None = None
+    ) -> "DistanceSummary":
         """Summarise `pairs` in one pass; no bin straddles any of the distances `cuts`."""
-        from waxglm.pairs.kernels import bin_moments
+        edges, splits = bin_edges(pairs.space, cuts), []
 
-        edges = bin_edges(pairs.space, cuts)
-        parts = sweep(bin_moments, pairs, edges)
+        def thinned(thinning: Thinning) -> Iterator[np.ndarray]:
+            for tables in thinning.sweep("add_moments", pairs, edges, (3, len(edges) - 1, 6)):
+                splits.append(tables[0, :, :2] - tables[1, :, :2])
+                tables[tables[:, :, 0] == 0, 4:] = np.inf, -np.inf
+                yield from tables.transpose(0, 2, 1)
+
+        parts = sweep("bin_moments", pairs, edges) if thinning is None else thinned(thinning)
         table = next(parts)
         for part in parts:
             table[:4] += part[:4]
             np.minimum(table[4], part[4], out=table[4])
             np.maximum(table[5], part[5], out=table[5])
         bins = np.flatnonzero(table[0, 1:]) + 1
-        return cls(pairs, edges, bins, table.T[bins])
+        by_bin = np.stack(splits, axis=1)[bins] if splits else None
+        return cls(pairs, edges, bins, table.T[bins], thinning, by_bin)
 
     def between(self, low: float, high: float) -> "DistanceSummary":
         """Keep the distances in [low, high); both must have been among the cuts."""
         keep = (self.least >= low) & (self.greatest < high)
-        return replace(self, bins=self.bins[keep], table=self.table[keep])
+        splits = None if self.splits is None else self.splits[keep]
+        return replace(self, bins=self.bins[keep], table=self.table[keep], splits=splits)
 
     @property
     def count(self) -> np.ndarray:
@@ -123,27 +140,45 @@ class DistanceSummary:
         inner = np.linspace(self.least[rough], self.greatest[rough], parts + 1)[1:]
         return np.concatenate([self.edges, inner.ravel()])
 
-    def node_sums(self, values: np.ndarray) -> np.ndarray:
+    def noise(self, values: np.ndarray) -> np.ndarray:
+        """Estimate the covariance that thinning gives the sums of functions, as in `node_sums`."""
+        if self.splits is None:
+            return np.zeros((values.shape[1],) * 2)
+        level, slope = self._lines(values)
+        level = level + slope * self.edges[self.bins, None]
+        gaps = self.splits[:, :, 0].T @ level + self.splits[:, :, 1].T @ slope
+        return gaps.T @ gaps
+
+    def node_sums(self, values: np.ndarray, rough: bool = False) -> np.ndarray:
         """Sum functions of distance over each node's summarised pairs, in a second pass.
 
-        `values` has a column per function and a row per row of `lobatto`. Within a bin
-        a function is taken as the straight line that keeps its total and its rise.
+        `values` has a column per function and a row per row of `lobatto`. If the sums are only
+        to be squared and added up, they may be `rough`, which lets a thinning visit fewer pairs.
         """
-        from waxglm.pairs.kernels import node_sums
+        count, n = values.shape[1], self.pairs.n_nodes
+        lines = np.zeros((2 * len(self.edges) - 2, count + count % 2))
+        lines[2 * self.bins, :count], lines[2 * self.bins + 1, :count] = self._lines(values)
+        lines = lines.view(complex).T.copy()
+        if self.thinning is None:
+            total = sum(sweep("node_sums", self.pairs, self.edges, lines))
+        else:
+            thinning = replace(self.thinning, effort=_NODE_EFFORTS[rough])
+            parts = thinning.sweep(
+                "add_node_sums", self.pairs, self.edges, (len(lines), 2 * n), lines
+            )
+            total = np.empty((len(lines), n), complex)
+            total[:, thinning.tree.order] = reduce(operator.iadd, parts).view(complex)
+        return np.asarray(total).T.copy().view(float)[:, :count]
 
-        count, width = values.shape[1], (self.greatest - self.least)[:, None]
-        low, _, high = values.reshape(3, len(self.bins), count)
+    def _lines(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return each bin's level at 0 and slope: the line that keeps a function's sum and rise."""
+        width = (self.greatest - self.least)[:, None]
+        low, _, high = values.reshape(3, len(self.bins), values.shape[1])
         sloped = width > _TINY * self.greatest[:, None]
         slope = np.divide(high - low, width, out=np.zeros_like(low), where=sloped)
-        mean = self.least[:, None] + width * self._moments[0][:, None]
-        level = self._per_bin(self.lobatto, values) / self.count[:, None]
         slope *= self.pairs.multiplicity
-        lines = np.zeros((2 * len(self.edges) - 2, count + count % 2))
-        lines[2 * self.bins, :count], lines[2 * self.bins + 1, :count] = level - slope * mean, slope
-        total = np.zeros((lines.shape[1] // 2, self.pairs.n_nodes), complex)
-        for part in sweep(node_sums, self.pairs, self.edges, lines.view(complex).T.copy()):
-            total += part
-        return total.T.copy().view(float)[:, :count]
+        mean = self.least[:, None] + width * self._moments[0][:, None]
+        return self._per_bin(self.lobatto, values) / self.count[:, None] - slope * mean, slope
 
     @cached_property
     def _moments(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

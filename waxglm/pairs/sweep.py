@@ -1,27 +1,17 @@
-"""One pass of a compiled kernel over all unlinked pairs, in threads."""
+"""One pass of a compiled kernel over all unlinked pairs."""
 
-import os
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from functools import cache
-from typing import TypeVar
+from collections.abc import Iterable, Iterator
+from functools import partial
 
 import numpy as np
-from tqdm import tqdm
 
 from waxglm.geometry.metrics import Given, Planar, Space, Spherical
 from waxglm.pairs.blocks import PairSet, row_ranges, upper_pairs
-
-T = TypeVar("T")
+from waxglm.pairs.workers import in_threads, spread
 
 _OCTAVES = 44
 _MOST_RUNS = 128
 _RUN_PAIRS = 400_000
-
-
-def progress(items: Iterable[T], total: int | None, label: str) -> Iterable[T]:
-    """Show a progress bar on a terminal once the work has taken two seconds."""
-    return tqdm(items, total=total, desc=label, delay=2, disable=None, leave=False)
 
 
 def bin_edges(space: Space, cuts: Iterable[float]) -> np.ndarray:
@@ -33,42 +23,32 @@ def bin_edges(space: Space, cuts: Iterable[float]) -> np.ndarray:
     return np.concatenate([[-1.0], np.unique(inner[(inner >= 0) & (inner < np.inf)]), [np.inf]])
 
 
-def sweep(
-    kernel: Callable[..., np.ndarray], pairs: PairSet, edges: np.ndarray, *extra: np.ndarray
-) -> Iterator[np.ndarray]:
-    """Yield the kernel's result for each run of rows, in order.
-
-    The runs depend on the network alone, so sums over them have the same bits for
-    any number of threads.
-    """
-    space, n = pairs.space, pairs.n_nodes
-    low, high, _ = pairs.dyads
-    links = (np.searchsorted(low, np.arange(n + 1)), high)
+def bin_grid(space: Space, edges: np.ndarray) -> tuple[np.ndarray, np.ndarray, int]:
+    """Return what a kernel needs to find a distance's bin among `edges`."""
     first_cell, cell_edges = distance_cells(space)
     first_bin = (np.searchsorted(edges, cell_edges, side="right") - 1).astype(np.uint64)
     first_bin[0] = 0
-    grid = (edges, first_bin, first_cell)
+    return edges, first_bin, first_cell
 
-    def run(rows: tuple[int, int]) -> np.ndarray:
-        return kernel(*rows, _points(space, *rows), links, grid, *extra)
 
+def sweep(
+    kernel: str, pairs: PairSet, edges: np.ndarray, *extra: np.ndarray
+) -> Iterator[np.ndarray]:
+    """Yield the result of the named kernel for each run of rows, in order."""
+    space, n = pairs.space, pairs.n_nodes
+    links = (np.searchsorted(pairs.dyads.low, np.arange(n + 1)), pairs.dyads.high)
     # Geodesics are computed outside the kernel, so their runs must stay small enough to hold.
     pairs_each = 0 if space.metric == "wgs84" else n * n // (2 * _MOST_RUNS)
     runs = row_ranges(n, max(pairs_each, _RUN_PAIRS))
-    yield from progress(threads().map(run, runs), len(runs), "pair distances")
+    run = partial(_run, kernel, space, (links, bin_grid(space, edges), *extra))
+    # Sending a matrix of distances to another process would take longer than reading it.
+    return (in_threads if isinstance(space, Given) else spread)(run, runs, "pair distances")
 
 
-def threads() -> ThreadPoolExecutor:
-    """Return the pool for compiled work, with as many threads as numba may use."""
-    from numba import config
+def _run(kernel: str, space: Space, arguments: tuple, rows: tuple[int, int]) -> np.ndarray:
+    from waxglm.pairs import kernels
 
-    return _pool(os.getpid(), config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
-
-
-@cache
-def _pool(process: int, count: int) -> ThreadPoolExecutor:
-    """Keep the threads between passes. A forked `process` inherits none, so it gets its own."""
-    return ThreadPoolExecutor(count, thread_name_prefix="waxglm")
+    return getattr(kernels, kernel)(*rows, kernel_points(space, *rows), *arguments)
 
 
 def distance_cells(space: Space) -> tuple[int, np.ndarray]:
@@ -80,7 +60,7 @@ def distance_cells(space: Space) -> tuple[int, np.ndarray]:
     return int(first), (np.arange(first, last + 2) << CELL_SHIFT).view(np.float64)
 
 
-def _points(space: Space, start: int, stop: int) -> tuple[int, np.ndarray, float]:
+def kernel_points(space: Space, start: int = 0, stop: int = 0) -> tuple[int, np.ndarray, float]:
     """Return what a kernel needs to compute the distances of rows `start` to `stop`."""
     from waxglm.pairs import kernels
 

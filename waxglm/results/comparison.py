@@ -6,15 +6,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-from scipy.linalg import null_space
 
 from waxglm.errors import DataError, listing, quote
-from waxglm.fitting.from_frame import formula_table
 from waxglm.fitting.from_lengths import Lengths
-from waxglm.fitting.inference import Inference
-from waxglm.fitting.likelihood import Likelihood
-from waxglm.results.hypotheses import adjusted
-from waxglm.results.identity import difference
+from waxglm.results.hypotheses import matched
+from waxglm.results.identity import difference, on_the_same_rows
+from waxglm.results.nesting import null_moments
 from waxglm.results.results import Results
 
 if TYPE_CHECKING:
@@ -27,7 +24,8 @@ def anova(*fits: Results | Mapping[str, Results]) -> pd.DataFrame:
 
     Each gain in deviance is divided by the ``inflation`` that the larger fit's covariance
     shows, so with ``cov_type="model"`` this is R's ``anova(..., test="Chisq")``. A fit by
-    `mle` or `loglinear` stands for the maximum of its likelihood.
+    `mle` or `loglinear` stands for the maximum of its likelihood. The gain from node effects
+    is divided by what sparse counts alone would make of it.
 
     Parameters
     ----------
@@ -64,28 +62,29 @@ def anova(*fits: Results | Mapping[str, Results]) -> pd.DataFrame:
         raise DataError(
             "anova needs fits to pairs, without region=. For lengths, use test_distance."
         )
+    named = _on_the_same_rows(named)
     deviance = {
-        name: fit.deviance if fit.estimator == "glm" else -2 * fit._inference.likelihood_profile.top
+        name: fit.deviance
+        if fit.estimator == "glm" and fit._fit.known_scores is not None
+        else -2 * fit._inference.likelihood_profile.top
         for name, fit in named.items()
     }
     rows = {
         name: {"df_resid": fit.df_resid, "deviance": deviance[name]} for name, fit in named.items()
     }
     for small, large in pairwise(named):
-        inference = named[large]._inference
-        extra = _extra_directions(named[small]._inference, inference)
-        if extra is None:
+        df = named[large].df_model - named[small].df_model
+        gain = deviance[small] - deviance[large]
+        moments = null_moments(named[small]._inference, named[large]._inference)
+        if moments is None or df < 1:
             raise DataError(
                 f"{quote(small)} is not nested in {quote(large)}: the second must be able to make "
                 "all the curves of the first, and more, from the same columns in the same units. "
                 "Use compare for fits that are not nested."
             )
-        gain = deviance[small] - deviance[large]
-        inflation, statistic, pvalue = adjusted(
-            gain, inference.likelihood_profile.inflations(extra)
-        )
+        inflation, statistic, pvalue = matched(gain, df, *moments)
         rows[large] |= {
-            "df": len(extra),
+            "df": df,
             "gain": gain,
             "inflation": inflation,
             "statistic": statistic,
@@ -116,7 +115,7 @@ def compare(*fits: Results | Mapping[str, Results]) -> pd.DataFrame:
     DataError
         If the fits differ in their pairs or kind of likelihood.
     """
-    named = _comparable(fits, 1)
+    named = _on_the_same_rows(_comparable(fits, 1))
     rows = [{"n_params": fit.nobs - fit.df_resid, "llf": fit.llf} for fit in named.values()]
     table = pd.DataFrame(rows, index=pd.Index(list(named), name="model", tupleize_cols=False))
     for criterion in ("aic", "aicc", "bic"):
@@ -179,6 +178,10 @@ def _named(fits: tuple, least: int) -> dict[Any, Results]:
         name if fit.link == "log" else f"{name} ({fit.link})"
         for name, fit in zip(names, values, strict=True)
     ]
+    names = [
+        name + " + node effects" * (fit._fit.effects is not None)
+        for name, fit in zip(names, values, strict=True)
+    ]
     if len(set(names)) < len(names):
         names = [f"{k + 1}: {name}" for k, name in enumerate(names)]
     return dict(zip(names, values, strict=True))
@@ -196,25 +199,9 @@ def _comparable(fits: tuple, least: int) -> dict[Any, Results]:
     return named
 
 
-def _extra_directions(small: Inference, large: Inference) -> np.ndarray | None:
-    """Return the combinations of `large`'s coefficients that `small` holds at zero, if nested."""
-    design, likelihood = small.fit.design, large.likelihood_profile.likelihood
-    assert isinstance(likelihood, Likelihood)
-    observed, size = likelihood.observed, len(large.fit.params)
-    if size <= len(design.names) or not set(design.formula.variables) <= set(
-        observed.formula.variables
-    ):
-        return None
-    triangle = np.zeros((size + len(design.names),) * 2)
-    for block in observed.blocks():
-        own = design.matrix(formula_table(observed.table(block), design.formula, False))
-        rows = np.hstack([likelihood.predictors(block), own]) * np.sqrt(block.weight)[:, None]
-        triangle = np.asarray(np.linalg.qr(np.vstack([triangle, rows]), mode="r"))
-    left_over = np.linalg.norm(triangle[size:, size:], axis=0)
-    if not (left_over <= 1e-7 * np.linalg.norm(triangle[:, size:], axis=0)).all():
-        return None
-    mix = np.linalg.solve(triangle[:size, :size], triangle[:size, size:])
-    # The same names may hold other values, in another frame or unit.
-    if not np.isclose(likelihood.value(mix @ small.fit.params), small.fit.scores.llf, 1e-6, 1e-4):
-        return None
-    return null_space((mix / np.linalg.norm(mix, axis=0)).T).T @ np.linalg.inv(likelihood.basis)
+def _on_the_same_rows(named: dict[Any, Results]) -> dict[Any, Results]:
+    fits = on_the_same_rows([results._fit for results in named.values()])
+    return {
+        name: results if fit is results._fit else Results(fit)
+        for (name, results), fit in zip(named.items(), fits, strict=True)
+    }

@@ -15,7 +15,8 @@ MODELS = {
 def has_q(fit: Fit) -> bool:
     """Whether the predictor is log q - s d and nothing more; without an intercept q is 1."""
     slope = fit.slope_name
-    return slope is not None and set(fit.design.names) <= {"Intercept", slope}
+    plain = fit.effects is None and not fit.design.offsets
+    return plain and slope is not None and set(fit.design.names) <= {"Intercept", slope}
 
 
 def decay_table(fit: Fit, coefficients: pd.DataFrame) -> pd.DataFrame:

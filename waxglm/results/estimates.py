@@ -60,14 +60,19 @@ class Estimates:
 
     @property
     def route(self) -> str:
-        """What was read: the "exact" pairs, a "summary" of their distances, or link "lengths"."""
+        """How the pairs were read.
+
+        "exact" visits each pair, and "summary" their distances in bins. "tree" fills those bins
+        from some of the pairs, "sample" draws the unlinked pairs at random, and "lengths" reads
+        only the links.
+        """
         return self._fit.observed.route
 
     @property
     def at_boundary(self) -> bool:
         """Whether the estimate lies on a constraint: p = 1 at a link, or `mle`'s s = 0 or q = 1.
 
-        Intervals and tests then come from the profile likelihood.
+        Intervals and tests then come from the profile likelihood, unless there are node effects.
         """
         return self._fit.at_boundary
 
@@ -145,10 +150,22 @@ class Estimates:
         if not decay.has_q(self._fit):
             raise UndefinedError(
                 f"{self.formula!r} has no single q. That needs distance as the only term, as in "
-                '"edge ~ distance". See params instead.'
+                '"edge ~ distance", and no node effects. See params instead.'
             )
         with np.errstate(over="ignore"):
             return float(np.exp(self.params.get("Intercept", 0.0)))
+
+    @property
+    def node_effects(self) -> pd.DataFrame:
+        """What each node adds to the predictor: ``effect``, or ``sender`` and ``receiver``.
+
+        They average 0 over the ends of the links. A node with no links has -inf. One linked to
+        all the others has inf, except under the log link, where p = 1 is within reach.
+        """
+        effects, ids = self._fit.effects, self._fit.observed.about.ids
+        if effects is None or ids is None:
+            raise UndefinedError("The fit has no node effects. Use glm with node_effects=True.")
+        return effects.table(ids)
 
     def decay_params(self, alpha: float = 0.05) -> pd.DataFrame:
         """Return s, q and their relatives, as far as the formula defines them.
@@ -195,8 +212,8 @@ class Estimates:
 
     @property
     def df_model(self) -> int:
-        """The number of coefficients less one, as in statsmodels."""
-        return len(self._fit.params) - 1
+        """The number of coefficients less one, as in statsmodels; node effects count."""
+        return len(self._fit.params) - 1 + self._n_effects
 
     @property
     def df_resid(self) -> int:
@@ -295,7 +312,11 @@ class Estimates:
 
     @property
     def _n_params(self) -> int:
-        return int(np.nansum(self._known))
+        return int(np.nansum(self._known)) + self._n_effects
+
+    @property
+    def _n_effects(self) -> int:
+        return 0 if self._fit.effects is None else self._fit.effects.n_params
 
     def _by_term(self, values: np.ndarray) -> pd.Series:
         return pd.Series(values * self._known, index=self._fit.design.names)

@@ -61,9 +61,13 @@ def adjusted(ratio: float, inflations: np.ndarray) -> tuple[float, float, float]
     Under dependence the ratio is a sum of chi-squares weighted by `inflations`. Matching two
     moments of that sum is Rao and Scott's second-order correction.
     """
-    mean, ratio = float(inflations.mean()), max(ratio, 0.0)
-    evenness = mean**2 / (inflations**2).mean()
-    return mean, ratio / mean, float(chdtrc(len(inflations) * evenness, ratio / mean * evenness))
+    return matched(ratio, len(inflations), inflations.sum(), inflations @ inflations)
+
+
+def matched(ratio: float, df: int, mean: float, spread: float) -> tuple[float, float, float]:
+    """Do as `adjusted`, for a ratio with that `mean` and twice `spread` as its variance."""
+    ratio, scale = max(ratio, 0.0), spread / mean
+    return float(mean / df), float(ratio * df / mean), float(chdtrc(mean / scale, ratio / scale))
 
 
 def distance_test(inference: Inference) -> HypothesisTest:
@@ -77,7 +81,12 @@ def distance_test(inference: Inference) -> HypothesisTest:
             "there to be a model without distance to test against. A frame's column of "
             "distances can be named with distance=."
         )
+    if any(f.is_offset and about.distance in f.variables for f in fit.design.formula.factors):
+        raise UndefinedError(
+            f"{fit.design.formula.text!r} has distance in an offset, which cannot be tested away."
+        )
     rows, kept = np.eye(len(names))[dropped], np.array(names)[~dropped].tolist()
+    kept += [*fit.design.offsets, *["node effects"] * (fit.effects is not None)]
     only_distance = kept == ["Intercept"]
     if fit.estimator == "glm" and only_distance:
         params, ratio = fit.params, 2 * (fit.scores.llf - fit.scores.llnull)
@@ -120,7 +129,7 @@ def t_test(inference: Inference, r_matrix: Any) -> Any:
         rows @ inference.fit.params,
         np.sqrt(((rows @ inference.fit.cov) * rows).sum(axis=1)),
     )
-    if inference.fit.at_boundary:
+    if inference.fit.needs_profile:
         statistics = np.array(
             [inference.profile.signed_root(*each) for each in zip(rows, values, strict=True)]
         )
@@ -129,7 +138,7 @@ def t_test(inference: Inference, r_matrix: Any) -> Any:
     result = ContrastResults(
         effect=effect, statistic=statistics, sd=errors, df_denom=np.inf, distribution="norm"
     )
-    if inference.fit.at_boundary:
+    if inference.fit.needs_profile:
         result.conf_int = lambda alpha=0.05: inference.intervals(rows, alpha)
     return result
 
@@ -145,7 +154,7 @@ def wald_test(inference: Inference, r_matrix: Any) -> Any:
     rows, values = rows / lengths[:, None], values / lengths
     if np.linalg.matrix_rank(rows * sizes) < len(rows):
         raise DataError("The hypotheses repeat or contradict each other. Leave one out.")
-    if fit.at_boundary:
+    if fit.needs_profile:
         _, statistic, pvalue = adjusted(
             inference.profile.ratio(rows, values), inference.profile.inflations(rows)
         )

@@ -1,11 +1,17 @@
 """Deciding whether two fits scored the same data, and so can be compared."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
 from waxglm.fitting.fit import Fit
 from waxglm.fitting.from_frame import FramePairs
 from waxglm.fitting.from_lengths import Lengths
+from waxglm.fitting.from_network import Budget, Condensed, network_pairs
+from waxglm.fitting.from_summary import SummarisedPairs
+from waxglm.fitting.observed import Observed
+from waxglm.fitting.routes import quickest
 from waxglm.geometry.empirical import Empirical
 
 
@@ -14,6 +20,12 @@ def difference(one: Fit, other: Fit) -> str | None:
     kinds = [_kind(fit) for fit in (one, other)]
     if kinds[0] != kinds[1]:
         return f"have different kinds of likelihood: one is of {kinds[0]}, and one of {kinds[1]}"
+    if _is_thinned(one) or _is_thinned(other):
+        # Their counts of the pairs within a truncation, and their sums, are only estimates.
+        first, second = (_named(fit, whole=True) for fit in (one, other))
+        same = one.observed.about.window == other.observed.about.window
+        same &= first is not None and second is not None and np.array_equal(first, second)
+        return None if same else "were made on different networks or truncations"
     counts = [f"{fit.n_links:,} links in {fit.scores.nobs:,} observations" for fit in (one, other)]
     if counts[0] != counts[1]:
         return f"were made on different pairs: {counts[0]}, and {counts[1]}"
@@ -29,6 +41,36 @@ def difference(one: Fit, other: Fit) -> str | None:
             if verdicts[-1]:
                 return None
     return "were made on different pairs or links, though equally many" if verdicts else None
+
+
+def on_the_same_rows(fits: list[Fit]) -> list[Fit]:
+    """Move fits of the same pairs onto the same rows, if some have thinned those pairs.
+
+    Thinning puts noise into a log-likelihood, which cancels between fits that share it.
+    """
+    if len(fits) < 2 or not any(map(_is_thinned, fits)):
+        return fits
+    routes = [fit.pairs for fit in fits]
+
+    def moved(fit: Fit, rows: Observed | None) -> Fit:
+        assert rows is not None
+        return replace(fit, observed=rows, known_scores=None)
+
+    if any(pairs.route == "exact" for pairs in routes):  # Then a pass over all pairs is affordable.
+        return [
+            moved(fit, quickest(replace(pairs.exact, budget=Budget(exact=True))))
+            if isinstance(pairs, Condensed) and pairs.is_thinned
+            else fit
+            for fit, pairs in zip(fits, routes, strict=True)
+        ]
+    shared = max(routes, key=lambda pairs: (pairs.n_rows, pairs.is_thinned))
+    edges = [pairs.summary.edges for pairs in routes if isinstance(pairs, SummarisedPairs)]
+    shared = shared.cut(np.concatenate([[], *edges]))
+    return [moved(fit, shared.for_formula(fit.design.formula)) for fit in fits]
+
+
+def _is_thinned(fit: Fit) -> bool:
+    return _kind(fit) == "all pairs" and fit.pairs.is_thinned
 
 
 def _kind(fit: Fit) -> str:
@@ -51,17 +93,23 @@ def _same_lengths(one: Lengths, other: Lengths) -> bool:
     )
 
 
-def _named(fit: Fit) -> np.ndarray | None:
-    """Return sums of hashes of the links' and the pairs' ids, which no order changes."""
+def _named(fit: Fit, whole: bool = False) -> np.ndarray | None:
+    """Return sums of hashes of the links' and the pairs' ids, which no order changes.
+
+    A truncated network has them only for the `whole` of its pairs.
+    """
     observed, about = fit.pairs, fit.pairs.about
-    if about.ids is None or not (isinstance(observed, FramePairs) or about.window.is_open):
+    if about.ids is None or not (isinstance(observed, FramePairs) or about.window.is_open or whole):
         return None
     codes = pd.util.hash_array(np.array([str(node) for node in about.ids], object))
     links = observed.links()[0]
     if isinstance(observed, FramePairs):
         pairs = codes[observed.block.source] * codes[observed.block.target]
     else:
+        network = network_pairs(observed)
+        assert network is not None
         pairs = codes[1:] * np.cumsum(codes)[:-1] * np.uint64(1 + about.directed)
+        pairs = np.append(pairs, -codes[network.located.pairs.hidden].prod(axis=0))
     ends = codes[links.source] * codes[links.target]
     return np.array([(ends * (codes[links.source] if about.directed else 1)).sum(), pairs.sum()])
 
@@ -70,5 +118,5 @@ def _measured(fit: Fit) -> np.ndarray | None:
     """Return the link lengths in order, as shares of the pairs' mean distance."""
     if fit.observed.about.distance is None:
         return None
-    total = sum((block.weight * block.distance).sum() for block in fit.pairs.blocks())
+    (total,) = fit.pairs.total(lambda block: ((block.weight * block.distance).sum(),))
     return np.sort(fit.pairs.lengths()) * fit.scores.nobs / max(total, 1e-300)

@@ -6,19 +6,21 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from waxglm.errors import DataError, UndefinedError, listing
+from waxglm.errors import DataError, UndefinedError, listing, quote
+from waxglm.fitting.factors import ENDS
 from waxglm.fitting.fit import Fit
 from waxglm.fitting.from_frame import check_distances, formula_table, origin_of
-from waxglm.network.columns import check_frame
+from waxglm.network.columns import check_frame, find_column, first_row
 from waxglm.network.network import Network
+from waxglm.pairs.blocks import Block
 
 
-def new_table(fit: Fit, new: Any) -> tuple[pd.DataFrame, pd.Index]:
-    """Return the formula's variables for `new`, and labels for its rows."""
+def new_table(fit: Fit, new: Any) -> tuple[pd.DataFrame, pd.Index, Block | None]:
+    """Return the formula's variables for `new`, labels for its rows, and their nodes if needed."""
     if not fit.knows_q:
         raise UndefinedError("To predict a chance, the fit must know q. Fit again with n_nodes=.")
     if new is None:
-        return fit.pairs.listed()[:2]
+        return fit.pairs.listed()
     formula, distance = fit.design.formula, fit.observed.about.distance
     if not fit.row_by_row:
         raise DataError(
@@ -34,7 +36,36 @@ def new_table(fit: Fit, new: Any) -> tuple[pd.DataFrame, pd.Index]:
     table = formula_table(frame, formula, for_learning=False)
     if distance in formula.variables:
         table[distance] = check_distances(frame[distance])
-    return table, frame.index
+    return table, frame.index, None if fit.effects is None else _nodes(fit, frame)
+
+
+def _nodes(fit: Fit, frame: pd.DataFrame) -> Block | None:
+    """Find the rows' nodes among those of the fit; None if the rows name none."""
+    ids = fit.observed.about.ids
+    assert ids is not None
+    names = [
+        own if own in frame.columns else find_column(frame.columns, end)
+        for own, end in zip(fit.observed.about.ends, ENDS, strict=True)
+    ]
+    if not (present := [name for name in names if name in frame.columns]):
+        return None
+    if len(present) < 2:
+        raise DataError(
+            f"The fit has node effects, and the new data have {quote(present[0])} but no column "
+            "for the other end. Give both, or neither for two typical nodes."
+        )
+    # As text, ids that were read as numbers in one place still match.
+    source, target = (ids.map(str).get_indexer(frame[name].map(str)) for name in names)
+    for name, found in zip(names, (source, target), strict=True):
+        if (found < 0).any():
+            raise DataError(
+                f"{(found < 0).sum():,} of the new rows name a node that the fit has no effect "
+                f"for (first: {first_row(frame[name], found < 0)}). Leave them out, or drop both "
+                "columns of ids to predict for two typical nodes."
+            )
+    return Block(
+        np.zeros(len(frame)), np.zeros(len(frame), bool), np.ones(len(frame)), source, target
+    )
 
 
 def _frame(fit: Fit, new: Any) -> pd.DataFrame:

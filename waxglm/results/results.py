@@ -8,6 +8,7 @@ import pandas as pd
 from waxglm.diagnostics import rates, residuals
 from waxglm.diagnostics.gof import compare_with_simulations
 from waxglm.errors import UndefinedError, check_choice, check_count
+from waxglm.fitting.effects import with_infinities
 from waxglm.fitting.links import LINKS
 from waxglm.fitting.simulate import simulate
 from waxglm.geometry.region import Seed, generator
@@ -46,7 +47,8 @@ class Results(Estimates):
         ----------
         new : DataFrame, dict, Network, or one or more distances, optional
             Values of the formula's variables, with distances in the fit's unit. A network
-            stands for its `Network.pairs`. By default, the pairs of the fit.
+            stands for its `Network.pairs`. By default, the pairs of the fit. With node effects,
+            rows that name no ``source`` and ``target`` stand for nodes whose effects are 0.
         which : {"mean", "linear"}
             "linear" gives the predictor instead, with no cap.
 
@@ -56,9 +58,12 @@ class Results(Estimates):
             Indexed like the rows of `new`, or of the fit's pair frame.
         """
         check_choice("which", which, ["mean", "linear"])
-        table, index = new_table(self._fit, new)
-        eta = self._inference.predictors(table) @ self._fit.params
-        values = eta if which == "linear" else LINKS[self.link].probability(eta)
+        table, index, block = new_table(self._fit, new)
+        eta = self._inference.predictors(table, block).eta(self._fit.params)
+        if which == "linear":
+            values = eta if self._fit.effects is None else with_infinities(eta)
+        else:
+            values = LINKS[self.link].probability(eta)
         return pd.Series(values, index=index)
 
     def predict_interval(self, new: Any = None, alpha: float = 0.05) -> pd.DataFrame:
@@ -76,8 +81,13 @@ class Results(Estimates):
         DataFrame
             Columns ``estimate``, ``conf_low`` and ``conf_high``.
         """
-        table, index = new_table(self._fit, new)
-        values = self._inference.chances(table, alpha)
+        table, index, block = new_table(self._fit, new)
+        if block is not None and self._fit.effects is not None:
+            raise UndefinedError(
+                "The node effects have no standard errors, so neither has the chance for two "
+                "named nodes. Pass new data without ids, which stand for two typical nodes."
+            )
+        values = self._inference.chances(table, block, alpha)
         return pd.DataFrame(values, index=index, columns=["estimate", "conf_low", "conf_high"])
 
     def summary(self, alpha: float = 0.05) -> Summary:

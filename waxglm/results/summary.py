@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from waxglm.errors import EstimationError, UndefinedError, plural
+from waxglm.errors import EstimationError, UndefinedError, listing, plural
 from waxglm.fitting.fit import Fit
 from waxglm.fitting.from_lengths import Lengths
+from waxglm.fitting.from_sample import SampledPairs
 from waxglm.results import decay
 from waxglm.results.render import Facts, Summary, Table, number, p_value
 
@@ -30,11 +31,11 @@ def summarise(results: "Results", fit: Fit, alpha: float) -> Summary:
     ]
     if fit.slope_name:
         parts.append(_decay(results, fit, alpha))
-    with suppress(UndefinedError, EstimationError):
-        test = results.test_distance()
-        parts.append(
-            Facts([("Distance test", test.result + " (one-sided)" * bool(fit.slope_name))])
-        )
+    # Against the Erdos-Renyi graph, the test needs no second fit.
+    if fit.refits_quickly or fit.is_curve:
+        with suppress(UndefinedError, EstimationError):
+            result = results.test_distance().result + " (one-sided)" * bool(fit.slope_name)
+            parts.append(Facts([("Distance test", result)]))
     if fit.scores_are_quick:
         parts.append(_scores(results, fit))
     if notes := [("Note", note) for note in _notes(results, fit)]:
@@ -64,6 +65,13 @@ def _setting(results: "Results", fit: Fit) -> Iterator[tuple[str, str]]:
         yield "Region", repr(data.region)
         counts.append(f"mean length {number(data.mean)}")
     yield "Data", ", ".join(counts)
+    if isinstance(data, SampledPairs):
+        yield (
+            "Sample",
+            f"all the links, and {data.n_sampled:,} of the unlinked pairs, drawn by distance",
+        )
+    if fit.effects is not None:
+        yield "Node effects", _effects(results)
     if results.left_out:
         yield "Left out", "; ".join(results.left_out)
     if fit.cov_type == "dyadic":
@@ -72,6 +80,21 @@ def _setting(results: "Results", fit: Fit) -> Iterator[tuple[str, str]]:
         yield "Std. errors", "model (allowing for the nodes' random places in the region)"
     else:
         yield "Std. errors", f"model (independent {'pairs' if fit.knows_q else 'links'})"
+
+
+def _effects(results: "Results") -> str:
+    parts = []
+    for role, effects in results.node_effects.items():
+        kind = "" if role == "effect" else f"{role}s: "
+        words = [f"{kind}standard deviation {number(effects[np.isfinite(effects)].std(ddof=0))}"]
+        for sign, links in ((-1, "no links"), (1, "every link")):
+            if len(nodes := effects.index[effects == sign * np.inf]):
+                words.append(
+                    f"{sign * np.inf} for {plural(len(nodes), 'node')} with {links} "
+                    f"({listing(nodes, 3)})"
+                )
+        parts.append(", ".join(words))
+    return "; ".join(parts)
 
 
 def _estimator(fit: Fit) -> str:
@@ -154,7 +177,35 @@ def _notes(results: "Results", fit: Fit) -> Iterator[str]:
             f"Matching the links' number and mean length {unbounded}. The estimates above "
             "maximise the likelihood within s >= 0 and q <= 1."
         )
-    if fit.at_boundary:
+    if "sampling_share" in details:
+        yield (
+            "The unlinked pairs were sampled. The standard errors include the variance that this "
+            f"adds, which is up to {details['sampling_share']:.1%} of a coefficient's. The "
+            "log-likelihood is an estimate; to weigh fits against each other, use anova or compare."
+        )
+    if results.route == "tree":
+        yield (
+            "The distances of the unlinked pairs were summed by cells, which keeps the estimates "
+            "within 0.02 standard errors of the exact ones. The log-likelihood may be off by a "
+            "few units; to weigh fits against each other, use anova or compare."
+        )
+    if fit.effects is not None and np.isinf(results.node_effects).any(axis=None):
+        yield (
+            "A node with no links, or with every link that the other nodes leave open, has an "
+            "infinite effect. Its pairs are fitted exactly, and say nothing of the other terms."
+        )
+    if fit.effects is not None and (typical := fit.chances(*fit.pairs.links()[::-1]).mean()) > 0.1:
+        yield (
+            f"The links have a mean fitted chance of {typical:.2f}. Where that is not small, "
+            "estimating an effect for each node biases the other terms away from 0; bootstrap() "
+            "shows by about how much."
+        )
+    if fit.at_boundary and not fit.needs_profile:
+        yield (
+            "Some links have p = 1, as the log link often makes those between hubs. The standard "
+            'errors are then approximate; link="cloglog" has no such boundary.'
+        )
+    if fit.needs_profile:
         bound = "p = 1 at a linked pair"
         if fit.nonpositive:
             bound = "s = 0" if results.s == 0 else "q = 1"

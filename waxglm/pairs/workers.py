@@ -1,0 +1,86 @@
+"""Running tasks side by side: in threads, or on the joblib backend that the user has chosen.
+
+The tasks never depend on the workers, and their results come back in order. So sums over them
+have the same bits on one core, on many, or on a cluster.
+"""
+
+import operator
+import os
+import threading
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from typing import Any, TypeVar
+
+from tqdm import tqdm
+
+from waxglm.errors import DataError
+
+T = TypeVar("T")
+
+_POOL_NAME = "waxglm"
+
+
+def progress(items: Iterable[T], total: int | None, label: str) -> Iterator[T]:
+    """Show a progress bar on a terminal or in a notebook, once the work has taken two seconds."""
+    # Without this, tqdm hides its bar wherever stderr is not a terminal.
+    hidden = False if "JPY_PARENT_PID" in os.environ else None
+    return iter(tqdm(items, total=total, desc=label, delay=2, disable=hidden, leave=False))
+
+
+def in_threads(function: Callable[[Any], T], tasks: Sequence, label: str) -> Iterator[T]:
+    """Yield the result of each task, using as many threads as numba may."""
+    if len(tasks) < 2 or threading.current_thread().name.startswith(_POOL_NAME):
+        return map(function, tasks)
+    from numba import config
+
+    pool = _pool(os.getpid(), config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
+    return progress(pool.map(function, tasks), len(tasks), label)
+
+
+def spread(function: Callable[[Any], T], tasks: Sequence, label: str) -> Iterator[T]:
+    """Yield the result of each task, from threads unless `joblib.parallel_config` says otherwise.
+
+    joblib's own threads poll for results, which would take longer than a small fit.
+    """
+    if len(tasks) > 1:
+        from joblib.parallel import get_active_backend
+
+        backend, n_jobs = get_active_backend(prefer="threads")
+        if not getattr(backend, "uses_threads", False):
+            return through_joblib(function, tasks, n_jobs or -1, label)
+    return in_threads(function, tasks, label)
+
+
+def through_joblib(
+    function: Callable[[Any], T], tasks: Sequence, n_jobs: int | None, label: str
+) -> Iterator[T]:
+    """Yield the result of each task from `n_jobs` of joblib's workers."""
+    from joblib import Parallel, delayed
+
+    if n_jobs is not None and (not isinstance(n_jobs, int) or n_jobs == 0):
+        raise DataError(f"n_jobs={n_jobs!r} must be a number of workers, or -1 for all cores.")
+    calls = (delayed(_on_one_machine)(function, task) for task in tasks)
+    return progress(Parallel(n_jobs, return_as="generator")(calls), len(tasks), label)
+
+
+def added(results: Iterable[Sequence]) -> tuple:
+    """Add tuples place by place, skipping empty ones; lists among them are joined."""
+    total: tuple = ()
+    for result in filter(len, results):
+        total = tuple(map(operator.add, total, result) if total else result)
+    return total
+
+
+def _on_one_machine(function: Callable[[Any], T], task: Any) -> T:
+    """Keep a task from sending tasks of its own back to the cluster."""
+    from joblib import parallel_config
+
+    with parallel_config(backend="threading"):
+        return function(task)
+
+
+@cache
+def _pool(process: int, count: int) -> ThreadPoolExecutor:
+    """Keep the threads between passes. A forked `process` inherits none, so it gets its own."""
+    return ThreadPoolExecutor(count, thread_name_prefix=_POOL_NAME)
