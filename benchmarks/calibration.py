@@ -1,6 +1,6 @@
 """Do the tests have their size, and the intervals their coverage? On simulated graphs.
 
-Run: python benchmarks/calibration.py [GRAPHS]  (2,000 graphs a setting take about 15 minutes)
+Run: python benchmarks/calibration.py [GRAPHS]  (2,000 graphs a setting take about 20 minutes)
 """
 
 import sys
@@ -45,6 +45,29 @@ def coverage(simulate, n, degree, rng):
         low, high = estimator(net).conf_int().loc["distance"]
         covered[name] = low <= -4 <= high
     return covered
+
+
+def with_effects(link, degree, s, spread, rng):
+    """Fit node effects to a graph of 300 nodes whose log-activities have that `spread`."""
+    points, activity = rng.random((300, 2)), rng.normal(0, 1, 300).clip(-2, 2) * spread
+    rate = np.exp(
+        activity[:, None] + activity - s * np.linalg.norm(points[:, None] - points, axis=2)
+    )
+    np.fill_diagonal(rate, 0)
+    rate *= 300 * degree / rate.sum()
+    linked = np.triu(rng.random(rate.shape) < (rate if link == "log" else -np.expm1(-rate)), 1)
+    net = wg.Network.from_matrix(linked, positions=points, directed=False)
+    plain, fit = (wg.glm("edge ~ distance", net, link=link, node_effects=e) for e in (False, True))
+    error = (fit.s - s) / fit.bse["distance"]
+    finds = wg.anova(plain, fit)["p_value"].iloc[1] <= 0.05 if not spread else np.nan
+    return {"covered": abs(error) <= 1.96, "bias in errors": error, "anova finds hubs": finds}
+
+
+def node_effects(graphs):
+    cases = [("cloglog", 3, 4, 0), ("cloglog", 10, 4, 0.7), ("log", 3, 4, 0.6)]
+    cases += [("cloglog", 3, 15, 0.5), ("log", 3, 15, 0.2)]
+    settings = {"{}, degree {}, s = {}, spread {}".format(*case): case for case in cases}
+    print(f"\nNode effects\n{shares(with_effects, settings, graphs // 4, 4)}", flush=True)
 
 
 def gof_rejections(n, degree, rng):
@@ -102,6 +125,7 @@ def main(graphs=2000):
     )
     print(f"\nCoverage of 95% intervals for s = 4\n{covered}", flush=True)
 
+    node_effects(graphs)
     gof = shares(gof_rejections, {"n = 100, degree 4": (100, 4)}, graphs, 3)
     print(f"\nShare of true Waxman graphs that gof rejects at 5%\n{gof.to_string()}", flush=True)
 

@@ -24,10 +24,18 @@ from waxglm.results.hypotheses import HypothesisTest
 from waxglm.results.render import Summary
 from waxglm.results.results import Results
 from waxglm.results.simulations import Bootstrap, GoodnessOfFit
+from waxglm.selection.attachment import PreferentialAttachment
+from waxglm.selection.embedding import Embedding
+from waxglm.selection.erdos_renyi import ErdosRenyi
+from waxglm.selection.model import GraphModel, Score
+from waxglm.selection.power_law import PowerLaw
+from waxglm.selection.ranking import rank_models
+from waxglm.selection.report import Ranking, plot_rankings
+from waxglm.selection.small_world import SmallWorld
 from waxglm.study import study
 from waxglm.waxman import Waxman
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "Ball",
@@ -35,18 +43,26 @@ __all__ = [
     "Cube",
     "DataError",
     "Disk",
+    "Embedding",
     "Empirical",
+    "ErdosRenyi",
     "EstimationError",
     "Fits",
     "GoodnessOfFit",
+    "GraphModel",
     "HypothesisTest",
     "Line",
     "Network",
     "Polygon",
     "Pooled",
+    "PowerLaw",
+    "PreferentialAttachment",
+    "Ranking",
     "Rectangle",
     "Region",
     "Results",
+    "Score",
+    "SmallWorld",
     "Sphere",
     "Square",
     "Summary",
@@ -62,6 +78,8 @@ __all__ = [
     "loglinear",
     "mle",
     "plot_fits",
+    "plot_rankings",
+    "rank_models",
     "read_network",
     "study",
 ]

@@ -5,7 +5,7 @@ import json
 import math
 import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
@@ -16,6 +16,7 @@ from waxglm.errors import check_choice, listing
 from waxglm.fitting.links import LINKS
 from waxglm.geometry.metrics import GEOGRAPHIC_METRICS, PLANAR_METRICS
 from waxglm.network.writing import check_destination
+from waxglm.selection.ranking import SPATIAL, TOPOLOGICAL
 
 SHAPES: dict[str, Any] = {
     shape.__name__.lower(): shape
@@ -54,17 +55,26 @@ def _parser() -> argparse.ArgumentParser:
 
     fit = commands.add_parser("fit", help="fit a network and print the summary")
     fit.set_defaults(run=_fit)
-    add = fit.add_argument
-    add("source", metavar="SOURCE", help="a GraphML file, or a name from 'waxglm datasets'")
+    add = _with_source(fit)
     add("--estimator", choices=["glm", "mle", "loglinear"], default="glm", help="default: glm")
     add("--formula", help="for glm; default: 'edge ~ distance'")
     add("--link", choices=list(LINKS), help="for glm; default: log")
+    add("--node-effects", action="store_true", help="for glm: give each node its own effect")
+    add("--exact", action="store_true", help="visit every pair, however many")
     add("--truncate", nargs=2, type=float, metavar=("LOW", "HIGH"), help="use only these distances")
     add("--cov-type", choices=["dyadic", "model"], help="standard errors; default: dyadic")
-    add("--metric", choices=GEOGRAPHIC_METRICS + PLANAR_METRICS, help="default: by the coordinates")
-    add("--unit", help="km (default), miles or m; for planar coordinates, their unit's name")
-    add("--plot", metavar="FILE", type=Path, help="save the plot (.png, .pdf, .svg)")
-    add("--json", action="store_true", help="print JSON instead of the summary")
+
+    rank = commands.add_parser("rank", help="rank random graph models by likelihood")
+    rank.set_defaults(run=_rank)
+    add = _with_source(rank)
+    add(
+        "--models",
+        nargs="+",
+        metavar="MODEL",
+        help=f"some of {', '.join([*TOPOLOGICAL, *SPATIAL])}",
+    )
+    add("--seed", type=int, default=0, help="for the annealing; default: 0")
+    add("--effort", type=float, default=1.0, help="lengthens the annealing; default: 1")
 
     simulate = commands.add_parser(
         "simulate", help="draw a Waxman graph and save it", allow_abbrev=False
@@ -94,6 +104,17 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
+def _with_source(command: argparse.ArgumentParser) -> Callable[..., object]:
+    """Add the arguments that read a network and report on it, and return the way to add more."""
+    add = command.add_argument
+    add("source", metavar="SOURCE", help="a GraphML file, or a name from 'waxglm datasets'")
+    add("--metric", choices=GEOGRAPHIC_METRICS + PLANAR_METRICS, help="default: by the coordinates")
+    add("--unit", help="km (default), miles or m; for planar coordinates, their unit's name")
+    add("--plot", metavar="FILE", type=Path, help="save the plot (.png, .pdf, .svg)")
+    add("--json", action="store_true", help="print JSON instead of the summary")
+    return add
+
+
 def _load(args: argparse.Namespace) -> wg.Network:
     options = {"metric": args.metric, "unit": args.unit}
     if Path(args.source).is_file():
@@ -108,16 +129,35 @@ def _load(args: argparse.Namespace) -> wg.Network:
 
 def _fit(args: argparse.Namespace) -> None:
     options = {"truncate": args.truncate and tuple(args.truncate), "cov_type": args.cov_type}
+    options["exact"] = args.exact
     if args.estimator == "glm":
+        options["node_effects"] = args.node_effects
         formula = args.formula or "edge ~ distance"
         fit = wg.glm(formula, _load(args), link=args.link or "log", **options)
-    elif args.formula or args.link:
-        raise wg.DataError(f"--formula and --link are for glm; {args.estimator} takes neither.")
+    elif args.formula or args.link or args.node_effects:
+        raise wg.DataError(
+            f"--formula, --link and --node-effects are for glm; {args.estimator} takes none."
+        )
     else:
         fit = getattr(wg, args.estimator)(_load(args), **options)
     print(json.dumps(_report(fit), indent=2) if args.json else fit.summary())
     if args.plot:
         _save_plot(fit, args.plot)
+
+
+def _rank(args: argparse.Namespace) -> None:
+    ranking = wg.rank_models(_load(args), args.seed, models=args.models, effort=args.effort)
+    report = {
+        "n_nodes": ranking.network.n_nodes,
+        "n_edges": ranking.network.n_edges,
+        "directed": ranking.network.directed,
+        "models": ranking.table.reset_index().to_dict("records"),
+        "embedding_bounds": ranking.embedding and ranking.embedding.bounds,
+        "left_out": ranking.left_out,
+    }
+    print(json.dumps(_finite(report), indent=2) if args.json else ranking.summary())
+    if args.plot:
+        _save_plot(ranking, args.plot)
 
 
 def _simulate(args: argparse.Namespace) -> None:
@@ -156,11 +196,11 @@ def _region(args: argparse.Namespace) -> wg.Region:
         ) from None
 
 
-def _save_plot(fit: wg.Results, path: Path) -> None:
+def _save_plot(result: wg.Results | wg.Ranking, path: Path) -> None:
     import matplotlib
 
     matplotlib.use("Agg")
-    figure = fit.plot()
+    figure = result.plot()
     # Without a suffix, matplotlib would add one to the name.
     try:
         figure.savefig(path, dpi=150, format=path.suffix[1:] or "png")

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import betaincinv, gammaincinv
 
-from waxglm.diagnostics.residuals import signed_deviance
+from waxglm.diagnostics.residuals import sampling_noise, signed_deviance
 from waxglm.errors import UndefinedError, check_count
 from waxglm.fitting.fit import Fit
 from waxglm.fitting.from_lengths import Lengths
@@ -44,6 +44,7 @@ def binned(fit: Fit, count: int | None = None) -> pd.DataFrame:
     counts = table["links"].to_numpy(), *(binom.ppf(tail, trials, chance) for tail in _TAILS)
     for name, links in zip(("residual", "envelope_low", "envelope_high"), counts, strict=True):
         table[name] = signed_deviance(links, trials, chance)
+    table["residual"] /= np.sqrt(1 + table.get("noise", 0))
     return table.reset_index(drop=True)
 
 
@@ -76,14 +77,22 @@ def _pair_bins(fit: Fit, observed: Observed, bins: Bins) -> tuple[pd.DataFrame, 
         matrix, offset = fit.predictors(observed.table(block), block)
         eta = matrix @ fit.params + offset
         p = link.probability(eta)
-        return [1.0, block.linked, block.distance, p, *(matrix.T * (p * link.linked(eta)[1]))]
+        noise = sampling_noise(fit, block, p)
+        return [
+            1.0,
+            block.linked,
+            block.distance,
+            p,
+            noise,
+            *(matrix.T * (p * link.linked(eta)[1])),
+        ]
 
     totals = bins.totals(observed, values)[:, 1:-1]
     used = np.flatnonzero(totals[0] > 0.5)
     totals = totals[:, used]
     pairs, links, expected = totals[0].round(), totals[1], np.maximum(totals[3], 1e-300)
     expected = np.minimum(expected, pairs)
-    gradient = totals[4:].T / expected[:, None]
+    gradient = totals[5:].T / expected[:, None]
     margin = normal_quantile(0.05) * np.sqrt(((gradient @ fit.cov) * gradient).sum(axis=1))
     low, high = (betaincinv(links + 0.5, pairs - links + 0.5, tail) for tail in _TAILS)
     columns = {
@@ -91,6 +100,7 @@ def _pair_bins(fit: Fit, observed: Observed, bins: Bins) -> tuple[pd.DataFrame, 
         "pairs": pairs.astype(int),
         "links": links.astype(int),
         "expected": expected,
+        "noise": totals[4] / expected,
         "rate": links / pairs,
         "rate_low": np.where(links > 0, low, 0),
         "rate_high": np.where(links < pairs, high, 1),

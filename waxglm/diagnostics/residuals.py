@@ -44,20 +44,28 @@ def pair_residuals(fit: Fit, kind: str, rng: np.random.Generator) -> pd.Series:
 
 def node_residuals(fit: Fit) -> pd.DataFrame:
     """Return each node's degree, its expectation, and their standardised difference."""
+    return node_table(fit).drop(columns="noise")
+
+
+def node_table(fit: Fit) -> pd.DataFrame:
+    """Return `node_residuals` with ``noise``, the variance that sampling adds to ``expected``."""
     observed = fit.pairs
     ids = _ids(fit)
 
     def sums(block: Block) -> tuple:
         p = fit.chances(observed.table(block), block)
-        # A sampled pair that stands for many adds the variance of having been drawn.
-        drawn = (block.weight - 1) * p**2 * (observed.route == "sample")
-        values = np.array([block.linked, p, p * (1 - p) + drawn]).T
+        values = np.array([block.linked, p, p * (1 - p), sampling_noise(fit, block, p)]).T
         return node_part(observed, block, values)[:1]
 
-    degree, expected, variance = observed.total(sums)[0].T
-    residual = (degree - expected) / np.sqrt(np.maximum(variance, 1e-300))
+    degree, expected, variance, noise = observed.total(sums)[0].T
+    residual = (degree - expected) / np.sqrt(np.maximum(variance + noise, 1e-300))
     columns = {"degree": degree.round().astype(int), "expected": expected, "residual": residual}
-    return pd.DataFrame(columns, index=ids.rename("node"))
+    return pd.DataFrame(columns | {"noise": noise}, index=ids.rename("node"))
+
+
+def sampling_noise(fit: Fit, block: Block, chances: np.ndarray) -> np.ndarray:
+    """Return values whose weighted sum is the variance that sampling adds to that of `chances`."""
+    return (block.weight - 1) * chances**2 * (fit.pairs.route == "sample")
 
 
 def surprising_links(fit: Fit) -> pd.DataFrame:

@@ -6,7 +6,7 @@ import pandas as pd
 from waxglm.fitting.from_summary import SummarisedPairs
 from waxglm.fitting.likelihood import weighted_square
 from waxglm.fitting.observed import Observed
-from waxglm.pairs.blocks import Block, pair_keys
+from waxglm.pairs.blocks import Block, pair_keys, sums_by
 
 
 def node_part(
@@ -47,7 +47,7 @@ def dyadic_parts(
 def at_nodes_and_own(block: Block, score: np.ndarray, n: int) -> tuple[np.ndarray, np.ndarray]:
     """Return a block's part of U at each of the `n` nodes, and its part of sum u u'."""
     assert block.source is not None and block.target is not None
-    at_nodes = _sums(block.source, score, n) + _sums(block.target, score, n)
+    at_nodes = (sums_by(block.source, score.T, n) + sums_by(block.target, score.T, n)).T
     return at_nodes, _dyad_square(block, score, n)
 
 
@@ -58,7 +58,7 @@ def _dyad_square(block: Block, score: np.ndarray, n: int) -> np.ndarray:
         keys, score = keys[:half], score[:half] + score[half:]
     if not (keys[1:] > keys[:-1]).all():
         dyad, distinct = pd.factorize(keys)
-        score = _sums(dyad, score, len(distinct))
+        score = sums_by(dyad, score.T, len(distinct)).T
     return score.T @ score
 
 
@@ -87,14 +87,3 @@ def covariance(
             np.nan
         )
     return spread @ spread.T
-
-
-def _sums(groups: np.ndarray, values: np.ndarray, count: int) -> np.ndarray:
-    if len(groups) and (groups[1:] >= groups[:-1]).all():  # Runs add up three times as fast.
-        starts, sums = (
-            np.flatnonzero(np.diff(groups, prepend=-1)),
-            np.zeros((values.shape[1], count)),
-        )
-        sums[:, groups[starts]] = np.add.reduceat(values.T, starts, axis=1)
-        return sums.T
-    return np.array([np.bincount(groups, column, count) for column in values.T]).T

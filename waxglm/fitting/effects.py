@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from waxglm.fitting.rows import AllRows, Rows
-from waxglm.pairs.blocks import Block
+from waxglm.pairs.blocks import Block, sums_by
 
 # This stands for infinity. Multiples of it say which of two infinite effects prevails.
 HUGE = 1e6
@@ -53,9 +53,9 @@ def places(block: Block, shift: int) -> tuple[np.ndarray, np.ndarray]:
     return block.source, block.target + shift if shift else block.target
 
 
-def at_both(ends: tuple[np.ndarray, ...], values: np.ndarray | None, size: int) -> np.ndarray:
+def at_both(ends: tuple[np.ndarray, ...], values: np.ndarray, size: int) -> np.ndarray:
     """Sum the `values` of pairs at each of `size` effects."""
-    return np.bincount(ends[0], values, size) + np.bincount(ends[1], values, size)
+    return sums_by(ends[0], values, size) + np.bincount(ends[1], values, size)
 
 
 def infinite_effects(

@@ -17,6 +17,7 @@ from waxglm.pairs.workers import added, progress
 MAX_ITERATIONS = 200
 
 _LONGEST_STEP = 3.0
+_DRIFT = 0.03
 _FIRST_BARRIER, _LAST_BARRIER = 0.03, 1e-9
 _ON_BOUNDARY = 1e-6
 
@@ -101,18 +102,25 @@ class NodeLikelihood:
         assert point is not None
         return point
 
-    def evaluate(self, vector: np.ndarray, sieve: Sieve, floor: float = -np.inf) -> Point | None:
-        """Return the point at `vector`, or None if it is impossible or below `floor`."""
+    def evaluate(
+        self, vector: np.ndarray, sieve: Sieve | Point, floor: float = -np.inf
+    ) -> Point | None:
+        """Return the point at `vector`, or None if it is impossible or below `floor`.
+
+        In place of a `sieve`, a point nearby can lend its curvature, which halves the work.
+        """
         link = self.likelihood.link
         eta = self.links @ vector + self.likelihood.links.offset
         if link.capped and eta.max() >= 0:
             return None
         value, slope, curvature = link.linked(eta)
-        part = partial(_at_unlinked, link, vector, self.shift, sieve, floor - value.sum())
+        fresh = None if isinstance(sieve, Point) else sieve
+        part = partial(_at_unlinked, link, vector, self.shift, fresh, floor - value.sum())
         total, gradient, *sifted = self.likelihood.total(part)
         if not (total := total + value.sum()) > floor:
             return None
-        return Point(vector, total, gradient + slope @ self.links, eta, -curvature, tuple(sifted))
+        parts = sieve.sifted if isinstance(sieve, Point) else tuple(sifted)
+        return Point(vector, total, gradient + slope @ self.links, eta, -curvature, parts)
 
     def maximize(
         self, point: Point, springs: np.ndarray | None = None, targets: np.ndarray | float = 0.0
@@ -128,7 +136,7 @@ class NodeLikelihood:
         if capped and point.link_eta.max() > -_ON_BOUNDARY * 1e3:
             lowered = point.vector - _FIRST_BARRIER * (np.arange(links.shape[1]) >= self.terms)
             point = self.evaluate(lowered, self._sieve(point)) or point
-        force = barrier / _slack(point, capped)
+        force, drift = barrier / _slack(point, capped), 0.0
 
         def merit(point: Point) -> float:
             stretch = springs @ point.vector - targets
@@ -136,7 +144,7 @@ class NodeLikelihood:
             return float(point.value + held - stretch @ stretch / 2)
 
         for _ in progress(range(MAX_ITERATIONS), None, "node effects"):
-            slack, sieve = _slack(point, capped), self._sieve(point)
+            slack = _slack(point, capped)
             gradient = point.gradient - (barrier / slack) @ links
             gradient -= (springs @ point.vector - targets) @ springs
             # This damping vanishes at the maximum, and keeps any one effect from leaping.
@@ -149,7 +157,8 @@ class NodeLikelihood:
                 return point
             size = min(1, 0.99 / max((rise / slack).max(), 1e-300)) if capped else 1
             before, noise = merit(point), 1e-12 * abs(point.value)
-            floor = 2 * before - 100
+            floor, drift = 2 * before - 100, drift + size * np.abs(step).max()
+            sieve, drift = (point, drift) if drift < _DRIFT else (self._sieve(point), 0.0)
             for _ in range(60):
                 trial = self.evaluate(point.vector + size * step, sieve, floor)
                 if trial is not None and merit(trial) >= before + 1e-4 * size * gain - noise:
@@ -264,7 +273,7 @@ def _pieces(vector: np.ndarray, shift: int, rows: Rows) -> Iterator[tuple]:
 
 
 def _at_unlinked(
-    link: Link, vector: np.ndarray, shift: int, sieve: Sieve, floor: float, rows: Rows
+    link: Link, vector: np.ndarray, shift: int, sieve: Sieve | None, floor: float, rows: Rows
 ) -> tuple:
     """Return the unlinked pairs' log-likelihood, gradient and sifted curvature."""
     parts = []
@@ -273,9 +282,10 @@ def _at_unlinked(
         value, slope, curvature = link.unlinked(eta)
         # A hopeless point could fill memory with pairs of high curvature.
         if eta.max() > link.ceiling or not value.sum() > floor:
-            return -np.inf, 0.0, 0.0, 0.0, 0.0, []
-        gradient = np.concatenate([slope @ matrix, at_both(ends, slope, len(sieve.by_node))])
-        parts.append((value.sum(), gradient, *sieve.sift(matrix, ends, -curvature)))
+            return (-np.inf, 0.0, 0.0, 0.0, 0.0, [])[: 2 if sieve is None else 6]
+        at_nodes = at_both(ends, slope, len(vector) - matrix.shape[1])
+        sifted = () if sieve is None else sieve.sift(matrix, ends, -curvature)
+        parts.append((value.sum(), np.concatenate([slope @ matrix, at_nodes]), *sifted))
     return added(parts)
 
 

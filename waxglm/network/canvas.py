@@ -41,7 +41,9 @@ def sheet(
         raise
 
 
-def label_axes(ax: Axes, title: str, x: str, y: str, legend: dict | None = None) -> None:
+def label_axes(
+    ax: Axes, title: str, x: str, y: str, legend: dict | None = None, columns: int = 1
+) -> None:
     """Add labels that stay plain text, a faint grid, and a legend if there is anything for it."""
     ax.set_title(title, parse_math=False, fontsize="medium")
     ax.set_xlabel(x, parse_math=False)
@@ -52,6 +54,8 @@ def label_axes(ax: Axes, title: str, x: str, y: str, legend: dict | None = None)
     )
     if handles:
         # A name goes in afterwards, because matplotlib drops one that starts with an underscore.
-        box = ax.legend(handles, ["x"] * len(names), edgecolor="none", fontsize="small")
+        box = ax.legend(
+            handles, ["x"] * len(names), edgecolor="none", fontsize="small", ncols=columns
+        )
         for text, name in zip(box.get_texts(), names, strict=True):
             text.set(text=str(name), parse_math=False)

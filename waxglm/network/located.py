@@ -8,7 +8,7 @@ import pandas as pd
 
 from waxglm.errors import DataError, listing, plural
 from waxglm.geometry.metrics import distance_label
-from waxglm.pairs.blocks import PairSet
+from waxglm.pairs.blocks import PairSet, renumbered
 
 MAX_PAIR_ROWS = 20_000_000
 
@@ -36,10 +36,8 @@ class Located:
         """Cut a network down to the nodes `keep`; `removed` is what it had lost already."""
         pairs = whole
         if not keep.all():
-            (source, target), hidden = (
-                (np.cumsum(keep) - 1)[ends[:, keep[ends].all(axis=0)]]
-                for ends in (np.array([whole.source, whole.target]), whole.hidden)
-            )
+            source, target = renumbered(np.array([whole.source, whole.target]), keep)
+            hidden = renumbered(whole.hidden, keep)
             space = whole.space.take(np.flatnonzero(keep))
             pairs = PairSet(space, source, target, whole.directed, hidden)
             lost = plural(len(whole.source) - len(source), "link")

@@ -13,7 +13,7 @@ from waxglm.errors import DataError, check_flag, listing, plural, warn
 from waxglm.geometry.metrics import Space, distance_label
 from waxglm.network import graphs, matrices, tables, writing
 from waxglm.network.located import Located
-from waxglm.pairs.blocks import PairSet, pair_keys
+from waxglm.pairs.blocks import PairSet, pair_keys, renumbered
 from waxglm.pairs.extent import largest_distance
 
 if TYPE_CHECKING:
@@ -260,6 +260,32 @@ class Network:
         """
         return self.located().frame(self.name)
 
+    def subset(self, nodes: Any = None, *, linked: bool = False) -> Self:
+        """Return some of the nodes, with the links among them.
+
+        Parameters
+        ----------
+        nodes : list of ids, boolean mask or callable, optional
+            Which to keep; by default all. A mask has a value for each row of `nodes`, and a
+            function is given that table and returns ids or a mask.
+        linked : bool
+            Then keep only those that have a link. That raises the fitted q.
+
+        Returns
+        -------
+        Network
+        """
+        keep = tables.chosen_nodes(nodes(self.nodes) if callable(nodes) else nodes, self._ids)
+        if check_flag("linked", linked):
+            ends = np.array(self.link_positions())
+            keep = np.bincount(ends[:, keep[ends].all(axis=0)].ravel(), minlength=len(keep)) > 0
+        other = self._copy()
+        other._ids, other._links = self._ids[keep], self._links.among(keep)
+        other._coordinates, other._attributes = self._coordinates[keep], self._attributes[keep]
+        other._space = None if self._space is None else self._space.take(np.flatnonzero(keep))
+        other._hidden = renumbered(self._hidden, keep)
+        return other
+
     def plot(self, ax: "Axes | None" = None) -> "Figure":
         """Draw the located nodes and their links as a map.
 
@@ -354,8 +380,7 @@ class Network:
         """
         if not self._has_position.all():
             source, target = np.flatnonzero(self._has_position)[np.array([source, target])]
-        other = copy.copy(self)
-        vars(other).pop("_located", None)
+        other = self._copy(but=["_located"])
         if self._hidden.size:
             both = np.hstack([self._hidden, self._hidden[::-1]])
             hidden = self._hidden if self.directed else both
@@ -367,6 +392,24 @@ class Network:
         other._directed = bool(directed)
         name = str(self.name or "network")
         other._name = name if name.startswith("simulated ") else f"simulated {name}"
+        return other
+
+    def link_positions(self) -> tuple[np.ndarray, np.ndarray]:
+        """Return the rows of `nodes` at the two ends of each link.
+
+        :meta private:
+        """
+        return self._links.source, self._links.target
+
+    @property
+    def removed(self) -> tuple[str, ...]:
+        """In words, the links that were merged or dropped when the network was built."""
+        return self._links.removed
+
+    def _copy(self, but: Sequence[str] = ("_located", "_has_position", "diameter")) -> Self:
+        other = copy.copy(self)
+        for cached in but:
+            vars(other).pop(cached, None)
         return other
 
     @cached_property

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,7 @@ import pandas as pd
 from waxglm.errors import DataError, check_choice, listing, plural, quote
 from waxglm.geometry.metrics import GEOGRAPHIC_METRICS, PLANAR_METRICS, Space, coordinate_space
 from waxglm.network.columns import check_frame, find_column, first_row, numbers, simplified
-from waxglm.pairs.blocks import pair_keys
+from waxglm.pairs.blocks import pair_keys, renumbered
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +23,12 @@ class Links:
     attributes: pd.DataFrame
     loops: int
     parallel: int
+
+    def among(self, keep: np.ndarray) -> "Links":
+        """Return the links between the nodes `keep`."""
+        source, target = renumbered(np.array([self.source, self.target]), keep)
+        rows = self.attributes[keep[self.source] & keep[self.target]].reset_index(drop=True)
+        return replace(self, source=source, target=target, attributes=rows)
 
     @property
     def removed(self) -> tuple[str, ...]:
@@ -226,6 +233,33 @@ def resolve_unobserved(
             "Take each out of one of the two tables."
         )
     return np.array([pairs.source, pairs.target])
+
+
+def chosen_nodes(nodes: Any, ids: pd.Index) -> np.ndarray:
+    """Mark the nodes that a list of ids or a mask picks; None picks all."""
+    if nodes is None:
+        return np.ones(len(ids), bool)
+    if not pd.api.types.is_list_like(nodes) or isinstance(nodes, pd.DataFrame):
+        raise DataError(
+            f"Cannot pick nodes by {nodes!r:.60}. Pass a list of ids, or a mask such as "
+            'net.nodes["country"] == "Peru".'
+        )
+    chosen = nodes if isinstance(nodes, pd.Series) else pd.Series(list(nodes))
+    if pd.api.types.is_bool_dtype(chosen):
+        by_id = not isinstance(chosen.index, pd.RangeIndex) and chosen.index.isin(ids).all()
+        if len(chosen) != len(ids) or not (by_id or chosen.index.equals(pd.RangeIndex(len(ids)))):
+            raise DataError(
+                f"A mask needs a value for each of the {len(ids):,} rows of net.nodes, in their "
+                f"order or labelled by id; this one has {len(chosen):,}. Make it from that table."
+            )
+        return (chosen.reindex(ids) if by_id else chosen).to_numpy(bool, na_value=False)
+    unknown = ~chosen.isin(ids).to_numpy()
+    if unknown.any():
+        raise DataError(
+            f"{unknown.sum():,} of the {len(chosen):,} ids are not in the network (first: "
+            f"{quote(chosen[unknown].iloc[0])}). Its ids are {listing(ids, 3)}."
+        )
+    return ids.isin(chosen)
 
 
 def set_aside(table: pd.DataFrame, reserved: Sequence[str]) -> pd.DataFrame:

@@ -25,15 +25,18 @@ _PROPOSALS_AT_ONCE = 1 << 16
 _WGS84_LEAST = 0.994
 # Room for a smooth curve to peak between two tabulated distances, at most 1.6% apart.
 _HEADROOM = 1.02
+_FEWER = (
+    "Use fewer nodes, a lower q or a higher s (per unit of distance); "
+    "Waxman.from_mean_degree chooses q for you."
+)
 
 
-def require_few_links(expected: float, how_many: str = "about") -> None:
+def require_few_links(expected: float, how_many: str = "about", remedy: str = _FEWER) -> None:
     """Refuse a simulation that is expected to exceed `MAX_LINKS`."""
     if expected > MAX_LINKS:
         raise DataError(
             f"The simulation would make {how_many} {expected:,.0f} links, and the limit is "
-            f"{MAX_LINKS:,}. Use fewer nodes, a lower q or a higher s (per unit of distance); "
-            "Waxman.from_mean_degree chooses q for you."
+            f"{MAX_LINKS:,}. {remedy}"
         )
 
 

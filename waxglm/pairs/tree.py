@@ -188,7 +188,7 @@ def plan(
 
 
 @njit(cache=True, inline="always")
-def _scramble(key: int) -> np.uint64:
+def scramble(key: int | np.uint64) -> np.uint64:
     """Return bits that look random (the SplitMix64 finaliser)."""
     x = np.uint64(key)
     x = (x ^ (x >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
@@ -217,7 +217,7 @@ def list_pairs(rows: np.ndarray, ends: np.ndarray, room: int) -> tuple:
         each = taken // halves
         for half in range(halves):
             key = (a * 0x9E3779B1 + b) * 0x85EBCA6B + 2 * (large + small) + half
-            origin = 0 if halves == 1 else np.int64(_scramble(key) % np.uint64(small))
+            origin = 0 if halves == 1 else np.int64(scramble(key) % np.uint64(small))
             for t in range(each):
                 position = origin + t * small // each
                 position -= small if position >= small else 0

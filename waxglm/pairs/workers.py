@@ -53,15 +53,23 @@ def spread(function: Callable[[Any], T], tasks: Sequence, label: str) -> Iterato
 
 
 def through_joblib(
-    function: Callable[[Any], T], tasks: Sequence, n_jobs: int | None, label: str
+    function: Callable[[Any], T],
+    tasks: Sequence,
+    n_jobs: int | None,
+    label: str,
+    compiled: bool = False,
 ) -> Iterator[T]:
-    """Yield the result of each task from `n_jobs` of joblib's workers."""
+    """Yield the result of each task from `n_jobs` of joblib's workers.
+
+    For `compiled` work, which releases the GIL, the default is a thread on every core.
+    """
     from joblib import Parallel, delayed
 
     if n_jobs is not None and (not isinstance(n_jobs, int) or n_jobs == 0):
         raise DataError(f"n_jobs={n_jobs!r} must be a number of workers, or -1 for all cores.")
     calls = (delayed(_on_one_machine)(function, task) for task in tasks)
-    return progress(Parallel(n_jobs, return_as="generator")(calls), len(tasks), label)
+    options = {"n_jobs": n_jobs or -1, "prefer": "threads"} if compiled else {"n_jobs": n_jobs}
+    return progress(Parallel(return_as="generator", **options)(calls), len(tasks), label)
 
 
 def added(results: Iterable[Sequence]) -> tuple:

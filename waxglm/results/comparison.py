@@ -173,15 +173,7 @@ def _named(fits: tuple, least: int) -> dict[Any, Results]:
         )
     if isinstance(given, Mapping):
         return dict(given)
-    names = [fit.formula if fit.estimator == "glm" else fit.estimator for fit in values]
-    names = [
-        name if fit.link == "log" else f"{name} ({fit.link})"
-        for name, fit in zip(names, values, strict=True)
-    ]
-    names = [
-        name + " + node effects" * (fit._fit.effects is not None)
-        for name, fit in zip(names, values, strict=True)
-    ]
+    names = [fit._label for fit in values]
     if len(set(names)) < len(names):
         names = [f"{k + 1}: {name}" for k, name in enumerate(names)]
     return dict(zip(names, values, strict=True))

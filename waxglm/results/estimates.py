@@ -304,6 +304,13 @@ class Estimates:
         return pd.DataFrame([row])
 
     @property
+    def _label(self) -> str:
+        """A short name that tells the fit from others of the same data."""
+        label = self.formula if self.estimator == "glm" else self.estimator
+        label += " + node effects" * (self._fit.effects is not None)
+        return label if self.link == "log" else f"{label} ({self.link})"
+
+    @property
     def _known(self) -> np.ndarray:
         """For each coefficient 1, or NaN if the data say nothing of it."""
         known = np.ones(len(self._fit.params))

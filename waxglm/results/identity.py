@@ -1,6 +1,8 @@
 """Deciding whether two fits scored the same data, and so can be compared."""
 
+from collections.abc import Iterable
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,6 +15,7 @@ from waxglm.fitting.from_summary import SummarisedPairs
 from waxglm.fitting.observed import Observed
 from waxglm.fitting.routes import quickest
 from waxglm.geometry.empirical import Empirical
+from waxglm.network.network import Network
 
 
 def difference(one: Fit, other: Fit) -> str | None:
@@ -41,6 +44,18 @@ def difference(one: Fit, other: Fit) -> str | None:
             if verdicts[-1]:
                 return None
     return "were made on different pairs or links, though equally many" if verdicts else None
+
+
+def difference_from_network(fit: Fit, network: Network) -> str | None:
+    """Say how the pairs and links of a fit differ from all those of `network`; None if not."""
+    if _kind(fit) != "all pairs" or fit.observed.about.ids is None:
+        return "does not know which nodes its links join"
+    codes, directed = _codes(network.nodes["id"]), network.directed
+    whole = _all_links(codes, *network.link_positions(), directed), _all_pairs(codes, directed)
+    own = _named(fit)
+    if own is None or not np.array_equal(own, np.concatenate(whole)):
+        return f"was made on other pairs or links ({fit.describe()})"
+    return None
 
 
 def on_the_same_rows(fits: list[Fit]) -> list[Fit]:
@@ -101,17 +116,28 @@ def _named(fit: Fit, whole: bool = False) -> np.ndarray | None:
     observed, about = fit.pairs, fit.pairs.about
     if about.ids is None or not (isinstance(observed, FramePairs) or about.window.is_open or whole):
         return None
-    codes = pd.util.hash_array(np.array([str(node) for node in about.ids], object))
     links = observed.links()[0]
+    codes = _codes(about.ids)
     if isinstance(observed, FramePairs):
-        pairs = codes[observed.block.source] * codes[observed.block.target]
+        pairs = (codes[observed.block.source] * codes[observed.block.target]).sum(keepdims=True)
     else:
         network = network_pairs(observed)
         assert network is not None
-        pairs = codes[1:] * np.cumsum(codes)[:-1] * np.uint64(1 + about.directed)
-        pairs = np.append(pairs, -codes[network.located.pairs.hidden].prod(axis=0))
-    ends = codes[links.source] * codes[links.target]
-    return np.array([(ends * (codes[links.source] if about.directed else 1)).sum(), pairs.sum()])
+        pairs = _all_pairs(codes, about.directed)
+        pairs -= codes[network.located.pairs.hidden].prod(axis=0).sum()
+    return np.append(_all_links(codes, links.source, links.target, about.directed), pairs)
+
+
+def _codes(ids: Iterable) -> np.ndarray:
+    return pd.util.hash_array(np.array([str(node) for node in ids], object))
+
+
+def _all_pairs(codes: np.ndarray, directed: bool) -> np.ndarray:
+    return (codes[1:] * np.cumsum(codes)[:-1] * np.uint64(1 + directed)).sum(keepdims=True)
+
+
+def _all_links(codes: np.ndarray, source: Any, target: Any, directed: bool) -> np.ndarray:
+    return (codes[source] * codes[target] * (codes[source] if directed else 1)).sum(keepdims=True)
 
 
 def _measured(fit: Fit) -> np.ndarray | None:

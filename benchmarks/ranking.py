@@ -1,0 +1,153 @@
+"""Ranking graph models: at the poster's size, on a real graph, and on graphs of known origin.
+
+Run: python benchmarks/ranking.py [PART ...]  (parts: speed, bracket, internet, recovery)
+
+The first three take about five minutes together, and the last about twenty. The Internet graph is
+read from a folder "shared" beside the clone; the others are simulated.
+"""
+
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from common import in_new_process, machine, peak_megabytes, timed, verdict, waxman_tables
+from fast_path import theirs
+from joblib import Parallel, delayed
+
+import waxglm as wg
+from waxglm.selection.arrivals import Arrivals
+from waxglm.selection.attachment import anneal
+
+ROOT = Path(__file__).resolve().parents[1]
+POSTER = wg.PreferentialAttachment(p=0.63, q=0.07, gamma=0.3)
+COLUMNS = ["score", "score_low", "score_high", "params"]
+DRAWS = 30
+ORIGINS = [
+    ("er", wg.ErdosRenyi(0.01), 500),
+    ("prg_shift", wg.PowerLaw((2.0, 2.0), (20, 20)), 500),
+    ("prg_zero", wg.PowerLaw(2.0, 20, 0.1), 500),
+    ("pa", wg.PreferentialAttachment(p=0.6, gamma=2), 500),
+    ("pa", wg.PreferentialAttachment(p=0.5, q=0.15, gamma=1), 500),
+    ("sw", wg.SmallWorld(0.4, 1.8), 484),
+    ("sw", wg.SmallWorld(0.3, 2.0, directed=True), 484),
+    ("waxman", wg.Waxman(s=10, q=0.9), 500),
+    ("waxman", wg.Waxman(s=4, q=0.05), 500),
+]
+
+
+def show(table):
+    rounded = table["params"].map(lambda params: {k: float(f"{v:.3g}") for k, v in params.items()})
+    print(table[COLUMNS].round(3).assign(params=rounded).to_string(), flush=True)
+
+
+def poster_sized():
+    wg.rank_models(POSTER.simulate(30, seed=0))  # Load the compiled code.
+    # Merging the repeats of a run at these values leaves about 25,000 arcs.
+    net = wg.PreferentialAttachment(p=0.64, q=0.07, gamma=0.3).simulate(11_080, seed=0)
+    seconds, ranking = timed(wg.rank_models, net, 1)
+    return repr(net), ranking.table, seconds, peak_megabytes()
+
+
+def pair_glm():
+    pairs = wg.Network(*waxman_tables(3000)).pairs()
+    theirs(pairs[::100])
+    return timed(theirs, pairs)[0]
+
+
+def speed():
+    (net, table, seconds, megabytes), peer = in_new_process(poster_sized), in_new_process(pair_glm)
+    print(f"{net}: {seconds:.1f} s, {megabytes:.0f} MB; statsmodels on 3,000 nodes {peer:.1f} s")
+    show(table)
+    width = table["score_high"] - table["score_low"]
+    return {
+        f"{seconds / peer:.1f} <= 10 times statsmodels": seconds <= 10 * peer,
+        "under 1 GB": megabytes < 1000,
+        f"the bracket of pa is {width['pa']:.4f} <= 0.02 bits per edge": width["pa"] <= 0.02,
+        f"the bracket of sw is {width['sw']:.4f} <= 0.05 bits per edge": width["sw"] <= 0.05,
+    }
+
+
+def bracket():
+    """Anneal back from the true order of a multigraph, which is an exact posterior draw."""
+    rng = np.random.default_rng(0)
+    graph = POSTER.draw(11_080, rng)
+    score = anneal(Arrivals(graph, *POSTER.params.values()), rng, drawn=np.arange(graph.n))
+    gap = (score.reverse - score.llf) / np.log(2) / graph.e
+    fit = wg.PreferentialAttachment.fit(graph.shuffled(rng), rng)
+    print(f"{graph.e:,} arcs with repeats: {score.bits:.4f} bits per edge; fitted {fit}")
+    error = max(abs(fit.params[name] - value) for name, value in POSTER.params.items())
+    return {
+        f"the reverse estimate is {gap:.4f} bits per edge better, from 0 to 0.01": 0 < gap < 0.01,
+        f"the parameters are within {error:.3f} <= 0.02": error <= 0.02,
+    }
+
+
+def internet():
+    """Rank the AS graph of 1997-11-08, and draw docs/internet.png."""
+    import matplotlib.pyplot as plt
+
+    edges = pd.read_csv(
+        ROOT.parent / "shared/data/as/as19971108.txt", sep="\t", comment="#", header=None
+    )
+    plain = wg.Network(
+        pd.DataFrame({"id": np.unique(edges)}), edges, source=0, target=1, name="undirected"
+    )
+    ends = plain.edges.to_numpy()
+    degree = pd.Series(ends.ravel()).value_counts()
+    # Between equal degrees the arc points to the lower AS number.
+    rank = degree.sort_index(ascending=False).rank(method="first")
+    backwards = rank[ends[:, 0]].to_numpy() > rank[ends[:, 1]].to_numpy()
+    arcs = pd.DataFrame(
+        np.where(backwards[:, None], ends[:, ::-1], ends), columns=["source", "target"]
+    )
+    upwards = wg.Network(plain.nodes, arcs, directed=True, name="low to high degree")
+    figure, axes = plt.subplots(1, 3, figsize=(15, 4.8), layout="constrained")
+    for net, ax in zip((plain, upwards), axes, strict=False):
+        ranking = wg.rank_models(net, seed=1)
+        print(net, ranking.embedding)
+        show(ranking.table)
+        ranking.plot(ax)
+    ranking.embedding.plot(axes[2])
+    figure.savefig(ROOT / "docs" / "internet.png", dpi=75)
+    return {}
+
+
+def one_draw(name, model, n, seed):
+    net = model.simulate(n, seed=seed)
+    # Under another name, the small world is ranked without the search for its embedding.
+    names = {each: each for each in ("er", "prg_shift", "prg_zero", "pa")} | {"grid": "sw"}
+    names |= {each: each for each in ("waxman", "dastb") if name == "waxman"}
+    table = wg.rank_models(net, seed, models=names, n_jobs=1).table.rename({"grid": "sw"})
+    nats = 2 * np.log(2) * net.n_edges
+    best, worst = (
+        table["bic"] + nats * (table[f"score_{end}"] - table["score"]) for end in ("low", "high")
+    )
+    outcome = {"wins": table["bic"].idxmin() == name, "wins or ties": best[name] <= worst.min()}
+    return outcome | {"winner": table["bic"].idxmin()} | table["params"][name]
+
+
+def recovery():
+    claims = {}
+    for name, model, n in ORIGINS:
+        draws = pd.DataFrame(
+            Parallel(-1)(delayed(one_draw)(name, model, n, k) for k in range(DRAWS))
+        )
+        print(f"\n{model}: winners {draws.pop('winner').value_counts().to_dict()}")
+        print(draws.astype(float).agg(["mean", "std"]).round(4).to_string(), flush=True)
+        share = draws["wins or ties"].mean()
+        if model is not ORIGINS[-1][1]:  # When links are rare, Waxman and DASTB all but coincide.
+            claims[f"{model} wins or ties by BIC in {share:.0%} >= 90%"] = share >= 0.9
+    return claims
+
+
+def main(names):
+    parts, claims = {part.__name__: part for part in (speed, bracket, internet, recovery)}, {}
+    print(machine())
+    for name in names or parts:
+        claims |= parts[name]()
+    return verdict(claims)
+
+
+if __name__ == "__main__":
+    raise SystemExit(main(sys.argv[1:]))

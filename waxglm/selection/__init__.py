@@ -1,0 +1,1 @@
+"""Random graph models, and ranking them by likelihood."""

@@ -1,0 +1,109 @@
+"""Annealed importance sampling, forwards and in reverse."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+from scipy.special import logsumexp, softmax
+
+from waxglm.geometry.region import streams
+from waxglm.pairs.workers import through_joblib
+from waxglm.selection.model import Score
+
+MAX_NODES, MAX_LINKS = 100_000, 500_000
+
+_CANDIDATES = 40
+
+
+class Chain(ABC):
+    """A hidden arrangement of the nodes, which moves towards a high energy S.
+
+    The probability of the graph is the mean of ``exp(S + remainder)`` over all arrangements.
+    """
+
+    state: np.ndarray
+
+    @abstractmethod
+    def run(self, heats: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """Make a Metropolis sweep on ``exp(heat * S)`` for each heat.
+
+        Returns S before the first sweep and after each.
+        """
+
+    @abstractmethod
+    def remainder(self) -> float:
+        """Return the log-probability of the graph in this arrangement, less S."""
+
+
+# Makes a chain in the arrangement that a permutation stands for.
+Start = Callable[[np.ndarray], Chain]
+
+
+def bracket(
+    start: Start,
+    size: int,
+    heats: np.ndarray,
+    n_edges: int,
+    rng: np.random.Generator,
+    n_jobs: int | None,
+    label: str,
+    drawn: np.ndarray | None = None,
+) -> Score:
+    """Estimate a log-probability from runs along `heats`, from 0 to 1, and back.
+
+    The arrangements are the permutations of `size` things. The reverse runs start where the best
+    forward run ended, or at an arrangement that is known to be `drawn` from the posterior.
+    """
+    runs = 8 if size <= 300 else 4 if size <= 4000 else 2
+
+    def each(function: Callable, way: str) -> list:
+        return list(through_joblib(function, streams(rng, runs), n_jobs, f"{label}, {way}", True))
+
+    weights, states = zip(*each(partial(_forward, start, size, heats), "forward"), strict=True)
+    origin = states[np.argmax(weights)] if drawn is None else drawn
+    back = np.array(each(partial(_reverse, start, origin, drawn is None, heats), "reverse"))
+    forward, reverse = logsumexp(weights) - np.log(runs), np.log(runs) - logsumexp(-back)
+    sd = np.array([weights, back]).std(axis=1, ddof=1)
+    ends = np.array([forward, reverse]) + np.outer([-2, 2], sd) / np.sqrt(runs)
+    low, high = float(ends.min()), min(float(ends.max()), 0.0)
+    return Score(
+        min(float(forward), 0.0), n_edges, low, high, float(reverse), float(sd[0]), "annealing"
+    )
+
+
+def _forward(
+    start: Start, size: int, heats: np.ndarray, rng: np.random.Generator
+) -> tuple[float, np.ndarray]:
+    """Return the log of an unbiased estimate of the probability, and the last arrangement."""
+    chain = start(rng.permutation(size))
+    energies = chain.run(heats[1:], rng)
+    return (np.diff(heats) * energies[:-1]).sum() + _linger(chain, len(heats), rng)[0], chain.state
+
+
+def _reverse(
+    start: Start, origin: np.ndarray, settle: bool, heats: np.ndarray, rng: np.random.Generator
+) -> float:
+    """Return minus the log of an estimate of 1 / probability, unbiased for an exact `origin`."""
+    chain = start(origin)
+    if settle:
+        chain.run(np.ones(len(heats) // 10), rng)
+        remainder, origin = _linger(chain, len(heats), rng)
+        chain = start(origin)
+    else:
+        remainder = chain.remainder()
+    return remainder + (np.diff(heats)[::-1] * chain.run(heats[:0:-1], rng)[1:]).sum()
+
+
+def _linger(chain: Chain, length: int, rng: np.random.Generator) -> tuple[float, np.ndarray]:
+    """Stay at heat 1 for a twentieth of a run, to allow for what S leaves out.
+
+    Returns the log of the mean of exp(remainder), and an arrangement picked in proportion to it.
+    """
+    states, remainders = [], []
+    for _ in range(_CANDIDATES):
+        chain.run(np.ones(length // (20 * _CANDIDATES) + 1), rng)
+        states.append(chain.state.copy())
+        remainders.append(chain.remainder())
+    picked = states[rng.choice(_CANDIDATES, p=softmax(remainders))]
+    return logsumexp(remainders) - np.log(_CANDIDATES), picked

@@ -1,0 +1,193 @@
+"""Preferential attachment."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+from scipy.interpolate import CubicSpline
+from scipy.special import gammaln
+
+from waxglm.errors import DataError, check_number
+from waxglm.geometry.region import Seed, generator
+from waxglm.pairs.sampling import require_few_links
+from waxglm.pairs.workers import progress
+from waxglm.selection import annealing
+from waxglm.selection.arrivals import Arrivals, OrderChain
+from waxglm.selection.graph import Graph
+from waxglm.selection.model import BuiltIn, Score, check_chance
+
+MAX_EXACT_NODES = 18
+GAMMA_RANGE = (1e-3, 1e4)
+SWEEPS = 1000
+
+_GAMMAS = np.geomspace(*GAMMA_RANGE, 36)
+_LEAST_SHARE = 1e-6
+_ROUNDS, _SWEEPS_PER_ROUND = 80, 15
+
+
+@dataclass(frozen=True, kw_only=True)
+class PreferentialAttachment(BuiltIn):
+    """Nodes arrive one by one, and link to earlier ones in proportion to their degrees.
+
+    Each newcomer adds links until it stops, which it does with chance ``1 - p - q`` each time.
+    The order of arrival is unknown, so `score` averages over all orders: exactly up to 18
+    nodes, and beyond by annealing.
+
+    Parameters
+    ----------
+    p : float
+        The chance of a link to an earlier node, drawn in proportion to its indegree (its
+        degree, if undirected) plus `gamma`.
+    q : float, optional
+        The chance of a link from an earlier node, drawn in proportion to its outdegree plus
+        `gamma`. Giving it makes the model directed.
+    gamma : float
+        The attraction of a node with no links. The higher it is, the less degree matters.
+    """
+
+    title = "preferential attachment"
+    max_nodes, max_links = annealing.MAX_NODES, annealing.MAX_LINKS
+
+    p: float
+    q: float | None = None
+    gamma: float
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "directed", self.q is not None)
+        check_chance("p", self.p)
+        check_number("gamma", self.gamma, positive=True)
+        if self.q is not None:
+            check_chance("q", self.q)
+            if self.p + self.q >= 1:
+                raise DataError(
+                    f"p + q is {self.p + self.q:g}, so a newcomer would never stop adding links. "
+                    "Keep the sum below 1."
+                )
+
+    @classmethod
+    def fit(cls, graph: Any, seed: Seed = None) -> Self:
+        """Return the most likely model for a graph, by stochastic EM over the order of arrival.
+
+        Parameters
+        ----------
+        graph : Network or networkx.Graph
+        seed : int or numpy.random.Generator, optional
+
+        Returns
+        -------
+        PreferentialAttachment
+            Its `gamma` lies from 0.001 to 10,000.
+        """
+        own, rng = cls.checked(graph), generator(seed)
+        going = own.e / (own.e + own.n - 1)
+        # Hubs may be the early nodes by the links that they receive, or by those that they send.
+        side = int(np.argmax((own.degrees.astype(float) ** 2).sum(axis=1)))
+        share = (0.8, 0.2)[side] if own.directed else 1
+        arrivals = _explore(Arrivals(own, going * share, going * (1 - share), 1.0), rng, True)[0]
+        return cls(p=arrivals.p, q=arrivals.q if own.directed else None, gamma=arrivals.gamma)
+
+    @property
+    def params(self) -> dict[str, float]:  # noqa: D102
+        values = {"p": self.p, "q": self.q, "gamma": self.gamma}
+        return {name: value for name, value in values.items() if value is not None}
+
+    @property
+    def at_boundary(self) -> tuple[str, ...]:  # noqa: D102
+        ends = np.isclose(self.gamma, GAMMA_RANGE).any()
+        rare = [k for k, v in self.params.items() if k != "gamma" and v < 2 * _LEAST_SHARE]
+        return (*rare, *["gamma"] * bool(ends))
+
+    def draw(self, n: int, rng: np.random.Generator) -> Graph:  # noqa: D102
+        going = self.p + (self.q or 0)
+        require_few_links(n * going / (1 - going), remedy="Use fewer nodes, or lower p and q.")
+        newcomers = np.repeat(np.arange(1, n), rng.geometric(1 - going, n - 1) - 1)
+        inward, draws = rng.random(len(newcomers)) * going >= self.p, rng.random(len(newcomers))
+        # An urn lists each node once for every link that draws others to it.
+        urns: tuple[list, list] = ([], []) if self.directed else ([],) * 2  # type: ignore[assignment]
+        waiting: list[bool] = []
+        links, present = [], 0
+        for t, way, draw in zip(newcomers.tolist(), inward.tolist(), draws.tolist(), strict=True):
+            if t > present:
+                for side in waiting:
+                    urns[side].append(present)
+                waiting, present = [], t
+            urn = urns[way]
+            place = draw * (len(urn) + self.gamma * t)
+            other = (
+                urn[int(place)]
+                if place < len(urn)
+                else min(int((place - len(urn)) / self.gamma), t - 1)
+            )
+            urn.append(other)
+            waiting.append(not way)
+            links.append((other, t) if way else (t, other))
+        source, target = np.array(links, np.int64).reshape(-1, 2).T
+        return Graph(n, source, target, self.directed)
+
+    def _score(
+        self, graph: Graph, rng: np.random.Generator, effort: float, n_jobs: int | None
+    ) -> Score:
+        arrivals = Arrivals(graph, self.p, self.q or 0.0, self.gamma)
+        if graph.n <= MAX_EXACT_NODES:
+            return Score.exact(arrivals.exactly(), graph.e)
+        return anneal(arrivals, rng, effort, n_jobs)
+
+
+def anneal(
+    arrivals: Arrivals,
+    rng: np.random.Generator,
+    effort: float = 1.0,
+    n_jobs: int | None = None,
+    drawn: np.ndarray | None = None,
+) -> Score:
+    """Estimate the mean probability over all orders; for `drawn`, see `annealing.bracket`."""
+    graph, tangents = arrivals.graph, _explore(arrivals, rng, False)[1]
+    heats = np.linspace(0, 1, int(SWEEPS * effort * np.clip(4000 / graph.n, 1, 4)) + 2) ** 2
+    start = partial(OrderChain, arrivals, tangents)
+    return annealing.bracket(start, graph.n, heats, graph.e, rng, n_jobs, "attachment", drawn)
+
+
+def _explore(
+    arrivals: Arrivals, rng: np.random.Generator, learn: bool
+) -> tuple[Arrivals, np.ndarray]:
+    """Wander among likely orders; return the parameters, if they `learn`, and the mean tangents."""
+    graph, going = arrivals.graph, arrivals.p + arrivals.q
+    order = np.argsort(-graph.degrees[int(arrivals.q > arrivals.p)], kind="stable")
+    tangents = arrivals.tangents(order)
+    share, curve = arrivals.p / going, np.zeros(len(_GAMMAS))
+    # One order of a small graph says little, so it gets more rounds.
+    rounds = _ROUNDS * (int(np.clip(2000 / graph.n, 1, 4)) if learn else 1)
+    for count in progress(range(rounds), rounds, "attachment, orders"):
+        chain = OrderChain(arrivals, tangents, order)
+        chain.run(np.ones(_SWEEPS_PER_ROUND), rng)
+        order, step = chain.state, 1 / max(count - rounds // 2 + 2, 2)
+        if learn:
+            a, b = arrivals.counts(order)[order].T
+            share += step * (a.sum() / graph.e - share)
+            curve += step * (_by_gamma(graph, a, b) - curve)
+            p = going * np.clip(share, _LEAST_SHARE, 1 - _LEAST_SHARE * graph.directed)
+            arrivals = replace(arrivals, p=float(p), q=float(going - p), gamma=_peak(curve))
+        fresh = arrivals.tangents(order)
+        tangents += (step if count >= rounds // 2 or not learn else 1) * (fresh - tangents)
+    return arrivals, tangents
+
+
+def _by_gamma(graph: Graph, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """Return the log-probability given an order, up to a constant, at each of `_GAMMAS`."""
+    own = (a, b) if graph.directed else (a,)
+    size = graph.degrees.max() + 1
+    tally = np.bincount(graph.degrees.ravel()) - np.bincount(np.ravel(own), minlength=size)
+    before = (np.cumsum(a + b) - a - b) * (1 if graph.directed else 2)
+    curve = gammaln(_GAMMAS[:, None] + np.flatnonzero(tally)) @ tally[tally != 0]
+    for count in own:
+        time = np.repeat(np.arange(graph.n), count)
+        links = before[time] + np.arange(len(time)) - (np.cumsum(count) - count)[time]
+        curve -= [np.log(links + gamma * time).sum() for gamma in _GAMMAS]
+    return curve
+
+
+def _peak(curve: np.ndarray) -> float:
+    spline = CubicSpline(np.log(_GAMMAS), curve)
+    fine = np.geomspace(*GAMMA_RANGE, 8000)
+    return float(fine[np.argmax(spline(np.log(fine)))])

@@ -1,0 +1,87 @@
+"""The best placing of a graph on the small world's grid, and the bounds that it gives."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+from scipy.special import gammaln
+
+from waxglm.errors import plural
+from waxglm.network.network import Network
+from waxglm.pairs.workers import progress
+from waxglm.selection.grid import Grid, GridChain
+from waxglm.selection.model import bits_per_edge
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+_BETA = 1.8
+_HEATS = np.concatenate([np.linspace(0.4, 1.5, 8000), np.linspace(1.5, 15, 2000)])
+
+
+class Embedding:
+    """The places on a grid that simulated annealing found best for a graph.
+
+    They were chosen to fit the links, so they are no evidence for the model: never rank by
+    them, and never fit a spatial model to them.
+
+    Attributes
+    ----------
+    places : DataFrame
+        Each node's ``row`` and ``column``, in steps of the grid.
+    side : int
+        The number of rows, and of columns.
+    alpha, beta : float
+        The most likely parameters for these places.
+    bounds : (float, float)
+        Bounds on the small world's score at those parameters, in bits per edge. The upper one
+        counts this placing and its mirror images alone, and always holds. The lower one takes
+        every placing to be as good as this, and holds only if none is better.
+    """
+
+    def __init__(self, network: Network, grid: Grid, rng: np.random.Generator) -> None:
+        chain = GridChain(grid, grid.matching_alpha(_BETA), _BETA, rng.permutation(grid.side**2))
+        for heats in progress(np.split(_HEATS, 100), 100, "small world, embedding"):
+            chain.run(heats, rng)
+        graph, lengths = grid.graph, grid.lengths(chain.state)
+        self.side, (self.alpha, self.beta) = grid.side, grid.likeliest(lengths)
+        place = np.array(np.divmod(chain.state[: graph.n], grid.side))
+        index = pd.Index(network.nodes["id"], name="node", tupleize_cols=False)
+        self.places = pd.DataFrame(place.T, index, ["row", "column"])
+        best, sites = grid.padding + grid.given(lengths, self.alpha, self.beta), grid.side**2
+        placings = gammaln(sites + 1) - gammaln(sites - len(grid.linked) + 1)
+        alone = best + np.log(_images(place[:, grid.linked], grid.side)) - placings
+        self.bounds = bits_per_edge(min(best, 0), graph.e), bits_per_edge(alone, graph.e)
+        self._graph, self._name = graph, network.name
+
+    def __repr__(self) -> str:
+        return (
+            f"<Embedding of {plural(len(self.places), 'node')} on a grid of side {self.side}: "
+            f"alpha={self.alpha:.3g}, beta={self.beta:.3g}, score from {self.bounds[0]:.2f} to "
+            f"{self.bounds[1]:.2f} bits per edge>"
+        )
+
+    def plot(self, ax: "Axes | None" = None) -> "Figure":
+        """Draw the graph on the grid, with nodes sized by their degrees.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            Where to draw; by default in a new figure.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+        """
+        from waxglm.selection.plots import draw_embedding
+
+        title = f"Best embedding of {self._name or 'the graph'} on a {self.side} x {self.side} grid"
+        return draw_embedding(self._graph, self.places[["column", "row"]].to_numpy(), title, ax)
+
+
+def _images(place: np.ndarray, side: int) -> int:
+    """Count the distinct placings that turning and mirroring the grid makes of one."""
+    flips = [(row, side - 1 - row) for row in place]
+    images = [(x, y) for x in flips[0] for y in flips[1]]
+    return len({np.array(pair).tobytes() for x, y in images for pair in ((x, y), (y, x))})

@@ -1,0 +1,65 @@
+"""The Erdos-Renyi graph."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from scipy.special import xlog1py, xlogy
+
+from waxglm.errors import check_flag
+from waxglm.geometry.region import Seed
+from waxglm.pairs.sampling import require_few_links
+from waxglm.selection.graph import Graph
+from waxglm.selection.model import BuiltIn, Score, check_chance
+
+
+@dataclass(frozen=True)
+class ErdosRenyi(BuiltIn):
+    """Every pair of nodes links independently, with one chance.
+
+    Parameters
+    ----------
+    p : float
+        The chance of a link.
+    directed : bool
+        Whether each ordered pair links on its own.
+
+    Examples
+    --------
+    >>> import waxglm as wg
+    >>> net = wg.datasets.load("abilene")
+    >>> round(ErdosRenyi.fit(net).score(net).bits, 2)
+    3.22
+    """
+
+    title = "Erdos-Renyi"
+
+    p: float
+    directed: bool = False
+
+    def __post_init__(self) -> None:
+        check_chance("p", self.p, ends=True)
+        check_flag("directed", self.directed)
+
+    @classmethod
+    def fit(cls, graph: Any, seed: Seed = None) -> Self:
+        """Return the model with the density of a `Network` or networkx graph; `seed` is unused."""
+        own = cls.checked(graph)
+        return cls(own.e / own.n_pairs, own.directed)
+
+    @property
+    def params(self) -> dict[str, float]:  # noqa: D102
+        return {"p": self.p}
+
+    def draw(self, n: int, rng: np.random.Generator) -> Graph:  # noqa: D102
+        pairs = n * (n - 1) // (1 if self.directed else 2)
+        require_few_links(self.p * pairs, remedy="Use fewer nodes or a lower p.")
+        # Going 1, 2, ... steps round a circle from each node lists every pair once.
+        steps, source = np.divmod(rng.choice(pairs, rng.binomial(pairs, self.p), replace=False), n)
+        return Graph(n, source, (source + steps + 1) % n, self.directed)
+
+    def _score(
+        self, graph: Graph, rng: np.random.Generator, effort: float, n_jobs: int | None
+    ) -> Score:
+        llf = xlogy(graph.e, self.p) + xlog1py(graph.n_pairs - graph.e, -self.p)
+        return Score.exact(llf, graph.e)

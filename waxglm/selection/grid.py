@@ -1,0 +1,142 @@
+"""The small world given the nodes' places on its grid, and sums over those places."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from math import isqrt, perm
+
+import numpy as np
+from scipy.optimize import brentq
+from scipy.special import gammaln, logsumexp
+
+from waxglm.selection.annealing import Chain
+from waxglm.selection.graph import Graph
+
+MAX_BETA, MAX_ALPHA = 12.0, 1 - 1e-6
+MAX_EXACT_PLACINGS = 1_000_000
+
+_LEAST_LOG_ALPHA = -40.0
+
+
+def side_for(n: int) -> int:
+    """Return the side of the smallest square grid that holds `n` nodes."""
+    return isqrt(n - 1) + 1
+
+
+@dataclass(frozen=True, eq=False)
+class Grid:
+    """A graph and its grid. Spare nodes with no links fill the other sites.
+
+    A placing gives each node, the spare ones last, its site. Sites are numbered row by row.
+    """
+
+    graph: Graph
+
+    @property
+    def side(self) -> int:
+        """The number of rows, and of columns."""
+        return side_for(self.graph.n)
+
+    @cached_property
+    def linked(self) -> np.ndarray:
+        """The nodes that have a link."""
+        return np.flatnonzero(self.graph.degrees.any(axis=0))
+
+    @cached_property
+    def pairs(self) -> np.ndarray:
+        """The number of pairs of sites at each distance from 1 up."""
+        along = np.append(self.side, 2.0 * np.arange(self.side - 1, 0, -1))
+        return np.convolve(along, along)[1:] / (1 if self.graph.directed else 2)
+
+    @cached_property
+    def log_distance(self) -> np.ndarray:
+        """The logs of those distances."""
+        return np.log(np.arange(len(self.pairs)) + 1)
+
+    @cached_property
+    def padding(self) -> float:
+        """The log of how many sets of sites the linked nodes may take, for each set of labels."""
+        sizes = np.array([self.side**2, self.graph.n])
+        return float((gammaln(sizes + 1) - gammaln(sizes - len(self.linked) + 1)) @ [1, -1])
+
+    @cached_property
+    def neighbours(self) -> tuple[np.ndarray, np.ndarray]:
+        """Where each node's neighbours start, and the neighbours."""
+        starts, others, _ = self.graph.neighbours
+        return np.pad(starts, (0, self.side**2 - self.graph.n), "edge"), others
+
+    def lengths(self, placing: np.ndarray) -> np.ndarray:
+        """Return the number of links at each distance from 1 up."""
+        place = np.array(np.divmod(placing, self.side))
+        gaps = np.abs(place[:, self.graph.source] - place[:, self.graph.target]).sum(axis=0)
+        return np.bincount(gaps - 1, minlength=len(self.pairs)).astype(float)
+
+    def terms(self, alpha: float, beta: float) -> tuple[np.ndarray, float]:
+        """Return the log-odds of a link by distance from 1 up, and the log-chance of no links."""
+        log_chance = np.log(alpha) - beta * self.log_distance
+        log_rest = np.log(-np.expm1(log_chance))
+        return log_chance - log_rest, float(self.pairs @ log_rest)
+
+    def given(self, lengths: np.ndarray, alpha: float, beta: float) -> float:
+        """Return the log-chance of one graph on the sites, whose links have these `lengths`."""
+        odds, empty = self.terms(alpha, beta)
+        return float(empty + lengths @ odds)
+
+    def matching_alpha(self, beta: float) -> float:
+        """Return the alpha that expects as many links as there are, if it can."""
+        return float(
+            min(self.graph.e / (self.pairs @ np.exp(-beta * self.log_distance)), MAX_ALPHA)
+        )
+
+    def likeliest(self, lengths: np.ndarray) -> tuple[float, float]:
+        """Return the alpha and beta under which links with these `lengths` are most likely."""
+        unlinked, top = self.pairs - lengths, np.log(MAX_ALPHA)
+
+        def slopes(log_alpha: float, beta: float) -> np.ndarray:
+            return lengths - unlinked / np.expm1(beta * self.log_distance - log_alpha)
+
+        def best_level(beta: float) -> float:
+            return _root(lambda level: slopes(level, beta).sum(), _LEAST_LOG_ALPHA, top)
+
+        beta = _root(lambda b: -slopes(best_level(b), b) @ self.log_distance, 0.0, MAX_BETA)
+        return float(np.exp(best_level(beta))), beta
+
+    @property
+    def is_small(self) -> bool:
+        """Whether all placings can be listed."""
+        return len(self.linked) < 10 and perm(self.side**2, len(self.linked)) <= MAX_EXACT_PLACINGS
+
+    def exactly(self, alpha: float, beta: float) -> float:
+        """Return the log-probability of the graph, from all placings of its linked nodes."""
+        (odds, empty), sites = self.terms(alpha, beta), np.arange(self.side**2)
+        placings = np.empty((1, 0), np.int64)
+        for _ in self.linked:
+            rows, free = np.nonzero((placings[:, :, None] != sites).all(axis=1))
+            placings = np.column_stack([placings[rows], free])
+        (x, y), energy = np.divmod(placings.T, self.side), np.zeros(len(placings))
+        for u, v in np.searchsorted(self.linked, [self.graph.source, self.graph.target]).T:
+            energy += odds[abs(x[u] - x[v]) + abs(y[u] - y[v]) - 1]
+        return float(self.padding + empty + logsumexp(energy) - np.log(len(energy)))
+
+
+class GridChain(Chain):
+    """A placing, whose energy is the sum of its links' log-odds."""
+
+    def __init__(self, grid: Grid, alpha: float, beta: float, placing: np.ndarray) -> None:
+        self.grid, self.state = grid, placing.copy()
+        odds, self._empty = grid.terms(alpha, beta)
+        self._odds = np.append(0.0, odds)
+
+    def run(self, heats: np.ndarray, rng: np.random.Generator) -> np.ndarray:  # noqa: D102
+        from waxglm.selection.kernels import rearrange
+
+        grid, seed, heats = self.grid, np.uint64(rng.integers(2**63)), np.ascontiguousarray(heats)
+        return rearrange(self.state, grid.side, grid.neighbours, self._odds, heats, seed)
+
+    def remainder(self) -> float:  # noqa: D102
+        return self.grid.padding + self._empty
+
+
+def _root(falling: Callable[[float], float], low: float, high: float) -> float:
+    """Return where a function falls through 0, or the end of the range that comes closest."""
+    return low if falling(low) <= 0 else high if falling(high) >= 0 else brentq(falling, low, high)

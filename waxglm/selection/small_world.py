@@ -1,0 +1,146 @@
+"""The small world on a square grid."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+
+from waxglm.errors import check_flag, check_number
+from waxglm.geometry.metrics import Planar
+from waxglm.geometry.region import Seed, generator
+from waxglm.pairs.sampling import draw_links
+from waxglm.pairs.workers import progress
+from waxglm.selection import annealing
+from waxglm.selection.embedding import Embedding
+from waxglm.selection.graph import Graph, as_network
+from waxglm.selection.grid import MAX_ALPHA, MAX_BETA, Grid, GridChain, side_for
+from waxglm.selection.model import BuiltIn, Score, check_chance
+
+SWEEPS = 10_000
+
+_SCANNED = np.linspace(0, 4, 201)
+_ROUNDS = 100
+
+
+@dataclass(frozen=True)
+class SmallWorld(BuiltIn):
+    """Nodes sit on a square grid, and link with chance ``alpha * distance ** -beta``.
+
+    Distances are Manhattan, in steps of the grid, which is the smallest that holds the nodes.
+    Their places are unknown, so `score` averages over all of them: exactly up to 9 nodes, and
+    beyond by annealing. The process runs on every site, drops those with no link, and pads the
+    rest to n nodes. So unless n is a square, `simulate` may return a few more than n.
+
+    Parameters
+    ----------
+    alpha : float
+        The chance of a link between neighbouring sites.
+    beta : float
+        The exponent of the decay.
+    directed : bool
+        Whether each ordered pair links on its own.
+    """
+
+    title = "small-world"
+    max_nodes, max_links = annealing.MAX_NODES, annealing.MAX_LINKS
+
+    alpha: float
+    beta: float
+    directed: bool = False
+
+    def __post_init__(self) -> None:
+        check_chance("alpha", self.alpha)
+        check_number("beta", self.beta)
+        check_flag("directed", self.directed)
+
+    @classmethod
+    def fit(cls, graph: Any, seed: Seed = None) -> Self:
+        """Return the most likely model for a graph, by stochastic EM over the nodes' places.
+
+        Parameters
+        ----------
+        graph : Network or networkx.Graph
+        seed : int or numpy.random.Generator, optional
+
+        Returns
+        -------
+        SmallWorld
+            Its `beta` lies from 0 to 12.
+        """
+        grid, rng = Grid(cls.checked(graph)), generator(seed)
+        heats = np.ones(int(np.clip(60_000 / grid.graph.n, 12, 120)))
+        placing, alpha, beta = _scan(grid, heats, rng)
+        lengths = grid.lengths(placing)
+        for count in progress(range(_ROUNDS), _ROUNDS, "small world, places"):
+            chain = GridChain(grid, alpha, beta, placing)
+            chain.run(heats, rng)
+            placing, step = chain.state, 1 / max(count - _ROUNDS // 2 + 2, 2)
+            lengths += step * (grid.lengths(placing) - lengths)
+            alpha, beta = grid.likeliest(lengths)
+        return cls(alpha, beta, grid.graph.directed)
+
+    @classmethod
+    def embed(cls, graph: Any, seed: Seed = None) -> Embedding:
+        """Search for the places on the grid that make a graph most likely.
+
+        Parameters
+        ----------
+        graph : Network or networkx.Graph
+        seed : int or numpy.random.Generator, optional
+
+        Returns
+        -------
+        Embedding
+            With the places, a plot, and the bounds on the score that they give.
+        """
+        network = as_network(graph)
+        return Embedding(network, Grid(cls.checked(network)), generator(seed))
+
+    @property
+    def params(self) -> dict[str, float]:  # noqa: D102
+        return {"alpha": self.alpha, "beta": self.beta}
+
+    @property
+    def at_boundary(self) -> tuple[str, ...]:  # noqa: D102
+        return ("alpha",) * (self.alpha >= MAX_ALPHA) + ("beta",) * (self.beta in (0, MAX_BETA))
+
+    def draw(self, n: int, rng: np.random.Generator) -> Graph:  # noqa: D102
+        side = side_for(n)
+        sites = Planar(np.indices((side, side), float).reshape(2, -1).T, "manhattan", None)
+        ends = draw_links(
+            sites, lambda d: self.alpha * np.maximum(d, 1) ** -self.beta, self.directed, rng
+        )
+        linked, numbers = np.unique(np.concatenate(ends), return_inverse=True)
+        source, target = numbers.reshape(2, -1)
+        return Graph(max(n, len(linked)), source, target, self.directed)
+
+    def _score(
+        self, graph: Graph, rng: np.random.Generator, effort: float, n_jobs: int | None
+    ) -> Score:
+        grid = Grid(graph)
+        if grid.is_small:
+            return Score.exact(grid.exactly(self.alpha, self.beta), graph.e)
+        heats = np.linspace(0, 1, int(SWEEPS * effort) + 2)
+        start = partial(GridChain, grid, self.alpha, self.beta)
+        return annealing.bracket(start, grid.side**2, heats, graph.e, rng, n_jobs, "small world")
+
+
+def _scan(
+    grid: Grid, heats: np.ndarray, rng: np.random.Generator
+) -> tuple[np.ndarray, float, float]:
+    """Return a start for EM, which crawls where the likelihood is flat and can stall there.
+
+    Annealing in beta estimates the likelihood at every beta on the way, and the best one wins.
+    """
+    placing, llf, best = rng.permutation(grid.side**2), 0.0, -np.inf
+    before = grid.matching_alpha(0), 0.0
+    for beta in progress(_SCANNED, len(_SCANNED), "small world, exponents"):
+        params, lengths = (grid.matching_alpha(beta), beta), grid.lengths(placing)
+        llf += grid.given(lengths, *params) - grid.given(lengths, *before)
+        chain = GridChain(grid, *params, placing)
+        chain.run(heats, rng)
+        placing, before = chain.state, params
+        if llf > best:
+            best, found = llf, (placing, *params)
+    return found
