@@ -87,13 +87,8 @@ def internet():
     """Rank the AS graph of 1997-11-08, and draw docs/internet.png."""
     import matplotlib.pyplot as plt
 
-    edges = pd.read_csv(
-        ROOT.parent / "shared/data/as/as19971108.txt", sep="\t", comment="#", header=None
-    )
-    plain = wg.Network(
-        pd.DataFrame({"id": np.unique(edges)}), edges, source=0, target=1, name="undirected"
-    )
-    ends = plain.edges.to_numpy()
+    plain = wg.read_network(ROOT.parent / "shared/data/as/as19971108.txt", name="undirected")
+    ends = plain.edges.to_numpy(int)
     degree = pd.Series(ends.ravel()).value_counts()
     # Between equal degrees the arc points to the lower AS number.
     rank = degree.sort_index(ascending=False).rank(method="first")
@@ -109,6 +104,7 @@ def internet():
         show(ranking.table)
         ranking.plot(ax)
     ranking.embedding.plot(axes[2])
+    axes[2].set_title("Best embedding on the small world's grid", fontsize="medium")
     figure.savefig(ROOT / "docs" / "internet.png", dpi=75)
     return {}
 

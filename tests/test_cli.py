@@ -94,7 +94,7 @@ def test_simulate_writes_the_librarys_graph(options, expected, tmp_path):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ("a.csv -n 9 --s 1 --q 1", "end in .graphml"),
+        ("a.xlsx -n 9 --s 1 --q 1", "end in .graphml"),
         ("no/a.graphml -n 9 --s 1 --q 1", "Cannot write"),
         ("a.graphml -n 9 --s 1 --q 1 --region rectangle 1", "two sizes"),
         ("a.graphml -n 9 --s 1 --q 1 --region blob", "'square'"),
@@ -106,3 +106,38 @@ def test_simulate_errors_leave_no_file(arguments, message, capsys, tmp_path, mon
     monkeypatch.chdir(tmp_path)
     assert main(["simulate", *arguments.split()]) == 1
     assert message in capsys.readouterr().err and not list(tmp_path.iterdir())
+
+
+def fitted(capsys, *argv):
+    assert main(["fit", *map(str, argv), "--json"]) == 0
+    return json.loads(capsys.readouterr().out)
+
+
+def test_tables_with_columns_by_position(capsys, tmp_path):
+    net, (links, nodes) = (
+        wg.datasets.load("uunet"),
+        (tmp_path / name for name in ("l.dat", "n.dat")),
+    )
+    links.write_text(net.edges.to_csv(header=False) + "77,0,\\N\n")
+    nodes.write_text(net.nodes[["id", "lat", "lon"]].to_csv(header=False, index=False) + "99,0,0\n")
+    columns = ["--source", 1, "--target", 2, "--id", 0, "--lat", 1, "--lon", 2]
+    report = fitted(capsys, links, "--nodes", nodes, *columns, "--unknown", "drop", "--linked")
+    assert report["s"] == pytest.approx(wg.glm("edge ~ distance", net).s)
+    assert report["left_out"] == ["1 link to unknown nodes"]
+    assert main(["fit", str(links)]) == 1
+    assert capsys.readouterr().err.count("\n") == 1
+
+
+def test_a_column_of_lengths_or_a_network_with_a_region(capsys, tmp_path):
+    net, square = wg.Waxman(s=4, q=0.3).simulate(80, seed=0), ["--region", "square", 1]
+    net.lengths.to_csv(tmp_path / "lengths.csv", index=False, header=False)
+    net.write(tmp_path / "net.csv")
+    expected = wg.mle(net.lengths, region=wg.Square(1), n_nodes=80)
+    for argv in (["lengths.csv", "--n-nodes", 80], ["net.csv"]):
+        report = fitted(capsys, tmp_path / argv[0], *argv[1:], *square)
+        assert (report["s"], report["q"]) == pytest.approx((expected.s, expected.q))
+
+
+def test_node_effects(capsys):
+    report = fitted(capsys, "uunet", "--link", "cloglog", "--node-effects")
+    assert report["df_model"] == 42

@@ -17,8 +17,8 @@ from waxglm.geometry.empirical import Empirical
 from waxglm.geometry.polygon import Polygon
 from waxglm.geometry.region import Region
 from waxglm.network import datasets
-from waxglm.network.files import read_network
 from waxglm.network.network import Network
+from waxglm.network.reading.files import read_lengths, read_network
 from waxglm.results.comparison import anova, compare, plot_fits
 from waxglm.results.hypotheses import HypothesisTest
 from waxglm.results.render import Summary
@@ -80,6 +80,7 @@ __all__ = [
     "plot_fits",
     "plot_rankings",
     "rank_models",
+    "read_lengths",
     "read_network",
     "study",
 ]

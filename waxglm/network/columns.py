@@ -1,30 +1,40 @@
 """Finding the columns of a table by their usual names, and reading numbers from them."""
 
 import re
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Sequence
 
 import numpy as np
 import pandas as pd
 
 from waxglm.errors import DataError, listing, quote
 
-# Names are compared in their simplified form. Earlier groups win.
+_DEGREES, _LENGTH, _NODE = "(dd|deg|degrees|wgs84)", "(coord|coordinate|km|m|mm)", "(node)?(id)?"
+# Names are compared in their simplified form. A later pattern counts only if no earlier one fits.
 USUAL_NAMES = {
-    "id": ("id", "nodeid node", "name label"),
-    "lon": ("lon longitude lng long",),
-    "lat": ("lat latitude",),
-    "x": ("x",),
-    "y": ("y",),
-    "z": ("z",),
-    "source": ("source", "from src sourceid fromid node1 id1", "origin start", "i u"),
-    "target": ("target", "to dst targetid toid node2 id2", "destination dest end", "j v"),
-    "distance": ("distance", "dist distancekm distkm km miles length d"),
+    "id": ("id|nodeid|node", "name|label"),
+    "lon": ("lon|longitude|lng|long", f"(lon|longitude|lng|long){_DEGREES}|decimallongitude"),
+    "lat": ("lat|latitude", f"(lat|latitude){_DEGREES}|decimallatitude"),
+    "x": ("x", f"x{_LENGTH}|easting"),
+    "y": ("y", f"y{_LENGTH}|northing"),
+    "z": ("z", f"z{_LENGTH}"),
+    "source": (f"(source|from|src){_NODE}|startnode(id)?|node1|id1", "(origin|start)(id)?", "i|u"),
+    "target": (
+        f"(target|to|dst){_NODE}|endnode(id)?|node2|id2",
+        "(destination|dest|end)(id)?",
+        "j|v",
+    ),
+    "distance": ("distance", "dist|distancekm|distkm|km|miles|length|d", "lengths|length(km|m)"),
 }
 
 
 def simplified(name: Hashable) -> str:
     """Return a column's name in lower case, without spaces or punctuation."""
     return re.sub(r"[\W_]", "", str(name).lower())
+
+
+def has_usual_name(name: Hashable, role: str) -> bool:
+    """Whether a column's name is one of the usual ones for `role`."""
+    return any(re.fullmatch(pattern, simplified(name)) for pattern in USUAL_NAMES[role])
 
 
 def find_column(columns: Iterable[Hashable], role: str, given: Hashable | None = None) -> Hashable:
@@ -36,8 +46,8 @@ def find_column(columns: Iterable[Hashable], role: str, given: Hashable | None =
                 f"{role}={quote(given)} is not a column. The columns are {listing(columns)}."
             )
         return given
-    for names in USUAL_NAMES[role]:
-        found = [c for c in columns if simplified(c) in names.split()]
+    for pattern in USUAL_NAMES[role]:
+        found = [c for c in columns if re.fullmatch(pattern, simplified(c))]
         if len(found) > 1:
             raise DataError(
                 f"More than one column could be the {role}: {listing(found)}. "
@@ -76,6 +86,8 @@ def numbers(column: pd.Series) -> np.ndarray:
             f"Column {quote(column.name)} holds times, which have no one unit. Convert it to "
             "numbers, as in column / pd.Timedelta(hours=1)."
         )
+    if column.dtype == float:
+        return column.to_numpy(copy=True)
     values = pd.to_numeric(column, errors="coerce").to_numpy(float, copy=True, na_value=np.nan)
     unread = np.isnan(values) & column.notna().to_numpy()
     if unread.any():
@@ -87,3 +99,13 @@ def numbers(column: pd.Series) -> np.ndarray:
             "Write them as plain numbers with a decimal point, or leave them empty."
         )
     return values
+
+
+def set_aside(table: pd.DataFrame, reserved: Sequence[Hashable]) -> pd.DataFrame:
+    """Add underscores to the names of columns that would clash with `reserved` ones."""
+    renamed = {}
+    for name in set(reserved) & set(table.columns):
+        renamed[name] = f"{name}_"
+        while renamed[name] in table.columns:
+            renamed[name] += "_"
+    return table.rename(columns=renamed)

@@ -9,8 +9,8 @@ import pandas as pd
 
 from waxglm.errors import DataError, quote
 from waxglm.geometry.metrics import GEOGRAPHIC_METRICS, PLANAR_METRICS
-from waxglm.network.columns import find_column
-from waxglm.network.tables import axis_names, set_aside
+from waxglm.network.columns import find_column, set_aside
+from waxglm.network.tables import axis_names
 
 
 def graph_tables(
@@ -42,10 +42,25 @@ def graph_tables(
 
 def graph_options(graph: Any, columns: pd.Index, axes: list[str] | None, given: dict) -> dict:
     """Complete the options that were `given` with what the graph records about itself."""
-    stored, given = graph.graph, {key: value for key, value in given.items() if value is not None}
-    options = {"directed": graph.is_directed(), "name": stored.get("name") or None, "coords": axes}
+    stored = graph.graph
+    options = {"directed": graph.is_directed(), "coords": axes}
+    options |= stored_options(stored | ({"axes": None} if axes else {}), columns, given)
+    if isinstance(stored.get("unobserved"), str) and given.get("unobserved") is None:
+        options["unobserved"] = _pairs_from_text(stored["unobserved"], graph)
+    if given.get("directed") and not graph.is_directed():
+        raise DataError(
+            "The graph is undirected, so its links have no direction to keep. Leave out "
+            "directed=True, or pass graph.to_directed() for a link each way."
+        )
+    return options
+
+
+def stored_options(stored: Mapping, columns: pd.Index, given: dict) -> dict:
+    """Complete the options that were `given` with a saved name, metric, unit and axes."""
+    given = {key: value for key, value in given.items() if value is not None}
+    options = {"name": stored.get("name") or None}
     saved = str(stored.get("axes")).split()
-    if axes is None and set(saved) <= set(columns) and not given.keys() & {"lon", "lat", "metric"}:
+    if set(saved) <= set(columns) and not given.keys() & {"lon", "lat", "metric"}:
         options["coords"] = saved
     metric, unit = stored.get("metric"), stored.get("unit")
     if metric in PLANAR_METRICS + GEOGRAPHIC_METRICS and given.get("metric", metric) == metric:
@@ -55,13 +70,6 @@ def graph_options(graph: Any, columns: pd.Index, axes: list[str] | None, given: 
                 f"The coordinates are in {unit}, and unit={given['unit']!r} would only rename "
                 "that. Leave it out, or rescale the coordinates."
             )
-    if isinstance(stored.get("unobserved"), str):
-        options["unobserved"] = _pairs_from_text(stored["unobserved"], graph)
-    if given.get("directed") and not graph.is_directed():
-        raise DataError(
-            "The graph is undirected, so its links have no direction to keep. Leave out "
-            "directed=True, or pass graph.to_directed() for a link each way."
-        )
     return options | given
 
 

@@ -3,9 +3,12 @@
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
+from matplotlib.figure import Figure
 from matplotlib.ticker import MultipleLocator
 
-from waxglm.network.canvas import BLUE, GREY
+from waxglm.errors import DataError, plural
+from waxglm.network.canvas import BLUE, GREY, sheet
+from waxglm.network.located import Located
 from waxglm.pairs.blocks import PairSet
 
 
@@ -100,3 +103,16 @@ def _arches(lines: np.ndarray) -> np.ndarray:
     middle, radius = lines.mean(axis=1), np.abs(lines[:, 1] - lines[:, 0]) / 2
     angle = np.linspace(0, np.pi, 25)
     return np.stack([middle + radius * np.cos(angle), radius * np.sin(angle)], axis=2)
+
+
+def draw_network(located: Located, name: str | None, hidden: int, ax: Axes | None) -> Figure:
+    """Draw the located part of a network, under a title that counts the `hidden` nodes too."""
+    if not located.axes:
+        raise DataError(
+            "A distance matrix gives no positions to draw. Build the network with positions=."
+        )
+    title = f"{plural(len(located.ids), 'node')}, {plural(len(located.pairs.source), 'link')}"
+    title += f" ({plural(hidden, 'unlocated node')} not shown)" if hidden else ""
+    with sheet(1, ax) as (figure, (ax,)):
+        draw_map(located.pairs, located.axes, f"{name}: {title}" if name else title, ax)
+    return figure

@@ -10,9 +10,31 @@ from scipy import sparse
 
 from waxglm.errors import DataError, listing, quote
 from waxglm.geometry.metrics import Given
-from waxglm.network.tables import Links, axis_names, id_column
+from waxglm.network.columns import set_aside
+from waxglm.network.links import Links
+from waxglm.network.tables import axis_names, id_column
 
 _ROUNDING = 1e-6
+
+
+def tables_of(
+    adjacency: Any, distances: Any, positions: Any, ids: Any, directed: bool | None, options: dict
+) -> tuple[pd.DataFrame, pd.DataFrame, Any, dict]:
+    """Turn the arguments of `Network.from_matrix` into nodes, links, distances and options."""
+    if distances is not None and (positions is not None or options.get("metric")):
+        raise DataError("Pass either distances=, or positions= with a metric, but not both.")
+    adjacency, distances = keyed_square(adjacency), keyed_square(distances)
+    positions = keyed_positions(positions, options.get("id"), adjacency)
+    labels = node_ids(ids, adjacency, positions if distances is None else distances)
+    edges, unobserved, directed = adjacency_links(adjacency, labels, directed)
+    nodes = pd.DataFrame({"id": labels})
+    if positions is not None:
+        named = any(options.get(key) is not None for key in ("lon", "lat", "coords"))
+        nodes = set_aside(position_table(positions, labels, named), ["id"]).assign(id=labels)
+    if (more := options.get("unobserved")) is not None:
+        unobserved = more if unobserved.empty else pd.concat([unobserved, more])
+    options = options | {"id": "id", "directed": directed, "unobserved": unobserved}
+    return nodes, edges, distances, options
 
 
 def keyed_square(matrix: Any) -> Any:
@@ -130,8 +152,8 @@ def adjacency_links(
     return edges, unobserved, directed
 
 
-def position_table(positions: Any, ids: pd.Index) -> pd.DataFrame:
-    """Return one row of coordinates per node; a data frame keeps its column names."""
+def position_table(positions: Any, ids: pd.Index, named: bool) -> pd.DataFrame:
+    """Return one row of coordinates per node; columns keep names that are text, or `named`."""
     if isinstance(positions, pd.DataFrame):
         positions = positions.iloc[_order(positions.index, ids, "rows of the positions")]
     if np.ndim(positions) not in (1, 2) or len(positions) != len(ids):
@@ -139,8 +161,10 @@ def position_table(positions: Any, ids: pd.Index) -> pd.DataFrame:
             f"The positions have shape {np.shape(positions)}, but there are {len(ids):,} nodes. "
             "Give one row per node."
         )
-    table = pd.DataFrame(positions).reset_index(drop=True)
-    if not any(isinstance(name, str) for name in table.columns):
+    table = (
+        positions if isinstance(positions, pd.DataFrame) else pd.DataFrame(positions)
+    ).reset_index(drop=True)
+    if not named and not any(isinstance(name, str) for name in table.columns):
         table.columns = axis_names(table.shape[1])
     return table
 

@@ -4,16 +4,17 @@ import copy
 import os
 from collections.abc import Hashable, Mapping, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 import pandas as pd
 
-from waxglm.errors import DataError, check_flag, listing, plural, warn
+from waxglm.errors import DataError, check_choice, check_flag, listing, plural, warn
 from waxglm.geometry.metrics import Space, distance_label
-from waxglm.network import graphs, matrices, tables, writing
+from waxglm.network import graphs, links, matrices, tables, writing
+from waxglm.network.columns import set_aside
 from waxglm.network.located import Located
-from waxglm.pairs.blocks import PairSet, pair_keys, renumbered
+from waxglm.pairs.blocks import PairSet, renumbered
 from waxglm.pairs.extent import largest_distance
 
 if TYPE_CHECKING:
@@ -30,16 +31,19 @@ class Network:
 
     Parameters
     ----------
-    nodes : DataFrame
+    nodes : DataFrame or GeoDataFrame
         One row per node: ``id``, then ``lon`` and ``lat`` in degrees, or ``x``
         (with ``y`` and ``z``, or ``x1``, ``x2``, ...) in any unit. Other columns are
-        node attributes. Without an id column, the index gives the ids.
+        node attributes. Without an id column, the index gives the ids. The points of a
+        GeoDataFrame become longitudes and latitudes, unless `metric` is planar.
     edges : DataFrame
         One row per link, with the ids of its ends in ``source`` and ``target``.
     directed : bool
         Whether a link runs only from its source to its target.
     unobserved : DataFrame, optional
         Pairs that may or may not be linked, laid out like `edges`. Fits leave them out.
+    unknown : {"error", "drop"}
+        What to do with links to nodes that are not in `nodes`. Summaries count those dropped.
     metric : {"great_circle", "wgs84", "euclidean", "manhattan", "chebyshev", "arc"}, optional
         By default great-circle for longitudes and latitudes, and Euclidean otherwise.
         A geographic metric reads ``x`` as longitude and ``y`` as latitude. "arc" measures
@@ -74,6 +78,7 @@ class Network:
         *,
         directed: bool = False,
         unobserved: pd.DataFrame | None = None,
+        unknown: Literal["error", "drop"] = "error",
         metric: str | None = None,
         unit: str | None = None,
         name: str | None = None,
@@ -84,15 +89,18 @@ class Network:
         source: Hashable = None,
         target: Hashable = None,
     ) -> None:
+        check_choice("unknown", unknown, ["error", "drop"])
         self._directed, self._name = check_flag("directed", directed), name
         self._ids, columns = tables.split_ids(nodes, id)
         space, self._coordinates, columns = tables.split_coordinates(
             columns, metric, unit, lon, lat, coords
         )
         self._space: Space | None = space
-        self._attributes = tables.set_aside(columns, ["id", *self._coordinates]).copy()
-        self._links = tables.resolve_links(edges, self._ids, self._directed, source, target)
-        self._hidden = tables.resolve_unobserved(
+        self._attributes = set_aside(columns, ["id", *self._coordinates]).copy()
+        self._links = links.resolve_links(
+            edges, self._ids, self._directed, source, target, drop=unknown == "drop"
+        )
+        self._hidden = links.resolve_unobserved(
             unobserved, self._ids, self._links, self._directed, (source, target)
         )
 
@@ -158,21 +166,13 @@ class Network:
         -------
         Network
         """
-        if distances is not None and (positions is not None or options.get("metric")):
-            raise DataError("Pass either distances=, or positions= with a metric, but not both.")
-        adjacency, distances = matrices.keyed_square(adjacency), matrices.keyed_square(distances)
-        positions = matrices.keyed_positions(positions, options.pop("id", None), adjacency)
-        labels = matrices.node_ids(ids, adjacency, positions if distances is None else distances)
-        edges, unobserved, directed = matrices.adjacency_links(adjacency, labels, directed)
-        nodes = pd.DataFrame({"id": labels})
-        if positions is not None:
-            nodes = nodes.join(matrices.position_table(positions, labels))
-        if (more := options.pop("unobserved", None)) is not None:
-            unobserved = more if unobserved.empty else pd.concat([unobserved, more])
-        network = cls(nodes, edges, directed=directed, unobserved=unobserved, id="id", **options)
+        nodes, edges, distances, options = matrices.tables_of(
+            adjacency, distances, positions, ids, directed, options
+        )
+        network = cls(nodes, edges, **options)
         if distances is not None:
             network._space = matrices.given_space(
-                distances, labels, network._links, directed, options.get("unit")
+                distances, network._ids, network._links, network.directed, options.get("unit")
             )
         return network
 
@@ -298,21 +298,9 @@ class Network:
         -------
         matplotlib.figure.Figure
         """
-        from waxglm.network.canvas import sheet
-        from waxglm.network.map import draw_map
+        from waxglm.network.map import draw_network
 
-        located = self._located
-        if self._coordinates.columns.empty:
-            raise DataError(
-                "A distance matrix gives no positions to draw. Build the network with positions=."
-            )
-        hidden = len(self.unlocated)
-        title = f"{plural(len(located.ids), 'node')}, {plural(len(located.pairs.source), 'link')}"
-        title += f" ({plural(hidden, 'unlocated node')} not shown)" if hidden else ""
-        title = f"{self.name}: {title}" if self.name else title
-        with sheet(1, ax) as (figure, (ax,)):
-            draw_map(located.pairs, located.axes, title, ax)
-        return figure
+        return draw_network(self._located, self.name, len(self.unlocated), ax)
 
     def to_networkx(self) -> Any:
         """Return the network as a networkx graph, with its coordinates and attributes.
@@ -322,33 +310,36 @@ class Network:
         networkx.Graph or networkx.DiGraph
             A given distance matrix is not carried over.
         """
+        unobserved = graphs.pairs_as_text(self.unobserved)
         return graphs.to_graph(
-            self.nodes,
-            self.edges,
-            self.directed,
-            name=self.name,
-            metric=self.metric,
-            unit=self.unit,
-            axes=" ".join(self._coordinates) or None,
-            unobserved=graphs.pairs_as_text(self.unobserved),
+            self.nodes, self.edges, self.directed, **self.settings, unobserved=unobserved
         )
 
-    def write(self, path: str | os.PathLike[str]) -> None:
-        """Save the network as GraphML, which `read_network` reads back with its ids as text.
+    def write(
+        self, path: str | os.PathLike[str], nodes: str | os.PathLike[str] | None = None
+    ) -> None:
+        """Save the network, so that `read_network` gives it back with its ids as text.
 
-        An existing file is replaced only once the new one is whole.
+        Existing files are replaced only once the new ones are whole.
 
         Parameters
         ----------
         path : str or path
-            A name that ends in ``.graphml``, ``.graphml.gz`` or ``.graphml.bz2``.
+            A name that ends in ``.graphml`` or ``.csv``, and optionally ``.gz`` or ``.bz2``.
+        nodes : str or path, optional
+            For CSV, where the table of nodes goes. By default that of ``NAME.csv`` is
+            ``NAME.nodes.csv``, where `read_network` finds it.
         """
-        if self.metric == "given":
-            raise DataError(
-                "GraphML has no place for a distance matrix. Save the matrices instead."
-            )
-        destination = writing.check_destination(path)
-        writing.write_graphml(self.to_networkx(), destination)
+        writing.write(self, path, nodes)
+
+    @property
+    def settings(self) -> dict[str, str | None]:
+        """What a file must record beside the two tables and the direction.
+
+        :meta private:
+        """
+        axes = " ".join(self._coordinates) or None
+        return {"name": self.name, "metric": self.metric, "unit": self.unit, "axes": axes}
 
     def __repr__(self) -> str:
         kind = "directed link" if self.directed else "link"
@@ -382,16 +373,26 @@ class Network:
             source, target = np.flatnonzero(self._has_position)[np.array([source, target])]
         other = self._copy(but=["_located"])
         if self._hidden.size:
-            both = np.hstack([self._hidden, self._hidden[::-1]])
-            hidden = self._hidden if self.directed else both
-            keys = pair_keys(hidden[0], hidden[1], self.n_nodes, directed)
-            seen = ~np.isin(pair_keys(source, target, self.n_nodes, directed), keys)
-            source, target = source[seen], target[seen]
-            other._hidden = hidden[:, np.unique(keys, return_index=True)[1]]
-        other._links = tables.Links(source, target, pd.DataFrame(index=range(len(source))), 0, 0)
+            ends = np.array([source, target])
+            other._hidden, (source, target) = links.hide(
+                self._hidden, self.directed, ends, self.n_nodes, directed
+            )
+        other._links = links.Links(source, target, pd.DataFrame(index=range(len(source))))
         other._directed = bool(directed)
         name = str(self.name or "network")
         other._name = name if name.startswith("simulated ") else f"simulated {name}"
+        return other
+
+    def with_text_ids(self) -> Self:
+        """Return the same network, with its ids as text.
+
+        :meta private:
+        """
+        other = self._copy()
+        other._ids = ids = tables.text_ids(self._ids)
+        other._coordinates, other._attributes = (
+            table.set_axis(ids) for table in (self._coordinates, self._attributes)
+        )
         return other
 
     def link_positions(self) -> tuple[np.ndarray, np.ndarray]:
@@ -421,7 +422,7 @@ class Network:
 
     @cached_property
     def _located(self) -> Located:
-        keep, links = self._has_position, self._links
+        keep = self._has_position
         if self._space is None or not keep.any():
             raise DataError(
                 f"The network has no coordinates: none of its {self.n_nodes:,} nodes has a "
@@ -432,10 +433,10 @@ class Network:
         if keep.sum() < 2:
             raise DataError("Only one node has a position, so there are no pairs to measure.")
         return Located.of(
-            PairSet(self._space, links.source, links.target, self.directed, self._hidden),
+            PairSet(self._space, *self.link_positions(), self.directed, self._hidden),
             keep,
             self._ids,
             self._attributes,
             tuple(self._coordinates),
-            links.removed,
+            self.removed,
         )

@@ -1,40 +1,24 @@
-"""Checking node and link tables, and bringing them into one form."""
+"""Checking a table of nodes, and bringing it into one form."""
 
 import re
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from waxglm.errors import DataError, check_choice, listing, plural, quote
+from waxglm.errors import DataError, check_choice, listing, quote
 from waxglm.geometry.metrics import GEOGRAPHIC_METRICS, PLANAR_METRICS, Space, coordinate_space
-from waxglm.network.columns import check_frame, find_column, first_row, numbers, simplified
-from waxglm.pairs.blocks import pair_keys, renumbered
-
-
-@dataclass(frozen=True, eq=False)
-class Links:
-    """Distinct links as node positions, with their other columns and what was removed."""
-
-    source: np.ndarray
-    target: np.ndarray
-    attributes: pd.DataFrame
-    loops: int
-    parallel: int
-
-    def among(self, keep: np.ndarray) -> "Links":
-        """Return the links between the nodes `keep`."""
-        source, target = renumbered(np.array([self.source, self.target]), keep)
-        rows = self.attributes[keep[self.source] & keep[self.target]].reset_index(drop=True)
-        return replace(self, source=source, target=target, attributes=rows)
-
-    @property
-    def removed(self) -> tuple[str, ...]:
-        """What was removed, in words."""
-        merged = (f"{plural(self.parallel, 'parallel link')} (merged)",)
-        return merged * bool(self.parallel) + (plural(self.loops, "loop"),) * bool(self.loops)
+from waxglm.network.columns import (
+    check_frame,
+    find_column,
+    first_row,
+    numbers,
+    set_aside,
+    simplified,
+)
+from waxglm.network.ids import as_text
+from waxglm.network.points import coordinates_of, is_layer
 
 
 def axis_names(dimensions: int) -> list[str]:
@@ -63,17 +47,31 @@ def split_ids(nodes: pd.DataFrame, column: Hashable) -> tuple[pd.Index, pd.DataF
     if column is None and isinstance(nodes.index, pd.RangeIndex):
         return nodes.index.rename("node"), nodes.rename_axis("node")
     ids = nodes.index.to_series() if column is None else nodes[column]
+    values = ids.array if isinstance(ids.dtype, pd.StringDtype) else np.asarray(ids)
+    index = pd.Index(values, name="node", tupleize_cols=False, copy=True)
     for bad, fault, remedy in [
-        (ids.isna(), "have no id", "Fill them in, or drop those rows."),
-        (ids.duplicated(), "repeat an id", "Give each node its own, or name another column (id=)."),
+        (index.isna(), "have no id", "Fill them in, or drop those rows."),
+        (
+            np.zeros(1, bool) if index.is_unique else index.duplicated(),
+            "repeat an id",
+            "Give each node its own, or name another column (id=).",
+        ),
     ]:
         if bad.any():
             raise DataError(
                 f"{bad.sum():,} of {len(ids):,} nodes {fault} "
-                f"(first: {first_row(ids, bad.to_numpy())}). {remedy}"
+                f"(first: {first_row(ids, bad)}). {remedy}"
             )
-    index = pd.Index(np.asarray(ids), name="node", tupleize_cols=False, copy=True)
     return index, (nodes if column is None else nodes.drop(columns=[column])).set_axis(index)
+
+
+def text_ids(ids: pd.Index) -> pd.Index:
+    """Return ids as text, if they stay distinct."""
+    if ids.dtype.kind in "iu":
+        return ids.astype(str)
+    if pd.api.types.infer_dtype(ids) == "string":
+        return ids
+    return split_ids(as_text(ids.to_series()).to_frame("id"), "id")[0]
 
 
 def split_coordinates(
@@ -87,6 +85,12 @@ def split_coordinates(
     """Return the nodes' space, their coordinates under our names, and their other columns."""
     if metric is not None:
         check_choice("metric", metric, PLANAR_METRICS + GEOGRAPHIC_METRICS)
+    if is_layer(nodes):
+        layer, nodes = nodes, pd.DataFrame(nodes.drop(columns=nodes.geometry.name))
+        if lon is None and lat is None and coords is None:
+            points, unit = coordinates_of(layer, metric, unit)
+            coords = list(points.columns)
+            nodes = set_aside(nodes, coords).assign(**points)
     columns, in_degrees = _coordinate_columns(nodes, metric, lon, lat, coords)
     if not columns:
         return None, nodes[[]], nodes
@@ -178,63 +182,6 @@ def _check_ranges(table: pd.DataFrame, values: np.ndarray, geographic: bool) -> 
             )
 
 
-def resolve_links(
-    edges: pd.DataFrame,
-    ids: pd.Index,
-    directed: bool,
-    source: Hashable,
-    target: Hashable,
-    noun: str = "link",
-) -> Links:
-    """Join the links to the nodes, drop loops, and keep the first of parallel links."""
-    columns = check_frame(edges, f"{noun} table").columns
-    names = [find_column(columns, "source", source), find_column(columns, "target", target)]
-    if None in names or names[0] == names[1]:
-        raise DataError(
-            f"The {noun} table needs a column for each end, such as 'source' and 'target', but "
-            f"has {listing(columns) or 'no columns'}. Name them with source= and target=."
-        )
-    first, second = (ids.get_indexer(pd.Index(np.asarray(edges[name]))) for name in names)
-    unknown = (first < 0) | (second < 0)
-    if unknown.any():
-        end = names[0] if first[np.argmax(unknown)] < 0 else names[1]
-        raise DataError(
-            f"{unknown.sum():,} of {len(edges):,} {noun}s name a node that the node table lacks "
-            f"(first: {first_row(edges[end], unknown)}). Its ids are {listing(ids, 3)}. "
-            f"Add those nodes or drop those {noun}s, and check that both tables spell ids alike."
-        )
-    loop = first == second
-    keep = ~loop & ~pd.Index(pair_keys(first, second, len(ids), directed)).duplicated()
-    attributes = edges.drop(columns=names)[keep].reset_index(drop=True)
-    loops = int(loop.sum())
-    return Links(
-        first[keep].astype(np.int64),
-        second[keep].astype(np.int64),
-        set_aside(attributes, ["source", "target"]),
-        loops,
-        len(edges) - int(keep.sum()) - loops,
-    )
-
-
-def resolve_unobserved(
-    table: pd.DataFrame | None, ids: pd.Index, links: Links, directed: bool, ends: Sequence
-) -> np.ndarray:
-    """Return the positions of the unobserved pairs' sources and targets, as two rows."""
-    if table is None:
-        return np.empty((2, 0), np.int64)
-    columns = check_frame(table, "unobserved pair table").columns
-    source, target = (name if name in columns else None for name in ends)
-    pairs = resolve_links(table, ids, directed, source, target, "unobserved pair")
-    own, linked = (pair_keys(e.source, e.target, len(ids), directed) for e in (pairs, links))
-    if (both := np.flatnonzero(np.isin(own, linked))).size:
-        raise DataError(
-            f"{len(both):,} of the unobserved pairs are also links (first: "
-            f"{quote(ids[pairs.source[both[0]]])} and {quote(ids[pairs.target[both[0]]])}). "
-            "Take each out of one of the two tables."
-        )
-    return np.array([pairs.source, pairs.target])
-
-
 def chosen_nodes(nodes: Any, ids: pd.Index) -> np.ndarray:
     """Mark the nodes that a list of ids or a mask picks; None picks all."""
     if nodes is None:
@@ -260,13 +207,3 @@ def chosen_nodes(nodes: Any, ids: pd.Index) -> np.ndarray:
             f"{quote(chosen[unknown].iloc[0])}). Its ids are {listing(ids, 3)}."
         )
     return ids.isin(chosen)
-
-
-def set_aside(table: pd.DataFrame, reserved: Sequence[str]) -> pd.DataFrame:
-    """Add underscores to the names of columns that would clash with `reserved` ones."""
-    renamed = {}
-    for name in set(reserved) & set(table.columns):
-        renamed[name] = name + "_"
-        while renamed[name] in table.columns:
-            renamed[name] += "_"
-    return table.rename(columns=renamed)

@@ -1,33 +1,117 @@
 """Saving a network, without ever leaving half a file."""
 
+import csv
 import os
 import re
+import shutil
+from collections.abc import Callable
+from contextlib import ExitStack
+from functools import partial
 from numbers import Real
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
 
 from waxglm.errors import DataError, quote
+from waxglm.network.columns import set_aside
 
+if TYPE_CHECKING:
+    from waxglm.network.network import Network
+
+SETTINGS_PREFIX = "network_"
+
+_NAME = re.compile(r"(.*)((?i:\.graphml|\.csv))(\.gz|\.bz2)?", re.S)
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+# A spreadsheet would run such text as a formula, unless it starts with an apostrophe.
+_FORMULA = r"'*[=+@\t\r-]"
 
 
 def check_destination(path: str | os.PathLike[str]) -> Path:
     """Return `path` if its name is that of a format that can be written."""
     path = Path(path).expanduser()
-    if not re.search(r"(?i:\.graphml)(\.gz|\.bz2)?$", path.name):
+    if not _NAME.fullmatch(path.name):
         raise DataError(
-            f"Cannot write {path}: the name must end in .graphml, .graphml.gz or .graphml.bz2."
+            f"Cannot write {path}: the name must end in .graphml or .csv, before any .gz or .bz2."
         )
     return path
 
 
-def write_graphml(graph: Any, path: Path) -> None:
-    """Write a networkx graph beside `path`, and move it into place once it is whole."""
+def node_file_of(path: Path) -> Path | None:
+    """Return where the nodes of a CSV file of links go by default; None for another format."""
+    parts = _NAME.fullmatch(path.name)
+    if parts is None or parts[2].lower() != ".csv":
+        return None
+    return path.with_name(f"{parts[1]}.nodes{parts[2]}{parts[3] or ''}")
+
+
+def unescaped(texts: pd.Series) -> pd.Series:
+    """Take off the apostrophes that keep text from being run as a formula."""
+    marked = texts.str.startswith("'", na=False)
+    return texts.str.replace(f"^'({_FORMULA})", r"\1", regex=True) if marked.any() else texts
+
+
+def write(network: "Network", path: Any, nodes: Any) -> None:
+    """Save a network as GraphML, or as two CSV files."""
+    path = check_destination(path)
+    if network.metric == "given":
+        raise DataError(
+            "GraphML and CSV have no place for a distance matrix. Save the matrices instead."
+        )
+    ids = network.nodes["id"]
+    if ids.dtype == object and ids.map(str).duplicated().any():
+        raise DataError("Two node ids are the same as text, and a file's ids are text. Rename one.")
+    beside = node_file_of(path)
+    if beside is None:
+        if nodes is not None:
+            raise DataError("GraphML holds its own nodes. Leave out nodes=.")
+        return _replace({path: _graphml(network.to_networkx())})
+    beside = beside if nodes is None else check_destination(nodes)
+    if node_file_of(beside) is None or beside.resolve() == path.resolve():
+        raise DataError(f"Cannot write the nodes to {beside}: they need a CSV file of their own.")
+    _require_plain(network, ids)
+    settings = {SETTINGS_PREFIX + key: value for key, value in network.settings.items()}
+    direction = "directed" if network.directed else "undirected"
+    tables = {
+        beside: set_aside(network.nodes, list(settings)).assign(**settings),
+        path: set_aside(network.edges, ["direction"]).assign(direction=direction),
+    }
+    return _replace({name: partial(_csv, table) for name, table in tables.items()})
+
+
+def _require_plain(network: "Network", ids: pd.Series) -> None:
+    """Refuse what a CSV file would not give back."""
+    if len(network.unobserved):
+        raise DataError("A list of links has no place for unobserved pairs. Save GraphML instead.")
+    if ids.dtype.kind == "O":
+        text = ids.map(str)
+        odd = text[
+            text.isin(["", "\\N"]) | (text != text.str.strip()) | text.str.contains("[\r\n\0]")
+        ]
+        if len(odd):
+            raise DataError(
+                f"The id {quote(odd.iloc[0])} is blank, or has a line break or outer spaces, which "
+                "CSV would lose. Rename it, or save GraphML."
+            )
+
+
+def _csv(table: pd.DataFrame, path: Path) -> None:
+    def escaped(value: Any) -> Any:
+        risky = isinstance(value, str) and re.match(_FORMULA, value)
+        return f"'{value}" if risky and not re.fullmatch(r"-\d+", value) else value
+
+    columns = {
+        escaped(name): column.astype(object).map(escaped) if column.dtype.kind == "O" else column
+        for name, column in table.items()
+    }
+    pd.DataFrame(columns).to_csv(path, index=False, quoting=csv.QUOTE_NONNUMERIC)
+
+
+def _graphml(graph: Any) -> Callable[[Path], None]:
+    """Check that GraphML can hold a networkx graph, and return the way to write it."""
     import networkx as nx
 
-    if len({str(node) for node in graph}) < len(graph):
-        raise DataError("Two node ids are the same as text, and GraphML ids are text. Rename one.")
     records = [graph.graph, *(item[-1] for item in (*graph.nodes.data(), *graph.edges.data()))]
     for name, value in (
         *(("id", node) for node in graph),
@@ -42,9 +126,29 @@ def write_graphml(graph: Any, path: Path) -> None:
             raise DataError(
                 f"GraphML cannot hold the control character in {quote(name)}: {value!r}."
             )
+    return partial(nx.write_graphml_xml, graph)
+
+
+def _replace(writers: dict[Path, Callable[[Path], None]]) -> None:
+    """Write each file beside its place, and move all in once they are whole, or else none."""
     try:
-        with TemporaryDirectory(prefix=".waxglm", dir=path.resolve().parent) as folder:
-            nx.write_graphml_xml(graph, Path(folder, path.name))
-            os.replace(Path(folder, path.name), path.resolve())
-    except OSError as error:
-        raise DataError(f"Cannot write {path}: {error.strerror or error}.") from None
+        with ExitStack() as folders, ExitStack() as undo:
+            drafts = {}
+            for path, writer in writers.items():
+                folder = folders.enter_context(
+                    TemporaryDirectory(prefix=".waxglm", dir=path.resolve().parent)
+                )
+                writer(Path(folder, path.name))
+                drafts[path] = Path(folder, path.name)
+            for path, draft in drafts.items():
+                place, old = path.resolve(), draft.with_name(draft.name + ".old")
+                if existed := place.is_file():
+                    shutil.copy2(place, old)
+                    shutil.copymode(place, draft)
+                os.replace(draft, place)
+                undo.callback(partial(os.replace, old, place) if existed else place.unlink)
+            undo.pop_all()
+    except (OSError, UnicodeError) as error:
+        raise DataError(
+            f"Cannot write {path}: {getattr(error, 'strerror', None) or error}."
+        ) from None

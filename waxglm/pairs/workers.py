@@ -6,6 +6,7 @@ have the same bits on one core, on many, or on a cluster.
 
 import operator
 import os
+import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -43,7 +44,7 @@ def spread(function: Callable[[Any], T], tasks: Sequence, label: str) -> Iterato
 
     joblib's own threads poll for results, which would take longer than a small fit.
     """
-    if len(tasks) > 1:
+    if len(tasks) > 1 and "joblib" in sys.modules:  # Else nobody has chosen a backend.
         from joblib.parallel import get_active_backend
 
         backend, n_jobs = get_active_backend(prefer="threads")

@@ -1,0 +1,118 @@
+"""The commands' arguments."""
+
+import argparse
+from collections.abc import Callable
+from pathlib import Path
+
+import waxglm as wg
+from waxglm.cli import commands
+from waxglm.fitting.links import LINKS
+from waxglm.geometry.metrics import GEOGRAPHIC_METRICS, PLANAR_METRICS
+from waxglm.selection.ranking import SPATIAL, TOPOLOGICAL
+
+
+def parser() -> argparse.ArgumentParser:
+    """Return the parser, which sets ``run`` to the command that was chosen."""
+    top = argparse.ArgumentParser(
+        prog="waxglm", description="Estimate how the chance of a link falls with distance."
+    )
+    top.add_argument("--version", action="version", version=f"waxglm {wg.__version__}")
+    chosen = top.add_subparsers(required=True, metavar="COMMAND")
+    shapes = ", ".join(commands.SHAPES)
+    listed = chosen.add_parser("datasets", help="list the example networks")
+    listed.set_defaults(
+        run=lambda _: print(wg.datasets.available().reset_index().to_string(index=False))
+    )
+
+    fit = chosen.add_parser("fit", help="fit a network and print the summary")
+    fit.set_defaults(run=commands.fit)
+    add = _with_source(fit)
+    add(
+        "--estimator",
+        choices=["glm", "mle", "loglinear"],
+        help="default: glm, or mle with --region",
+    )
+    add("--formula", help="for glm; default: 'edge ~ distance'")
+    add("--link", choices=list(LINKS), help="for glm; default: log")
+    add("--node-effects", action="store_true", help="for glm: give each node its own effect")
+    add("--exact", action="store_true", help="visit every pair, however many")
+    add("--truncate", nargs=2, type=float, metavar=("LOW", "HIGH"), help="use only these distances")
+    add("--cov-type", choices=["dyadic", "model"], help="standard errors; default: dyadic")
+    add = fit.add_argument_group("from link lengths alone").add_argument
+    add("--region", nargs="+", metavar=("SHAPE", "SIZE"), help=f"where the nodes lie: {shapes}")
+    add("--dim", type=int, help="the dimension of a cube, ball or sphere")
+    add("--lengths", metavar="COLUMN", help="the column of lengths, if SOURCE has several")
+    add("--n-nodes", type=int, metavar="N", help="the number of nodes, which gives q")
+
+    rank = chosen.add_parser("rank", help="rank random graph models by likelihood")
+    rank.set_defaults(run=commands.rank)
+    add = _with_source(rank)
+    add(
+        "--models",
+        nargs="+",
+        metavar="MODEL",
+        help=f"some of {', '.join([*TOPOLOGICAL, *SPATIAL])}",
+    )
+    add("--seed", type=int, default=0, help="for the annealing; default: 0")
+    add("--effort", type=float, default=1.0, help="lengthens the annealing; default: 1")
+
+    simulate = chosen.add_parser(
+        "simulate", help="draw a Waxman graph and save it", allow_abbrev=False
+    )
+    simulate.set_defaults(run=commands.simulate)
+    add = simulate.add_argument
+    add("output", metavar="FILE", help="the .graphml or .csv file to write")
+    nodes = simulate.add_mutually_exclusive_group(required=True)
+    nodes.add_argument(
+        "-n",
+        "--nodes",
+        type=int,
+        dest="count",
+        metavar="N",
+        help="the number of nodes to place in the region",
+    )
+    nodes.add_argument("--on", dest="source", metavar="SOURCE", help="use this network's nodes")
+    add("--s", type=float, required=True, help="the rate of decay, per unit of distance")
+    density = simulate.add_mutually_exclusive_group(required=True)
+    density.add_argument("--q", type=float, help="the chance of a link at distance 0")
+    density.add_argument("--mean-degree", type=float, help="choose q to give this mean degree")
+    add(
+        "--region",
+        nargs="+",
+        metavar=("SHAPE", "SIZE"),
+        help=f"{shapes}; default: square 1",
+    )
+    add("--dim", type=int, help="the dimension of a cube, ball or sphere")
+    add("--metric", help="that of the region, or of the network given by --on")
+    add("--unit", help="the unit of distance")
+    add("--link", choices=["log", "cloglog"], default="log", help="default: log")
+    add("--directed", action="store_true", default=None, help="link each ordered pair on its own")
+    add("--seed", type=int, help="makes the result repeatable")
+    return top
+
+
+def _with_source(command: argparse.ArgumentParser) -> Callable[..., object]:
+    """Add the arguments that read a network and report on it, and return the way to add more."""
+    add = command.add_argument_group("reading the network").add_argument
+    add("source", metavar="SOURCE", help="a file, or a name from 'waxglm datasets'")
+    add("--nodes", metavar="FILE", help="the table of nodes, for a list of links")
+    add("--positions", metavar="FILE", help="the coordinates, for an adjacency matrix")
+    add("--distances", metavar="FILE", help="the distance matrix, for an adjacency matrix")
+    for role in commands.COLUMNS:
+        add(
+            f"--{role}",
+            dest=f"{role}_column",
+            metavar="COLUMN",
+            help="by name, or by position from 0",
+        )
+    add("--coords", nargs="+", metavar="COLUMN", help="the planar coordinates")
+    add("--directed", action=argparse.BooleanOptionalAction, help="default: as the file states")
+    add("--unknown", choices=["error", "drop"], default="error", help="for links to unknown nodes")
+    add("--linked", action="store_true", help="keep only the nodes that have a link")
+    add("--encoding", help="that of text files; default: utf-8")
+    add("--metric", choices=GEOGRAPHIC_METRICS + PLANAR_METRICS, help="default: by the coordinates")
+    add("--unit", help="km (default), miles or m; for planar coordinates, their unit's name")
+    add = command.add_argument
+    add("--plot", metavar="FILE", type=Path, help="save the plot (.png, .pdf, .svg)")
+    add("--json", action="store_true", help="print JSON instead of the summary")
+    return add

@@ -1,0 +1,58 @@
+"""Matching the ids that links name with those of the nodes."""
+
+import re
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from waxglm.errors import quote
+
+_WHOLE = r"^(-?\d+)[.,]0+$"
+
+
+def as_text(ids: pd.Series) -> pd.Series:
+    """Return ids as text, and missing ones as missing.
+
+    If all are whole numbers that a spreadsheet or a gap has made floats, they lose their ".0".
+    """
+    if pd.api.types.infer_dtype(ids) != "string":
+        return ids.astype(object).map(_text, na_action="ignore")
+    known = ids.dropna()
+    floated = known.iloc[:1].str.match(_WHOLE).all() and known.str.match(_WHOLE).all()
+    return ids.str.replace(_WHOLE, r"\1", regex=True) if floated else ids
+
+
+def positions_of(ends: pd.Series, ids: pd.Index) -> np.ndarray:
+    """Return where each of `ends` is among `ids`, or -1. Failing all else, 7, 7.0 and "7" match."""
+    values = ends.array if ends.dtype == ids.dtype else np.asarray(ends)
+    found = ids.get_indexer(pd.Index(values, tupleize_cols=False))
+    if len(lost := np.flatnonzero((found < 0) & ends.notna().to_numpy())):
+        codes, distinct = pd.factorize(ends.iloc[lost].astype(object))
+        texts = pd.Index([_text(node) for node in ids], dtype=object)
+        if texts.is_unique:
+            wanted = [re.sub(_WHOLE, r"\1", _text(value)) for value in distinct]
+            found[lost] = texts.get_indexer(pd.Index(wanted, dtype=object))[codes]
+    return found
+
+
+def near_miss(unknown: pd.Series, ids: pd.Index) -> str | None:
+    """Describe an unknown id that is a known one but for case, spaces or leading zeros."""
+
+    def loosely(value: Any) -> str:
+        return re.sub(r"(?<!\d)0+(?=\d)|\s", "", _text(value).lower())
+
+    known = {loosely(node): node for node in ids}
+    for value in unknown.dropna().unique():
+        if loosely(value) in known:
+            return f"{quote(value)} looks like the node {quote(known[loosely(value)])}"
+    return None
+
+
+def _text(value: Any) -> str:
+    # Beyond 2**53 a float has lost digits, and must not pass for some other id.
+    whole = (
+        isinstance(value, Real) and not isinstance(value, Integral) and float(value).is_integer()
+    )
+    return str(int(value)) if whole and abs(value) < 2**53 else str(value)

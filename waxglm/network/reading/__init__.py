@@ -1,0 +1,1 @@
+"""Reading networks and link lengths from files."""

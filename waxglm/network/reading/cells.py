@@ -1,0 +1,134 @@
+"""Reading the cells of a text table: ids stay text, and numbers become numbers."""
+
+import io
+import warnings
+from collections.abc import Collection, Hashable
+from contextlib import suppress
+
+import numpy as np
+import pandas as pd
+from pandas.api.types import infer_dtype
+
+from waxglm.errors import DataError
+from waxglm.network.reading.layout import MISSING, MISSING_NUMBERS, SPACES, Layout, is_number
+from waxglm.network.reading.opening import parsing
+from waxglm.network.writing import unescaped
+
+_THOUSANDS = r"[-+]?[1-9]\d{0,2}(?:,\d{3})*"
+_CHUNK = 1 << 20
+
+
+def read_cells(layout: Layout, skip: int, names: list, ids: Collection[Hashable]) -> pd.DataFrame:
+    """Return the rows below the first `skip` lines, indexed by their number from 1.
+
+    The columns `ids` hold text, or whole numbers that were written in just the usual way.
+    """
+    data = "".join(layout.text.split("\n", skip)[skip:]).encode()
+    if not data.strip():
+        return pd.DataFrame(columns=names, dtype=object)
+
+    def read(dtype: object) -> pd.DataFrame:
+        remedy = "Give every row the same number of cells, and close every quotation mark."
+        with parsing("as a table", remedy), warnings.catch_warnings():
+            warnings.simplefilter("error", pd.errors.ParserWarning)
+            return pd.read_csv(
+                io.BytesIO(b"\n" * skip + data),
+                sep=r"\s+" if layout.separator == SPACES else layout.separator,
+                names=names,
+                index_col=False,
+                dtype=dtype,
+                skipinitialspace=layout.separator != "\t",
+                na_values=MISSING,
+                keep_default_na=False,
+                low_memory=False,
+            )
+
+    # Whole numbers are read and joined several times faster than text.
+    table = read(str if _has_padding(data) else None)
+    if any(infer_dtype(table[name]) not in ("integer", "string") for name in ids):
+        table = read(dict.fromkeys(ids, str))
+    table.index += 1
+    texts = [name for name in names if table[name].dtype.kind == "O"]
+    for name in texts:
+        table[name] = _trimmed(table[name])
+    keep = table.notna().any(axis=1) & ~_repeats_header(table, texts)
+    table = table if keep.all() else table[keep].copy()
+    _require_whole_rows(layout, table)
+    for name in set(texts) - set(ids):
+        table[name] = typed(table[name], layout)
+    return table
+
+
+def _has_padding(data: bytes) -> bool:
+    """Whether some number may start with a zero or a plus sign, which reading it would lose."""
+    codes = np.frombuffer(b"\n" + data + b"\n", np.uint8)
+    for start in range(0, len(codes), _CHUNK):
+        part = codes[start : start + _CHUNK + 2]
+        digit = part - ord("0") < 10
+        at = np.flatnonzero((part[1:-1] == ord("0")) & digit[2:] & ~digit[:-2])
+        before, earlier = part[at], part[np.maximum(at - 1, 0)]
+        exponent = (before == ord("-")) & (earlier | 32 == ord("e"))
+        if (np.isin(before, list(b'\n\t ,;|"-')) & ~exponent).any():
+            return True
+    return b"+" in data and data.count(b"+") > data.count(b"e+") + data.count(b"E+")
+
+
+def _trimmed(column: pd.Series) -> pd.Series:
+    if infer_dtype(column) != "string":
+        column = column.map(str, na_action="ignore").astype(object)
+        if column.isna().all():
+            return column
+    column = unescaped(column.str.strip())
+    return column.mask(column.isin(MISSING))
+
+
+def _repeats_header(table: pd.DataFrame, texts: list) -> np.ndarray:
+    """Mark the rows that are the header again, as where two files were joined."""
+    named = [name for name in table.columns if isinstance(name, str) and len(name) > 1]
+    if len(named) < 2 or not set(named) <= set(texts):
+        return np.zeros(len(table), bool)
+    return np.logical_and.reduce([(table[name] == name).to_numpy(bool) for name in named])
+
+
+def _require_whole_rows(layout: Layout, table: pd.DataFrame) -> None:
+    """Refuse a row that is short, where that shifts its cells or shows that the file was cut."""
+    short = table.iloc[:, -1].isna().to_numpy()
+    if (
+        layout.separator == SPACES
+        and short.any()
+        and "\\N" not in layout.text
+        and '""' not in layout.text
+    ):
+        raise DataError(
+            f"Row {table.index[np.argmax(short)]:,} has fewer than {table.shape[1]} cells, and "
+            "with spaces between them there is no telling which is missing. Fill it with NA, and "
+            "put quotation marks around names that hold spaces."
+        )
+    last = layout.text[layout.text.rfind("\n") + 1 :]
+    if short[-1:].any() and last.strip() and last.count(layout.separator) < layout.width - 1:
+        raise DataError(
+            f"Its last line, {last!r:.60}, has fewer than {layout.width} cells, so the file seems "
+            "to be cut short. Save it again, or complete or remove that line."
+        )
+
+
+def typed(column: pd.Series, layout: Layout | None) -> pd.Series:
+    """Convert a column of text if it holds only numbers, or only True and False."""
+    if layout is None or column.dtype.kind != "O":
+        return column
+    known = column[column.notna() & ~column.isin(MISSING_NUMBERS)]
+    if len(column) and column.isin(["True", "False"]).all():
+        return column == "True"
+    if not len(known) or not all(map(is_number, known.iloc[:50])):
+        return column
+    commas, points = (known.str.contains(mark, regex=False).any() for mark in ",.")
+    # 1,234 may be a thousand or just over one, and 007 is a code. Both stay text.
+    if commas and (points or (layout.separator != ";" and known.str.fullmatch(_THOUSANDS).all())):
+        return column
+    if not commas and not points and known.str.match(r"0\d").any():
+        return column
+    whole = len(known) == len(column) and known.str.fullmatch(r"[-+]?\d{1,18}").all()
+    plain = known.str.replace(",", ".", regex=False).astype(object)
+    with suppress(ValueError):
+        return plain.astype(np.int64 if whole else float).reindex(column.index)
+    return column
