@@ -21,7 +21,6 @@ import waxglm as wg
 ROOT = Path(__file__).resolve().parents[1]
 DISTANCE = "edge ~ distance"
 COVARIATES = "edge ~ distance + same(country) + total(log(population))"
-NO_LINKS = pd.DataFrame(columns=["source", "target"], dtype=int)
 
 
 def towns(n, rng, count=200, spread=0.005):
@@ -33,7 +32,7 @@ def towns(n, rng, count=200, spread=0.005):
 
 def linked(nodes, s, links):
     """Draw a Waxman graph on `nodes`, with the q that gives about that many links."""
-    empty, q = wg.Network(nodes, NO_LINKS), 1 / len(nodes) ** 2
+    empty, q = wg.Network(nodes), 1 / len(nodes) ** 2
     while (count := wg.Waxman(s=s, q=q).simulate(empty, seed=1).n_edges) < links / 10:
         q *= 10
     return wg.Waxman(s=s, q=q * links / count).simulate(empty, seed=2).edges

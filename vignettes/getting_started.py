@@ -58,4 +58,16 @@ print({name: round(1000 * each.s, 2) for name, each in fits.items()}, "per 1000 
 fits["power law"] = wg.glm("edge ~ log(distance)", net, link="cloglog")
 print(wg.compare(fits)[["aic", "weight_aic"]])
 wg.plot_fits({name: fits[name] for name in ("glm", "power law")})
+
+# %% [markdown]
+# ## A simulation
+#
+# A fit can draw new links between the same cities. The simulated network has about as many links, of
+# about the same lengths, but no hubs and no plan: that is what a Waxman graph leaves out.
+
+# %%
+simulated = fit.simulate(seed=1)
+figure, axes = plt.subplots(1, 2, figsize=(11, 3.6), layout="constrained")
+net.plot(axes[0])
+simulated.plot(axes[1])
 plt.show()

@@ -17,6 +17,7 @@ from waxglm.geometry.empirical import Empirical
 from waxglm.geometry.polygon import Polygon
 from waxglm.geometry.region import Region
 from waxglm.network import datasets
+from waxglm.network.contacts import contact_network
 from waxglm.network.network import Network
 from waxglm.network.reading.files import read_lengths, read_network
 from waxglm.results.comparison import anova, compare, plot_fits
@@ -72,6 +73,7 @@ __all__ = [
     "Waxman",
     "anova",
     "compare",
+    "contact_network",
     "datasets",
     "fit_many",
     "glm",

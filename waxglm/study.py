@@ -50,7 +50,7 @@ def study(
     n: int | Sequence[int] = 1000,
     mean_degree: float | Sequence[float] | None = None,
     q: float | Sequence[float] | None = None,
-    region: Region | Sequence[Region] = _UNIT_SQUARE,
+    region: Region | Sequence[Region] | Mapping[str, Region] = _UNIT_SQUARE,
     link: str | Sequence[str] = "log",
     estimators: str | Sequence[str] | Mapping[str, Estimator] = ("glm", "mle", "mle-e"),
     graphs: int = 100,
@@ -71,7 +71,7 @@ def study(
         The number of nodes.
     mean_degree, q : float or list, optional
         The density, as one or the other. The default is a mean degree of 3.
-    region : Region or list
+    region : Region, list, or dict by name
     link : {"log", "cloglog"} or list
     estimators : list of str, or dict
         Names in the paper's style: "glm", "mle-e" and "loglinear-e" use the nodes' positions;
@@ -104,12 +104,16 @@ def study(
     """
     chosen, graphs = _estimators(estimators), check_count("graphs", graphs, 1)
     normal_quantile(alpha)
-    settings = _settings(n, s, mean_degree, q, region, link)
+    named = (
+        region.items() if isinstance(region, Mapping) else [(repr(r), r) for r in _listed(region)]
+    )
+    titles = {id(each): name for name, each in named}
+    settings = _settings(n, s, mean_degree, q, [each for _, each in named], link)
     functions = [partial(_run, *setting, chosen, alpha) for setting in settings]
     outcomes = np.array(replicate(functions, graphs, seed, n_jobs, "study"))
     return pd.DataFrame(
         [
-            _row(*setting, name, outcomes[i, :, j])
+            {"region": titles[id(setting[1].region)]} | _row(*setting, name, outcomes[i, :, j])
             for i, setting in enumerate(settings)
             for j, name in enumerate(chosen)
         ]
@@ -181,7 +185,6 @@ def _row(n: int, model: Waxman, name: str, outcomes: np.ndarray) -> dict[str, An
     errors = table[["s", "q"]] - [model.s, model.q]
     bias, rmse, bound = errors.mean(), np.sqrt((errors**2).mean()), model.cramer_rao(n)
     return {
-        "region": repr(model.region),
         "link": model.link,
         "n": n,
         "mean_degree": round(model.mean_degree(n), 9),

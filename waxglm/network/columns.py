@@ -23,6 +23,8 @@ USUAL_NAMES = {
         "(destination|dest|end)(id)?",
         "j|v",
     ),
+    "animal": ("(animal|individual|tag)(id)?", "id"),
+    "trap": ("(trap|station)(id)?",),
     "distance": ("distance", "dist|distancekm|distkm|km|miles|length|d", "lengths|length(km|m)"),
 }
 

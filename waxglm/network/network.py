@@ -36,8 +36,8 @@ class Network:
         (with ``y`` and ``z``, or ``x1``, ``x2``, ...) in any unit. Other columns are
         node attributes. Without an id column, the index gives the ids. The points of a
         GeoDataFrame become longitudes and latitudes, unless `metric` is planar.
-    edges : DataFrame
-        One row per link, with the ids of its ends in ``source`` and ``target``.
+    edges : DataFrame, optional
+        One row per link, with the ids of its ends in ``source`` and ``target``. By default none.
     directed : bool
         Whether a link runs only from its source to its target.
     unobserved : DataFrame, optional
@@ -74,7 +74,7 @@ class Network:
     def __init__(
         self,
         nodes: pd.DataFrame,
-        edges: pd.DataFrame,
+        edges: pd.DataFrame | None = None,
         *,
         directed: bool = False,
         unobserved: pd.DataFrame | None = None,
@@ -97,6 +97,7 @@ class Network:
         )
         self._space: Space | None = space
         self._attributes = set_aside(columns, ["id", *self._coordinates]).copy()
+        edges = pd.DataFrame(columns=["source", "target"], dtype=int) if edges is None else edges
         self._links = links.resolve_links(
             edges, self._ids, self._directed, source, target, drop=unknown == "drop"
         )

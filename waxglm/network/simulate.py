@@ -41,10 +41,5 @@ def simulate_in(
     require_few_links(n * (n - 1) / (1 if directed else 2) * mean_chance)
     space = region.space(region.sample(n, rng))
     nodes = pd.DataFrame(space.values, columns=axis_names(space.values.shape[1]), copy=False)
-    network = Network(
-        nodes,
-        pd.DataFrame(columns=["source", "target"], dtype=int),
-        metric=space.metric,
-        unit=space.unit,
-    )
+    network = Network(nodes, metric=space.metric, unit=space.unit)
     return network.relinked(*draw_links(space, chance, directed, rng, jumps), directed)

@@ -54,9 +54,9 @@ def _positions(path: Any, encoding: str | None, options: dict) -> tuple[pd.DataF
     table = read_table(path, node_roles(options), ["id"], encoding)
     frame, options = node_options(table, options)
     first = frame.iloc[:, 0]
-    if options.get("id") is None and not isinstance(first.name, str):
-        if table.has_header or not all(map(is_number, first.dropna().map(str))):
-            options["id"] = first.name
+    labels = table.has_header or not all(map(is_number, first.dropna().map(str)))
+    if options.get("id") is None and not isinstance(first.name, str) and labels:
+        options["id"] = first.name
     if not table.has_header and all(options.get(key) is None for key in ("lon", "lat", "coords")):
         if options.get("id") is None:
             frame[first.name] = typed(first, table.layout)
