@@ -1,9 +1,12 @@
 import matplotlib
 import pytest
+from threadpoolctl import threadpool_limits
 
 from waxglm.fitting import from_network, routes
 
 matplotlib.use("Agg")
+# The tests already run side by side, and idle BLAS threads would spin against them.
+threadpool_limits(1, "blas")
 
 
 @pytest.fixture(autouse=True)

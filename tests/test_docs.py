@@ -6,6 +6,8 @@ import runpy
 import pytest
 from support import ROOT
 
+import waxglm as wg
+
 
 @pytest.mark.filterwarnings("ignore:.*non-interactive")
 @pytest.mark.parametrize("path", sorted(ROOT.glob("vignettes/*.py")), ids=lambda path: path.stem)
@@ -29,3 +31,10 @@ def test_examples_run_and_print_what_the_page_shows(path, capsys, tmp_path, monk
             assert all(part in printed for part in block.split("...\n"))
     for target in re.findall(r"\]\((?!https?:)([^)#]+)", text):
         assert (path.parent / target).exists()
+
+
+def test_the_api_reference_lists_every_public_name():
+    listed = re.findall(
+        r"^\.\. auto\w+:: (?:waxglm\.)?(\w+)", (ROOT / "docs/api.rst").read_text(), re.M
+    )
+    assert set(listed) == set(wg.__all__)

@@ -2,9 +2,9 @@
 # # Beyond distance
 #
 # Is the decay exponential? Do borders matter? Is it distance, or just that some places are busy? To
-# know the right answers, we use **a simulated network** of `TOWNS` towns in four countries. Links fall
-# off as a power of distance, are 2.2 times as likely within a country, and grow with population and
-# with a hidden "pull" that the analyst cannot see.
+# know the right answers, we use **a simulated network** of `TOWNS` towns in four countries. Links
+# fall off as a power of distance, are 2.2 times as likely within a country, and grow with
+# population and with a hidden "pull" that the analyst cannot see.
 
 # %%
 import os
@@ -23,10 +23,10 @@ towns = pd.DataFrame(rng.uniform(0, 1000, (TOWNS, 2)), columns=["x", "y"]).assig
     pull=rng.normal(0, 0.5, TOWNS),
 )
 pairs = wg.Network(towns).pairs()
-rate = pairs.eval(
-    "900 / @TOWNS * distance ** -0.9 * 2.2 ** (country_source == country_target)"
-    " * (population_source * population_target) ** 0.6 * exp(pull_source + pull_target)"
-)
+sizes = pairs["population_source"] * pairs["population_target"]
+rate = 900 / TOWNS * pairs["distance"] ** -0.9 * sizes**0.6
+rate *= 2.2 ** (pairs["country_source"] == pairs["country_target"])
+rate *= np.exp(pairs["pull_source"] + pairs["pull_target"])
 links = pairs.loc[rng.poisson(rate) > 0, ["source", "target"]]
 net = wg.Network(towns.drop(columns="pull"), links, unit="km", name="simulated towns")
 print(net)
@@ -34,8 +34,8 @@ print(net)
 # %% [markdown]
 # ## The shape of the decay
 #
-# These fits are not nested, so `compare` ranks them by AIC. We use the cloglog link throughout, since
-# it lets a rate grow without making a probability exceed 1.
+# These fits are not nested, so `compare` ranks them by AIC. We use the cloglog link throughout,
+# since it lets a rate grow without making a probability exceed 1.
 
 
 # %%
@@ -52,7 +52,8 @@ print(wg.compare(shapes)[["n_params", "delta_aic"]].round(1))
 wg.plot_fits(shapes)
 
 # %% [markdown]
-# The exponential is far behind, and the flexible spline stays close to the power law.
+# The exponential is far behind. The spline stays close to the power law, and beats it only because
+# it can mimic part of the effect of borders, which is still missing.
 #
 # ## Borders and sizes
 #
@@ -81,14 +82,14 @@ print(check)
 check.plot()
 
 # %% [markdown]
-# No: the real degrees are more uneven. That is the hidden pull. Node effects give every town a level
-# of its own, which also takes over the job of population.
+# No: the real degrees are more uneven. That is the hidden pull. Node effects give every town a
+# level of its own, which also takes over the job of population.
 
 # %%
 hubs = fit("log(distance) + same(country)", node_effects=True)
-print(wg.anova(gravity, hubs)[["df", "gain", "p_value"]])
+print(wg.anova({"gravity": gravity, "hubs": hubs})[["df", "gain", "p_value"]])
 print(hubs.tidy()[["term", "estimate", "conf_low", "conf_high"]].round(2))
-print(hubs.gof(99, seed=1).table["p_value"])
+print(hubs.gof(39, seed=1).table["p_value"])
 
 figure, ax = plt.subplots(layout="constrained")
 ax.scatter(0.6 * np.log(towns["population"]) + towns["pull"], hubs.node_effects["effect"], s=12)

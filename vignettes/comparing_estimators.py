@@ -1,8 +1,8 @@
 # %% [markdown]
 # # Comparing the estimators
 #
-# This repeats Figures 1 to 6 and 10 of Roughan, Tuke and Parsonage on simulated graphs. Unless stated,
-# they have 1,000 nodes of mean degree 3 on the unit square.
+# This repeats Figures 1 to 6 and 10 of Roughan, Tuke and Parsonage on simulated graphs. Unless
+# stated, they have 1,000 nodes of mean degree 3 on the unit square.
 #
 # `GRAPHS` is the number of graphs for each setting. The paper used 1,000, which takes about ten
 # minutes. With the default, an RMS error is only good to about 15%, so read the trends and not the
@@ -47,9 +47,9 @@ lines(likelihoods, "s", "ratio", axes[1], title="2. RMS error over the Cramer-Ra
 lines(by_s.eval("share = bias / bound"), "s", "share", axes[2], title="3. Bias over the bound")
 
 # %% [markdown]
-# The likelihood methods all lie near the bound. At s = 0.1 the MLEs beat it, because they cannot go
-# below 0. The unweighted regression is far worse, and biased low once its far bins run out of links.
-# Weighting removes most of that.
+# The likelihood methods all lie near the bound. At s = 0.1, `mle-e` beats it, because it cannot go
+# below 0. The unweighted regression is far worse, and biased low once its far bins run out of
+# links. Weighting removes most of that.
 #
 # ## Time, size and degree (Figures 4 and 5)
 
@@ -67,12 +67,13 @@ root = np.sqrt(by_degree.groupby("mean_degree")["c"].first())
 root.plot(ax=axes[2], style="k--", label="root of c", legend=True, grid=True)
 
 # %% [markdown]
-# The paper's GLM needed a table of all pairs, and so it recommends the MLE for all but small graphs.
-# Here both take a small fraction of a second.
+# The paper's GLM needed a table of all pairs, and so it recommends the MLE for all but small
+# graphs. Here both take a small fraction of a second.
 #
 # The paper also saw the MLE drift above the bound at high degree. The cause is that an estimator
 # that knows only the square cannot see where these particular nodes fell. That raises its variance
-# by the factor c, which its standard errors include. `mle-e` sees the nodes, and stays on the bound.
+# by the factor c, which its standard errors include. `mle-e` sees the nodes, and stays on the
+# bound.
 #
 # ## The region, and q (Figures 6 and 10)
 #
@@ -104,6 +105,6 @@ axes[2].legend()
 plt.show()
 
 # %% [markdown]
-# A small region offers few lengths to compare, so s is harder to estimate there. Shape matters less.
-# If s were known, q would be as precise as the count of 1,500 links; estimating s about doubles its
-# error.
+# A small region offers few lengths to compare, so s is harder to estimate there. Shape matters
+# less. If s were known, q would be as precise as the count of 1,500 links; estimating s about
+# doubles its error.

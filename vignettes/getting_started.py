@@ -62,8 +62,8 @@ wg.plot_fits({name: fits[name] for name in ("glm", "power law")})
 # %% [markdown]
 # ## A simulation
 #
-# A fit can draw new links between the same cities. The simulated network has about as many links, of
-# about the same lengths, but no hubs and no plan: that is what a Waxman graph leaves out.
+# A fit can draw new links between the same cities. The simulated network has about as many links,
+# of about the same lengths, but no hubs and no plan: that is what a Waxman graph leaves out.
 
 # %%
 simulated = fit.simulate(seed=1)

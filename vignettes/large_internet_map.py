@@ -1,12 +1,13 @@
 # %% [markdown]
 # # A large Internet map
 #
-# Section 6.2 of Roughan, Tuke and Parsonage fits the Mercator map of routers in the USA: 123,426 nodes
-# and 152,602 links. Their estimates of s disagreed by a factor of 2.5, and the GLM was out of reach.
+# Section 6.2 of Roughan, Tuke and Parsonage fits the Mercator map of routers in the USA: 123,426
+# nodes and 152,602 links. Their estimates of s disagreed by a factor of 2.5, and the GLM was out of
+# reach.
 #
 # **This network is simulated**, at the same size (`ROUTERS`), with the two flaws that the paper
-# describes. Routers are located only to their town, so many links have length 0. And beyond a few
-# hundred miles the chance of a link stops falling. In between, s is 6.7 per 1000 miles.
+# describes. Routers are located only to their town, so many links have length 0. And beyond 800
+# miles the chance of a link stops falling. In between, s is 6.7 per 1000 miles.
 
 # %%
 import os
@@ -25,21 +26,21 @@ nodes = towns.sample(ROUTERS, replace=True, weights=1 / np.arange(10, 3010), ran
 routers = wg.Network(nodes.reset_index(drop=True), unit="miles")
 
 
-def draw(s, chance):
-    return wg.Waxman(s=s, q=chance / ROUTERS).simulate(routers, rng).edges
+def draw(s, chance, lengths):
+    drawn = wg.Waxman(s=s, q=chance / ROUTERS).simulate(routers, rng)
+    return drawn.edges[drawn.lengths.between(*lengths)]
 
 
-regional, in_town, long_haul = draw(0.0067, 48), draw(100, 130), draw(0, 0.55)
-lengths = wg.Network(routers.nodes, long_haul, unit="miles").lengths
-links = pd.concat([regional, in_town, long_haul[lengths > 500]])
+regional, in_town = draw(0.0067, 48, (0, 800)), draw(100, 130, (0, 0))
+links = pd.concat([regional, in_town, draw(0, 0.6, (800, np.inf))])
 net = wg.Network(routers.nodes, links, unit="miles", name="simulated routers")
 print(net)
 
 # %% [markdown]
 # ## Look first
 #
-# The GLM covers all 7.6 billion pairs in about a second. Its plot shows both flaws at once: the first
-# bin lies above the line, and the far ones level off.
+# The GLM covers all 7.6 billion pairs in about a second. Its plot shows both flaws at once: the
+# first bin lies above the line, and the far ones level off.
 
 # %%
 everything = wg.glm("edge ~ distance", net)
@@ -52,7 +53,7 @@ everything.plot(["decay", "binned"])
 # estimator, by leaving out all pairs, linked or not, outside a range.
 
 # %%
-straight = (10, 500)
+straight = (10, 800)
 fits = {
     "log-linear, as Lakhina et al.": wg.loglinear(net, truncate=straight, weighted=False),
     "log-linear, weighted": wg.loglinear(net, truncate=straight),
@@ -65,13 +66,14 @@ table = pd.DataFrame({name: 1000 * fit.decay_params().loc["s"] for name, fit in 
 print(table.T.round(2))
 
 # %% [markdown]
-# The pattern is the paper's. The truncated estimates agree with each other, and here with the truth.
-# Without truncation the long links drag s far down, and a narrow interval gives no warning of it.
+# The pattern is the paper's. The truncated estimates agree with each other, and here with the
+# truth. Without truncation the long links drag s far down, and a narrow interval gives no warning
+# of it.
 #
 # The GLM can go further, and describe the flaws instead of cutting them off.
 
 # %%
-formula = "edge ~ np.minimum(distance, 500) + I(distance == 0) + I(distance > 500)"
+formula = "edge ~ np.minimum(distance, 800) + I(distance == 0) + I(distance > 800)"
 bent = wg.glm(formula, net)
 print(bent.tidy()[["term", "estimate", "std_error"]])
 wg.plot_fits({"one exponential": everything, "in three parts": bent})
@@ -80,9 +82,9 @@ plt.show()
 # %% [markdown]
 # ## Lengths only
 #
-# Suppose that we had only the links' lengths, and a rough outline of the country. The work then grows
-# with the links alone, but the outline must stand for where the routers are. The distances among a
-# random 2,000 of them are another way to say that.
+# Suppose that we had only the links' lengths, and a rough outline of the country. The work then
+# grows with the links alone, but the outline must stand for where the routers are. The distances
+# among a random 2,000 of them are another way to say that.
 
 # %%
 some = net.subset(net.nodes["id"].sample(2000, random_state=1))
@@ -95,13 +97,14 @@ for name, region in regions.items():
     print(f"{name}: s = {1000 * fit.s:.2f} per 1000 miles")
 
 # %% [markdown]
-# Both come near, but each is off by more than the truncated fits above: the towns do not fill the
-# rectangle evenly, and a sample of routers has noise of its own.
+# Both come near the truth, because over a short range only the local spread of the towns matters.
+# Real routers hug the coasts, and there the second way is the safer.
 #
 # ## On a cluster
 #
-# Bootstraps, studies and exact passes over all pairs go through joblib, so Dask can spread them. This
-# part needs `pip install "waxglm[dask]"`. Give `Client` your scheduler's address to use a real cluster.
+# Bootstraps, studies and exact passes over all pairs go through joblib, so Dask can spread them.
+# This part needs `pip install "waxglm[dask]"`. Give `Client` your scheduler's address to use a real
+# cluster.
 
 # %%
 try:
@@ -109,5 +112,6 @@ try:
 except ImportError:
     print("Dask is not installed, so this part is skipped.")
 else:
+    part = wg.mle(net.subset(range(6000)))
     with Client(processes=False, dashboard_address=None), joblib.parallel_config(backend="dask"):
-        print(wg.mle(net.subset(range(20_000))).bootstrap(10, seed=1))
+        print(part.bootstrap(20, seed=1))

@@ -1,9 +1,9 @@
 # %% [markdown]
 # # Robustness
 #
-# From link lengths alone, `mle` must be told the region. What if that is wrong, or the model is? This
-# repeats Figures 7 to 9 of Roughan, Tuke and Parsonage, on simulated graphs with 1,000 nodes of mean
-# degree 3.
+# From link lengths alone, `mle` must be told the region. What if that is wrong, or the model is?
+# This repeats Figures 7 to 9 of Roughan, Tuke and Parsonage, on simulated graphs with 1,000 nodes
+# of mean degree 3.
 #
 # `GRAPHS` is the number of graphs for each setting. The paper used 1,000, which takes about five
 # minutes; [the page on the paper](../docs/paper.md) has that run.
@@ -22,8 +22,8 @@ shared = {"graphs": GRAPHS, "seed": 1, "n_jobs": -1}
 # %% [markdown]
 # ## The wrong shape (Figure 7)
 #
-# The three regions all have an area of 1. A link that is too long for the assumed region would be an
-# error, so each fit uses only the links that its region could hold.
+# The three regions all have an area of 1. A link that is too long for the assumed region would be
+# an error, so each fit uses only the links that its region could hold.
 
 # %%
 shapes = {
@@ -95,7 +95,7 @@ axes[1].set(title="9. DASTB graphs", ylabel="bias of s (%)")
 plt.show()
 
 # %% [markdown]
-# While q is small the two curves all but coincide. Steep decay needs a large q to keep the degree at
-# 3, the DASTB curve then flattens near distance 0, and the Waxman estimate is a few percent low.
+# While q is small the two curves all but coincide. Steep decay needs a large q to keep the degree
+# at 3, the DASTB curve then flattens near distance 0, and the Waxman estimate is a few percent low.
 #
 # If you have the nodes' positions, leave out `region=`, and the first two problems do not arise.

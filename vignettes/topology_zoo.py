@@ -1,8 +1,8 @@
 # %% [markdown]
 # # The Topology Zoo
 #
-# Table 3 of Roughan, Tuke and Parsonage estimates s for seven operators' backbones. Six of them ship
-# with waxglm; the seventh, Colt, has nodes that the public file does not locate.
+# Table 3 of Roughan, Tuke and Parsonage estimates s for seven operators' backbones. Six of them
+# ship with waxglm; the seventh, Colt, has nodes that the public file does not locate.
 
 # %%
 import matplotlib.pyplot as plt
@@ -31,8 +31,8 @@ print(table.round(2))
 #
 # Three of the networks have several nodes in one city. The paper's figures keep the links of length
 # zero in the mean length, but leave the pairs at distance zero out of the distances on offer. Links
-# then look shorter, against the alternatives, than they are, and s comes out too high. We can do the
-# same by giving `mle` the lengths, and those distances as its region.
+# then look shorter, against the alternatives, than they are, and s comes out too high. We can do
+# the same by giving `mle` the lengths, and those distances as its region.
 
 
 # %%

@@ -2,8 +2,9 @@
 # # Which model?
 #
 # Any random graph model gives your network some probability, and the model that gives it the most
-# explains it best. That idea, from Bezáková, Kalai and Santhanam, needs no choice of features to match.
-# A score is the number of bits that a model needs to write down one link, so lower is better.
+# explains it best. That idea, from Bezáková, Kalai and Santhanam, needs no choice of features to
+# match. A score is the number of bits that a model needs to write down one link, so lower is
+# better.
 
 # %%
 import os
@@ -18,9 +19,10 @@ print(ranking.summary())
 ranking.plot()
 
 # %% [markdown]
-# Tata's Indian backbone is plainly spatial: knowing where the cities are saves over three bits a link.
-# Of the models that see only the links, the small world does best, since it can place neighbours near
-# each other on its grid. Preferential attachment has no hubs to explain, and does worse than chance.
+# Tata's Indian backbone is plainly spatial: knowing where the cities are saves over three bits a
+# link. Of the models that see only the links, the small world does best, since it can place
+# neighbours near each other on its grid. Preferential attachment has no hubs to explain, and does
+# worse than chance.
 #
 # The small world has to average over all the places that the nodes could have. Its single best
 # embedding is a by-product, and makes a kind of map from the links alone.
@@ -37,7 +39,7 @@ ranking.embedding.plot(axes[1])
 # largest graph had 11,080 nodes, which takes about a minute for each ranking.
 
 # %%
-NODES = int(os.environ.get("NODES", "196"))
+NODES = int(os.environ.get("NODES", "144"))
 origins = {
     "from er": wg.ErdosRenyi(4 / NODES),
     "from pa": wg.PreferentialAttachment(p=0.65, gamma=0.7),

@@ -2,8 +2,8 @@
 # # Wildlife contacts
 #
 # Davis et al. (2014) trapped field voles on a grid, linked those that were caught in the same trap,
-# and found that contacts become more local as the population grows. Section 6.1 of Roughan, Tuke and
-# Parsonage repeats that with the Waxman model.
+# and found that contacts become more local as the population grows. Section 6.1 of Roughan, Tuke
+# and Parsonage repeats that with the Waxman model.
 #
 # **The records below are simulated**, to the same design: 10 x 10 traps, 5 m apart, and a graph for
 # each of `PERIODS` periods (the study had 32 at each site). We build in that voles roam less when
@@ -40,7 +40,8 @@ print(captures.head())
 # %% [markdown]
 # ## From captures to graphs
 #
-# `contact_network` links the animals that shared a trap, and places each at the mean of its captures.
+# `contact_network` links the animals that shared a trap, and places each at the mean of its
+# captures.
 
 # %%
 nets = {
@@ -70,7 +71,8 @@ print(excess.T.describe().loc[["min", "50%", "max"]].round(1))
 
 # %% [markdown]
 # Distance matters in every period, and DASTB beats Waxman in every one. Close neighbours are almost
-# sure to share a trap, so the real curve is flat near 0, which an exponential with q <= 1 cannot be.
+# sure to share a trap, so the real curve is flat near 0, which an exponential with q <= 1 cannot
+# be.
 #
 # ## Decay against density
 
@@ -85,7 +87,7 @@ for name, table in {"DASTB (cloglog)": dastb, "Waxman (mle)": waxman}.items():
     ax.errorbar(table["n_nodes"], table["s"], bars, fmt="o", label=f"{name}, r = {r:.2f}")
     print(f"{name}: the correlation of s with the number of voles is {r:.2f}")
 ax.set(xlabel="voles caught", ylabel="s (per m), with 95% interval", title="Simulated voles")
-ax.legend()
+ax.legend(loc="upper left")
 plt.show()
 
 # %% [markdown]
@@ -93,5 +95,5 @@ plt.show()
 # more voles, the steeper the decay. So crowding mixes a population less than its density suggests.
 #
 # One caution holds for real records too. A vole's place and its links both come from the same
-# captures, which by itself makes close pairs look linked. Compare s between periods, and do not read
-# it as a rate of movement.
+# captures, which by itself makes close pairs look linked. Compare s between periods, and do not
+# read it as a rate of movement.

@@ -238,3 +238,38 @@ HUBS = with_hubs(40)
 def test_refusals(terms, data, options, error, cause):
     with pytest.raises(error, match=cause):
         wg.glm(f"edge ~ {terms}", data, link="cloglog", node_effects=True, **options)
+
+
+@pytest.mark.parametrize("net", [STAR, PATH], ids=["star", "path"])
+def test_the_log_link_reports_a_perfect_fit_as_separation(net):
+    with pytest.raises(wg.EstimationError, match="separation"):
+        wg.glm("edge ~ distance", net, node_effects=True)
+
+
+def test_ids_in_the_index_keep_their_effects():
+    pairs = HUBS.pairs().set_index(["source", "target"])
+    fit = wg.glm("edge ~ distance", pairs, link="cloglog", node_effects=True)
+    pd.testing.assert_series_equal(fit.predict(pairs), fit.fittedvalues)
+
+
+def test_effects_that_grow_without_limit_leave_the_slope_alone():
+    # The five hubs are all linked, and the leaves link only to hubs.
+    rng = np.random.default_rng(0)
+    links = [(a, b) for a in range(5) for b in range(a)]
+    links += [(leaf, hub) for leaf in range(5, 45) for hub in rng.choice(5, 2, replace=False)]
+    net = wg.Network(waxman_tables(45)[0], pd.DataFrame(links, columns=["source", "target"]))
+    options = {"link": "logit", "node_effects": True, "cov_type": "model"}
+    fit = wg.glm("edge ~ distance", net, **options)
+    expected = wg.glm("edge ~ distance", net.pairs().query("source < 5 <= target"), **options)
+    assert (fit.s, fit.bse["distance"]) == pytest.approx(
+        (expected.s, expected.bse["distance"]), 1e-4
+    )
+    assert "without limit" in " ".join(str(fit.summary()).split())
+
+
+def test_gof_does_not_reject_true_models_for_their_twice_counted_noise():
+    for seed in range(3):
+        net = with_hubs(100, q=0.12, seed=seed)
+        fit = wg.glm("edge ~ distance", net, link="cloglog", node_effects=True)
+        row = fit.gof(39, seed=0).table.loc["components"]
+        assert abs(row["observed"] - row["mean"]) < (row["high"] - row["low"]) / 2

@@ -153,6 +153,8 @@ def test_a_fit_predicts_new_pairs_in_another_process():
         ("same(group, size)", "one value for each node"),
         ("total(same(group))", "one value for each node"),
         ("total(log(size - 1))", "undefined for .* pairs .*nodes"),
+        ("total(size.rank())", "column of the node table"),
+        ("distance - offset(total(size))", "sign inside"),
         ("distance:offset(total(size))", "term of its own"),
         ("I(2 * offset(distance))", "term of its own"),
         ("offset(distance) - 1", "nothing is left"),

@@ -258,3 +258,55 @@ def test_a_damaged_file_gives_a_network_or_a_data_error(tmp_path, name):
             assert name in str(error)
             outcomes.add("refused")
     assert outcomes == {"read", "refused"}
+
+
+CHAIN = "0,1,0\n1,0,1\n0,1,0\n"
+PLACES = "x,y\n0,0\n3,0\n3,4\n"
+
+
+@pytest.mark.parametrize(
+    ("matrix", "positions"),
+    [
+        ("0,1,2\n" + CHAIN, PLACES),
+        ('"","V1","V2","V3"\n"1",0,1,0\n"2",1,0,1\n"3",0,1,0\n', PLACES),
+        (CHAIN.replace("0", "FALSE").replace("1", "TRUE"), PLACES),
+        ("NA,1,0\n1,NA,1\n0,1,NA\n", PLACES),
+        ("%%MatrixMarket matrix coordinate integer symmetric\n3 3 2\n2 1 1\n3 2 1\n", PLACES),
+        (",1,2,3\n1,0,1,0\n2,1,0,1\n3,0,1,0\n", ",site,x,y\n1,3,3,4\n2,1,0,0\n3,2,3,0\n"),
+        (",11,25,37\n11,0,1,0\n25,1,0,1\n37,0,1,0\n", "37,3.5,4\n11,0.5,0\n25,3.5,0\n"),
+    ],
+)
+def test_matrices_as_programs_save_them(tmp_path, matrix, positions):
+    (tmp_path / "p.csv").write_text(positions)
+    assert read(tmp_path, "m.txt", matrix, positions=tmp_path / "p.csv").lengths.tolist() == [3, 4]
+
+
+def test_one_wrong_label_is_an_error_and_not_a_match_by_position(tmp_path):
+    (tmp_path / "p.csv").write_text("city,x,y\nC,3,4\nA,0,0\nBee,3,0\n")
+    with pytest.raises(wg.DataError, match="first: 'B'"):
+        read(tmp_path, "m.csv", ",A,B,C\nA,0,1,0\nB,1,0,1\nC,0,1,0\n", positions=tmp_path / "p.csv")
+
+
+def test_gml_numbers_keep_their_exponents(tmp_path):
+    text = 'graph [ node [ id 1 x 1e-05 label "2e5" ] node [ id 2 x 3e+05 ] ]'
+    nodes = read(tmp_path, "a.gml", text).nodes
+    assert (nodes["x"].tolist(), nodes["label"][0]) == ([1e-5, 3e5], "2e5")
+
+
+def test_geojson_features_keep_their_ids(tmp_path):
+    pytest.importorskip("geopandas")
+    features = [
+        {
+            "type": "Feature",
+            "id": k,
+            "properties": {},
+            "geometry": {"type": "Point", "coordinates": [x, 0]},
+        }
+        for k, x in [(2, 10), (0, 0), (1, 1)]
+    ]
+    (path := tmp_path / "n.geojson").write_text(
+        json.dumps({"type": "FeatureCollection", "features": features})
+    )
+    assert read(tmp_path, "l.csv", "from,to\n0,1\n", nodes=path).lengths[0] == pytest.approx(
+        111.2, abs=0.05
+    )

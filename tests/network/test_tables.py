@@ -163,6 +163,9 @@ PLAIN = "id,x,y\n1,0,0\n2,3,4\n10,3,0\n"
         ("source,target\n1,2\n2,10\n", "id,x,y\n1.0,0,0\n2.0,3,4\n10.0,3,0\n"),
         ("1 2\n2\t10\n", PLAIN + "hub,9,9\n"),
         ("1 2 0.5\n2 10 1.5\n", PLAIN),
+        ("1 2 {}\n2 10 {'weight': 3}\n", PLAIN),
+        ("V1,V2\n1,2\n2,1e+01\n", PLAIN),
+        (f"{1:.18e} {2:.18e}\n{2:.18e} {10:.18e}\n", PLAIN),
     ],
 )
 def test_ids_join_whatever_became_of_their_type(links, nodes, read):
@@ -253,6 +256,12 @@ def test_a_column_may_state_the_direction(read):
         ("1 2\n", "id,x,y\n1,0,5,0,5\n2,3,5,4,5\n", "decimal"),
         ("1 2\n", "id\tx\ty\n1\t1,200\t5\n2\t3,400\t6\n", "must hold numbers.*'1,200'"),
         ("1 2\n", "id,x,y\n1,0,0\n1,3,4\n", "repeat an id"),
+        ("1 2\n", ",site,x,y\n0,1,0,0\n1,2,3,0\n2,3,3,4\n", "may mean the column 'site'"),
+        ("1 2\n", "id;x;y\n1;1.200;0,5\n2;900;0,5\n", "'1.200'.*thousands"),
+        ("1 2\n", "id,x (km),y (km),z (m)\n1,0,0,9\n2,3,4,9\n", "different units"),
+        ("source,target,edge\n1,2,1\n1,3,0\n", None, "lists pairs"),
+        ("source,target,type\n1,2,Directed\n2,1,\n", None, "some links as directed"),
+        ('source,target\nA,"B\nB,C\nC,"D\nD,E\n', None, "quotation mark"),
     ],
 )
 def test_what_is_broken_or_ambiguous_is_an_error_that_names_the_file(links, nodes, cause, read):
@@ -296,6 +305,7 @@ def test_lengths(tmp_path):
         ("Cable lengths\nkm\n0.5\n1.25\n", None),
         ("from;to;Length (km)\na;b;0,5\nb;c;1,25\n", None),
         ("a b 0.5\nb c 1.25\n", 2),
+        (",0\n0,0.5\n1,1.25\n", 1),
     ]:
         path.write_text(text, encoding="utf-8")
         assert wg.read_lengths(path, column).tolist() == [0.5, 1.25]
@@ -303,6 +313,7 @@ def test_lengths(tmp_path):
         ("0,5\n1,25\n", "decimal"),
         ("length\n0,5\n1,25\n", "decimal"),
         ("1\n-2\n", "row 2"),
+        ("<0.1\n2\n", "<0.1"),
     ]:
         path.write_text(text)
         with pytest.raises(wg.DataError, match=cause):

@@ -107,3 +107,26 @@ def test_a_seed_gives_one_score_for_any_number_of_workers(model):
         model.score(net, s, effort=0.1, n_jobs=j) for s, j in [(1, 1), (1, 2), (2, 2)]
     )
     assert one == two != other
+
+
+def test_a_lattice_is_found_and_scored():
+    side, lattice = 12, nx.grid_2d_graph(12, 12)
+    row = wg.rank_models(lattice, seed=1, models=["sw", "er"], effort=0.1).table.loc["sw"]
+    # With alpha near 1 and beta high, the eight natural placings hold all the probability.
+    exact = (np.log2(np.arange(1, side**2 + 1)).sum() - 3) / lattice.number_of_edges()
+    assert row["rank"] == 1
+    assert row["score"] == pytest.approx(exact, abs=0.01)
+
+
+@either_way
+def test_loosening_ties_against_all_placings(directed):
+    graph, rng = (
+        Graph.of(nx.gnm_random_graph(7, 9, seed=2, directed=directed)),
+        np.random.default_rng(0),
+    )
+    weights = [
+        GridChain(Grid(graph), 0.5, 1.5, np.arange(9)).release(3000, rng) for _ in range(150)
+    ]
+    exact = wg.SmallWorld(0.5, 1.5, directed).score(graph).llf
+    # A run's log-weight has a standard deviation of about 0.8, with a long upper tail.
+    assert np.log(np.mean(np.exp(weights))) == pytest.approx(exact, abs=0.35)

@@ -98,6 +98,7 @@ def _with_source(command: argparse.ArgumentParser) -> Callable[..., object]:
     add("--nodes", metavar="FILE", help="the table of nodes, for a list of links")
     add("--positions", metavar="FILE", help="the coordinates, for an adjacency matrix")
     add("--distances", metavar="FILE", help="the distance matrix, for an adjacency matrix")
+    add("--ids", metavar="FILE", help="a label for each row of an adjacency matrix")
     for role in commands.COLUMNS:
         add(
             f"--{role}",

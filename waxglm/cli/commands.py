@@ -85,8 +85,8 @@ def simulate(args: argparse.Namespace) -> None:
 
 
 def _load(args: argparse.Namespace) -> wg.Network:
-    keys = "nodes", "positions", "distances", "coords", "directed", "encoding", "metric", "unit"
-    options = {key: vars(args)[key] for key in keys}
+    keys = "nodes positions distances ids coords directed encoding metric unit"
+    options = {key: vars(args)[key] for key in keys.split()}
     options |= {role: vars(args)[f"{role}_column"] for role in COLUMNS}
     network = _open(args.source, unknown=args.unknown, **options)
     return network.subset(linked=True) if args.linked else network

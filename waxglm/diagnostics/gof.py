@@ -9,17 +9,18 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from waxglm.diagnostics.rates import length_quantiles
-from waxglm.errors import UndefinedError
+from waxglm.errors import DataError, EstimationError, UndefinedError
 from waxglm.fitting.fit import Fit
 from waxglm.fitting.from_lengths import Lengths
 from waxglm.fitting.replicates import replicate
-from waxglm.fitting.simulate import simulate_links
+from waxglm.fitting.simulate import resample, simulate_links
 from waxglm.geometry.lengths import FUZZ
-from waxglm.geometry.region import Seed
+from waxglm.geometry.region import Seed, generator
 from waxglm.pairs.blocks import Block
 
 DISTRIBUTIONS = ("degree", "length")
 
+_REFITS, _DRAWS_PER_REFIT = 20, 3
 _LENGTH_LEVELS = np.arange(1, 20) / 20
 
 
@@ -92,8 +93,13 @@ def compare_with_simulations(fit: Fit, draws: int, seed: Seed, n_jobs: int | Non
         pairs = observed.network if isinstance(observed, Lengths) else fit.pairs
         assert pairs is not None
         own = _features(pairs.links()[0], n, grid)
-    (others,) = replicate([partial(_simulated, fit, n, grid, most)], draws, seed, n_jobs, "gof")
-    features = {name: [graph[name] for graph in (own, *others)] for name in own}
+    rng = generator(seed)
+    (others,) = replicate([partial(_simulated, fit, n, grid, most)], draws, rng, n_jobs, "gof")
+    rounds: list = []
+    if fit.effects is not None:
+        (rounds,) = replicate([partial(_again, fit, n, grid)], _REFITS, rng, n_jobs, "gof, refits")
+    graphs = [own, *others, *(graph for each in rounds for graph in each)]
+    features = {name: [graph[name] for graph in graphs] for name in own}
     grids = {} if grid is None else {"length": grid}
     if n is not None:
         size = max(map(len, features["degree"]))
@@ -101,7 +107,31 @@ def compare_with_simulations(fit: Fit, draws: int, seed: Seed, n_jobs: int | Non
             np.pad(row, (0, size - len(row)), "edge") for row in features["degree"]
         ]
         grids["degree"] = np.arange(size)
-    return Comparison({name: np.array(rows) for name, rows in features.items()}, grids)
+    return Comparison({name: _centred(name, rows, draws) for name, rows in features.items()}, grids)
+
+
+def _again(
+    fit: Fit, n: int | None, grid: np.ndarray | None, rng: np.random.Generator
+) -> list[dict]:
+    """Measure a simulated graph, and then some that are simulated from the fit to it."""
+    try:
+        refit = fit.refit(resample(fit, rng), "model")
+    except (EstimationError, DataError):
+        return []
+    first = _features(refit.pairs.links()[0], n, grid)
+    return [first, *(_simulated(refit, n, grid, None, rng) for _ in range(_DRAWS_PER_REFIT))]
+
+
+def _centred(name: str, rows: list, draws: int) -> np.ndarray:
+    """Take off the simulated graphs what `_again` shows that fitting and simulating adds.
+
+    Node effects take the noise in the degrees for real, and a simulation adds as much again.
+    """
+    values, later = np.split(np.array(rows, float), [1 + draws])
+    if len(later):
+        later = later.reshape(-1, 1 + _DRAWS_PER_REFIT, *values.shape[1:])
+        values[1:] -= (later[:, 1:].mean(axis=1) - later[:, 0]).mean(axis=0)
+    return np.maximum.accumulate(values.clip(0, 1), axis=1) if name in DISTRIBUTIONS else values
 
 
 def _simulated(

@@ -33,7 +33,7 @@ class Formula:
                 'It comes first, as in glm("edge ~ distance", net).'
             )
         with explained(text):
-            _refuse_idle_powers(parse_formula(text))
+            _refuse_idle_operators(parse_formula(text))
             model = patsy.ModelDesc.from_formula(text)
             left, right = (
                 [tuple(Factor.read(f.code, columns) for f in term.factors) for term in side]
@@ -135,12 +135,18 @@ def explained(text: str) -> Iterator[None]:
         raise DataError(f"The formula {text!r} failed: {reason}.") from error
 
 
-def _refuse_idle_powers(node: Any) -> None:
+def _refuse_idle_operators(node: Any) -> None:
     if node.type == "**" and node.args[0].type == "PYTHON_EXPR":
         base = node.args[0].token.extra
         raise DataError(
             f"In a formula, {base}**2 means {base} crossed with itself, which is just {base}. "
             f"For a power, write I({base}**2)."
         )
+    last = node.args[-1] if node.type == "-" else None
+    if last and last.type == "PYTHON_EXPR" and last.token.extra.startswith("offset("):
+        raise DataError(
+            f"In a formula, a minus sign removes a term, so - {last.token.extra} would do "
+            "nothing. Put the sign inside, as in + offset(-x)."
+        )
     for child in node.args:
-        _refuse_idle_powers(child)
+        _refuse_idle_operators(child)

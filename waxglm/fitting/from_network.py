@@ -17,10 +17,10 @@ from waxglm.network.columns import first_row
 from waxglm.network.located import MAX_PAIR_ROWS, Located
 from waxglm.network.network import Network
 from waxglm.pairs.blocks import BLOCK_PAIRS, Block, row_ranges
-from waxglm.pairs.sampling import MAX_LINKS
 from waxglm.pairs.workers import added, progress, spread
 
 MAX_EXACT_PAIRS = 500_000_000
+MAX_SAMPLE = 40_000_000
 
 _MOST_TASKS = 64
 
@@ -38,7 +38,7 @@ class Budget:
         """Check an estimator's arguments."""
         if check_flag("exact", exact) and sample is not None:
             raise DataError("Pass either exact=True or sample=, but not both.")
-        sample = None if sample is None else check_count("sample", sample, 1000, 0.8 * MAX_LINKS)
+        sample = None if sample is None else check_count("sample", sample, 1000, MAX_SAMPLE)
         return cls(bool(exact), sample, int(generator(seed).integers(2**63)))
 
 

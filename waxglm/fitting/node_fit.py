@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from waxglm.errors import DataError
+from waxglm.errors import DataError, EstimationError
 from waxglm.fitting.design import Predictors
 from waxglm.fitting.effects import places
 from waxglm.fitting.estimate import Estimate
@@ -13,6 +13,9 @@ from waxglm.fitting.links import POISSON
 from waxglm.fitting.node_likelihood import NodeLikelihood, along
 from waxglm.fitting.observed import Observed
 from waxglm.pairs.blocks import Block
+
+# A slope with this variance, per standard deviation of its term over the links, is unknown.
+_LOST = 1e5
 
 
 def check_node_effects(observed: Observed) -> None:
@@ -42,6 +45,11 @@ def maximum_with_effects(likelihood: Likelihood) -> Estimate:
     # At p = 1 the information is infinite. That of a Poisson count is never above the true one.
     link = POISSON if at_boundary else likelihood.link
     influence, covariance = model.influence(best, np.exp if at_boundary else link.information)
+    if covariance.diagonal()[1:].max(initial=0) > _LOST:
+        raise EstimationError(
+            "No finite estimate exists, because of separation: together with the node effects, "
+            "the terms can mark out the links. Drop a term or the node effects, or fit more data."
+        )
     columns = np.ascontiguousarray(influence.T)
 
     def score(block: Block, x: Predictors) -> np.ndarray:
@@ -50,6 +58,6 @@ def maximum_with_effects(likelihood: Likelihood) -> Estimate:
         return np.array([slope * along(column, matrix, ends) for column in columns]).T
 
     theta, effects = model.to_theta @ vector, model.effects(vector)
-    return Estimate(
-        theta, score, np.eye(len(theta)), covariance, at_boundary, llf=best.value, effects=effects
-    )
+    details = {"unbounded": bool(covariance[0, 0] > 100)}
+    bread = np.eye(len(theta))
+    return Estimate(theta, score, bread, covariance, at_boundary, details, best.value, effects)

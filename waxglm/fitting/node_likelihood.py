@@ -20,6 +20,9 @@ _LONGEST_STEP = 3.0
 _DRIFT = 0.03
 _FIRST_BARRIER, _LAST_BARRIER = 0.03, 1e-9
 _ON_BOUNDARY = 1e-6
+_PERFECT = 1e-3
+# Effects that grow without limit keep this much information, so that the slopes' can be found.
+_LEAST_INFORMATION = 1e-8
 
 
 @dataclass(frozen=True, eq=False)
@@ -152,6 +155,12 @@ class NodeLikelihood:
             weight = point.link_weight + force / slack
             step = Curvature(point.sifted, links, weight, ridge, springs).solve(gradient)
             gain, rise = gradient @ step, links @ step
+            if point.value > -_PERFECT and not len(springs):
+                raise EstimationError(
+                    "No finite estimate exists, because of separation: the node effects, with "
+                    f"{listing(self.likelihood.design.names)}, can fit every pair exactly, as in "
+                    "a star or a chain. Fit without them."
+                )
             if gain < 1e-10 and barrier <= _LAST_BARRIER:
                 self._require_settled(step)
                 return point
@@ -193,8 +202,9 @@ class NodeLikelihood:
         sifted = self.likelihood.total(
             lambda rows: added(sieve.sift(x, ends, weigh(eta)) for x, ends, eta, _ in pairs(rows))
         )
-        nothing = np.zeros(self.links.shape[0]), np.zeros(len(goal)), self.to_theta[:0]
-        curvature = Curvature(sifted, self.links, *nothing)
+        ridge = _LEAST_INFORMATION * (np.arange(len(goal)) >= self.terms)
+        unweighted = np.zeros(self.links.shape[0])
+        curvature = Curvature(sifted, self.links, unweighted, ridge, self.to_theta[:0])
         answer, missing = np.zeros_like(goal), goal
         for _ in range(50):
             change = np.column_stack([curvature.solve(column, 1e-8) for column in missing.T])
@@ -204,6 +214,7 @@ class NodeLikelihood:
                 return answer + change, (covariance + covariance.T) / 2
             answer = answer + change
             missing = goal - self.likelihood.total(partial(_times, pairs, weigh, answer))[0]
+            missing -= ridge[:, None] * answer
         raise EstimationError(
             "The data barely constrain the terms beside the node effects, so they have no "
             "standard errors. Use fewer terms, or more data."

@@ -21,6 +21,7 @@ from waxglm.fitting.likelihood import Likelihood
 from waxglm.fitting.links import LINKS, Link
 from waxglm.fitting.observed import Observed, Truncation, Window
 from waxglm.fitting.rows import Rows
+from waxglm.fitting.terms import PAIR_FUNCTIONS
 from waxglm.network.columns import column_unit, find_column
 from waxglm.network.network import Network
 
@@ -142,6 +143,12 @@ def _design(observed: Observed) -> tuple[Observed, Design, bool]:
     design = Design(formula, routes.lesson_of(observed))
     row_by_row = formula.smooth or design.is_row_by_row(next(observed.lesson()))
     if not row_by_row:
+        for factor in formula.factors:
+            if factor.steps is None and factor.calls & {*PAIR_FUNCTIONS}:
+                raise DataError(
+                    f"{factor.code} may look at a whole column, which here has each node once for "
+                    "every pair. Work the value out as a column of the node table, and use that."
+                )
         observed = observed.in_one_block()
         design = Design(formula, observed.lesson)
     return observed, design, row_by_row

@@ -7,14 +7,13 @@ import numpy as np
 import pandas as pd
 
 from waxglm.fitting.design import evaluate
-from waxglm.fitting.from_network import NetworkPairs, network_pairs
+from waxglm.fitting.from_network import MAX_SAMPLE, NetworkPairs, network_pairs
 from waxglm.fitting.from_sample import SampledPairs
 from waxglm.fitting.from_summary import SummarisedPairs
 from waxglm.fitting.observed import Observed
 from waxglm.geometry.metrics import Given
 from waxglm.network.located import MAX_PAIR_ROWS
 from waxglm.pairs.blocks import BLOCK_PAIRS, COMPILE_FROM_PAIRS, Block, PairSet
-from waxglm.pairs.sampling import MAX_LINKS
 from waxglm.pairs.summary import DistanceSummary
 from waxglm.pairs.thinning import Thinning, Tree
 
@@ -44,7 +43,7 @@ def pair_by_pair(pairs: NetworkPairs) -> Observed:
     """Return the pairs themselves, or a sample of them if they are too many."""
     size = pairs.budget.sample
     if size is None and not pairs.is_affordable:
-        size = min(max(SAMPLE_PER_LINK * len(pairs.lengths()), LEAST_SAMPLE), MAX_LINKS * 4 // 5)
+        size = min(max(SAMPLE_PER_LINK * len(pairs.lengths()), LEAST_SAMPLE), MAX_SAMPLE)
     return pairs if size is None or size >= pairs.about.n_pairs else _sample(pairs, size)
 
 

@@ -126,7 +126,7 @@ def _meetings(visits: pd.DataFrame, within: Any) -> pd.DataFrame:
 
 
 def _centres(space: Any, who: np.ndarray) -> np.ndarray:
-    """Return each animal's mean place. On the globe, that of directions copes with the date line."""
+    """Return each animal's mean place. On the globe, a mean direction spans the date line."""
     if not isinstance(space, Globe):
         return pd.DataFrame(space.values).groupby(who).mean().to_numpy()
     x, y, z = pd.DataFrame(space.chords.values).groupby(who).mean().to_numpy().T

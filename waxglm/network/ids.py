@@ -10,6 +10,7 @@ import pandas as pd
 from waxglm.errors import quote
 
 _WHOLE = r"^(-?\d+)[.,]0+$"
+_SAVED = r"\d\.\d{15,}e\+\d\d"  # numpy.savetxt
 
 
 def as_text(ids: pd.Series) -> pd.Series:
@@ -20,6 +21,8 @@ def as_text(ids: pd.Series) -> pd.Series:
     if pd.api.types.infer_dtype(ids) != "string":
         return ids.astype(object).map(_text, na_action="ignore")
     known = ids.dropna()
+    if len(known) and re.fullmatch(_SAVED, known.iloc[0]) and known.str.fullmatch(_SAVED).all():
+        return as_text(ids.astype(float))
     floated = known.iloc[:1].str.match(_WHOLE).all() and known.str.match(_WHOLE).all()
     return ids.str.replace(_WHOLE, r"\1", regex=True) if floated else ids
 
@@ -32,7 +35,7 @@ def positions_of(ends: pd.Series, ids: pd.Index) -> np.ndarray:
         codes, distinct = pd.factorize(ends.iloc[lost].astype(object))
         texts = pd.Index([_text(node) for node in ids], dtype=object)
         if texts.is_unique:
-            wanted = [re.sub(_WHOLE, r"\1", _text(value)) for value in distinct]
+            wanted = [_unfloated(_text(value)) for value in distinct]
             found[lost] = texts.get_indexer(pd.Index(wanted, dtype=object))[codes]
     return found
 
@@ -48,6 +51,11 @@ def near_miss(unknown: pd.Series, ids: pd.Index) -> str | None:
         if loosely(value) in known:
             return f"{quote(value)} looks like the node {quote(known[loosely(value)])}"
     return None
+
+
+def _unfloated(text: str) -> str:
+    exponent = re.fullmatch(r"\d(\.\d+)?e\+\d\d", text)  # As R and numpy write some.
+    return _text(float(text)) if exponent else re.sub(_WHOLE, r"\1", text)
 
 
 def _text(value: Any) -> str:

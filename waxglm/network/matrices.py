@@ -73,6 +73,12 @@ def keyed_positions(positions: Any, column: Hashable, adjacency: Any) -> Any:
             c for c in positions if isinstance(c, str) and not re.match(r"(?i)[xyz]\d*$|lon|lat", c)
         ]
         column = next((c for c in others if set(positions[c].map(str)) == labels), None)
+        # Text that matches only in part must end in an error, not in a match by position.
+        loose = {label.lower() for label in labels}
+        texts = {
+            c: positions[c].map(str).str.lower() for c in others if positions[c].dtype.kind == "O"
+        }
+        column = column or next((c for c, t in texts.items() if t.isin(loose).mean() > 0.5), None)
     return (
         positions.set_axis(positions.index.to_flat_index())
         if column is None
@@ -128,8 +134,8 @@ def adjacency_links(
     if missing.any() and ((linked | missing) & apart).sum() == n * (n - 1):
         raise DataError(
             f"The adjacency matrix has {missing.sum():,} missing entries and no zeros, and a "
-            "missing entry means that a pair was not observed. If it means no link, use "
-            ".fillna(0) or np.nan_to_num."
+            "missing entry means that a pair was not observed. If it means no link, write "
+            "0 there, as .fillna(0) does."
         )
     keys, reverse = rows * n + columns, columns * n + rows
     mutual, back_missing = np.isin(reverse, keys[linked]), np.isin(reverse, keys[missing])

@@ -17,7 +17,7 @@ from waxglm.network.columns import (
     set_aside,
     simplified,
 )
-from waxglm.network.ids import as_text
+from waxglm.network.ids import as_text, positions_of
 from waxglm.network.points import coordinates_of, is_layer
 
 
@@ -136,6 +136,8 @@ def _coordinate_columns(
     if lon is None and lat is None:
         blank = all(column is None or nodes[column].isna().all() for column in degrees)
         planar = _planar_columns(nodes.columns) if blank or metric in PLANAR_METRICS else []
+        if len(planar) == 3 and len(nodes) and nodes[planar[2]].isna().all():
+            planar.pop()
         if planar or degrees == [None, None]:
             return planar, False
     if None in degrees:
@@ -159,7 +161,13 @@ def _planar_columns(columns: pd.Index) -> list[Hashable]:
             f"The node table has {quote(x)} but no y; is {quote(similar[0])} the second "
             "coordinate? List the coordinates, one or more, with coords=."
         )
-    return [column for column in (x, y, z) if column is not None]
+    axes = [column for column in (x, y, z) if column is not None]
+    if len({simplified(axis)[1:] for axis in axes} & {"km", "m", "mm"}) > 1:
+        raise DataError(
+            f"The coordinates {listing(axes)} are in different units. Convert them to one, or "
+            "choose those to use with coords=."
+        )
+    return axes
 
 
 def _check_ranges(table: pd.DataFrame, values: np.ndarray, geographic: bool) -> None:
@@ -193,17 +201,20 @@ def chosen_nodes(nodes: Any, ids: pd.Index) -> np.ndarray:
         )
     chosen = nodes if isinstance(nodes, pd.Series) else pd.Series(list(nodes))
     if pd.api.types.is_bool_dtype(chosen):
-        by_id = not isinstance(chosen.index, pd.RangeIndex) and chosen.index.isin(ids).all()
-        if len(chosen) != len(ids) or not (by_id or chosen.index.equals(pd.RangeIndex(len(ids)))):
+        rows = pd.RangeIndex(len(ids))
+        by_id = chosen.index.name is not None or not chosen.index.isin(rows).all()
+        labels = ids if by_id else rows
+        if len(chosen) != len(ids) or not labels.isin(chosen.index).all():
             raise DataError(
-                f"A mask needs a value for each of the {len(ids):,} rows of net.nodes, in their "
-                f"order or labelled by id; this one has {len(chosen):,}. Make it from that table."
+                f"A mask needs a value for each of the {len(ids):,} rows of net.nodes, labelled by "
+                f"row or by id; this one has {len(chosen):,}. Make it from that table."
             )
-        return (chosen.reindex(ids) if by_id else chosen).to_numpy(bool, na_value=False)
-    unknown = ~chosen.isin(ids).to_numpy()
+        return chosen.reindex(labels).to_numpy(bool, na_value=False)
+    found = positions_of(chosen, ids)
+    unknown = found < 0
     if unknown.any():
         raise DataError(
             f"{unknown.sum():,} of the {len(chosen):,} ids are not in the network (first: "
             f"{quote(chosen[unknown].iloc[0])}). Its ids are {listing(ids, 3)}."
         )
-    return ids.isin(chosen)
+    return np.bincount(found, minlength=len(ids)) > 0

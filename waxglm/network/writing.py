@@ -87,7 +87,9 @@ def _require_plain(network: "Network", ids: pd.Series) -> None:
     if ids.dtype.kind == "O":
         text = ids.map(str)
         odd = text[
-            text.isin(["", "\\N"]) | (text != text.str.strip()) | text.str.contains("[\r\n\0]")
+            text.isin(["", "\\N", "#N/A"])
+            | (text != text.str.strip())
+            | text.str.contains("[\r\n\0]")
         ]
         if len(odd):
             raise DataError(

@@ -11,6 +11,7 @@ from waxglm.fitting.factors import ENDS
 from waxglm.fitting.fit import Fit
 from waxglm.fitting.from_frame import check_distances, formula_table, origin_of
 from waxglm.network.columns import check_frame, find_column, first_row
+from waxglm.network.ids import positions_of
 from waxglm.network.network import Network
 from waxglm.pairs.blocks import Block
 
@@ -43,6 +44,7 @@ def _nodes(fit: Fit, frame: pd.DataFrame) -> Block | None:
     """Find the rows' nodes among those of the fit; None if the rows name none."""
     ids = fit.observed.about.ids
     assert ids is not None
+    frame = frame.reset_index([k for k in frame.index.names if k is not None and k not in frame])
     names = [
         own if own in frame.columns else find_column(frame.columns, end)
         for own, end in zip(fit.observed.about.ends, ENDS, strict=True)
@@ -54,8 +56,7 @@ def _nodes(fit: Fit, frame: pd.DataFrame) -> Block | None:
             f"The fit has node effects, and the new data have {quote(present[0])} but no column "
             "for the other end. Give both, or neither for two typical nodes."
         )
-    # As text, ids that were read as numbers in one place still match.
-    source, target = (ids.map(str).get_indexer(frame[name].map(str)) for name in names)
+    source, target = (positions_of(frame[name], ids) for name in names)
     for name, found in zip(names, (source, target), strict=True):
         if (found < 0).any():
             raise DataError(

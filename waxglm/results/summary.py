@@ -177,34 +177,9 @@ def _notes(results: "Results", fit: Fit) -> Iterator[str]:
             f"Matching the links' number and mean length {unbounded}. The estimates above "
             "maximise the likelihood within s >= 0 and q <= 1."
         )
-    if "sampling_share" in details:
-        yield (
-            "The unlinked pairs were sampled. The standard errors include the variance that this "
-            f"adds, which is up to {details['sampling_share']:.1%} of a coefficient's. The "
-            "log-likelihood is an estimate; to weigh fits against each other, use anova or compare."
-        )
-    if results.route == "tree":
-        yield (
-            "The distances of the unlinked pairs were summed by cells, which keeps the estimates "
-            "within 0.02 standard errors of the exact ones. The log-likelihood may be off by a "
-            "few units; to weigh fits against each other, use anova or compare."
-        )
-    if fit.effects is not None and np.isinf(results.node_effects).any(axis=None):
-        yield (
-            "A node with no links, or with every link that the other nodes leave open, has an "
-            "infinite effect. Its pairs are fitted exactly, and say nothing of the other terms."
-        )
-    if fit.effects is not None and (typical := fit.chances(*fit.pairs.links()[::-1]).mean()) > 0.1:
-        yield (
-            f"The links have a mean fitted chance of {typical:.2f}. Where that is not small, "
-            "estimating an effect for each node biases the other terms away from 0; bootstrap() "
-            "shows by about how much."
-        )
-    if fit.at_boundary and not fit.needs_profile:
-        yield (
-            "Some links have p = 1, as the log link often makes those between hubs. The standard "
-            'errors are then approximate; link="cloglog" has no such boundary.'
-        )
+    yield from _route_notes(results, fit)
+    if fit.effects is not None:
+        yield from _effect_notes(results, fit)
     if fit.needs_profile:
         bound = "p = 1 at a linked pair"
         if fit.nonpositive:
@@ -240,4 +215,53 @@ def _notes(results: "Results", fit: Fit) -> Iterator[str]:
             "The frame does not say which nodes form each pair, so the standard errors cannot "
             "allow for shared nodes, and may be much too small. Name the two columns with "
             "source= and target=."
+        )
+
+
+def _link_chances(fit: Fit) -> np.ndarray:
+    block, table = fit.pairs.links()
+    return fit.chances(table, block)
+
+
+def _route_notes(results: "Results", fit: Fit) -> Iterator[str]:
+    if results.route == "sample":
+        yield (
+            "The unlinked pairs were sampled. The standard errors include the variance that this "
+            f"adds, which is up to {fit.details['sampling_share']:.1%} of a coefficient's. The "
+            "log-likelihood is an estimate; to weigh fits against each other, use anova or compare."
+        )
+        if fit.link == "log" and _link_chances(fit).max() > 0.9:
+            yield (
+                "Some chances are near 1. Under the log link a single unlinked pair there can "
+                'move the fit, and the sample may lack it; link="cloglog" is safe.'
+            )
+    if results.route == "tree":
+        yield (
+            "The distances of the unlinked pairs were summed by cells, which keeps the estimates "
+            "within 0.02 standard errors of the exact ones. The log-likelihood may be off by a "
+            "few units; to weigh fits against each other, use anova or compare."
+        )
+
+
+def _effect_notes(results: "Results", fit: Fit) -> Iterator[str]:
+    if np.isinf(results.node_effects).any(axis=None):
+        yield (
+            "A node with no links, or with every link that the other nodes leave open, has an "
+            "infinite effect. Its pairs are fitted exactly, and say nothing of the other terms."
+        )
+    if fit.details["unbounded"]:
+        yield (
+            "Some effects can grow without limit in opposite directions, so they and the intercept "
+            "mean little. The other terms are not affected."
+        )
+    if (typical := _link_chances(fit).mean()) > 0.1:
+        yield (
+            f"The links have a mean fitted chance of {typical:.2f}. Where that is not small, "
+            "estimating an effect for each node biases the other terms away from 0; bootstrap() "
+            "shows by about how much."
+        )
+    if fit.at_boundary:
+        yield (
+            "Some links have p = 1, as the log link often makes those between hubs. The standard "
+            'errors are then approximate; link="cloglog" has no such boundary.'
         )

@@ -4,12 +4,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
-from scipy.special import gammaln
 
 from waxglm.errors import plural
 from waxglm.network.network import Network
 from waxglm.pairs.workers import progress
 from waxglm.selection.grid import Grid, GridChain
+from waxglm.selection.layout import laid_out
 from waxglm.selection.model import bits_per_edge
 
 if TYPE_CHECKING:
@@ -41,17 +41,23 @@ class Embedding:
     """
 
     def __init__(self, network: Network, grid: Grid, rng: np.random.Generator) -> None:
-        chain = GridChain(grid, grid.matching_alpha(_BETA), _BETA, rng.permutation(grid.side**2))
-        for heats in progress(np.split(_HEATS, 100), 100, "small world, embedding"):
-            chain.run(heats, rng)
-        graph, lengths = grid.graph, grid.lengths(chain.state)
-        self.side, (self.alpha, self.beta) = grid.side, grid.likeliest(lengths)
-        place = np.array(np.divmod(chain.state[: graph.n], grid.side))
+        graph, found = grid.graph, []
+        # Heat would undo a start from the graph's own shape, so that one is only cooled.
+        for start, heats in (
+            (rng.permutation(grid.side**2), _HEATS),
+            (laid_out(grid, rng), _HEATS[7500:]),
+        ):
+            chain = GridChain(grid, grid.matching_alpha(_BETA), _BETA, start)
+            for part in progress(np.split(heats, 100), 100, "small world, embedding"):
+                chain.run(part, rng)
+            lengths = grid.lengths(chain.state)
+            params = grid.likeliest(lengths)
+            found.append((grid.padding + grid.given(lengths, *params), params, chain.state))
+        best, (self.alpha, self.beta), placing = max(found, key=lambda each: each[0])
         index = pd.Index(network.nodes["id"], name="node", tupleize_cols=False)
-        self.places = pd.DataFrame(place.T, index, ["row", "column"])
-        best, sites = grid.padding + grid.given(lengths, self.alpha, self.beta), grid.side**2
-        placings = gammaln(sites + 1) - gammaln(sites - len(grid.linked) + 1)
-        alone = best + np.log(_images(place[:, grid.linked], grid.side)) - placings
+        place = np.transpose(np.divmod(placing[: graph.n], grid.side))
+        self.side, self.places = grid.side, pd.DataFrame(place, index, ["row", "column"])
+        alone = grid.alone(placing, *grid.terms(self.alpha, self.beta))
         self.bounds = bits_per_edge(min(best, 0), graph.e), bits_per_edge(alone, graph.e)
         self._graph, self._name = graph, network.name
 
@@ -78,10 +84,3 @@ class Embedding:
 
         title = f"Best embedding of {self._name or 'the graph'} on a {self.side} x {self.side} grid"
         return draw_embedding(self._graph, self.places[["column", "row"]].to_numpy(), title, ax)
-
-
-def _images(place: np.ndarray, side: int) -> int:
-    """Count the distinct placings that turning and mirroring the grid makes of one."""
-    flips = [(row, side - 1 - row) for row in place]
-    images = [(x, y) for x in flips[0] for y in flips[1]]
-    return len({np.array(pair).tobytes() for x, y in images for pair in ((x, y), (y, x))})

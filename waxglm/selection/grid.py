@@ -82,6 +82,17 @@ class Grid:
         odds, empty = self.terms(alpha, beta)
         return float(empty + lengths @ odds)
 
+    def alone(self, placing: np.ndarray, odds: np.ndarray, empty: float) -> float:
+        """Return the log-probability of the graph with one placing or its mirror images."""
+        sites, place = self.side**2, np.divmod(placing[self.linked], self.side)
+        rows, columns = ((each, self.side - 1 - each) for each in place)
+        images = {
+            np.array(pair).tobytes() for x in rows for y in columns for pair in ((x, y), (y, x))
+        }
+        placings = gammaln(sites + 1) - gammaln(sites - len(self.linked) + 1)
+        own = self.padding + empty + self.lengths(placing) @ odds
+        return float(own + np.log(len(images)) - placings)
+
     def matching_alpha(self, beta: float) -> float:
         """Return the alpha that expects as many links as there are, if it can."""
         return float(
@@ -128,13 +139,28 @@ class GridChain(Chain):
         self._odds = np.append(0.0, odds)
 
     def run(self, heats: np.ndarray, rng: np.random.Generator) -> np.ndarray:  # noqa: D102
-        from waxglm.selection.kernels import rearrange
-
-        grid, seed, heats = self.grid, np.uint64(rng.integers(2**63)), np.ascontiguousarray(heats)
-        return rearrange(self.state, grid.side, grid.neighbours, self._odds, heats, seed)
+        return self._sweeps(heats, np.zeros(len(heats)), rng)[0]
 
     def remainder(self) -> float:  # noqa: D102
         return self.grid.padding + self._empty
+
+    def release(self, sweeps: int, rng: np.random.Generator) -> float:
+        """Estimate the log-probability outwards from this placing; it errs low.
+
+        Every node is tied to its site, and the ties are slowly loosened. That counts the placings
+        around this one, which a run from a random placing may never reach.
+        """
+        sites, alone = len(self.state), self.grid.alone(self.state, self._odds[1:], self._empty)
+        pulls = np.linspace(np.log(sites) + 3, 0, sweeps + 2)
+        energies, home = self._sweeps(np.ones(sweeps), pulls[1:-1], rng)
+        weight = energies[0] + (np.diff(pulls) * (home - sites)).sum() - gammaln(sites + 1)
+        return max(float(weight + self.remainder()), alone)
+
+    def _sweeps(self, heats: np.ndarray, pulls: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        from waxglm.selection.kernels import rearrange
+
+        grid, seed, heats = self.grid, np.uint64(rng.integers(2**63)), np.ascontiguousarray(heats)
+        return rearrange(self.state, grid.side, grid.neighbours, self._odds, heats, pulls, seed)
 
 
 def _root(falling: Callable[[float], float], low: float, high: float) -> float:

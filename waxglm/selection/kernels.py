@@ -110,19 +110,22 @@ def rearrange(
     neighbours: tuple,
     odds: np.ndarray,
     heats: np.ndarray,
+    pulls: np.ndarray,
     counter: np.uint64,
 ) -> np.ndarray:
-    """Swap nodes between sites of a grid, a sweep for each heat, and return the energies.
+    """Swap nodes between sites of a grid, a sweep for each heat and pull.
 
-    There is a node for every site; spare ones have no neighbours. A link adds ``odds[length]``.
+    There is a node for every site; spare ones have no neighbours. A link adds ``odds[length]`` to
+    the energy. The pull is added to the log-weight for each node at home, where it started.
+    Returns the energies and the numbers at home (rows).
     """
     starts, others = neighbours
     place = np.column_stack((site // side, site % side)).astype(np.int32)
-    occupant, energies, energy = np.argsort(site), np.empty(len(heats) + 1), 0.0
+    occupant, trace, energy, home = np.argsort(site), np.empty((2, len(heats) + 1)), 0.0, len(site)
     for u in range(len(site)):
         for w in others[starts[u] : starts[u + 1]]:
             energy += odds[abs(place[u, 0] - place[w, 0]) + abs(place[u, 1] - place[w, 1])] / 2
-    energies[0] = energy
+    trace[0, 0], trace[1, 0] = energy, home
     radii = (float(side) ** ((np.arange(256) + 0.5) / 256)).astype(np.int64)
     for sweep, heat in enumerate(heats):
         for x in range(side):
@@ -134,7 +137,11 @@ def rearrange(
                 to_y = y - radius + ((bits >> 32) * (2 * radius + 1) >> 24)
                 if not (0 <= to_x < side and 0 <= to_y < side):
                     continue
-                u, v, change = occupant[x * side + y], occupant[to_x * side + to_y], 0.0
+                here, there = x * side + y, to_x * side + to_y
+                u, v, change, arrivals = occupant[here], occupant[there], 0.0, 0
+                if pulls[sweep] > 0:
+                    arrivals = (site[u] == there) * 1 + (site[v] == here) * 1
+                    arrivals -= (site[u] == here) * 1 + (site[v] == there) * 1
                 for node, partner, sign in ((u, v, 1.0), (v, u, -1.0)):
                     gain = 0.0
                     for k in range(starts[node], starts[node + 1]):
@@ -144,13 +151,14 @@ def rearrange(
                             gain += odds[np.uint64(abs(to_x - at_x) + abs(to_y - at_y))]
                             gain -= odds[np.uint64(abs(x - at_x) + abs(y - at_y))]
                     change += sign * gain
-                if change < 0:
+                rise = heat * change + pulls[sweep] * arrivals
+                if rise < 0:
                     counter, draw = _uniform(counter)
-                    if heat * change < math.log(draw):
+                    if rise < math.log(draw):
                         continue
-                occupant[x * side + y], occupant[to_x * side + to_y] = v, u
+                occupant[here], occupant[there], home = v, u, home + arrivals
                 place[u, 0], place[u, 1], place[v, 0], place[v, 1] = to_x, to_y, x, y
                 energy += change
-        energies[sweep + 1] = energy
+        trace[0, sweep + 1], trace[1, sweep + 1] = energy, home
     site[:] = place[:, 0] * side + place[:, 1]
-    return energies
+    return trace

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-_ROUNDING = 1e-9
+_ROUNDING = 1e-5  # Bits per edge; the ends of the ranges searched cost less than this.
 
 
 @dataclass(frozen=True)

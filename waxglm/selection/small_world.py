@@ -15,6 +15,7 @@ from waxglm.selection import annealing
 from waxglm.selection.embedding import Embedding
 from waxglm.selection.graph import Graph, as_network
 from waxglm.selection.grid import MAX_ALPHA, MAX_BETA, Grid, GridChain, side_for
+from waxglm.selection.layout import laid_out
 from waxglm.selection.model import BuiltIn, Score, check_chance
 
 SWEEPS = 10_000
@@ -70,15 +71,13 @@ class SmallWorld(BuiltIn):
         """
         grid, rng = Grid(cls.checked(graph)), generator(seed)
         heats = np.ones(int(np.clip(60_000 / grid.graph.n, 12, 120)))
-        placing, alpha, beta = _scan(grid, heats, rng)
-        lengths = grid.lengths(placing)
-        for count in progress(range(_ROUNDS), _ROUNDS, "small world, places"):
-            chain = GridChain(grid, alpha, beta, placing)
-            chain.run(heats, rng)
-            placing, step = chain.state, 1 / max(count - _ROUNDS // 2 + 2, 2)
-            lengths += step * (grid.lengths(placing) - lengths)
-            alpha, beta = grid.likeliest(lengths)
-        return cls(alpha, beta, grid.graph.directed)
+        placing, shaped = _scan(grid, heats, rng), laid_out(grid, rng)
+        fits = [
+            cls(*_em(grid, start, heats, rng), grid.graph.directed) for start in (placing, shaped)
+        ]
+        if fits[1].beta < fits[0].beta + 0.1:  # The graph's shape has shown nothing more.
+            return fits[0]
+        return max(fits, key=lambda fit: fit._score(grid.graph, rng, 0.1, 1).llf)
 
     @classmethod
     def embed(cls, graph: Any, seed: Seed = None) -> Embedding:
@@ -123,12 +122,33 @@ class SmallWorld(BuiltIn):
             return Score.exact(grid.exactly(self.alpha, self.beta), graph.e)
         heats = np.linspace(0, 1, int(SWEEPS * effort) + 2)
         start = partial(GridChain, grid, self.alpha, self.beta)
-        return annealing.bracket(start, grid.side**2, heats, graph.e, rng, n_jobs, "small world")
+
+        def shortcut(reached: np.ndarray) -> annealing.Run | None:
+            if not graph.e:
+                return None
+            chain, usual = start(laid_out(grid, rng)), start(reached).run(np.ones(20), rng).mean()
+            if chain.run(np.ones(len(heats) // 10 + 20), rng)[-20:].mean() < usual + graph.e**0.5:
+                return None
+            return lambda stream: (start(chain.state).release(len(heats), stream), chain.state)
+
+        size, label = grid.side**2, "small world"
+        return annealing.bracket(start, size, heats, graph.e, rng, n_jobs, label, shortcut=shortcut)
 
 
-def _scan(
-    grid: Grid, heats: np.ndarray, rng: np.random.Generator
-) -> tuple[np.ndarray, float, float]:
+def _em(
+    grid: Grid, placing: np.ndarray, heats: np.ndarray, rng: np.random.Generator
+) -> tuple[float, float]:
+    """Return the alpha and beta on which stochastic EM settles from `placing`."""
+    lengths = grid.lengths(placing)
+    for count in progress(range(_ROUNDS), _ROUNDS, "small world, places"):
+        chain = GridChain(grid, *grid.likeliest(lengths), placing)
+        chain.run(heats, rng)
+        placing, step = chain.state, 1 / max(count - _ROUNDS // 2 + 2, 2)
+        lengths += step * (grid.lengths(placing) - lengths)
+    return grid.likeliest(lengths)
+
+
+def _scan(grid: Grid, heats: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Return a start for EM, which crawls where the likelihood is flat and can stall there.
 
     Annealing in beta estimates the likelihood at every beta on the way, and the best one wins.
@@ -142,5 +162,5 @@ def _scan(
         chain.run(heats, rng)
         placing, before = chain.state, params
         if llf > best:
-            best, found = llf, (placing, *params)
+            best, found = llf, placing
     return found

@@ -1,6 +1,7 @@
 """Reading the cells of a text table: ids stay text, and numbers become numbers."""
 
 import io
+import re
 import warnings
 from collections.abc import Collection, Hashable
 from contextlib import suppress
@@ -9,7 +10,7 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype
 
-from waxglm.errors import DataError
+from waxglm.errors import DataError, quote
 from waxglm.network.reading.layout import MISSING, MISSING_NUMBERS, SPACES, Layout, is_number
 from waxglm.network.reading.opening import parsing
 from waxglm.network.writing import unescaped
@@ -44,7 +45,7 @@ def read_cells(layout: Layout, skip: int, names: list, ids: Collection[Hashable]
             )
 
     # Whole numbers are read and joined several times faster than text.
-    table = read(str if _has_padding(data) else None)
+    table = read(str if _has_padding(data) or _has_both_marks(layout) else None)
     if any(infer_dtype(table[name]) not in ("integer", "string") for name in ids):
         table = read(dict.fromkeys(ids, str))
     table.index += 1
@@ -71,6 +72,12 @@ def _has_padding(data: bytes) -> bool:
         if (np.isin(before, list(b'\n\t ,;|"-')) & ~exponent).any():
             return True
     return b"+" in data and data.count(b"+") > data.count(b"e+") + data.count(b"E+")
+
+
+def _has_both_marks(layout: Layout) -> bool:
+    """Whether there are decimal commas, and also points that may mark thousands."""
+    commas = layout.separator != "," and re.search(r"\d,\d", layout.text[:100_000])
+    return bool(commas and re.search(r"\d\.\d{3}\b", layout.text))
 
 
 def _trimmed(column: pd.Series) -> pd.Series:
@@ -117,14 +124,22 @@ def typed(column: pd.Series, layout: Layout | None) -> pd.Series:
     if layout is None or column.dtype.kind != "O":
         return column
     known = column[column.notna() & ~column.isin(MISSING_NUMBERS)]
-    if len(column) and column.isin(["True", "False"]).all():
-        return column == "True"
+    if len(column) and column.isin(["True", "False", "TRUE", "FALSE"]).all():
+        return column.isin(["True", "TRUE"])
     if not len(known) or not all(map(is_number, known.iloc[:50])):
         return column
     commas, points = (known.str.contains(mark, regex=False).any() for mark in ",.")
     # 1,234 may be a thousand or just over one, and 007 is a code. Both stay text.
     if commas and (points or (layout.separator != ";" and known.str.fullmatch(_THOUSANDS).all())):
         return column
+    grouped = points and known.str.replace(".", ",").str.fullmatch(_THOUSANDS).all()
+    if grouped and _has_both_marks(layout):
+        instance = quote(max(known, key=len))
+        raise DataError(
+            f"Column {quote(column.name)} has numbers such as {instance}, "
+            "but others have decimal commas, so the point may mark thousands. Save it without "
+            "marks for thousands."
+        )
     if not commas and not points and known.str.match(r"0\d").any():
         return column
     whole = len(known) == len(column) and known.str.fullmatch(r"[-+]?\d{1,18}").all()

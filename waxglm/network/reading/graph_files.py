@@ -9,6 +9,7 @@ from xml.etree.ElementTree import fromstring
 
 import pandas as pd
 
+from waxglm.errors import DataError
 from waxglm.network import graphs
 from waxglm.network.network import Network
 from waxglm.network.reading.opening import File, parsing
@@ -48,7 +49,9 @@ def _graphml(file: File) -> tuple[Any, list]:
     import networkx as nx
 
     data = file.data()
-    declared = [node.attrib["id"] for node in fromstring(data).iterfind(".//{*}node")]
+    if (root := fromstring(data)).tag.endswith("gexf"):
+        raise DataError("It is GEXF. Load it with networkx.read_gexf, for Network.from_networkx.")
+    declared = [node.attrib["id"] for node in root.iterfind(".//{*}node")]
     return nx.read_graphml(io.BytesIO(data), force_multigraph=True), declared
 
 
@@ -57,6 +60,8 @@ def _gml(file: File) -> tuple[Any, list]:
 
     # Unless it is told to expect them, networkx refuses a link that is written twice.
     text = re.sub(r"(?m)^\s*graph\s*\[", r"\g<0> multigraph 1 ", file.text(), count=1)
+    # It would also read 3e+05 as 3, for lack of a point.
+    text = re.sub(r'("[^"]*")|(?<![\w.])(\d+)(?=[eE][-+]?\d)', lambda m: m[1] or f"{m[2]}.0", text)
     graph = nx.parse_gml(text, label="id")
     graph.name = str(graph.name or graph.graph.get("label", ""))
     return graph, list(graph)

@@ -11,8 +11,8 @@ from typing import NamedTuple
 from waxglm.errors import DataError
 from waxglm.network.columns import has_usual_name
 
-MISSING = ("", "\\N")
-MISSING_NUMBERS = (*MISSING, "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "null", "NULL", "None", "-")
+MISSING = ("", "\\N", "#N/A")
+MISSING_NUMBERS = (*MISSING, "NA", "N/A", "n/a", "NaN", "nan", "null", "NULL", "None", "-")
 SPACES = " "
 
 Roles = Mapping[str, Hashable]
@@ -66,6 +66,8 @@ class Layout:
         top = _TOP_COMMENTS.match(text)[0]  # type: ignore[index]
         text = "\n" * top.count("\n") + text[len(top) :]
         text = _LATER_COMMENTS.sub("", text) if "#" in text else text
+        # networkx ends each link with a dict of its attributes.
+        text = re.sub(r"(?m) \{.*\}$", "", text) if re.match(r"\s*\S+ \S+ \{", text) else text
         lines = [m[0] for m in islice(re.finditer(r".*\n|.+", text), top.count("\n") + _LINES)]
         while len(lines) > top.count("\n") + 5 and sum(map(len, lines)) > _CHARACTERS:
             del lines[(len(lines) + top.count("\n") + 5) // 2 :]
@@ -106,6 +108,8 @@ class Layout:
             if len(comment.cells) == self.width and _matches(comment.cells, roles) > 1:
                 return comment.cells, 0
         first = self.first_full()
+        if self.only_counts(first):
+            return None, self.rows[first].end
         top, *rest = (row.cells for row in self.rows[first:])
         if any(
             _heads_numbers(cell, [r[k] for r in rest if k < len(r)]) for k, cell in enumerate(top)
@@ -117,6 +121,13 @@ class Layout:
         """Return how many of the `roles` the first rows name, at best."""
         return max(_matches(row.cells, roles) for row in self.rows[:30])
 
+    def only_counts(self, row: int) -> bool:
+        """Whether a row is the header that pandas or R gives columns with no names."""
+        cells = self.rows[row].cells
+        names = cells[not cells[0] :]
+        styles = [[f"{letter}{k + 1}" for k in range(len(names))] for letter in "VX"]
+        return names in styles + [list(map(str, range(len(names))))] * (not cells[0])
+
     def first_full(self) -> int:
         """Return the number of the first row below any titles, which are words above numbers."""
         first = next((k for k, row in enumerate(self.rows) if self._is_full(row)), 0)
@@ -124,7 +135,8 @@ class Layout:
         return first if words and any(map(is_number, self.rows[-1].cells)) else 0
 
     def _is_full(self, row: Row) -> bool:
-        return len(row.cells) == self.width and sum(map(bool, row.cells)) >= min(self.width, 2)
+        filled = sum(map(bool, row.cells)) + (row.cells == ["", "0"])
+        return len(row.cells) == self.width and filled >= min(self.width, 2)
 
     def _names(self, cells: list[str]) -> list[str]:
         if self.separator in ("\t", SPACES) and len(cells) == self.width - 1:
@@ -166,9 +178,5 @@ def _matches(cells: list[str], roles: Roles) -> int:
 
 def _heads_numbers(cell: str, below: list[str]) -> bool:
     known = [each for each in below if each not in MISSING_NUMBERS]
-    return (
-        cell not in MISSING_NUMBERS
-        and not is_number(cell)
-        and len(known) > 0
-        and all(map(is_number, known))
-    )
+    word = cell[:1].isalpha() and cell not in MISSING_NUMBERS
+    return word and len(known) > 0 and all(map(is_number, known))

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from waxglm.errors import DataError, listing, plural, quote
-from waxglm.network.columns import find_column, first_row, simplified
+from waxglm.errors import DataError, listing, plural, quote, warn
+from waxglm.network.columns import find_column, first_row, has_usual_name, simplified
 from waxglm.network.graphs import stored_options
 from waxglm.network.ids import as_text
 from waxglm.network.network import Network
@@ -55,7 +55,7 @@ def from_tables(links: Table, nodes: Table | None, options: dict, title: str | N
     if nodes is None:
         if named := [key for key in ("id", "lon", "lat", "coords") if options.get(key) is not None]:
             raise DataError(f"{named[0]}= names a column of the node table. Pass that as nodes=.")
-        if not links.has_header and links.given["source"] is None:
+        if not links.has_header and links.given["source"] is None and len(edges) > 1:
             _require_first_row_is_a_link(edges[list(ends)])
         if any(edges[end].dtype.kind not in "iu" for end in ends):
             edges = edges.copy(deep=False)
@@ -85,6 +85,8 @@ def _links(links: Table, directed: Any) -> tuple[pd.DataFrame, tuple[Hashable, .
     """Return the links, the columns of their ends, and their direction: as asked, or as stated."""
     frame, layout = links.frame, links.layout
     ends = tuple(links.given.values())
+    if frame.empty and not links.has_header:
+        raise DataError("It has no rows of links. Check that the file is whole.")
     if (
         layout
         and layout.separator == "|"
@@ -95,12 +97,12 @@ def _links(links: Table, directed: Any) -> tuple[pd.DataFrame, tuple[Hashable, .
         return _relationships(frame, directed is not False), ENDS, directed is not False
     stated = bool(layout and any(line.startswith("Directed graph") for line in layout.comments))
     for name in [c for c in frame.columns if simplified(c) in ("direction", "type")]:
-        kinds = {str(value).lower() for value in frame[name].unique()}
-        if kinds <= {"directed", "undirected"}:
-            if len(kinds) > 1 and directed is not False:
+        kinds = {str(value).lower() for value in frame[name].dropna().unique()}
+        if kinds <= {"directed", "undirected"} and (kinds or frame.empty):
+            if "directed" in kinds and (len(kinds) > 1 or frame[name].hasnans) and directed is None:
                 raise DataError(
-                    f"Column {quote(name)} marks some links as directed and some as undirected. "
-                    "Pass directed=False, or list the undirected ones in both directions."
+                    f"Column {quote(name)} marks some links as directed and some not. "
+                    "Pass directed=, or list the undirected ones in both directions."
                 )
             frame, stated = frame.drop(columns=[name]), kinds == {"directed"}
             ends = ENDS if ends == (None, None) and tuple(frame.columns[:2]) == ENDS else ends
@@ -121,7 +123,31 @@ def _links(links: Table, directed: Any) -> tuple[pd.DataFrame, tuple[Hashable, .
             "A list of links needs a column for each end, such as 'source' and 'target', but "
             f"this has {listing(frame.columns)}. Name them with source= and target=."
         )
+    _check_rows(frame, ends)
     return frame, ends, stated if directed is None else directed
+
+
+def _check_rows(frame: pd.DataFrame, ends: tuple[Hashable, ...]) -> None:
+    """Raise if some rows are plainly not links."""
+    for name in frame.columns.drop(list(ends)):
+        marks = simplified(name) in ("edge", "link", "linked") and frame[name].isin([0, 1]).all()
+        if marks and (frame[name] == 0).any():
+            raise DataError(
+                f"Column {quote(name)} is 0 in some rows, so this lists pairs and not just links. "
+                "Keep the rows where it is 1, or fit the table itself: glm(formula, frame)."
+            )
+        if simplified(name) == "weight" and (zeros := int((frame[name] == 0).sum())):
+            warn(f"{plural(zeros, 'row')} with a weight of 0 count as links. If not, drop them.")
+    for column in (frame[end] for end in ends if frame[end].dtype.kind == "O"):
+        if (
+            broken := column.astype("string")
+            .str.contains("\n", regex=False, na=False)
+            .to_numpy(bool)
+        ).any():
+            raise DataError(
+                f"An id runs over several lines ({first_row(column, broken):.80}), so a quotation "
+                "mark is probably astray. Remove it."
+            )
 
 
 def _relationships(frame: pd.DataFrame, directed: bool) -> pd.DataFrame:
@@ -143,12 +169,25 @@ def _require_first_row_is_a_link(ends: pd.DataFrame) -> None:
     """Raise if the first row names two nodes that no other row does, as a header would."""
     first = ends.iloc[0]
     words = all(isinstance(cell, str) and not any(map(str.isdigit, cell)) for cell in first)
-    if words and len(ends) > 1 and not ends.iloc[1:].isin(first.tolist()).any(axis=None):
+    if words and not ends.iloc[1:].isin(first.tolist()).any(axis=None):
         source, target = map(quote, first)
         raise DataError(
             f"Its first row, {source} and {target}, may be a header or a link. Pass "
             f"source={source}, target={target} for a header, or source=0, target=1 for a link."
         )
+
+
+def other_keys(nodes: Table) -> list[Hashable]:
+    """Return the named columns, apart from coordinates, that differ in every row."""
+    frame, axes = nodes.frame, ("lon", "lat", "x", "y", "z")
+    return [
+        name
+        for name in frame.columns
+        if isinstance(name, str)
+        and name not in nodes.given.values()
+        and not any(has_usual_name(name, axis) for axis in axes)
+        and frame[name].is_unique
+    ]
 
 
 def _id_column(nodes: Table, ends: pd.DataFrame) -> Hashable:
@@ -166,7 +205,13 @@ def _id_column(nodes: Table, ends: pd.DataFrame) -> Hashable:
         )
     if (column := find_column(frame.columns, "id")) is not None:
         return column
-    first = frame.columns[0]
+    first, named = frame.columns[0], as_text(pd.Series(ends.to_numpy().ravel())).dropna()
+    for name in other_keys(nodes):
+        if frame.index.dtype.kind in "iu" and named.isin(as_text(frame[name])).mean() > 0.5:
+            raise DataError(
+                f"The node table has no usual name for its ids, and the links may mean the column "
+                f"{quote(name)}. Name the column with id=, by name or by position from 0."
+            )
     # A first column with no name is an index, as pandas and R save it.
     if not isinstance(first, str) and first not in nodes.given.values():
         return first

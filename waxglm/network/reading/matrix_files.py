@@ -13,7 +13,7 @@ from waxglm.network.ids import as_text
 from waxglm.network.network import Network
 from waxglm.network.reading.cells import read_cells, typed
 from waxglm.network.reading.layout import MISSING_NUMBERS, SPACES, Layout, is_number
-from waxglm.network.reading.link_lists import node_options, node_roles
+from waxglm.network.reading.link_lists import node_options, node_roles, other_keys
 from waxglm.network.reading.opening import File, is_path, naming, parsing
 from waxglm.network.reading.tabular import choose, layouts, read_table
 
@@ -22,8 +22,7 @@ def is_matrix(layout: Layout) -> bool:
     """Whether a text with no header of a link list holds a square of numbers."""
     if layout.width < 4:
         return False
-    lines = sum(bool(line.strip(" \t,;")) for line in layout.text.split("\n", layout.width + 100))
-    square = lines - _top(layout) - layout.width in (0, 1)
+    square = _n_rows(layout) - _top(layout) - layout.width in (0, 1)
     return square and all(map(_is_entry, layout.rows[-1].cells[1:]))
 
 
@@ -42,19 +41,25 @@ def from_matrices(
     if is_path(positions) and File.at(positions, encoding).suffix == ".npy":
         positions = _matrix(positions, encoding)
     elif is_path(positions):
-        positions, options = _positions(positions, encoding, options)
+        positions, options = _positions(positions, adjacency, encoding, options)
     options = {key: value for key, value in options.items() if value is not None}
     return Network.from_matrix(
         adjacency, positions=positions, distances=distances, ids=ids, **options
     ).with_text_ids()
 
 
-def _positions(path: Any, encoding: str | None, options: dict) -> tuple[pd.DataFrame, dict]:
+def _positions(
+    path: Any, adjacency: Any, encoding: str | None, options: dict
+) -> tuple[pd.DataFrame, dict]:
     """Read a table of positions. Without a header, it holds coordinates and perhaps labels."""
     table = read_table(path, node_roles(options), ["id"], encoding)
     frame, options = node_options(table, options)
     first = frame.iloc[:, 0]
-    labels = table.has_header or not all(map(is_number, first.dropna().map(str)))
+    texts, known = as_text(first).dropna(), getattr(adjacency, "index", None)
+    if table.has_header:  # Row numbers give way to a column that may hold the labels.
+        labels = not (_counts_rows(first) and other_keys(table))
+    else:
+        labels = not all(map(is_number, texts)) or (known is not None and set(texts) == set(known))
     if options.get("id") is None and not isinstance(first.name, str) and labels:
         options["id"] = first.name
     if not table.has_header and all(options.get(key) is None for key in ("lon", "lat", "coords")):
@@ -86,8 +91,13 @@ def _matrix(source: Any, encoding: str | None) -> Any:
 
         with parsing(file.kind):
             # Neither of numpy's readers runs a pickle.
-            read = {".npy": np.load, ".npz": sparse.load_npz, ".mtx": mmread}[file.suffix]
+            read = {".npy": np.load, ".npz": sparse.load_npz}.get(file.suffix, mmread)
             return read(io.BytesIO(file.data()))
+
+
+def _n_rows(layout: Layout) -> int:
+    """Count the lines that are not blank, as far as a square needs."""
+    return sum(bool(line.strip(" \t,;")) for line in layout.text.split("\n", layout.width + 100))
 
 
 def _top(layout: Layout) -> int:
@@ -108,9 +118,17 @@ def _labelling(layout: Layout, first: int) -> tuple[bool, bool]:
     corner, *header = top = layout.rows[first].cells
     if len(top) < layout.width:
         return True, True
+    # pandas heads the columns 0, 1, 2, ..., which makes one row too many.
+    counted = top == list(map(str, range(len(top)))) and _n_rows(layout) - first > layout.width
+    if counted or layout.only_counts(first):
+        return True, not corner
     # Labels that are numbers show only by the corner above them.
     starts = {row.cells[0] for row in layout.rows[first + 1 :]}
-    if not is_number(corner) and len(set(header)) == len(header) and starts <= set(header):
+    if (
+        not (corner and _is_entry(corner))
+        and len(set(header)) == len(header)
+        and starts <= set(header)
+    ):
         return True, True
     has_header = not all(map(_is_entry, header))
     return has_header, not _is_entry(layout.rows[-1].cells[0]) or (has_header and not corner)
@@ -123,6 +141,8 @@ def _of_layout(layout: Layout) -> Any:
     table = read_cells(layout, skip, list(range(layout.width)), [0] * named_rows)
     labels = pd.Index(as_text(table.pop(0)), name="id") if named_rows else None
     values = np.column_stack([numbers(table[name]) for name in table.columns])
+    if has_header and top.cells[-1].startswith(("V", "X")) and layout.only_counts(first):
+        has_header = False  # R's names for columns that have none.
     if not has_header and labels is None:
         return values
     columns: Any = pd.Index(top.cells[-table.shape[1] :]) if has_header else labels
@@ -135,7 +155,7 @@ def _of_layout(layout: Layout) -> Any:
 
 
 def _is_entry(cell: str) -> bool:
-    return is_number(cell) or cell in MISSING_NUMBERS
+    return is_number(cell) or cell in MISSING_NUMBERS or cell.lower() in ("true", "false")
 
 
 def _counts_rows(column: pd.Series) -> bool:

@@ -31,12 +31,13 @@ _SUFFIXES = {
     "text": ".csv .tsv",
 }
 _STARTS = {
-    "GraphML": rb"\s*<",
+    "GraphML": rb"\s*<[?!A-Za-z]",
     "node-link JSON": rb'\s*\{\s*"',
     "GML": rb"(\s*(#|Creator\b|Version\b).*\n)*\s*graph\s*\[",
     "BRITE": rb"\s*Topology:",
+    "a saved matrix": rb"%%MatrixMarket",
 }
-_LIMITS = dict.fromkeys(_STARTS, MAX_GRAPH_BYTES) | {"xlsx": MAX_WORKBOOK_BYTES}
+_LIMITS = dict.fromkeys(list(_STARTS)[:-1], MAX_GRAPH_BYTES) | {"xlsx": MAX_WORKBOOK_BYTES}
 
 
 def _only_member(path: Path) -> IO[bytes]:

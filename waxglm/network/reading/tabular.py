@@ -38,12 +38,19 @@ def read_table(source: Any, roles: Roles, ids: Collection[str], encoding: str | 
         if file.kind == "Parquet":
             with parsing(file.kind):
                 frame = pd.read_parquet(io.BytesIO(file.data()))
+                if "geometry" in frame.columns and "id" in roles:
+                    import geopandas
+
+                    frame = geopandas.read_parquet(io.BytesIO(file.data()))
             return _of_frame(frame, roles)
         if file.kind == "a map layer":
             with parsing(file.kind):
                 import geopandas
 
-                return _of_frame(geopandas.read_file(file.path), roles)
+                layer = geopandas.read_file(file.path, fid_as_index=file.suffix == ".geojson")
+                # GeoJSON keeps a feature's id apart from its properties.
+                own = file.suffix == ".geojson" and find_column(layer.columns, "id") is None
+                return _of_frame(layer.rename_axis("id" if own else None), roles)
         return of_layout(choose(layouts(file), roles), roles, ids)
 
 

@@ -1,0 +1,51 @@
+"""A first placing on the grid, from the graph's own shape.
+
+Annealing from a random placing seldom finds the order of a graph that is much like a lattice or a
+map. Scaling the numbers of hops between the nodes finds it at once.
+"""
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import shortest_path
+
+from waxglm.selection.grid import Grid
+
+_PIVOTS, _ROUNDS = 40, 60
+_ANGLES = np.radians(np.arange(0, 90, 2))
+
+
+def laid_out(grid: Grid, rng: np.random.Generator) -> np.ndarray:
+    """Return a placing in which nodes that are few hops apart lie close together."""
+    graph, sites = grid.graph, grid.side**2
+    links = sparse.csr_array((np.ones(graph.e), (graph.source, graph.target)), (graph.n, graph.n))
+    pivots = np.unique(rng.choice(graph.source, _PIVOTS))
+    hops = shortest_path(links, directed=False, unweighted=True, indices=pivots)
+    reached = np.isfinite(hops).mean(axis=0) >= 0.5
+    hops = hops[np.isfinite(hops[:, reached]).all(axis=1)][:, reached]
+    if min(hops.shape) < 3:
+        return rng.permutation(sites)
+    squares = hops**2 - (hops**2).mean(axis=0)
+    axes = np.linalg.svd(squares - squares.mean(axis=1, keepdims=True), full_matrices=False)[2][:2]
+    # The other nodes, and the spare ones, are scattered among these.
+    points = axes[:, rng.integers(reached.sum(), size=sites)]
+    points[:, np.flatnonzero(reached)] = axes
+
+    def length(placing: np.ndarray) -> float:
+        return float(grid.lengths(placing) @ grid.log_distance)
+
+    def sorted_onto_grid(x: np.ndarray, y: np.ndarray) -> np.ndarray:
+        return np.argsort(np.lexsort((y, np.argsort(np.argsort(x)) // grid.side)))
+
+    turns = ([[np.cos(a), -np.sin(a)], [np.sin(a), np.cos(a)]] for a in _ANGLES)
+    placing = best = min((sorted_onto_grid(*(turn @ points)) for turn in turns), key=length)
+    # Moving each node towards its neighbours, and sorting again, irons out slipped rows.
+    links.resize(sites, sites)
+    around = links + links.T + sparse.eye_array(sites)
+    around = sparse.csr_array(around / around.sum(axis=1)[:, None])
+    for count, steps in enumerate(np.geomspace(min(sites / 4, 600), 2, _ROUNDS)):
+        place = np.transpose(np.divmod(placing, grid.side))
+        for _ in range(int(steps)):
+            place = around @ place
+        placing = sorted_onto_grid(*place.T[:: (-1) ** count])
+        best = min(best, placing, key=length)
+    return best
