@@ -18,9 +18,10 @@ from waxglm.estimators.mle import mle
 from waxglm.fitting.inference import normal_quantile
 from waxglm.fitting.replicates import replicate
 from waxglm.geometry.boxes import Square
-from waxglm.geometry.region import Region, Seed
+from waxglm.geometry.region import Region
 from waxglm.network.network import Network
 from waxglm.results.results import Results
+from waxglm.seeds import Seed
 from waxglm.waxman import Waxman
 
 Estimator = Callable[[Network, Waxman], Results]

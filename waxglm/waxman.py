@@ -12,10 +12,11 @@ from waxglm.errors import DataError, check_choice, check_count, check_flag, chec
 from waxglm.geometry.boxes import Square
 from waxglm.geometry.neighbours import link_sum_variance
 from waxglm.geometry.quadrature import Rule
-from waxglm.geometry.region import Region, Seed, check_region, elementwise, generator
+from waxglm.geometry.region import Region, check_region, elementwise
 from waxglm.network.network import Network
 from waxglm.network.simulate import simulate_in, simulate_on
 from waxglm.pairs.extent import far_distance
+from waxglm.seeds import Seed, generator
 
 Link = Literal["log", "cloglog"]
 

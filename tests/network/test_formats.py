@@ -268,6 +268,7 @@ PLACES = "x,y\n0,0\n3,0\n3,4\n"
     ("matrix", "positions"),
     [
         ("0,1,2\n" + CHAIN, PLACES),
+        (CHAIN.replace("\n", ",\n"), PLACES),
         ('"","V1","V2","V3"\n"1",0,1,0\n"2",1,0,1\n"3",0,1,0\n', PLACES),
         (CHAIN.replace("0", "FALSE").replace("1", "TRUE"), PLACES),
         ("NA,1,0\n1,NA,1\n0,1,NA\n", PLACES),

@@ -82,6 +82,7 @@ SAVED = {
     "a title": lambda text: "Our network, as surveyed in 2020\n\n" + text,
     "a padded title": lambda text: "Our network,,\nSource: the survey,,\n" + text,
     "comments": lambda text: "# one\n% two\n" + text.replace("\nNA", "\n# three\nNA"),
+    "a fence": lambda text: f"```csv\n{text}```\n",
     "a commented header": lambda text: "# " + text,
     "shouting": lambda text: text.replace("source,target", "From Node,TO_NODE").replace(
         "id,city,lon,lat", "Node ID,City,Longitude (deg),LAT"
@@ -314,6 +315,7 @@ def test_lengths(tmp_path):
         ("length\n0,5\n1,25\n", "decimal"),
         ("1\n-2\n", "row 2"),
         ("<0.1\n2\n", "<0.1"),
+        ("1\n2\n4\n7\n", "a total"),
     ]:
         path.write_text(text)
         with pytest.raises(wg.DataError, match=cause):

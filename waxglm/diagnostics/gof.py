@@ -15,8 +15,8 @@ from waxglm.fitting.from_lengths import Lengths
 from waxglm.fitting.replicates import replicate
 from waxglm.fitting.simulate import resample, simulate_links
 from waxglm.geometry.lengths import FUZZ
-from waxglm.geometry.region import Seed, generator
 from waxglm.pairs.blocks import Block
+from waxglm.seeds import Seed, generator
 
 DISTRIBUTIONS = ("degree", "length")
 

@@ -13,9 +13,9 @@ from waxglm.fitting.from_network import Budget
 from waxglm.fitting.node_fit import check_node_effects, maximum_with_effects
 from waxglm.fitting.observed import Truncation
 from waxglm.fitting.pair_fit import observe, run
-from waxglm.geometry.region import Seed
 from waxglm.network.network import Network
 from waxglm.results.results import Results
+from waxglm.seeds import Seed
 
 
 def glm(

@@ -18,9 +18,10 @@ from waxglm.fitting.pair_fit import observe_waxman, run
 from waxglm.fitting.solver import maximize
 from waxglm.geometry.lengths import FUZZ
 from waxglm.geometry.quadrature import Rule
-from waxglm.geometry.region import Region, Seed
+from waxglm.geometry.region import Region
 from waxglm.pairs.blocks import Block
 from waxglm.results.results import Results
+from waxglm.seeds import Seed
 
 
 def mle(

@@ -86,11 +86,6 @@ class Formula:
         return any(factor.calls & SPLINES for factor in self.factors)
 
     @property
-    def has_offset(self) -> bool:
-        """Whether a term has its coefficient fixed at 1."""
-        return any(factor.is_offset for factor in self.factors)
-
-    @property
     def treats_ends_alike(self) -> bool:
         """Whether it shows by its form that swapping a pair's two nodes changes nothing."""
         return all(factor.loose <= {"distance"} for factor in self.factors)

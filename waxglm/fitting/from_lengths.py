@@ -25,9 +25,10 @@ from waxglm.geometry.empirical import Empirical
 from waxglm.geometry.lengths import FUZZ, as_lengths, check_lengths
 from waxglm.geometry.metrics import Planar, Space
 from waxglm.geometry.quadrature import Rule
-from waxglm.geometry.region import Region, Seed, check_region, generator
+from waxglm.geometry.region import Region, check_region
 from waxglm.network.network import Network
 from waxglm.pairs.extent import far_distance
+from waxglm.seeds import Seed, generator
 
 FORMULA = Formula.parse("edge ~ distance", ["edge", "distance"])
 MAX_GRID = 100_000

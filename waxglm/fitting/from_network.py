@@ -12,12 +12,12 @@ from waxglm.errors import DataError, check_count, check_flag, quote
 from waxglm.fitting.design import plain
 from waxglm.fitting.formula import Formula
 from waxglm.fitting.observed import MIRRORED, About, Data, Observed, Window
-from waxglm.geometry.region import Seed, generator
 from waxglm.network.columns import first_row
 from waxglm.network.located import MAX_PAIR_ROWS, Located
 from waxglm.network.network import Network
 from waxglm.pairs.blocks import BLOCK_PAIRS, Block, row_ranges
 from waxglm.pairs.workers import added, progress, spread
+from waxglm.seeds import Seed, generator
 
 MAX_EXACT_PAIRS = 500_000_000
 MAX_SAMPLE = 40_000_000

@@ -5,8 +5,8 @@ from typing import TypeVar
 
 import numpy as np
 
-from waxglm.geometry.region import Seed, generator, streams
 from waxglm.pairs.workers import through_joblib
+from waxglm.seeds import Seed, generator, streams
 
 T = TypeVar("T")
 

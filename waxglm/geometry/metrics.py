@@ -11,6 +11,8 @@ from scipy.special import cosdg, gammaln, sindg
 from waxglm.errors import DataError, check_choice
 
 EARTH_RADIUS_KM = 6371.0088
+# A geodesic on the WGS84 ellipsoid is within this share of the great circle.
+WGS84_SLACK = 0.006
 KM_PER_UNIT = {"km": 1.0, "miles": 1.609344, "m": 0.001}
 NORM_ORDERS = {"euclidean": 2, "manhattan": 1, "chebyshev": np.inf}
 PLANAR_METRICS = (*NORM_ORDERS, "arc")

@@ -12,23 +12,9 @@ from numpy.typing import ArrayLike
 from waxglm.errors import DataError, check_count, check_number
 from waxglm.geometry.metrics import Space, coordinate_space, distance_label, log_unit_ball
 from waxglm.geometry.quadrature import Panels, Piecewise, Rule
-
-Seed = int | np.random.Generator | np.random.SeedSequence | None
+from waxglm.seeds import Seed, generator
 
 _CHUNK = 1 << 14
-
-
-def generator(seed: Seed) -> np.random.Generator:
-    """Return the random generator for a ``seed=`` argument."""
-    try:
-        return np.random.default_rng(seed)
-    except (TypeError, ValueError):
-        raise DataError(f"seed={seed!r} must be a whole number of at least 0, or None.") from None
-
-
-def streams(rng: np.random.Generator, count: int) -> list[np.random.Generator]:
-    """Return independent generators that depend only on the present state of `rng`."""
-    return np.random.default_rng(rng.integers(2**63, size=2)).spawn(count)
 
 
 def elementwise(function: Callable[[np.ndarray], np.ndarray], values: ArrayLike) -> Any:

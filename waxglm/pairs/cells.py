@@ -55,8 +55,30 @@ def add_gap(total: float, gap: float, norm: float) -> float:
 
 
 @njit(cache=True, inline="always")
-def _look_up(total: float, norm: float, envelope: np.ndarray, first_cell: int) -> float:
-    bits: Any = np.float64(math.sqrt(total) if norm == 2 else total).view(np.int64)
+def reach(boxes: np.ndarray, a: int, b: int, norm: float, round_: bool) -> tuple:
+    """Bound the distances between two cells, and say whether the first is the wider."""
+    near = far = opposite = width_a = width_b = 0.0
+    for k in range(boxes.shape[1]):
+        low_a, high_a, low_b, high_b = (
+            boxes[a, k, 0],
+            boxes[a, k, 1],
+            boxes[b, k, 0],
+            boxes[b, k, 1],
+        )
+        near = add_gap(near, max(low_a - high_b, low_b - high_a, 0.0), norm)
+        far = add_gap(far, max(high_a - low_b, high_b - low_a), norm)
+        opposite += max(low_a + low_b, -high_a - high_b, 0.0) ** 2
+        width_a, width_b = max(width_a, high_a - low_a), max(width_b, high_b - low_b)
+    # On the unit sphere, the gap to the other cell's antipodes bounds a chord more tightly.
+    far = min(far, max(4 - opposite, near)) if round_ else far
+    if norm == 2:
+        near, far = math.sqrt(near), math.sqrt(far)
+    return near, far, width_a >= width_b
+
+
+@njit(cache=True, inline="always")
+def _look_up(distance: float, envelope: np.ndarray, first_cell: int) -> float:
+    bits: Any = np.float64(distance).view(np.int64)
     return envelope[min(max((bits >> CELL_SHIFT) - first_cell, 0), len(envelope) - 1)]
 
 
@@ -82,26 +104,15 @@ def plan(
     stack, found = [(0, 0)], [(0, 0, 0.0)][:0]
     while stack and expected <= most:
         a, b = stack.pop()
-        near = far = width_a = width_b = 0.0
-        for k in range(dim):
-            low_a, high_a, low_b, high_b = (
-                boxes[a, k, 0],
-                boxes[a, k, 1],
-                boxes[b, k, 0],
-                boxes[b, k, 1],
-            )
-            near = add_gap(near, max(low_a - high_b, low_b - high_a, 0.0), norm)
-            far = add_gap(far, max(high_a - low_b, high_b - low_a), norm)
-            width_a, width_b = max(width_a, high_a - low_a), max(width_b, high_b - low_b)
-        bound = _look_up(near, norm, envelope, first_cell)
-        least = _look_up(far, norm, envelope, first_cell)
+        near, far, wider = reach(boxes, a, b, norm, False)
+        bound, least = _look_up(near, envelope, first_cell), _look_up(far, envelope, first_cell)
         size = float(spans[a, 1] - spans[a, 0]) * float(spans[b, 1] - spans[b, 0])
         if size * (bound - least) <= _WASTE:
             if bound > 0:
                 found.append((a, b, bound))
                 expected += size * (bound + least) / (4 if a == b else 2)
             continue
-        if width_a < width_b:
+        if not wider:
             a, b = b, a
         if child[a] == 0:
             child[a], middle = cells, split(axes, order, spans[a], boxes[a])

@@ -7,11 +7,11 @@ from itertools import pairwise
 import numpy as np
 
 from waxglm.errors import DataError
-from waxglm.geometry.metrics import NORM_ORDERS, Planar, Space, Spherical
-from waxglm.geometry.region import streams
+from waxglm.geometry.metrics import NORM_ORDERS, WGS84_SLACK, Planar, Space, Spherical
 from waxglm.pairs.blocks import COMPILE_FROM_PAIRS, Block, PairSet, unit_weights
 from waxglm.pairs.sweep import distance_cells
 from waxglm.pairs.workers import in_threads
+from waxglm.seeds import streams
 
 MAX_LINKS = 50_000_000
 MAX_PROPOSALS = 2_000_000_000
@@ -21,8 +21,6 @@ PairChance = Callable[[Block], np.ndarray]
 Ends = tuple[np.ndarray, np.ndarray]
 
 _PROPOSALS_AT_ONCE = 1 << 16
-# A geodesic on the WGS84 ellipsoid is never shorter than this share of the great circle.
-_WGS84_LEAST = 0.994
 # Room for a smooth curve to peak between two tabulated distances, at most 1.6% apart.
 _HEADROOM = 1.02
 _FEWER = (
@@ -110,7 +108,7 @@ def _by_cells(
     first_cell, edges = distance_cells(flat)
     edges[0] = 0
     least = (space.arcs(edges) if isinstance(space, Spherical) else edges) * (1 - 1e-12)
-    least *= _WGS84_LEAST if space.metric == "wgs84" else 1
+    least *= 1 - WGS84_SLACK if space.metric == "wgs84" else 1
     jumps = jumps[(jumps >= 0) & (jumps < np.inf)]
     grid = np.sort(np.concatenate([least, jumps, np.nextafter(jumps, np.inf)]))
     onwards = np.maximum.accumulate(curve(grid)[::-1])[::-1]

@@ -8,7 +8,7 @@ from itertools import pairwise
 import numpy as np
 from scipy.ndimage import median_filter
 
-from waxglm.geometry.metrics import NORM_ORDERS, Planar, Space, Spherical
+from waxglm.geometry.metrics import NORM_ORDERS, WGS84_SLACK, Planar, Space, Spherical
 from waxglm.pairs.blocks import PairSet
 from waxglm.pairs.sweep import bin_grid, kernel_points
 from waxglm.pairs.workers import in_threads
@@ -18,8 +18,6 @@ _JUMP_WEIGHT = 8
 _BATCH_PAIRS = 1 << 15
 # In many dimensions, cells rule out few pairs, and the search for the extremes gives up.
 _SEARCH_STEPS_PER_NODE = 4
-# A geodesic on the WGS84 ellipsoid is within this share of the great circle.
-_WGS84_SLACK = 0.006
 
 
 class Tree:
@@ -54,7 +52,7 @@ class Tree:
     def span(self) -> tuple[float, float]:
         """Two distances between which all others lie."""
         found = self.space.distances(*self.extremes.T)
-        found *= 1 + np.array([-2, 2]) * _WGS84_SLACK * (self.space.metric == "wgs84")
+        found *= 1 + np.array([-2, 2]) * WGS84_SLACK * (self.space.metric == "wgs84")
         low, high = np.where(self.extremes[:, 0] >= 0, found, [0, self.space.bound])
         return float(low), float(high)
 

@@ -14,7 +14,7 @@ import math
 import numpy as np
 from numba import njit
 
-from waxglm.pairs.cells import add_gap, enclose, split
+from waxglm.pairs.cells import add_gap, enclose, reach, split
 
 _LEAF = 32
 # Past this many shifts, smaller cells do more for the same work.
@@ -55,28 +55,6 @@ def grow(axes: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarr
     return order, spans[:cells].copy(), child[:cells].copy(), boxes[:cells].copy()
 
 
-@njit(cache=True, inline="always")
-def _reach(boxes: np.ndarray, a: int, b: int, norm: float, round_: bool) -> tuple:
-    """Bound the distances between two cells, and say whether the first is the wider."""
-    near = far = opposite = width_a = width_b = 0.0
-    for k in range(boxes.shape[1]):
-        low_a, high_a, low_b, high_b = (
-            boxes[a, k, 0],
-            boxes[a, k, 1],
-            boxes[b, k, 0],
-            boxes[b, k, 1],
-        )
-        near = add_gap(near, max(low_a - high_b, low_b - high_a, 0.0), norm)
-        far = add_gap(far, max(high_a - low_b, high_b - low_a), norm)
-        opposite += max(low_a + low_b, -high_a - high_b, 0.0) ** 2
-        width_a, width_b = max(width_a, high_a - low_a), max(width_b, high_b - low_b)
-    # On the unit sphere, the gap to the other cell's antipodes bounds a chord more tightly.
-    far = min(far, max(4 - opposite, near)) if round_ else far
-    if norm == 2:
-        near, far = math.sqrt(near), math.sqrt(far)
-    return near, far, width_a >= width_b
-
-
 @njit(cache=True, nogil=True)
 def extreme_pair(
     axes: np.ndarray, cells: tuple, norm: float, round_: bool, sign: float, most: int
@@ -100,12 +78,12 @@ def extreme_pair(
                     if total > best:
                         best, found = total, (min(i, j), max(i, j))
             continue
-        if child[a] == 0 or (child[b] and not _reach(boxes, a, b, norm, round_)[2]):
+        if child[a] == 0 or (child[b] and not reach(boxes, a, b, norm, round_)[2]):
             a, b = b, a
         one, top = child[a], len(stack)
         for k in range(3 if a == b else 2):
             c, d = (one + k // 2, one + (k + 1) // 2) if a == b else (one + k, b)
-            near, far, _ = _reach(boxes, c, d, norm, round_)
+            near, far, _ = reach(boxes, c, d, norm, round_)
             stack.append((far if sign > 0 else -near, c, d))
             if len(stack) > top + 1 and stack[-1][0] < stack[-2][0]:
                 stack[-1], stack[-2] = stack[-2], stack[-1]
@@ -153,7 +131,7 @@ def plan(
     while stack:
         a, b, first, last = stack.pop()
         size_a, size_b = spans[a, 1] - spans[a, 0], spans[b, 1] - spans[b, 0]
-        near, far, wider = _reach(boxes, a, b, norm, round_)
+        near, far, wider = reach(boxes, a, b, norm, round_)
         change = _interpolate(near, knots, variation) - _interpolate(far, knots, variation)
         shifts = effort * (last - first + change * size_a * size_b) / max(size_a, size_b)
         whole = a == b

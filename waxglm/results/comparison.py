@@ -10,8 +10,9 @@ import pandas as pd
 from waxglm.errors import DataError, listing, quote
 from waxglm.fitting.from_lengths import Lengths
 from waxglm.results.hypotheses import matched
-from waxglm.results.identity import difference, on_the_same_rows
+from waxglm.results.identity import difference
 from waxglm.results.nesting import null_moments
+from waxglm.results.rescoring import on_the_same_rows
 from waxglm.results.results import Results
 
 if TYPE_CHECKING:

@@ -1,7 +1,6 @@
 """Deciding whether two fits scored the same data, and so can be compared."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,10 +9,7 @@ import pandas as pd
 from waxglm.fitting.fit import Fit
 from waxglm.fitting.from_frame import FramePairs
 from waxglm.fitting.from_lengths import Lengths
-from waxglm.fitting.from_network import Budget, Condensed, network_pairs
-from waxglm.fitting.from_summary import SummarisedPairs
-from waxglm.fitting.observed import Observed
-from waxglm.fitting.routes import quickest
+from waxglm.fitting.from_network import network_pairs
 from waxglm.geometry.empirical import Empirical
 from waxglm.network.network import Network
 
@@ -23,7 +19,7 @@ def difference(one: Fit, other: Fit) -> str | None:
     kinds = [_kind(fit) for fit in (one, other)]
     if kinds[0] != kinds[1]:
         return f"have different kinds of likelihood: one is of {kinds[0]}, and one of {kinds[1]}"
-    if _is_thinned(one) or _is_thinned(other):
+    if is_thinned(one) or is_thinned(other):
         # Their counts of the pairs within a truncation, and their sums, are only estimates.
         first, second = (_named(fit, whole=True) for fit in (one, other))
         same = one.observed.about.window == other.observed.about.window
@@ -58,33 +54,8 @@ def difference_from_network(fit: Fit, network: Network) -> str | None:
     return None
 
 
-def on_the_same_rows(fits: list[Fit]) -> list[Fit]:
-    """Move fits of the same pairs onto the same rows, if some have thinned those pairs.
-
-    Thinning puts noise into a log-likelihood, which cancels between fits that share it.
-    """
-    if len(fits) < 2 or not any(map(_is_thinned, fits)):
-        return fits
-    routes = [fit.pairs for fit in fits]
-
-    def moved(fit: Fit, rows: Observed | None) -> Fit:
-        assert rows is not None
-        return replace(fit, observed=rows, known_scores=None)
-
-    if any(pairs.route == "exact" for pairs in routes):  # Then a pass over all pairs is affordable.
-        return [
-            moved(fit, quickest(replace(pairs.exact, budget=Budget(exact=True))))
-            if isinstance(pairs, Condensed) and pairs.is_thinned
-            else fit
-            for fit, pairs in zip(fits, routes, strict=True)
-        ]
-    shared = max(routes, key=lambda pairs: (pairs.n_rows, pairs.is_thinned))
-    edges = [pairs.summary.edges for pairs in routes if isinstance(pairs, SummarisedPairs)]
-    shared = shared.cut(np.concatenate([[], *edges]))
-    return [moved(fit, shared.for_formula(fit.design.formula)) for fit in fits]
-
-
-def _is_thinned(fit: Fit) -> bool:
+def is_thinned(fit: Fit) -> bool:
+    """Whether the log-likelihood comes from only some of the unlinked pairs."""
     return _kind(fit) == "all pairs" and fit.pairs.is_thinned
 
 

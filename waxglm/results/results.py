@@ -11,7 +11,6 @@ from waxglm.errors import UndefinedError, check_choice, check_count
 from waxglm.fitting.effects import with_infinities
 from waxglm.fitting.links import LINKS
 from waxglm.fitting.simulate import simulate
-from waxglm.geometry.region import Seed, generator
 from waxglm.network.network import Network
 from waxglm.results import hypotheses
 from waxglm.results.estimates import Estimates
@@ -19,6 +18,7 @@ from waxglm.results.newdata import new_table
 from waxglm.results.render import Summary
 from waxglm.results.simulations import Bootstrap, GoodnessOfFit
 from waxglm.results.summary import summarise
+from waxglm.seeds import Seed, generator
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

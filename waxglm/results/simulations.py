@@ -12,8 +12,8 @@ from waxglm.fitting.fit import Fit
 from waxglm.fitting.inference import normal_quantile
 from waxglm.fitting.replicates import replicate
 from waxglm.fitting.simulate import resample
-from waxglm.geometry.region import Seed
 from waxglm.results.render import Facts, Report, Summary, Table, number
+from waxglm.seeds import Seed
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -7,8 +7,8 @@ from functools import partial
 import numpy as np
 from scipy.special import logsumexp, softmax
 
-from waxglm.geometry.region import streams
 from waxglm.pairs.workers import through_joblib
+from waxglm.seeds import streams
 from waxglm.selection.model import Score
 
 MAX_NODES, MAX_LINKS = 100_000, 500_000

@@ -9,9 +9,9 @@ from scipy.interpolate import CubicSpline
 from scipy.special import gammaln
 
 from waxglm.errors import DataError, check_number
-from waxglm.geometry.region import Seed, generator
 from waxglm.pairs.sampling import require_few_links
 from waxglm.pairs.workers import progress
+from waxglm.seeds import Seed, generator
 from waxglm.selection import annealing
 from waxglm.selection.arrivals import Arrivals, OrderChain
 from waxglm.selection.graph import Graph

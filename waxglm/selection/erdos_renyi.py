@@ -7,8 +7,8 @@ import numpy as np
 from scipy.special import xlog1py, xlogy
 
 from waxglm.errors import check_flag
-from waxglm.geometry.region import Seed
 from waxglm.pairs.sampling import require_few_links
+from waxglm.seeds import Seed
 from waxglm.selection.graph import Graph
 from waxglm.selection.model import BuiltIn, Score, check_chance
 

@@ -8,8 +8,8 @@ from typing import Any, ClassVar, Protocol, Self, runtime_checkable
 import numpy as np
 
 from waxglm.errors import DataError, check_count, check_number, plural, quote
-from waxglm.geometry.region import Seed, generator
 from waxglm.network.network import Network
+from waxglm.seeds import Seed, generator
 from waxglm.selection.graph import Graph
 
 MAX_SIMULATED_NODES = 10_000_000

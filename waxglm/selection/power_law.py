@@ -8,8 +8,8 @@ from scipy.optimize import brentq
 from scipy.special import gammaln, log_softmax, softmax
 
 from waxglm.errors import DataError, check_count, check_flag, check_number
-from waxglm.geometry.region import Seed
 from waxglm.pairs.sampling import require_few_links
+from waxglm.seeds import Seed
 from waxglm.selection.graph import Graph
 from waxglm.selection.model import BuiltIn, Score, check_chance
 

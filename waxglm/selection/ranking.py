@@ -8,11 +8,11 @@ import numpy as np
 
 from waxglm.errors import DataError, EstimationError, check_choice, check_number, warn
 from waxglm.estimators.glm import glm
-from waxglm.geometry.region import Seed, generator
 from waxglm.network.network import Network
 from waxglm.pairs.blocks import pair_keys
 from waxglm.results.identity import difference_from_network
 from waxglm.results.results import Results
+from waxglm.seeds import Seed, generator
 from waxglm.selection.attachment import PreferentialAttachment
 from waxglm.selection.erdos_renyi import ErdosRenyi
 from waxglm.selection.graph import Graph, as_network

@@ -133,6 +133,15 @@ def read_lengths(path: Any, column: Hashable = None, *, encoding: str | None = N
                 f"{bad.sum():,} of {len(bad):,} lengths are missing, negative or infinite (first: "
                 f"{first_row(values, bad)}). Correct or drop those rows."
             )
+        if (
+            len(lengths) > 3
+            and lengths[-1] > 0
+            and np.isclose(lengths[-1], lengths[:-1].sum(), 1e-4, 0)
+        ):
+            raise DataError(
+                f"The last length, {lengths[-1]:g}, is the sum of the others, so it seems to be a "
+                "total. Remove that row."
+            )
         return lengths
 
 

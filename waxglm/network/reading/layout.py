@@ -21,7 +21,7 @@ _LINES, _CHARACTERS = 200, 2_000_000
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
 # Below the top of a file, a bare # may start an id.
 _TOP_COMMENTS = re.compile(r"(?:[ \t]*(?:[#%].*)?\n)*")
-_LATER_COMMENTS = re.compile(r"(?m)^#(?:[ #].*)?$")
+_LATER_COMMENTS = re.compile(r"(?m)^(?:#(?:[ #].*)?|```\w*)$")
 
 
 class Row(NamedTuple):
@@ -65,7 +65,7 @@ class Layout:
             )
         top = _TOP_COMMENTS.match(text)[0]  # type: ignore[index]
         text = "\n" * top.count("\n") + text[len(top) :]
-        text = _LATER_COMMENTS.sub("", text) if "#" in text else text
+        text = _LATER_COMMENTS.sub("", text) if "#" in text or "`" in text else text
         # networkx ends each link with a dict of its attributes.
         text = re.sub(r"(?m) \{.*\}$", "", text) if re.match(r"\s*\S+ \S+ \{", text) else text
         lines = [m[0] for m in islice(re.finditer(r".*\n|.+", text), top.count("\n") + _LINES)]

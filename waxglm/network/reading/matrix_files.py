@@ -135,6 +135,11 @@ def _labelling(layout: Layout, first: int) -> tuple[bool, bool]:
 
 
 def _of_layout(layout: Layout) -> Any:
+    extra = all(not row.cells[-1] for row in layout.rows) and layout.separator != SPACES
+    if extra and _n_rows(layout) < layout.width:  # Every row ends in a separator.
+        layout = Layout.of(
+            layout.text.replace(layout.separator + "\n", "\n").removesuffix(layout.separator)
+        )
     first = _top(layout)
     (has_header, named_rows), top = _labelling(layout, first), layout.rows[first]
     skip = top.end if has_header else layout.rows[first - 1].end if first else 0

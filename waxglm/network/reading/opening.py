@@ -58,10 +58,6 @@ _UNPACK: dict[str, Callable[[Path], Any]] = {
 }
 
 
-class _NamedError(DataError):
-    """An error that names its file already."""
-
-
 def is_path(source: Any) -> bool:
     """Whether `source` names a file."""
     return isinstance(source, str | os.PathLike)
@@ -72,11 +68,10 @@ def naming(*sources: Any) -> Iterator[None]:
     """Start the message of any `DataError` with the names of those `sources` that are files."""
     try:
         yield
-    except _NamedError:
-        raise
     except DataError as error:
-        if names := " with ".join(str(source) for source in sources if is_path(source)):
-            raise _NamedError(f"{names}: {error}") from None
+        names = " with ".join(str(source) for source in sources if is_path(source))
+        if names and not vars(error).get("names_its_file"):
+            error.args, vars(error)["names_its_file"] = (f"{names}: {error}",), True
         raise
 
 
