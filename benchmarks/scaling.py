@@ -4,7 +4,7 @@ Run: python benchmarks/scaling.py [PART ...]  (parts: distance, mercator, covari
 
 All parts take about ten minutes and 8 GB, nearly all of it for statsmodels. The peer glum needs
 "pip install glum". The world flights are read from a folder "shared" beside the clone; the other
-networks are simulated. With every part, the plot docs/scaling.png is drawn again.
+networks are simulated. With distance and covariates, the plot docs/scaling.png is drawn again.
 """
 
 import sys
@@ -268,7 +268,7 @@ def main(names):
     # The one part that runs here comes last, because a new process can inherit its parent's peak.
     for name in sorted(names or parts, key=lambda name: name == "mercator"):
         claims |= parts[name](results)
-    if not names:
+    if {"distance", "covariates"} <= set(names or parts):
         draw(results, ROOT / "docs" / "scaling.png")
     return verdict(claims)
 
