@@ -1,6 +1,6 @@
 """Reading a million nodes and links from CSV, against pandas on the same two files.
 
-Run: python benchmarks/reading.py  (about two minutes)
+Run: python benchmarks/reading.py  (under a minute)
 """
 
 import tempfile
@@ -17,7 +17,7 @@ N = 1_000_000
 
 def main():
     print(machine())
-    rng, claims = np.random.default_rng(0), {}
+    rng, ratios = np.random.default_rng(0), {}
     places = {"lon": rng.uniform(-180, 180, N), "lat": rng.uniform(-90, 90, N)}
     ends = rng.integers(N, size=(2, N))
     for kind, ids in {
@@ -34,8 +34,9 @@ def main():
             ours, theirs = median_times(
                 [lambda f=files: wg.read_network(*f), lambda f=files: list(map(pd.read_csv, f))], 5
             )
-        print(f"ids as {kind}: read_network {ours:.2f} s, read_csv {theirs:.2f} s")
-        claims[f"ids as {kind}: {ours / theirs:.1f} <= 4 times read_csv"] = ours <= 4 * theirs
+        ratios[kind] = ours / theirs
+        print(f"ids as {kind}: {ours:.2f} s against {theirs:.2f} s, ratio {ratios[kind]:.1f}")
+    claims = {f"ids as {kind}: at most 4 times read_csv": r <= 4 for kind, r in ratios.items()}
     return verdict(claims)
 
 

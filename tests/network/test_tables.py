@@ -345,3 +345,12 @@ def test_points_respect_their_reference_system(tmp_path):
     ]:
         with pytest.raises(wg.DataError, match=cause):
             wg.Network(bad, net.edges)
+
+
+@pytest.mark.parametrize("last", ["007", "hub", "7.5", "+7", "7"])
+def test_a_long_file_is_judged_by_its_last_rows_too(last, read):
+    ends = np.arange(100_000, 500_000)
+    links = "source,target,load\n" + "".join(f"{k},{k + 1},1\n" for k in ends) + f"7,{last},NA\n"
+    net = read(links)
+    assert net.nodes["id"].iloc[[0, -1]].tolist() == ["100000", last]
+    assert net.edges["load"].sum() == len(ends)

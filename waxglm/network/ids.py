@@ -29,8 +29,7 @@ def as_text(ids: pd.Series) -> pd.Series:
 
 def positions_of(ends: pd.Series, ids: pd.Index) -> np.ndarray:
     """Return where each of `ends` is among `ids`, or -1. Failing all else, 7, 7.0 and "7" match."""
-    values = ends.array if ends.dtype == ids.dtype else np.asarray(ends)
-    found = ids.get_indexer(pd.Index(values, tupleize_cols=False))
+    found = _look_up(ends, ids)
     if len(lost := np.flatnonzero((found < 0) & ends.notna().to_numpy())):
         codes, distinct = pd.factorize(ends.iloc[lost].astype(object))
         texts = pd.Index([_text(node) for node in ids], dtype=object)
@@ -38,6 +37,22 @@ def positions_of(ends: pd.Series, ids: pd.Index) -> np.ndarray:
             wanted = [_unfloated(_text(value)) for value in distinct]
             found[lost] = texts.get_indexer(pd.Index(wanted, dtype=object))[codes]
     return found
+
+
+def _look_up(ends: pd.Series, ids: pd.Index) -> np.ndarray:
+    """Do as ``ids.get_indexer``, several times faster for close whole numbers and for text."""
+    if (
+        ends.dtype == ids.dtype == np.int64
+        and len(ids)
+        and 0 <= ids.min() <= ids.max() < 4 * len(ids)
+    ):
+        table = np.full(ids.max() + 3, -1)
+        table[ids + 1] = np.arange(len(ids))
+        return table.take(ends.to_numpy() + 1, mode="clip")
+    if ends.dtype == ids.dtype and isinstance(ids.dtype, pd.StringDtype):
+        codes = pd.factorize(pd.concat([ids.to_series(), ends], ignore_index=True))[0][len(ids) :]
+        return np.where(codes < len(ids), codes, -1)
+    return ids.get_indexer(pd.Index(np.asarray(ends), tupleize_cols=False))
 
 
 def near_miss(unknown: pd.Series, ids: pd.Index) -> str | None:

@@ -57,13 +57,19 @@ def resolve_links(
             f"The {noun} table needs a column for each end, such as 'source' and 'target', but "
             f"has {listing(columns) or 'no columns'}. Name them with source= and target=."
         )
-    first, second = (positions_of(edges[name], ids).astype(np.int64) for name in names)
+    columns = [edges[name] for name in names]
+    alike = columns[0].dtype == columns[1].dtype  # Then one look-up serves both.
+    found = [
+        positions_of(c, ids)
+        for c in ([pd.concat(columns, ignore_index=True)] if alike else columns)
+    ]
+    first, second = np.concatenate(found, dtype=np.int64).reshape(2, -1)
     known = (first >= 0) & (second >= 0)
     if not known.all():
         _refuse_unknown(edges[names], np.array([first, second]) < 0, ids, noun, drop)
     apart = known & (first != second)
     keys = np.where(apart, pair_keys(first, second, len(ids), directed), -1)
-    keep = apart & ~pd.Index(keys).duplicated()
+    keep = apart & ~_repeats(keys)
     attributes = pd.DataFrame(edges.drop(columns=names)[keep]).reset_index(drop=True)
     counts = -np.diff([len(edges), known.sum(), apart.sum(), keep.sum()])
     unknown, loops, parallel = counts.tolist()
@@ -88,6 +94,14 @@ def resolve_unobserved(
             "Take each out of one of the two tables."
         )
     return np.array([pairs.source, pairs.target])
+
+
+def _repeats(keys: np.ndarray) -> np.ndarray:
+    """Mark all but the first of equal keys. Sorting finds which repeat faster than hashing all."""
+    ordered, marks = np.sort(keys), np.zeros(len(keys), bool)
+    rows = np.flatnonzero(pd.Index(keys).isin(ordered[1:][ordered[1:] == ordered[:-1]]))
+    marks[rows] = pd.Index(keys[rows]).duplicated()
+    return marks
 
 
 def _refuse_unknown(

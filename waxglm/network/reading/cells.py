@@ -16,7 +16,7 @@ from waxglm.network.reading.opening import parsing
 from waxglm.network.writing import unescaped
 
 _THOUSANDS = r"[-+]?[1-9]\d{0,2}(?:,\d{3})*"
-_CHUNK = 1 << 20
+_CHUNK = 1 << 18
 
 
 def read_cells(layout: Layout, skip: int, names: list, ids: Collection[Hashable]) -> pd.DataFrame:
@@ -24,16 +24,21 @@ def read_cells(layout: Layout, skip: int, names: list, ids: Collection[Hashable]
 
     The columns `ids` hold text, or whole numbers that were written in just the usual way.
     """
-    data = "".join(layout.text.split("\n", skip)[skip:]).encode()
-    if not data.strip():
+    if len(layout.rows) < 100 and all(row.end <= skip for row in layout.rows):
         return pd.DataFrame(columns=names, dtype=object)
+    # A quoted line break above the data would make pandas skip another number of lines.
+    file = layout.file if skip < 2 else None
+    data = file.data if file else ("\n" * skip + layout.text.split("\n", skip)[-1]).encode()
 
     def read(dtype: object) -> pd.DataFrame:
         remedy = "Give every row the same number of cells, and close every quotation mark."
         with parsing("as a table", remedy), warnings.catch_warnings():
             warnings.simplefilter("error", pd.errors.ParserWarning)
+            warnings.simplefilter("ignore", pd.errors.DtypeWarning)  # Such columns are read again.
             return pd.read_csv(
-                io.BytesIO(b"\n" * skip + data),
+                file.path if file else io.BytesIO(data),
+                compression=None,
+                skiprows=skip if file else 0,
                 sep=r"\s+" if layout.separator == SPACES else layout.separator,
                 names=names,
                 index_col=False,
@@ -41,18 +46,23 @@ def read_cells(layout: Layout, skip: int, names: list, ids: Collection[Hashable]
                 skipinitialspace=layout.separator != "\t",
                 na_values=MISSING,
                 keep_default_na=False,
-                low_memory=False,
             )
 
     # Whole numbers are read and joined several times faster than text.
-    table = read(str if _has_padding(data) or _has_both_marks(layout) else None)
-    if any(infer_dtype(table[name]) not in ("integer", "string") for name in ids):
-        table = read(dict.fromkeys(ids, str))
+    table = read(str if _has_padding(data, layout.separator) or _has_both_marks(layout) else None)
+    mixed = [
+        name
+        for name in names
+        if table[name].dtype == object and infer_dtype(table[name]) != "string"
+    ]
+    if mixed or any(infer_dtype(table[name]) not in ("integer", "string") for name in ids):
+        table = read(dict.fromkeys([*ids, *mixed], str))
     table.index += 1
     texts = [name for name in names if table[name].dtype.kind == "O"]
     for name in texts:
         table[name] = _trimmed(table[name])
-    keep = table.notna().any(axis=1) & ~_repeats_header(table, texts)
+    keep = np.logical_or.reduce([table[name].notna().to_numpy() for name in names])
+    keep &= ~_repeats_header(table, texts)
     table = table if keep.all() else table[keep].copy()
     _require_whole_rows(layout, table)
     for name in set(texts) - set(ids):
@@ -60,16 +70,20 @@ def read_cells(layout: Layout, skip: int, names: list, ids: Collection[Hashable]
     return table
 
 
-def _has_padding(data: bytes) -> bool:
+def _has_padding(data: bytes, separator: str) -> bool:
     """Whether some number may start with a zero or a plus sign, which reading it would lose."""
-    codes = np.frombuffer(b"\n" + data + b"\n", np.uint8)
+    codes = np.frombuffer(data, np.uint8)
+    if re.match(rb'(\xef\xbb\xbf)?"?0\d', data):
+        return True
     for start in range(0, len(codes), _CHUNK):
         part = codes[start : start + _CHUNK + 2]
-        digit = part - ord("0") < 10
-        at = np.flatnonzero((part[1:-1] == ord("0")) & digit[2:] & ~digit[:-2])
-        before, earlier = part[at], part[np.maximum(at - 1, 0)]
-        exponent = (before == ord("-")) & (earlier | 32 == ord("e"))
-        if (np.isin(before, list(b'\n\t ,;|"-')) & ~exponent).any():
+        # All the marks that can come before a number are at most "-", or are the separator.
+        starts = part[:-2] <= ord("-")
+        if separator in ";|":
+            starts |= part[:-2] == ord(separator)
+        at = np.flatnonzero(starts & (part[1:-1] == ord("0")))
+        at = at[part[at + 2] - ord("0") < 10]
+        if len(at) and ((part[at] != ord("-")) | (codes[start + at - 1] | 32 != ord("e"))).any():
             return True
     return b"+" in data and data.count(b"+") > data.count(b"e+") + data.count(b"E+")
 
@@ -81,10 +95,8 @@ def _has_both_marks(layout: Layout) -> bool:
 
 
 def _trimmed(column: pd.Series) -> pd.Series:
-    if infer_dtype(column) != "string":
-        column = column.map(str, na_action="ignore").astype(object)
-        if column.isna().all():
-            return column
+    if infer_dtype(column) != "string":  # Then it is all missing.
+        return column
     column = unescaped(column.str.strip())
     return column.mask(column.isin(MISSING))
 

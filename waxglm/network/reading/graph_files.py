@@ -48,7 +48,7 @@ def from_graph_file(file: File, options: dict) -> Network:
 def _graphml(file: File) -> tuple[Any, list]:
     import networkx as nx
 
-    data = file.data()
+    data = file.data
     if (root := fromstring(data)).tag.endswith("gexf"):
         raise DataError("It is GEXF. Load it with networkx.read_gexf, for Network.from_networkx.")
     declared = [node.attrib["id"] for node in root.iterfind(".//{*}node")]

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from waxglm.errors import DataError
 from waxglm.network.columns import has_usual_name
+from waxglm.network.reading.opening import File
 
 MISSING = ("", "\\N", "#N/A")
 MISSING_NUMBERS = (*MISSING, "NA", "N/A", "n/a", "NaN", "nan", "null", "NULL", "None", "-")
@@ -47,6 +48,8 @@ class Layout:
         The first rows that are not blank.
     width : int
         How many cells most of them have.
+    file : File or None
+        The file, if it holds just this text, so that pandas can read it in parallel.
     """
 
     text: str
@@ -54,10 +57,12 @@ class Layout:
     separator: str
     rows: list[Row]
     width: int
+    file: File | None
 
     @classmethod
-    def of(cls, text: str) -> "Layout":
-        """Look at the start of `text`."""
+    def of(cls, text: str, file: File | None = None) -> "Layout":
+        """Look at the start of `text`, which may be the content of `file`."""
+        whole = text
         if "\0" in text[:4096]:
             raise DataError(
                 "It is not a text table. Give it the suffix of its format, or if it is "
@@ -86,7 +91,7 @@ class Layout:
             options.append((share, separator, rows, width))
         _, separator, rows, width = max(options, key=lambda option: option[0] * (option[0] > 0.4))
         comments = [line.strip(" \t#%") for line in top.splitlines() if line.strip()]
-        return cls(text, comments, separator, rows, width)
+        return cls(text, comments, separator, rows, width, file if text is whole else None)
 
     def header(self, roles: Roles) -> tuple[list[str] | None, int]:
         """Return the names of the columns, if they have any, and the lines above the data.

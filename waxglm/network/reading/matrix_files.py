@@ -84,7 +84,7 @@ def _matrix(source: Any, encoding: str | None) -> Any:
     with naming(source):
         if file.kind == "Parquet":
             with parsing(file.kind):
-                return pd.read_parquet(io.BytesIO(file.data()))
+                return pd.read_parquet(io.BytesIO(file.data))
         if file.kind != "a saved matrix":
             return _of_layout(choose(layouts(file), {}))
         from scipy.io import mmread
@@ -92,7 +92,7 @@ def _matrix(source: Any, encoding: str | None) -> Any:
         with parsing(file.kind):
             # Neither of numpy's readers runs a pickle.
             read = {".npy": np.load, ".npz": sparse.load_npz}.get(file.suffix, mmread)
-            return read(io.BytesIO(file.data()))
+            return read(io.BytesIO(file.data))
 
 
 def _n_rows(layout: Layout) -> int:

@@ -125,6 +125,7 @@ class File:
         named = [kind for kind, suffixes in _SUFFIXES.items() if self.suffix in suffixes.split()]
         return [*named, *(k for k, form in _STARTS.items() if re.match(form, start)), "text"][0]
 
+    @cached_property
     def data(self) -> bytes:
         """Return its content, unless that is over the limit for its format."""
         limit = _LIMITS.get(self.kind, MAX_TABLE_BYTES)
@@ -135,9 +136,16 @@ class File:
             )
         return data
 
+    @property
+    def is_plain(self) -> bool:
+        """Whether the bytes on disk are its text: UTF-8, unpacked, and with no lone CR."""
+        if self.encoding or self.path.suffix.lower() in _UNPACK:
+            return False
+        return b"\r" not in self.data or self.data.count(b"\r") == self.data.count(b"\r\n")
+
     def text(self) -> str:
         """Return its content as text, with plain line ends."""
-        data = self.data()
+        data = self.data
         try:
             text = data.decode(self.encoding or "utf-8").removeprefix("\ufeff")
         except LookupError:

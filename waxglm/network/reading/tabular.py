@@ -37,11 +37,11 @@ def read_table(source: Any, roles: Roles, ids: Collection[str], encoding: str | 
     with naming(source):
         if file.kind == "Parquet":
             with parsing(file.kind):
-                frame = pd.read_parquet(io.BytesIO(file.data()))
+                frame = pd.read_parquet(io.BytesIO(file.data))
                 if "geometry" in frame.columns and "id" in roles:
                     import geopandas
 
-                    frame = geopandas.read_parquet(io.BytesIO(file.data()))
+                    frame = geopandas.read_parquet(io.BytesIO(file.data))
             return _of_frame(frame, roles)
         if file.kind == "a map layer":
             with parsing(file.kind):
@@ -57,12 +57,12 @@ def read_table(source: Any, roles: Roles, ids: Collection[str], encoding: str | 
 def layouts(file: File) -> dict[str, Layout]:
     """Return the layout of a text, or of each sheet of a workbook that is not empty."""
     if file.kind == "text":
-        return {"": Layout.of(file.text())}
+        return {"": Layout.of(file.text(), file if file.is_plain else None)}
     if file.kind != "xlsx":
         raise DataError(f"It holds {file.kind}, where a table is needed. Save the table as CSV.")
     with parsing("xlsx"):
         sheets = pd.read_excel(
-            io.BytesIO(file.data()),
+            io.BytesIO(file.data),
             None,
             header=None,
             dtype=object,
