@@ -67,7 +67,8 @@ def node_effects(graphs):
     cases = [("cloglog", 3, 4, 0), ("cloglog", 10, 4, 0.7), ("log", 3, 4, 0.6)]
     cases += [("cloglog", 3, 15, 0.5), ("log", 3, 15, 0.2)]
     settings = {"{}, degree {}, s = {}, spread {}".format(*case): case for case in cases}
-    print(f"\nNode effects\n{shares(with_effects, settings, graphs // 4, 4)}", flush=True)
+    table = shares(with_effects, settings, graphs // 4, 4)
+    print(f"\nNode effects\n{table.to_string()}", flush=True)
 
 
 def gof_rejections(n, degree, rng):

@@ -1,4 +1,4 @@
-"""Simulated networks, timers and memory readings that the benchmarks share."""
+"""Timers and memory readings that the benchmarks share."""
 
 import multiprocessing
 import os
@@ -9,14 +9,6 @@ import time
 from concurrent.futures import ProcessPoolExecutor
 
 import numpy as np
-
-import waxglm as wg
-
-
-def waxman_tables(n):
-    """Simulate the node and link tables of a Waxman graph with s = 4 and mean degree 3."""
-    network = wg.Waxman.from_mean_degree(3, n=n, s=4).simulate(n, seed=0)
-    return network.nodes, network.edges
 
 
 def timed(function, *args):

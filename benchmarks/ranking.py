@@ -11,9 +11,9 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from common import in_new_process, machine, peak_megabytes, timed, verdict, waxman_tables
-from fast_path import theirs
+from common import in_new_process, machine, peak_megabytes, timed, verdict
 from joblib import Parallel, delayed
+from scaling import DISTANCE, peer_table, simulated, statsmodels
 
 import waxglm as wg
 from waxglm.selection.arrivals import Arrivals
@@ -50,9 +50,9 @@ def poster_sized():
 
 
 def pair_glm():
-    pairs = wg.Network(*waxman_tables(3000)).pairs()
-    theirs(pairs[::100])
-    return timed(theirs, pairs)[0]
+    table = peer_table(wg.Network(*simulated("uniform", 3000)), DISTANCE)
+    statsmodels(table[::100])
+    return timed(statsmodels, table)[0]
 
 
 def speed():

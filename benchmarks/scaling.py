@@ -173,7 +173,9 @@ def against_peers(results, kind, formula):
 
 
 def distance(results):
-    peer, claims = against_peers(results, "uniform", DISTANCE)[1], {}
+    own, peer = against_peers(results, "uniform", DISTANCE)
+    ratio = peer["seconds"] / own["seconds"]
+    claims = {f"distance: {ratio:.0f} >= 200 times faster at 3,000 nodes": ratio >= 200}
     for kind in ("uniform", "clustered"):
         sizes = 10_000, 30_000, 100_000, 300_000, 1_000_000
         rows = {n: results.measure((simulated, kind, n), "waxglm", DISTANCE) for n in sizes}

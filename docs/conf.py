@@ -1,5 +1,11 @@
 """Settings for Sphinx, run on the whole project: sphinx-build -W -c docs . build/manual."""
 
+import os
+import tempfile
+import uuid
+
+import jupyter_client
+
 import waxglm
 
 project, release = "waxglm", waxglm.__version__
@@ -28,3 +34,15 @@ html_title = f"waxglm {release}"
 html_show_copyright = False
 html_extra_path = ["index.html"]
 toc_object_entries_show_parents = "hide"
+
+
+class LocalKernels(jupyter_client.AsyncKernelManager):
+    """Runs the vignettes over Unix sockets, and not over unencrypted TCP."""
+
+    def __init__(self, **options):
+        address = os.path.join(tempfile.gettempdir(), f"waxglm-{uuid.uuid4().hex[:8]}")
+        super().__init__(transport="ipc", ip=address, **options)
+
+
+if os.name == "posix":
+    jupyter_client.AsyncKernelManager = LocalKernels

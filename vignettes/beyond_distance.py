@@ -50,6 +50,7 @@ shapes = {
 }
 print(wg.compare(shapes)[["n_params", "delta_aic"]].round(1))
 wg.plot_fits(shapes)
+plt.show()
 
 # %% [markdown]
 # The exponential is far behind. The spline stays close to the power law, and beats it only because
@@ -80,6 +81,7 @@ print(gravity.summary())
 check = gravity.gof(99, seed=1)
 print(check)
 check.plot()
+plt.show()
 
 # %% [markdown]
 # No: the real degrees are more uneven. That is the hidden pull. Node effects give every town a

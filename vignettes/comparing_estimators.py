@@ -45,6 +45,7 @@ by_s.groupby("s")["bound"].first().plot(ax=axes[0], style="k--", legend=True, gr
 likelihoods = by_s[by_s["estimator"].str.contains("glm|mle")]
 lines(likelihoods, "s", "ratio", axes[1], title="2. RMS error over the Cramer-Rao bound")
 lines(by_s.eval("share = bias / bound"), "s", "share", axes[2], title="3. Bias over the bound")
+plt.show()
 
 # %% [markdown]
 # The likelihood methods all lie near the bound. At s = 0.1, `mle-e` beats it, because it cannot go
@@ -65,6 +66,7 @@ by_n.groupby("n")["bound"].first().plot(ax=axes[1], style="k--", legend=True, gr
 lines(by_degree, "mean_degree", "ratio", axes[2], title="5b. RMS error over the bound")
 root = np.sqrt(by_degree.groupby("mean_degree")["c"].first())
 root.plot(ax=axes[2], style="k--", label="root of c", legend=True, grid=True)
+plt.show()
 
 # %% [markdown]
 # The paper's GLM needed a table of all pairs, and so it recommends the MLE for all but small

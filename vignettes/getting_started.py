@@ -20,6 +20,7 @@ print(nodes.head(), links.head(), sep="\n\n")
 # %%
 net = wg.Network(nodes, links, name="Uunet")
 net.plot()
+plt.show()
 
 # %% [markdown]
 # ## The fit
@@ -58,6 +59,7 @@ print({name: round(1000 * each.s, 2) for name, each in fits.items()}, "per 1000 
 fits["power law"] = wg.glm("edge ~ log(distance)", net, link="cloglog")
 print(wg.compare(fits)[["aic", "weight_aic"]])
 wg.plot_fits({name: fits[name] for name in ("glm", "power law")})
+plt.show()
 
 # %% [markdown]
 # ## A simulation

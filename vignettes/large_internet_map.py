@@ -45,6 +45,7 @@ print(net)
 # %%
 everything = wg.glm("edge ~ distance", net)
 everything.plot(["decay", "binned"])
+plt.show()
 
 # %% [markdown]
 # ## The estimates of Table 2

@@ -47,6 +47,7 @@ for ax, s in zip(axes, (1, 10), strict=True):
     errors.loc[s].plot.bar(ax=ax, rot=0, title=f"7. s = {s}", xlabel="true region", legend=False)
     ax.set_ylabel("RMS error over the bound")
 axes[1].legend(title="assumed region")
+plt.show()
 
 # %% [markdown]
 # A square and a disk can stand in for each other. The long rectangle cannot, when the decay is

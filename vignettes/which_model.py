@@ -17,6 +17,7 @@ tata = wg.datasets.load("tatanld")
 ranking = wg.rank_models(tata, seed=1)
 print(ranking.summary())
 ranking.plot()
+plt.show()
 
 # %% [markdown]
 # Tata's Indian backbone is plainly spatial: knowing where the cities are saves over three bits a
@@ -31,6 +32,7 @@ ranking.plot()
 figure, axes = plt.subplots(1, 2, figsize=(11, 5), layout="constrained")
 tata.plot(axes[0])
 ranking.embedding.plot(axes[1])
+plt.show()
 
 # %% [markdown]
 # ## Does it find the truth?
@@ -50,6 +52,7 @@ for name, each in rankings.items():
     best = each.table["bic"].idxmin()
     print(f"{name}: {best} is best by BIC, as {each.models[best]}")
 wg.plot_rankings(rankings)
+plt.show()
 
 # %% [markdown]
 # Each graph is traced to its model, with about the right parameters. The lines through the small

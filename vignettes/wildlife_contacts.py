@@ -49,6 +49,7 @@ nets = {
     for period, rows in captures.groupby("period")
 }
 nets[1].plot()
+plt.show()
 
 # %% [markdown]
 # ## Which curve?

@@ -148,7 +148,7 @@ class Waxman:
 
     @property
     def alpha(self) -> float:
-        """Waxman's and networkx's alpha (BRITE's beta): 1 / (s * the region's diameter)."""
+        """Waxman's and networkx's alpha (BRITE's beta), or 1 / (s * the region's diameter)."""
         return 1 / (self.s * self.region.diameter) if self.s else np.inf
 
     @property

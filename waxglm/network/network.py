@@ -189,7 +189,7 @@ class Network:
 
     @property
     def metric(self) -> str | None:
-        """How distance is measured: "given" for a matrix, None without coordinates."""
+        """How distance is measured; "given" for a matrix, None without coordinates."""
         return None if self._space is None else self._space.metric
 
     @property
@@ -209,13 +209,13 @@ class Network:
 
     @property
     def nodes(self) -> pd.DataFrame:
-        """A copy of the node table: ``id``, the coordinates, then the attributes."""
+        """A copy of the node table, with ``id``, the coordinates, then the attributes."""
         parts = [self._ids.to_frame(name="id"), self._coordinates, self._attributes]
         return pd.concat([part.reset_index(drop=True) for part in parts], axis=1)
 
     @property
     def edges(self) -> pd.DataFrame:
-        """A copy of the link table: ``source``, ``target``, then the attributes."""
+        """A copy of the link table, with ``source``, ``target``, then the attributes."""
         ends = {"source": self._ids[self._links.source], "target": self._ids[self._links.target]}
         return pd.concat([pd.DataFrame(ends), self._links.attributes], axis=1)
 

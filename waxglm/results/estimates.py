@@ -35,7 +35,7 @@ class Estimates:
 
     @property
     def estimator(self) -> str:
-        """The function that made the fit: "glm", "mle" or "loglinear"."""
+        """The function that made the fit, "glm", "mle" or "loglinear"."""
         return self._fit.estimator
 
     @property
@@ -45,12 +45,12 @@ class Estimates:
 
     @property
     def link(self) -> str:
-        """The link function: "log", "cloglog" or "logit"."""
+        """The link function, "log", "cloglog" or "logit"."""
         return self._fit.link
 
     @property
     def cov_type(self) -> str:
-        """The kind of covariance: "dyadic" allows for shared nodes, "model" does not."""
+        """The kind of covariance; "dyadic" allows for shared nodes, "model" does not."""
         return self._fit.cov_type
 
     @property
@@ -70,7 +70,7 @@ class Estimates:
 
     @property
     def at_boundary(self) -> bool:
-        """Whether the estimate lies on a constraint: p = 1 at a link, or `mle`'s s = 0 or q = 1.
+        """Whether the estimate lies on a constraint (p = 1 at a link, or `mle`'s s = 0 or q = 1).
 
         Intervals and tests then come from the profile likelihood, unless there are node effects.
         """
@@ -78,7 +78,7 @@ class Estimates:
 
     @property
     def converged(self) -> bool:
-        """Always true: a fit that does not converge raises `EstimationError`."""
+        """Always true, since a fit that does not converge raises `EstimationError`."""
         return True
 
     @property
@@ -93,7 +93,7 @@ class Estimates:
 
     @property
     def tvalues(self) -> pd.Series:
-        """The z statistics: Wald's, or on a boundary the signed root of the likelihood ratio."""
+        """Wald's z statistics, or on a boundary the signed root of the likelihood ratio."""
         return self._by_term(self._inference.statistics)
 
     @property
@@ -157,7 +157,7 @@ class Estimates:
 
     @property
     def node_effects(self) -> pd.DataFrame:
-        """What each node adds to the predictor: ``effect``, or ``sender`` and ``receiver``.
+        """What each node adds to the predictor, as ``effect``, or ``sender`` and ``receiver``.
 
         They average 0 over the ends of the links. A node with no links has -inf. One linked to
         all the others has inf, except under the log link, where p = 1 is within reach.
