@@ -67,4 +67,3 @@ plt.show()
 power = wg.glm("edge ~ log(distance + 10)", tata, link="cloglog")
 table = wg.rank_models(tata, models=["er", "waxman", "dastb"], extra={"power law": power}).table
 print(table[["score", "n_params", "bic"]].round(2))
-plt.show()
