@@ -13,6 +13,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     args = parser().parse_args(argv)
     try:
         with warnings.catch_warnings():
+            warnings.simplefilter("ignore", DeprecationWarning)  # These are for programmers.
             warnings.simplefilter("always", wg.WaxglmWarning)
             warnings.showwarning = lambda message, *_: _say("warning", message)  # type: ignore[assignment]
             args.run(args)
