@@ -16,6 +16,7 @@ import pandas as pd
 
 from waxglm.errors import DataError, quote
 from waxglm.network.columns import set_aside
+from waxglm.network.reading.layout import MISSING
 
 if TYPE_CHECKING:
     from waxglm.network.network import Network
@@ -86,11 +87,7 @@ def _require_plain(network: "Network", ids: pd.Series) -> None:
         raise DataError("A list of links has no place for unobserved pairs. Save GraphML instead.")
     if ids.dtype.kind == "O":
         text = ids.map(str)
-        odd = text[
-            text.isin(["", "\\N", "#N/A"])
-            | (text != text.str.strip())
-            | text.str.contains("[\r\n\0]")
-        ]
+        odd = text[text.isin(MISSING) | (text != text.str.strip()) | text.str.contains("[\r\n\0]")]
         if len(odd):
             raise DataError(
                 f"The id {quote(odd.iloc[0])} is blank, or has a line break or outer spaces, which "

@@ -122,8 +122,9 @@ class PairSet:
     def block(self, start: int = 0, stop: int | None = None) -> Block:
         """Return the pairs whose lower node is from `start` up to `stop`; by default all."""
         n, (low, high, *listed) = self.n_nodes, self.dyads
-        first, second = upper_pairs(n, start, n if stop is None else stop)
-        inside = slice(*np.searchsorted(low, [start, n if stop is None else stop]))
+        stop = n if stop is None else stop
+        first, second = upper_pairs(n, start, stop)
+        inside = slice(*np.searchsorted(low, [start, stop]))
         low, high = low[inside], high[inside]
         position = (low - start) * (2 * n - low - start - 1) // 2 + high - low - 1
         masks = np.zeros((2, self.multiplicity, len(first)), bool)

@@ -1,16 +1,15 @@
 """The small world given the nodes' places on its grid, and sums over those places."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from math import isqrt, perm
 
 import numpy as np
-from scipy.optimize import brentq
 from scipy.special import gammaln, logsumexp
 
 from waxglm.selection.annealing import Chain
 from waxglm.selection.graph import Graph
+from waxglm.selection.model import falling_root
 
 MAX_BETA, MAX_ALPHA = 12.0, 1 - 1e-6
 MAX_EXACT_PLACINGS = 1_000_000
@@ -107,9 +106,9 @@ class Grid:
             return lengths - unlinked / np.expm1(beta * self.log_distance - log_alpha)
 
         def best_level(beta: float) -> float:
-            return _root(lambda level: slopes(level, beta).sum(), _LEAST_LOG_ALPHA, top)
+            return falling_root(lambda level: slopes(level, beta).sum(), _LEAST_LOG_ALPHA, top)
 
-        beta = _root(lambda b: -slopes(best_level(b), b) @ self.log_distance, 0.0, MAX_BETA)
+        beta = falling_root(lambda b: -slopes(best_level(b), b) @ self.log_distance, 0.0, MAX_BETA)
         return float(np.exp(best_level(beta))), beta
 
     @property
@@ -161,8 +160,3 @@ class GridChain(Chain):
 
         grid, seed, heats = self.grid, np.uint64(rng.integers(2**63)), np.ascontiguousarray(heats)
         return rearrange(self.state, grid.side, grid.neighbours, self._odds, heats, pulls, seed)
-
-
-def _root(falling: Callable[[float], float], low: float, high: float) -> float:
-    """Return where a function falls through 0, or the end of the range that comes closest."""
-    return low if falling(low) <= 0 else high if falling(high) >= 0 else brentq(falling, low, high)

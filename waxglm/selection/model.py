@@ -1,11 +1,13 @@
 """What a random graph model offers, and what the built-in ones share."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any, ClassVar, Protocol, Self, runtime_checkable
 
 import numpy as np
+from scipy.optimize import brentq
 
 from waxglm.errors import DataError, check_count, check_number, plural, quote
 from waxglm.network.network import Network
@@ -193,3 +195,8 @@ def check_chance(name: str, value: Any, ends: bool = False) -> None:
     if not isinstance(value, Real) or not (0 < float(value) < 1 or (ends and value in (0, 1))):
         kind = "from 0 to 1" if ends else "above 0 and below 1"
         raise DataError(f"{name}={quote(value)} is a probability, and must be {kind}.")
+
+
+def falling_root(falling: Callable[[float], float], low: float, high: float) -> float:
+    """Return where a function falls through 0, or the end of the range that comes closest."""
+    return low if falling(low) <= 0 else high if falling(high) >= 0 else brentq(falling, low, high)

@@ -4,14 +4,13 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-from scipy.optimize import brentq
 from scipy.special import gammaln, log_softmax, softmax
 
 from waxglm.errors import DataError, check_count, check_flag, check_number
 from waxglm.pairs.sampling import require_few_links
 from waxglm.seeds import Seed
 from waxglm.selection.graph import Graph
-from waxglm.selection.model import BuiltIn, Score, check_chance
+from waxglm.selection.model import BuiltIn, Score, check_chance, falling_root
 
 MAX_BETA = 20.0
 
@@ -43,13 +42,7 @@ class DegreeLaw:
         def slope(beta: float) -> float:
             return softmax(-beta * logs) @ logs - seen
 
-        beta = (
-            0.0
-            if slope(0) <= 0
-            else MAX_BETA
-            if slope(MAX_BETA) > 0
-            else brentq(slope, 0, MAX_BETA)
-        )
+        beta = falling_root(slope, 0.0, MAX_BETA)
         return cls(beta, int(degrees.max()), float(np.mean(degrees == 0)) if zero else None)
 
     def logs(self, n: int) -> np.ndarray:
@@ -209,8 +202,8 @@ def _with_equal_means(laws: list[np.ndarray]) -> list[np.ndarray]:
 
     def gap(tilt: float) -> float:
         incoming, outgoing = (each @ np.arange(len(each)) for each in tilted(tilt))
-        return incoming - outgoing
+        return outgoing - incoming
 
     if len(laws) == 1:
         return tilted(0)
-    return tilted(-60 if gap(-60) >= 0 else 60 if gap(60) <= 0 else brentq(gap, -60, 60))
+    return tilted(falling_root(gap, -60, 60))

@@ -3,7 +3,7 @@
 import io
 from collections.abc import Collection, Hashable
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
@@ -26,7 +26,7 @@ class Table:
     frame: pd.DataFrame
     given: dict[str, Hashable]
     has_header: bool = True
-    layout: Layout | None = field(default=None)
+    layout: Layout | None = None
 
 
 def read_table(source: Any, roles: Roles, ids: Collection[str], encoding: str | None) -> Table:
