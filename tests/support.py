@@ -1,6 +1,7 @@
 """Simulated networks and oracles that use no waxglm code."""
 
 import warnings
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
@@ -10,6 +11,9 @@ import pytest
 from scipy.spatial.distance import cdist
 
 import waxglm as wg
+from waxglm.estimators.base import Model, observe
+from waxglm.model.families import binomial
+from waxglm.observed.routes import Budget
 
 ROOT = Path(__file__).resolve().parents[1]
 SHARED = ROOT.parent / "shared"
@@ -103,6 +107,23 @@ def sandwich(pairs, scores, bread, meat):
     floored = meat @ vectors @ np.diag(np.maximum(ratios, 1)) @ vectors.T @ meat
     inverse = np.linalg.inv(bread)
     return inverse @ floored @ inverse.T
+
+
+# Budgets that send a small network where a larger one would go.
+TILES, TREE = Budget(most_listed=0), Budget(most_exact=0)
+
+
+def refit(fit, budget):
+    """Fit the same model to the same network under another budget."""
+    return fit.model.with_data(replace(fit.model.observed, budget=budget)).fit(fit.cov_type)
+
+
+def glm_under(
+    budget, formula, network, link="log", truncate=None, node_effects=False, cov_type=None
+):
+    return Model(observe(network, formula, truncate, budget), binomial(link), node_effects).fit(
+        cov_type
+    )
 
 
 def assert_same_fit(one, other, se=1e-4):

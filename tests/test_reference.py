@@ -5,10 +5,18 @@ from functools import cache
 import numpy as np
 import pandas as pd
 import pytest
-from support import SHARED, left_out_is_fine, needs_shared, real_network
+from support import (
+    SHARED,
+    TILES,
+    TREE,
+    glm_under,
+    left_out_is_fine,
+    needs_shared,
+    real_network,
+    refit,
+)
 
 import waxglm as wg
-from waxglm.fitting import routes
 
 pytestmark = [needs_shared, left_out_is_fine]
 DATA = SHARED / "data"
@@ -25,21 +33,22 @@ def zoo_rows():
     return rows
 
 
-@pytest.mark.parametrize("route", ["network", "frame", "summary"])
-def test_the_zoo(route, monkeypatch):
-    if route == "summary":
-        monkeypatch.setattr(routes, "SUMMARY_FROM_PAIRS", 0)
+@pytest.mark.parametrize("route", ["network", "frame", "tiles"])
+def test_the_zoo(route):
+    def routed(fit):
+        return refit(fit, TILES) if route == "tiles" else fit
+
     for row in zoo_rows():
         net = zoo(row.network)
         data = net.pairs() if route == "frame" else net
         for link in ("cloglog", "log"):
-            fit = wg.glm("edge ~ distance", data, link=link, cov_type="model")
+            fit = routed(wg.glm("edge ~ distance", data, link=link, cov_type="model"))
             assert fit.llf == pytest.approx(getattr(row, f"{link}_llf"), abs=1e-5), row
             assert -fit.s == pytest.approx(getattr(row, f"{link}_distance"), rel=1e-4), row
         assert (fit.n_nodes, fit.n_edges, fit.at_boundary) == (row.n, row.e, row.log_at_boundary)
         if not np.isnan(row.log_model_se_distance):
             assert fit.bse["distance"] == pytest.approx(row.log_model_se_distance, rel=1e-4), row
-        mle = wg.mle(data)
+        mle = routed(wg.mle(data))
         assert mle.s >= 0 and 0 < mle.q <= 1 and np.isfinite(mle.llf), row
         if row.q_eq17 <= 1:
             assert (mle.s, mle.q) == pytest.approx((row.s_lengths, row.q_eq17), rel=1e-6), row
@@ -81,7 +90,7 @@ def test_the_bounded_mle(name, s):
 def test_other_fields(name, link, terms, params, llf):
     distance = "I(distance / 1000)" if name in ("us", "world") else "distance"
     fit = wg.glm(f"edge ~ {terms.replace('D', distance)}", real_network(name), link=link)
-    assert fit.route == "summary"
+    assert fit.route == "exact"
     assert fit.params.tolist() == pytest.approx(params, abs=2e-6)
     assert fit.llf == pytest.approx(llf, abs=1e-4)
 
@@ -96,8 +105,10 @@ def test_node_effects_in_other_fields(name, unit, slope, llf):
     assert fit.llf == pytest.approx(llf, abs=1e-4)
 
 
-def test_the_tree_on_the_roads(always_thin):
-    fit = wg.glm("edge ~ distance", real_network("roads"), link="cloglog", cov_type="model")
+def test_the_tree_on_the_roads():
+    fit = glm_under(
+        TREE, "edge ~ distance", real_network("roads"), link="cloglog", cov_type="model"
+    )
     assert fit.route == "tree"
     assert (abs(fit.params - [0.928509, -1.100914]) < 0.02 * fit.bse).all()
 

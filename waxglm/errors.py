@@ -4,7 +4,9 @@ import inspect
 import math
 import os
 import warnings
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from numbers import Real
 from typing import Any
 
@@ -29,8 +31,24 @@ class WaxglmWarning(UserWarning):
     """Part of the data was left out of a computation, or does not look as it should."""
 
 
+_COLLECTED: ContextVar[list[str] | None] = ContextVar("warnings", default=None)
+
+
+@contextmanager
+def collected_warnings() -> Iterator[list[str]]:
+    """Gather the messages that this thread passes to `warn`, in place of issuing them."""
+    messages: list[str] = []
+    token = _COLLECTED.set(messages)
+    try:
+        yield messages
+    finally:
+        _COLLECTED.reset(token)
+
+
 def warn(message: str) -> None:
     """Issue a `WaxglmWarning` that points at the first caller outside the package."""
+    if (messages := _COLLECTED.get()) is not None:
+        return messages.append(message)
     package = os.path.dirname(__file__) + os.sep
     frame, level = inspect.currentframe(), 1
     while frame is not None and frame.f_code.co_filename.startswith(package):

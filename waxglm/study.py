@@ -15,11 +15,11 @@ from waxglm.errors import DataError, EstimationError, check_choice, check_count
 from waxglm.estimators.glm import glm
 from waxglm.estimators.loglinear import loglinear
 from waxglm.estimators.mle import mle
-from waxglm.fitting.inference import normal_quantile
-from waxglm.fitting.replicates import replicate
 from waxglm.geometry.boxes import Square
 from waxglm.geometry.region import Region
+from waxglm.inference.intervals import normal_quantile
 from waxglm.network.network import Network
+from waxglm.parallel import replicate
 from waxglm.results.results import Results
 from waxglm.seeds import Seed
 from waxglm.waxman import Waxman

@@ -43,7 +43,7 @@ def test_binned_and_node_residuals_match_the_pair_table_without_building_it(
     net = waxman(230, directed=directed)
     fit, pairs = estimator(net, truncate=(0.05, 1.2)), net.pairs().query("0.05 <= distance <= 1.2")
     pairs = pairs.assign(p=fit.predict(pairs)).eval("variance = p * (1 - p)")
-    monkeypatch.delattr(PairSet, "blocks")
+    monkeypatch.delattr(PairSet, "block")
 
     binned = fit.residuals("binned", bins=7)
     sums = pairs.groupby(pd.cut(pairs["distance"], [*binned["low"] * (1 + 1e-9), 2]), observed=True)

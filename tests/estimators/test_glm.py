@@ -76,7 +76,7 @@ def test_a_cutoff_has_an_optimum_under_the_log_link_only():
             wg.glm("edge ~ distance", pairs, link=link)
 
 
-def test_one_overlapping_pair_among_many_is_not_separation(always_summarise):
+def test_one_overlapping_pair_among_many_is_not_separation():
     points = np.random.default_rng(0).random((300, 2))
     distance = np.linalg.norm(points[:, None] - points, axis=2)
     linked = (distance < 0.1) & (distance > 0)

@@ -12,8 +12,7 @@ from scipy.stats import chi2
 from support import bernoulli, waxman
 
 import waxglm as wg
-from waxglm.fitting import fit as fit_module
-from waxglm.pairs.blocks import PairSet
+from waxglm.observed.network import NetworkPairs
 
 SQUARE, LINE = wg.Square(1), wg.Line(1)
 NET = waxman(400, q=0.06)
@@ -163,13 +162,13 @@ def test_units_change_nothing_else(estimator):
 @both
 def test_a_network_with_a_region_visits_no_pairs_until_llf_is_asked_for(estimator, monkeypatch):
     pairs, bare = NET.pairs(), estimator(LENGTHS, region=SQUARE, n_nodes=400)
+    large = wg.Waxman.from_mean_degree(3, n=25_000, s=4).simulate(25_000, seed=0)
     with monkeypatch.context() as patch:
-        patch.setattr(fit_module, "_QUICK_PAIRS", 0)
-        patch.delattr(PairSet, "blocks")
-        patch.delattr("waxglm.pairs.summary.sweep")
-        fit = estimator(NET, region=SQUARE)
+        patch.delattr(NetworkPairs, "routes")
+        fit = estimator(large, region=SQUARE)
         assert "only if you ask" in str(fit.summary()) and np.isnan(fit.glance()["aic"][0])
         fit.plot()
+    fit = estimator(NET, region=SQUARE)
     np.testing.assert_allclose(fit.params, bare.params, rtol=1e-12)
     assert fit.cov_type == "dyadic" and (fit.bse >= bare.bse * (1 - 1e-9)).all()
     assert fit.llf == pytest.approx(bernoulli(fit.predict(pairs), pairs["edge"]))

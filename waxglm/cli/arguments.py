@@ -6,8 +6,8 @@ from pathlib import Path
 
 import waxglm as wg
 from waxglm.cli import commands
-from waxglm.fitting.links import LINKS
 from waxglm.geometry.metrics import GEOGRAPHIC_METRICS, PLANAR_METRICS
+from waxglm.model.families import BINOMIAL
 from waxglm.selection.ranking import SPATIAL, TOPOLOGICAL
 
 
@@ -33,7 +33,7 @@ def parser() -> argparse.ArgumentParser:
         help="default: glm, or mle with --region",
     )
     add("--formula", help="for glm; default: 'edge ~ distance'")
-    add("--link", choices=list(LINKS), help="for glm; default: log")
+    add("--link", choices=list(BINOMIAL), help="for glm; default: log")
     add("--node-effects", action="store_true", help="for glm: give each node its own effect")
     add("--exact", action="store_true", help="visit every pair, however many")
     add("--truncate", nargs=2, type=float, metavar=("LOW", "HIGH"), help="use only these distances")

@@ -10,12 +10,10 @@ from scipy.sparse.csgraph import connected_components
 
 from waxglm.diagnostics.rates import length_quantiles
 from waxglm.errors import DataError, EstimationError, UndefinedError
-from waxglm.fitting.fit import Fit
-from waxglm.fitting.from_lengths import Lengths
-from waxglm.fitting.replicates import replicate
-from waxglm.fitting.simulate import resample, simulate_links
 from waxglm.geometry.lengths import FUZZ
+from waxglm.inference.fit import Fit
 from waxglm.pairs.blocks import Block
+from waxglm.parallel import replicate
 from waxglm.seeds import Seed, generator
 
 DISTRIBUTIONS = ("degree", "length")
@@ -76,23 +74,21 @@ class Comparison:
 
 def compare_with_simulations(fit: Fit, draws: int, seed: Seed, n_jobs: int | None) -> Comparison:
     """Measure the observed graph and `draws` simulated ones."""
-    observed, about = fit.observed, fit.observed.about
-    if about.ids is None and about.distance is None:
+    observed, meta = fit.observed, fit.meta
+    if meta.ids is None and meta.distance is None:
         raise UndefinedError(
             "gof needs the pairs' nodes or distances. Name their columns with source=, target= "
             "and distance=."
         )
-    grid = None if about.distance is None else np.unique(length_quantiles(fit, _LENGTH_LEVELS))
-    n = None if about.ids is None else len(about.ids)
+    grid = None if meta.distance is None else np.unique(length_quantiles(fit, _LENGTH_LEVELS))
+    n = None if meta.ids is None else len(meta.ids)
     most = None
-    if isinstance(observed, Lengths) and n is None:
-        links = observed.lengths()
-        most = len(links) if len(links) < observed.n_links else None
-        own = {"length": _shares(links, grid)}
+    if n is None:
+        lengths = observed.lengths()
+        most = len(lengths) if len(lengths) < observed.n_links else None
+        own = {"length": _shares(lengths, grid)}
     else:
-        pairs = observed.network if isinstance(observed, Lengths) else fit.pairs
-        assert pairs is not None
-        own = _features(pairs.links()[0], n, grid)
+        own = _features(observed.pairs.links, n, grid)
     rng = generator(seed)
     (others,) = replicate([partial(_simulated, fit, n, grid, most)], draws, rng, n_jobs, "gof")
     rounds: list = []
@@ -115,10 +111,10 @@ def _again(
 ) -> list[dict]:
     """Measure a simulated graph, and then some that are simulated from the fit to it."""
     try:
-        refit = fit.refit(resample(fit, rng), "model")
+        refit = fit.refit(fit.observed.resample(fit, rng), "model")
     except (EstimationError, DataError):
         return []
-    first = _features(refit.pairs.links()[0], n, grid)
+    first = _features(refit.observed.pairs.links, n, grid)
     return [first, *(_simulated(refit, n, grid, None, rng) for _ in range(_DRAWS_PER_REFIT))]
 
 
@@ -137,7 +133,7 @@ def _centred(name: str, rows: list, draws: int) -> np.ndarray:
 def _simulated(
     fit: Fit, n: int | None, grid: np.ndarray | None, most: int | None, rng: np.random.Generator
 ) -> dict:
-    links = simulate_links(fit, rng)
+    links = fit.observed.simulate_links(fit, rng)
     return _features(links if most is None else links[rng.permutation(len(links))[:most]], n, grid)
 
 

@@ -10,7 +10,7 @@ from matplotlib.ticker import MaxNLocator
 
 from waxglm.diagnostics.gof import DISTRIBUTIONS, Comparison
 from waxglm.diagnostics.plots import Panels
-from waxglm.fitting.inference import Inference
+from waxglm.inference.intervals import Inference
 from waxglm.network.canvas import BLUE, GREY, ORANGE, PALETTE, label_axes, sheet
 
 _NAMES = {

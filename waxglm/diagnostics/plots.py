@@ -15,11 +15,10 @@ from scipy.stats import poisson
 from waxglm.diagnostics.rates import binned, length_quantiles, require_distance
 from waxglm.diagnostics.residuals import node_residuals, node_table
 from waxglm.errors import DataError, UndefinedError, check_choice
-from waxglm.fitting.from_lengths import Lengths
-from waxglm.fitting.from_network import network_pairs
-from waxglm.fitting.inference import Inference
+from waxglm.inference.intervals import Inference
 from waxglm.network.canvas import BLUE, GREY, ORANGE, label_axes, sheet
 from waxglm.network.map import draw_map
+from waxglm.observed.lengths import Lengths
 
 _MOST_DOTS = 20_000
 _ENVELOPE = {"color": GREY, "alpha": 0.18, "linewidth": 0, "label": "95% envelope"}
@@ -30,7 +29,7 @@ class Panels:
 
     def __init__(self, inference: Inference) -> None:
         self.inference, self.fit = inference, inference.fit
-        self.about = inference.fit.observed.about
+        self.meta = inference.fit.meta
 
     def draw(self, which: str | Sequence[str] | None, ax: Axes | None) -> Figure:
         """Draw the panels `which`: by default the sheet, or on a given `ax` the decay curve."""
@@ -49,8 +48,8 @@ class Panels:
             check_choice("which", name, panels)
         if not names or (ax is not None and len(names) > 1):
             raise DataError("Name at least one panel, and exactly one to draw on a given ax.")
-        title = f"{self.fit.design.formula.text} ({self.fit.estimator}, {self.fit.link} link)"
-        with sheet(len(names), ax, f"{self.about.name}: {title}" if self.about.name else title) as (
+        title = f"{self.fit.design.formula.text} ({self.fit.model.estimator}, {self.fit.model.family.name} link)"
+        with sheet(len(names), ax, f"{self.meta.name}: {title}" if self.meta.name else title) as (
             figure,
             axes,
         ):
@@ -73,9 +72,9 @@ class Panels:
         """Draw the fitted chance with its band; return its legend handle and its heights."""
         if self.fit.is_curve:
             distance = self._grid(self.bins["distance"].max())
-            curve = self.inference.chances(
-                pd.DataFrame({self.about.distance: distance}), None, 0.05
-            ).T
+            pairs = self.fit.new_pairs(pd.DataFrame({self.meta.distance: distance}))
+            prediction = self.inference.prediction(pairs)
+            curve = np.vstack([prediction.predicted_mean, prediction.conf_int().T])
         else:
             distance = self.bins["distance"].to_numpy()
             curve = self.bins[["fitted", "fitted_low", "fitted_high"]].to_numpy().T
@@ -112,9 +111,9 @@ class Panels:
             ax.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
             ax.yaxis.set_major_formatter("{x:g}")
             ax.yaxis.set_minor_formatter("")
-        relative = "" if self.fit.knows_q else ", relative to distance 0"
+        relative = "" if self.fit.observed.knows_q else ", relative to distance 0"
         label_axes(
-            ax, "Decay with distance", self.about.label, f"chance of a link{relative}", legend
+            ax, "Decay with distance", self.meta.label, f"chance of a link{relative}", legend
         )
 
     def decay(self, ax: Axes) -> None:
@@ -131,7 +130,7 @@ class Panels:
         ax.fill_between(edges, low, high, **_ENVELOPE)  # type: ignore[arg-type]
         ax.axhline(0, color=ORANGE, linewidth=1)
         ax.plot(table["distance"], table["residual"], "o-", color=BLUE, markersize=4, linewidth=0.6)
-        label_axes(ax, "Binned residuals", self.about.label, "deviance residual of the link count")
+        label_axes(ax, "Binned residuals", self.meta.label, "deviance residual of the link count")
 
     def quantiles(self, ax: Axes) -> None:
         """Link lengths against the quantiles that the fit expects."""
@@ -150,8 +149,8 @@ class Panels:
         label_axes(
             ax,
             "Q-Q plot of link lengths",
-            f"expected {self.about.label}",
-            f"observed length ({self.about.unit or 'same units'})",
+            f"expected {self.meta.label}",
+            f"observed length ({self.meta.unit or 'same units'})",
         )
 
     def degrees(self, ax: Axes) -> None:
@@ -177,18 +176,18 @@ class Panels:
             rasterized=len(table) > 5000,
         )
         ax.yaxis.set_major_locator(MaxNLocator(integer=True))
-        kind = "degree (in and out)" if self.about.directed else "degree"
+        kind = "degree (in and out)" if self.meta.directed else "degree"
         rough = ", roughly (from the sample)" * bool(widening > 1)
         label_axes(ax, "Degrees", f"expected {kind}{rough}", f"observed {kind}")
 
     def residual_map(self, ax: Axes) -> None:
         """The network, with nodes coloured by their degree residuals."""
         residual = node_residuals(self.fit)["residual"].to_numpy()
-        pairs = network_pairs(self.fit.pairs)
-        if pairs is None or not pairs.located.axes:
+        located = self.fit.observed.pairs.network.located(quiet=True)
+        if not located.axes:
             raise UndefinedError("A map needs the nodes' positions. Fit a Network that has them.")
         scale = residual, "degree residual (standard deviations)"
-        draw_map(pairs.located.pairs, pairs.located.axes, "Residual map", ax, scale)
+        draw_map(located.pairs, located.axes, "Residual map", ax, scale)
 
     def profile(self, ax: Axes) -> None:
         """The profile likelihood of s, or else of the last coefficient."""
@@ -197,7 +196,7 @@ class Panels:
         ax.plot((-1 if slope else 1) * table["value"], table["statistic"], color=BLUE)
         ax.axhline(3.841459, color=ORANGE, linestyle="--", linewidth=1, label="95% interval")
         ax.set_ylim(0, 11)
-        name = f"s ({self.about.per_unit})" if slope else self.fit.design.names[-1]
+        name = f"s ({self.meta.per_unit})" if slope else self.fit.design.names[-1]
         label_axes(ax, "Profile likelihood", fill(name, 60), "likelihood-ratio statistic")
 
     def _sheet(self) -> list[str]:
@@ -205,13 +204,15 @@ class Panels:
         observed = self.fit.observed
         if isinstance(observed, Lengths) and not len(observed.tally.kept):
             return ["profile"]
-        names = [] if self.about.distance is None else ["decay", "binned", "qq"]
-        nodes = self.about.ids is not None and self.fit.scores_are_quick
-        return names + (["degrees"] if nodes else ["profile"] * (self.fit.estimator != "loglinear"))
+        names = [] if self.meta.distance is None else ["decay", "binned", "qq"]
+        nodes = self.meta.ids is not None and self.fit.scores_are_quick
+        return names + (
+            ["degrees"] if nodes else ["profile"] * (self.fit.model.estimator != "loglinear")
+        )
 
     def _grid(self, end: float) -> np.ndarray:
         """Return distances from the shortest pair to `end`, closer together where curves bend."""
-        start, largest = self.fit.span
+        start, largest = self.fit.observed.span
         # On a boundary, each point of the band costs a profile likelihood.
         places = np.linspace(0, 1, 20 if self.fit.at_boundary else 200) ** 2
         grid = np.minimum(start + (end - start) * places, largest)

@@ -7,12 +7,9 @@ import pandas as pd
 from scipy.special import ndtri, rel_entr
 
 from waxglm.errors import EstimationError, UndefinedError
-from waxglm.fitting.covariance import node_part
-from waxglm.fitting.fit import Fit
-from waxglm.fitting.from_frame import FramePairs
-from waxglm.fitting.links import LINKS
-from waxglm.fitting.observed import Observed
-from waxglm.pairs.blocks import COMPILE_FROM_PAIRS, Block
+from waxglm.inference.fit import Fit
+from waxglm.pairs.blocks import COMPILE_FROM_PAIRS
+from waxglm.pairs.sums import Pairs
 
 PAIR_KINDS = ("response", "pearson", "deviance", "quantile")
 
@@ -26,10 +23,10 @@ def signed_deviance(links: np.ndarray, trials: np.ndarray, chance: np.ndarray) -
 
 def pair_residuals(fit: Fit, kind: str, rng: np.random.Generator) -> pd.Series:
     """Return one of `PAIR_KINDS` for every pair."""
-    table, index, block = fit.pairs.listed()
-    eta, linked = fit.predictors(table, block).eta(fit.params), block.linked
-    # The log of the chance of what happened keeps its precision in both tails.
-    log_chance = LINKS[fit.link].terms(eta, linked)[0]
+    block, index = fit.observed.pairs.listed()
+    eta, linked = fit.coefficients.eta(fit.observed.pairs.chunk(block)), block.linked
+    # The log of the probability of what happened keeps its precision in both tails.
+    log_chance = np.minimum(fit.model.family.terms(eta, linked)[0], 0)
     with np.errstate(over="ignore"):
         if kind == "response":
             size = -np.expm1(log_chance)
@@ -49,36 +46,31 @@ def node_residuals(fit: Fit) -> pd.DataFrame:
 
 def node_table(fit: Fit) -> pd.DataFrame:
     """Return `node_residuals` with ``noise``, the variance that sampling adds to ``expected``."""
-    observed = fit.pairs
     ids = _ids(fit)
 
-    def sums(block: Block) -> tuple:
-        p = fit.chances(observed.table(block), block)
-        values = np.array([block.linked, p, p * (1 - p), sampling_noise(fit, block, p)]).T
-        return node_part(observed, block, values)[:1]
+    def sums(pairs: Pairs) -> tuple:
+        p = fit.mean(pairs)
+        return tuple(
+            map(pairs.node_sums, (1.0 * pairs.response, p, p * (1 - p), pairs.excess * p * p))
+        )
 
-    degree, expected, variance, noise = observed.total(sums)[0].T
+    degree, expected, variance, noise = fit.total(sums)
     residual = (degree - expected) / np.sqrt(np.maximum(variance + noise, 1e-300))
     columns = {"degree": degree.round().astype(int), "expected": expected, "residual": residual}
     return pd.DataFrame(columns | {"noise": noise}, index=ids.rename("node"))
 
 
-def sampling_noise(fit: Fit, block: Block, chances: np.ndarray) -> np.ndarray:
-    """Return values whose weighted sum is the variance that sampling adds to that of `chances`."""
-    return (block.weight - 1) * chances**2 * (fit.pairs.route == "sample")
-
-
 def surprising_links(fit: Fit) -> pd.DataFrame:
     """Return all links, the least likely first."""
-    (links, table), about = fit.pairs.links(), fit.observed.about
-    eta = fit.predictors(table, links).eta(fit.params)
-    log_chance = np.minimum(LINKS[fit.link].linked(eta)[0], 0)
+    pairs, meta = fit.observed.pairs, fit.meta
+    links, eta = pairs.links, fit.coefficients.eta(pairs.link_chunk)
+    log_chance = np.minimum(fit.model.family.linked(eta)[0], 0)
     columns = (
         {}
-        if about.ids is None
-        else {"source": about.ids[links.source], "target": about.ids[links.target]}
+        if meta.ids is None
+        else {"source": meta.ids[links.source], "target": meta.ids[links.target]}
     )
-    if about.distance is not None:
+    if meta.distance is not None:
         columns["distance"] = links.distance
     columns |= {"probability": np.exp(log_chance), "bits": 0.0 - log_chance / np.log(2)}
     return pd.DataFrame(columns).sort_values(
@@ -89,46 +81,42 @@ def surprising_links(fit: Fit) -> pd.DataFrame:
 def influential_nodes(fit: Fit) -> pd.DataFrame:
     """Return all nodes with the effect of dropping each, the largest first."""
     table = node_residuals(fit)
-    shifts = _shifts(fit)
+    changes = _dfbeta(fit)
     errors = np.sqrt(fit.cov.diagonal())
     known = np.flatnonzero(errors > 0)
-    scaled = shifts[:, known] / errors[known]
+    scaled = changes[:, known] / errors[known]
     correlation = fit.cov[np.ix_(known, known)] / np.outer(errors[known], errors[known])
     table["cooks_distance"] = ((scaled @ np.linalg.pinv(correlation)) * scaled).sum(axis=1) / len(
         errors
     )
-    table[[f"change_{name}" for name in fit.design.names]] = shifts
+    table[[f"change_{name}" for name in fit.design.names]] = changes
     return table.sort_values("cooks_distance", ascending=False, kind="stable")
 
 
-def _shifts(fit: Fit) -> np.ndarray:
+def _dfbeta(fit: Fit) -> np.ndarray:
     """Return the change in the coefficients without each node: by refitting, if that is quick."""
-    observed = fit.observed
-    shifts = fit.shifts if fit.shifts is not None else fit.refit(observed, "dyadic").shifts
-    assert shifts is not None
+    observed, changes = fit.observed, fit.covariance.dfbeta
+    changes = fit.refit(observed, "dyadic").covariance.dfbeta if changes is None else changes.copy()
+    assert changes is not None
     # A refit would learn other centres and knots, and so change what the coefficients mean.
-    small = observed.about.n_pairs < COMPILE_FROM_PAIRS and not observed.formula.learns
-    if not small or fit.effects or not isinstance(observed, Observed) or observed.is_thinned:
-        return shifts
-    block, shifts = next(observed.blocks()), shifts.copy()
-    table = observed.table(block)
-    for node in range(len(shifts)):
-        keep = (np.array([block.source, block.target]) != node).all(axis=0)
-        rows = table[keep].reset_index(drop=True)
-        rest = FramePairs(observed.about, observed.formula, block[keep], rows, rows.index, np.nan)
+    small = fit.meta.n_pairs < COMPILE_FROM_PAIRS and not observed.formula.learns
+    if not small or fit.effects or fit.route.name != "exact":
+        return changes
+    for node in range(len(changes)):
+        rest = observed.pairs.without(node)
         # Where there is no estimate without the node, the approximation stays.
         with suppress(EstimationError):
             if (
-                rest.block.linked.any()
+                rest.n_links
                 and (other := fit.refit(rest, "model")).design.names == fit.design.names
             ):
-                shifts[node] = other.params - fit.params
-    return shifts
+                changes[node] = other.params - fit.params
+    return changes
 
 
 def _ids(fit: Fit) -> pd.Index:
-    ids = fit.pairs.about.ids
-    if ids is None or fit.observed.about.ids is None:
+    ids = fit.observed.pairs.meta.ids
+    if ids is None or fit.meta.ids is None:
         raise UndefinedError(
             "This needs the two nodes of every pair. Fit a Network without sample=, or name a "
             "frame's columns with source= and target=."

@@ -1,19 +1,17 @@
 """Generalised linear models for the chance that a pair of nodes is linked."""
 
 from collections.abc import Hashable
-from functools import partial
 from typing import Literal
 
 import pandas as pd
+from statsmodels.genmod.families.links import Link
 
-from waxglm.errors import check_flag
-from waxglm.fitting.estimate import bernoulli_maximum
-from waxglm.fitting.fit import Fit
-from waxglm.fitting.from_network import Budget
-from waxglm.fitting.node_fit import check_node_effects, maximum_with_effects
-from waxglm.fitting.observed import Truncation
-from waxglm.fitting.pair_fit import observe, run
+from waxglm.errors import DataError, check_flag
+from waxglm.estimators.base import Model, observe
+from waxglm.model.families import binomial
 from waxglm.network.network import Network
+from waxglm.observed.metadata import Truncation
+from waxglm.observed.routes import Budget
 from waxglm.results.results import Results
 from waxglm.seeds import Seed
 
@@ -22,7 +20,7 @@ def glm(
     formula: str,
     data: Network | pd.DataFrame,
     *,
-    link: Literal["log", "cloglog", "logit"] = "log",
+    link: Literal["log", "cloglog", "logit"] | Link = "log",
     node_effects: bool = False,
     truncate: Truncation = None,
     cov_type: Literal["dyadic", "model"] | None = None,
@@ -49,7 +47,7 @@ def glm(
     data : Network or DataFrame
         A network, which is fitted without a table of its pairs; or a frame with a row for
         every pair, linked or not, and a response of 0 or 1 (missing if not observed).
-    link : {"log", "cloglog", "logit"}
+    link : {"log", "cloglog", "logit"}, or one of these from statsmodels
         "cloglog" gives the DASTB model, ``p = 1 - exp(-q * exp(-s * distance))``.
     node_effects : bool
         Give each node an effect of its own on the predictor (as sender and as receiver, if
@@ -62,9 +60,8 @@ def glm(
         "dyadic" allows for dependence between pairs that share a node, and is the default
         wherever the nodes are known. "model" takes pairs as independent, as R does.
     exact : bool
-        Visit every pair of a network, even beyond 500 million. By default, a formula of distance
-        alone then takes a near-linear route that stays within 0.02 standard errors, and any
-        other formula a sample of the unlinked pairs.
+        Visit every pair of a network, even beyond 500 million, where the default is a
+        near-linear route that stays within 0.02 standard errors.
     sample : int, optional
         Use all the links of a network and about this many unlinked pairs. The standard errors
         include the variance that this adds.
@@ -95,8 +92,6 @@ def glm(
     """
     columns = {"distance": distance, "source": source, "target": target}
     observed = observe(data, formula, truncate, Budget.of(exact, sample, seed), **columns)
-    if by_node := check_flag("node_effects", node_effects):
-        check_node_effects(observed)
-    solve = maximum_with_effects if by_node else bernoulli_maximum
-    recipe = partial(run, "glm", solve=solve, link=link, by_node=by_node)
-    return Results(Fit.by(recipe, observed, cov_type))
+    if check_flag("node_effects", node_effects) and sample is not None:
+        raise DataError("node_effects=True needs every pair of each node. Leave out sample=.")
+    return Model(observed, binomial(link), bool(node_effects)).fit(cov_type)

@@ -1,25 +1,24 @@
 """The histogram regression of Lakhina et al."""
 
 from collections.abc import Sequence
-from functools import partial
 from typing import Any, Literal
 
 import numpy as np
 
-from waxglm.errors import DataError, EstimationError
-from waxglm.estimators.mle import matching_intercept
-from waxglm.fitting.design import Predictors
-from waxglm.fitting.estimate import Estimate
-from waxglm.fitting.fit import Fit
-from waxglm.fitting.from_lengths import Lengths, observe_lengths
-from waxglm.fitting.histogram import Bins
-from waxglm.fitting.length_fit import finish
-from waxglm.fitting.length_likelihood import LengthLikelihood
-from waxglm.fitting.likelihood import Likelihood, weighted_square
-from waxglm.fitting.observed import Data, Observed, Truncation
-from waxglm.fitting.pair_fit import observe_waxman, run
+from waxglm.errors import DataError, EstimationError, UndefinedError
+from waxglm.estimators.base import Model, observe_waxman
 from waxglm.geometry.region import Region
-from waxglm.pairs.blocks import Block
+from waxglm.model.estimate import Coefficients, Estimate, Scoring, Variation
+from waxglm.model.lengths import LengthModel
+from waxglm.model.likelihood import Likelihood
+from waxglm.model.maximum import coefficients_at
+from waxglm.observed.base import Observed, Route
+from waxglm.observed.bins import Bins
+from waxglm.observed.lengths import observe_lengths
+from waxglm.observed.metadata import Truncation
+from waxglm.pairs.columns import Columns
+from waxglm.pairs.expressions import look_up
+from waxglm.pairs.sums import Pairs
 from waxglm.results.results import Results
 
 MAX_BINS = 10_000
@@ -92,25 +91,119 @@ def loglinear(
     s = 0.0014 per km
     """
     options: dict[str, Any] = {"n_nodes": n_nodes, "n_edges": n_edges, "directed": directed}
-    recipe = partial(_fit, bins=bins, weighted=bool(weighted))
     if region is None and all(value is None for value in options.values()):
-        return Results(Fit.by(recipe, observe_waxman(data, truncate, exact), cov_type))
+        return Histogram(observe_waxman(data, truncate, exact), bins, weighted).fit(cov_type)
     lengths = observe_lengths(data, region, truncate, keep=np.inf, **options)
-    return Results(Fit.by(recipe, lengths, cov_type))
+    return HistogramInRegion(lengths, bins, weighted).fit(cov_type)
 
 
-def _fit(data: Observed | Lengths, cov_type: str | None, bins: Any, weighted: bool) -> Fit:
-    histogram = _bins(data, bins)
-    if isinstance(data, Observed):
-        solve = partial(_solve, bins=histogram, weighted=weighted)
-        return run("loglinear", data, solve, cov_type=cov_type, cuts=histogram.cuts)
-    likelihood = LengthLikelihood(data)
-    return finish(
-        "loglinear", likelihood, _solve_lengths(likelihood, histogram, weighted), cov_type
-    )
+class Histogram(Model):
+    """A line through the log link rates of bins of distance, with q to match the link count."""
+
+    estimator = "loglinear"
+
+    def __init__(self, observed: Observed, bins: Any, weighted: bool) -> None:
+        super().__init__(observed)
+        self.bins, self.weighted = bins, bool(weighted)
+
+    def own_likelihood(self, route: Route, details: dict) -> Likelihood:  # noqa: D102
+        raise UndefinedError(
+            "loglinear does not maximise a likelihood, so it has no profile. Use glm or mle."
+        )
+
+    def estimate(self, route: Route, guess: Coefficients | None, dyadic: bool) -> Estimate:  # noqa: D102
+        bins, weighted = _bins(self.observed, self.bins), self.weighted
+        predictor, lengths = self.likelihood(route).predictor, self.observed.lengths()
+        pairs, total = route.sums.total(
+            lambda p: (p.sum(1.0, Columns.of([1.0, p.distance]), bins.groups(p)),)
+        )[0].T
+        links = np.bincount(bins.place(lengths), minlength=len(pairs)).astype(float)
+        place, pairs = total / np.maximum(pairs, 1e-300), np.maximum(pairs.round(), 1)
+        rate = links / pairs
+        s, effect, details = _line(bins, pairs, links, place, weighted)
+        if np.isin(rate[1:-1], [0, 1]).all():
+            raise EstimationError(
+                "Every pair is linked in each bin that has a link (separation), so the bins show "
+                "no decay. The links follow a distance cutoff rather than the Waxman model."
+            )
+        # The curve is measured from where it is about highest, so that nothing overflows.
+        origin = (np.min if s > 0 else np.max)(place[total > 0] if s < 0 else lengths)
+        (sums,) = route.sums.total(lambda p: (p.sum(np.exp(-s * (p.distance - origin)), p.x),))
+        fitted = Coefficients(
+            predictor.design, np.array([np.log(len(lengths) / sums[0]) + s * origin, -s])
+        )
+
+        # The first equation matches the link count. The second gives the slope, scaled like the first.
+        unit = len(lengths) / np.linalg.norm(predictor.basis[1])
+        bread = np.vstack(
+            [len(lengths) / sums[0] * sums @ predictor.coding, unit * predictor.basis[1]]
+        )
+        # The extra pair keeps a bin in which all pairs are linked from counting as free of error.
+        moves = np.array([np.ones_like(effect), unit * effect])
+        meat = moves * links * (1 - links / (pairs + 1)) @ moves.T
+        # With weights, a link also pulls the line towards its bin, and a pair moves the bin's place.
+        misfit = np.log(np.maximum(rate, 1e-300)) + s * place
+        misfit = (misfit - np.average(misfit[1:-1], weights=links[1:-1])) * weighted
+        scoring, tilt = Scoring(route, dyadic), moves[1] * rate * weighted * s
+
+        def scores(each: Pairs) -> tuple:
+            where = bins.place(each.distance)
+            slope = look_up(tilt, where) * each.distance - look_up(
+                moves[1] * rate + tilt * place, where
+            )
+            if np.any(each.response):
+                slope = slope + each.response * look_up(moves[1] * (1 + misfit), where)
+            return scoring.sums(
+                each, Columns.of([each.response - np.exp(fitted.eta(each)), slope]), 1.0
+            )
+
+        return Estimate(
+            fitted,
+            predictor.basis,
+            lambda: scoring.variation(route.sums.total(scores), np.eye(2), bread, meat),
+            details=details,
+        )
 
 
-def _bins(observed: Data, bins: int | Sequence[float] | np.ndarray | None) -> Bins:
+class HistogramInRegion(LengthModel, Histogram):
+    """The same line, with a region's distances in place of the pairs."""
+
+    def estimate(self, route: Route, guess: Coefficients | None, dyadic: bool) -> Estimate:  # noqa: D102
+        likelihood, data = self.likelihood(route), self.observed
+        bins = _bins(data, self.bins)
+        rule, mass, links, distance = data.histogram(bins)
+        if (stray := np.flatnonzero((links > 0) & (mass == 0))).size:
+            length = data.lengths()[bins.place(data.lengths()) == stray[0]][0]
+            raise EstimationError(
+                f"A link has length {length:g}, but {data.region} has no pair in that bin. "
+                "Check the region, or use wider bins."
+            )
+        s, effect, details = _line(bins, mass, links, distance, self.weighted)
+        theta = likelihood.matching(s)
+
+        def terms(length: np.ndarray) -> np.ndarray:
+            return np.array(
+                [np.ones(len(length)), effect[bins.place(length)] * links.sum() * data.mean]
+            )
+
+        def vary() -> Variation:
+            _, share, columns = likelihood.link_shares(theta)
+            density = (links / links.sum() / np.maximum(mass, 1e-300))[bins.place(rule.t)]
+            curve = density * data.n_links / data.meta.n_pairs * data.knows_q
+            bread = data.n_links * np.array([columns @ share, [0, 1]])
+            return likelihood.variation(
+                terms, bread, rule.t, density * np.exp(rule.log_weight), curve, dyadic
+            )
+
+        return Estimate(
+            coefficients_at(likelihood, theta, False),
+            likelihood.predictor.basis,
+            vary,
+            details=details,
+        )
+
+
+def _bins(observed: Observed, bins: int | Sequence[float] | np.ndarray | None) -> Bins:
     if bins is None:
         return Bins.over_links(observed)
     if isinstance(bins, int | np.integer) and 2 <= bins <= MAX_BINS:
@@ -152,60 +245,3 @@ def _line(
         "links_outside_bins": int(links[0] + links[-1]),
     }
     return -leverage @ np.log(links[used] / pairs[used]), effect, details
-
-
-def _solve(likelihood: Likelihood, bins: Bins, weighted: bool) -> Estimate:
-    observed = likelihood.observed
-    pairs, links, total = bins.totals(observed, lambda b: [1.0, b.linked, b.distance])
-    pairs = np.maximum(pairs.round(), 1)
-    rate = links / pairs
-    s, effect, details = _line(bins, pairs, links, total / pairs, weighted)
-    if np.isin(rate[1:-1], [0, 1]).all():
-        raise EstimationError(
-            "Every pair is linked in each bin that has a link (separation), so the bins show no "
-            "decay. The links follow a distance cutoff rather than the Waxman model."
-        )
-    theta = likelihood.coordinates(np.array([matching_intercept(observed, s), -s]))
-
-    # The first equation matches the link count. The second gives the slope, scaled like the first.
-    unit = likelihood.n_links / np.linalg.norm(likelihood.basis[1])
-    count_slope = likelihood.weighted_square(np.exp, theta)[0] / likelihood.basis[0, 0]
-    bread = np.vstack([count_slope, unit * likelihood.basis[1]])
-    # The extra pair keeps a bin in which all pairs are linked from counting as free of error.
-    variance = links * (1 - links / (pairs + 1))
-    meat = weighted_square(np.column_stack([np.ones_like(effect), unit * effect]), variance)
-    # With weights, a link also pulls the line towards its bin, and a pair moves the bin's place.
-    place = total / pairs
-    misfit = np.log(np.maximum(rate, 1e-300)) + s * place
-    misfit = (misfit - np.average(misfit[1:-1], weights=links[1:-1])) * weighted
-
-    def score(block: Block, x: Predictors) -> np.ndarray:
-        where = bins.place(block.distance)
-        expected = rate[where] * (1 - weighted * s * (block.distance - place[where]))
-        slope = effect[where] * (block.linked * (1 + misfit[where]) - expected)
-        return np.column_stack([block.linked - np.exp(x.eta(theta)), unit * slope])
-
-    return Estimate(theta, score, bread, meat, details=details)
-
-
-def _solve_lengths(likelihood: LengthLikelihood, bins: Bins, weighted: bool) -> Estimate:
-    data, count = likelihood.data, likelihood.n_links
-    rule, mass, links, distance = data.histogram(bins)
-    if (stray := np.flatnonzero((links > 0) & (mass == 0))).size:
-        length = data.lengths()[bins.place(data.lengths()) == stray[0]][0]
-        raise EstimationError(
-            f"A link has length {length:g}, but {data.region} has no pair in that bin. "
-            "Check the region, or use wider bins."
-        )
-    s, effect, details = _line(bins, mass, links, distance, weighted)
-    theta = likelihood.coordinates(likelihood.matching(s))
-    _, share, matrix = likelihood.links_at(theta)
-
-    def terms(length: np.ndarray) -> np.ndarray:
-        slope = effect[bins.place(length)] * links.sum() * data.mean
-        return np.column_stack([np.ones(len(length)), slope])
-
-    density = (links / links.sum() / np.maximum(mass, 1e-300))[bins.place(rule.t)]
-    curve = density * count / likelihood.n_pairs * likelihood.counted
-    meat = likelihood.meat(rule.t, density * np.exp(rule.log_weight), terms(rule.t), curve)
-    return Estimate(theta, terms, count * np.array([share @ matrix, [0, 1]]), meat, details=details)

@@ -1,6 +1,5 @@
 """Fitting many networks alike, and asking whether they share one rate of decay."""
 
-import warnings
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -17,8 +16,8 @@ from waxglm.errors import (
     EstimationError,
     UndefinedError,
     WaxglmError,
-    WaxglmWarning,
     check_choice,
+    collected_warnings,
     listing,
     plural,
     warn,
@@ -26,9 +25,9 @@ from waxglm.errors import (
 from waxglm.estimators.glm import glm
 from waxglm.estimators.loglinear import loglinear
 from waxglm.estimators.mle import mle
-from waxglm.fitting.inference import normal_quantile
-from waxglm.fitting.profile import Profile
-from waxglm.pairs.workers import progress
+from waxglm.inference.intervals import normal_quantile
+from waxglm.inference.profile import Profile
+from waxglm.parallel import progress
 from waxglm.results.comparison import require_one_unit
 from waxglm.results.hypotheses import HypothesisTest
 from waxglm.results.render import Facts, Report, Summary, Table, number
@@ -81,18 +80,13 @@ def fit_many(
         estimator = mle if estimator == "mle" else loglinear
     fits, rows = {}, []
     for name, data in progress(networks.items(), len(networks), "networks"):
-        with warnings.catch_warnings(record=True) as caught:
-            warnings.simplefilter("always", WaxglmWarning)
+        with collected_warnings() as said:
             try:
                 fit = estimator(data, **options)
                 row, fits[name] = _row(fit), fit
             except WaxglmError as error:
                 row = {"error": str(error)}
-        said = [str(each.message) for each in caught if each.category is WaxglmWarning]
         rows.append(row | {"warning": " ".join(said) or None})
-        for each in caught:
-            if each.category is not WaxglmWarning:
-                warnings.warn_explicit(each.message, each.category, each.filename, each.lineno)
     if count := sum(row["warning"] is not None for row in rows):
         warn(f"{count:,} of {len(rows):,} networks gave a warning; see that column of the table.")
     index = pd.Index(
@@ -172,7 +166,7 @@ class Fits(Report):
         s, least = self._common
         level, ends = least + normal_quantile(alpha) ** 2, []
         step = (self.table["s_high"] - self.table["s_low"]).min() / 4
-        floor = 0.0 if any(fit._fit.nonpositive for fit in self.fits.values()) else -np.inf
+        floor = 0.0 if any(fit._fit.model.nonpositive for fit in self.fits.values()) else -np.inf
         for reach in (-step, step):
             while self._ratio(far := max(s + reach, floor)) < level and far > floor:
                 reach *= 2
@@ -230,7 +224,7 @@ class Fits(Report):
             [
                 str(name),
                 *(number(row[c]) for c in columns.values()),
-                fit._fit.observed.about.per_unit,
+                fit._fit.meta.per_unit,
             ]
             for (name, row), fit in zip(fitted.iterrows(), self.fits.values(), strict=True)
         ]
@@ -246,7 +240,7 @@ class Fits(Report):
 
     @property
     def _per_unit(self) -> str:
-        return next((fit._fit.observed.about.per_unit for fit in self.fits.values()), "per unit")
+        return next((fit._fit.meta.per_unit for fit in self.fits.values()), "per unit")
 
     @cached_property
     def _ratios(self) -> list[Callable[[float], float]]:

@@ -6,20 +6,17 @@ from typing import Any, Literal
 import numpy as np
 
 from waxglm.errors import EstimationError
-from waxglm.fitting.design import Predictors
-from waxglm.fitting.estimate import Estimate, bernoulli_maximum
-from waxglm.fitting.fit import Fit
-from waxglm.fitting.from_lengths import KEPT_FOR_PLOTS, Lengths, observe_lengths
-from waxglm.fitting.length_fit import finish
-from waxglm.fitting.length_likelihood import LengthLikelihood
-from waxglm.fitting.likelihood import Likelihood
-from waxglm.fitting.observed import Observed, Truncation
-from waxglm.fitting.pair_fit import observe_waxman, run
-from waxglm.fitting.solver import maximize
+from waxglm.estimators.base import Model, observe_waxman
 from waxglm.geometry.lengths import FUZZ
-from waxglm.geometry.quadrature import Rule
 from waxglm.geometry.region import Region
-from waxglm.pairs.blocks import Block
+from waxglm.model.estimate import Coefficients, Estimate
+from waxglm.model.families import POISSON
+from waxglm.model.lengths import LengthModel
+from waxglm.model.likelihood import Likelihood
+from waxglm.model.maximum import coefficients_at, maximum_likelihood
+from waxglm.observed.base import Route
+from waxglm.observed.lengths import KEPT_FOR_PLOTS, observe_lengths
+from waxglm.observed.metadata import Truncation
 from waxglm.results.results import Results
 from waxglm.seeds import Seed
 
@@ -103,68 +100,78 @@ def mle(
     options: dict[str, Any] = {"n_nodes": n_nodes, "n_edges": n_edges, "directed": directed}
     options |= {"mean_length": mean_length, "grid": grid, "sample": sample}
     if region is None and all(value is None for value in options.values()):
-        return Results(Fit.by(_fit, observe_waxman(data, truncate, exact), cov_type))
+        return MeanLength(observe_waxman(data, truncate, exact)).fit(cov_type)
     lengths = observe_lengths(data, region, truncate, keep=KEPT_FOR_PLOTS, seed=seed, **options)
-    return Results(Fit.by(_fit, lengths, cov_type))
+    return MeanLengthInRegion(lengths).fit(cov_type)
 
 
-def _fit(data: Observed | Lengths, cov_type: str | None) -> Fit:
-    if isinstance(data, Observed):
-        return run("mle", data, _solve, cov_type=cov_type, nonpositive=True)
-    likelihood = LengthLikelihood(data)
-    return finish("mle", likelihood, _solve_lengths(likelihood), cov_type, nonpositive=True)
+class MeanLength(Model):
+    """Matching the number and mean length of the links: a Poisson regression on all the pairs."""
 
+    estimator, nonpositive = "mle", True
 
-def matching_intercept(observed: Observed, s: float) -> float:
-    """Return the log q at which the expected number of links is the observed one."""
-    sums = []
-    for block in observed.blocks():
-        exponent = -s * block.distance
-        top = exponent.max()
-        sums.append(top + np.log(block.weight @ np.exp(exponent - top)))
-    return float(np.log(len(observed.lengths())) - np.logaddexp.reduce(sums))
-
-
-def _solve(likelihood: Likelihood) -> Estimate:
-    observed = likelihood.observed
-    blocks = [block[block.weight > 0] for block in observed.blocks()]
-    distance, weight = (
-        np.concatenate([getattr(b, name) for b in blocks]) for name in ("distance", "weight")
-    )
-    s = Rule(distance, np.log(weight)).decay_for(observed.lengths().mean())
-    intercept = matching_intercept(observed, s) if np.isfinite(s) else np.nan
-    if not (s > 0 and intercept < -FUZZ):
-        bounded = bernoulli_maximum(likelihood, nonpositive=True)
-        return replace(bounded, details=_unbounded(s, intercept))
-
-    # Matching the count and total length of the links is a Poisson regression on all pairs.
-    theta = likelihood.coordinates(np.array([intercept, -s]))
-    bread = likelihood.weighted_square(np.exp, theta)
-    meat = likelihood.weighted_square(lambda eta: -np.exp(eta) * np.expm1(eta), theta)
-
-    def score(block: Block, x: Predictors) -> np.ndarray:
-        return x.matrix * (block.linked - np.exp(x.eta(theta)))[:, None]
-
-    return Estimate(theta, score, bread, meat)
-
-
-def _solve_lengths(likelihood: LengthLikelihood) -> Estimate:
-    data, details, at_boundary = likelihood.data, {}, False
-    s = data.rule.decay_for(data.mean)
-    if s == np.inf or np.ptp(data.rule.t) == 0:
-        remedy = "Use a larger grid, or none." if data.grid else "Check the region and its unit."
-        raise EstimationError(
-            f"The mean length, {data.mean:g}, is no more than the shortest pair distance on offer "
-            f"in {data.region}, {data.rule.t.min():g}, so no finite s fits. {remedy}"
+    def estimate(self, route: Route, guess: Coefficients | None, dyadic: bool) -> Estimate:  # noqa: D102
+        likelihood, s, intercept = self.likelihood(route), np.inf, np.nan
+        try:
+            matched = maximum_likelihood(_poisson(likelihood), guess, dyadic, _variance)
+        except EstimationError:  # The links are all as short, or all as long, as any pair.
+            pass
+        else:
+            intercept, s = matched.coefficients.params * [1, -1]
+        if 0 < s < np.inf and intercept < -FUZZ:
+            return replace(matched, llf=None)
+        return replace(
+            maximum_likelihood(likelihood, guess, dyadic), details=_unbounded(s, intercept)
         )
-    params = likelihood.matching(s) if np.isfinite(s) else np.full(2, np.nan)
-    theta = likelihood.coordinates(params)
-    if not s > 0 or (likelihood.counted and params[0] > -FUZZ):
-        details = _unbounded(s, params[0] if likelihood.counted else np.nan)
-        limits = likelihood.limits(True)
-        best = maximize(likelihood.evaluate, likelihood.start(), limits, likelihood.n_links)
-        theta, at_boundary = best.theta, len(best.binding) > 0
-    return Estimate(theta, *likelihood.equations(theta), at_boundary, details)
+
+    def own_likelihood(self, route: Route, details: dict) -> Likelihood:  # noqa: D102
+        likelihood = self.likelihood(route)
+        return (
+            likelihood
+            if "s_unbounded" in details
+            else replace(_poisson(likelihood), nonpositive=True)
+        )
+
+
+class MeanLengthInRegion(LengthModel, Model):
+    """The same two equations, with a region's distances in place of the pairs."""
+
+    estimator, nonpositive = "mle", True
+
+    def estimate(self, route: Route, guess: Coefficients | None, dyadic: bool) -> Estimate:  # noqa: D102
+        likelihood, data, details, at_boundary = self.likelihood(route), self.observed, {}, False
+        predictor, s = likelihood.predictor, data.rule.decay_for(data.mean)
+        if s == np.inf or np.ptp(data.rule.t) == 0:
+            remedy = (
+                "Use a larger grid, or none." if data.grid else "Check the region and its unit."
+            )
+            raise EstimationError(
+                f"The mean length, {data.mean:g}, is no more than the shortest pair distance on "
+                f"offer in {data.region}, {data.rule.t.min():g}, so no finite s fits. {remedy}"
+            )
+        theta = likelihood.matching(s) if np.isfinite(s) else np.full(2, np.nan)
+        intercept = predictor.basis[0] @ theta if data.knows_q else np.nan
+        if not s > 0 or intercept > -FUZZ:
+            details, theta = _unbounded(s, intercept), likelihood.maximize(likelihood.flat()).vector
+            at_boundary = predictor.is_on_boundary(likelihood.limits, theta)
+        coefficients = coefficients_at(likelihood, theta, at_boundary)
+        return Estimate(
+            coefficients,
+            predictor.basis,
+            lambda: likelihood.variation_at(theta, dyadic),
+            at_boundary,
+            None,
+            details,
+        )
+
+
+def _poisson(likelihood: Likelihood) -> Likelihood:
+    return replace(likelihood, family=POISSON, nonpositive=False)
+
+
+def _variance(eta: Any) -> Any:
+    p = POISSON.information(eta)
+    return p - p * p
 
 
 def _unbounded(s: float, intercept: float) -> dict[str, float]:

@@ -76,6 +76,11 @@ class Planar(Space):
         """The coordinates, one row per dimension."""
         return np.ascontiguousarray(self.values.T)
 
+    @cached_property
+    def columns(self) -> list[np.ndarray]:
+        """The rows of `axes`, as the same objects each time."""
+        return list(self.axes)
+
     def distances(self, source: np.ndarray, target: np.ndarray) -> np.ndarray:  # noqa: D102
         # The compiled kernel adds the axes in this same order, and so gives the same bits.
         total = np.zeros(len(source))

@@ -1,6 +1,6 @@
 """The part of a network that spatial work uses, and its table of pairs."""
 
-from collections.abc import Hashable
+from collections.abc import Collection, Hashable
 from dataclasses import dataclass
 
 import numpy as np
@@ -60,8 +60,11 @@ class Located:
         ends = ("source", "target")
         return {f"{name}_{end}": (name, end) for name in self.attributes for end in ends}
 
-    def frame(self, title: str | None) -> pd.DataFrame:
-        """Return a row for every pair, with a record of where they came from in ``attrs``."""
+    def frame(self, title: str | None, wanted: Collection[str] | None = None) -> pd.DataFrame:
+        """Return a row for every pair, with a record of where they came from in ``attrs``.
+
+        Besides ``distance`` and ``edge``, it has only the `wanted` columns; by default all.
+        """
         count = self.pairs.n_pairs
         if count > MAX_PAIR_ROWS:
             raise DataError(
@@ -70,10 +73,14 @@ class Located:
                 'glm("edge ~ distance", net): that needs no table of pairs.'
             )
         block = self.pairs.block()
-        columns = {end: self.ids[getattr(block, end)] for end in ("source", "target")}
+        wanted = ["source", "target", *self.pair_columns] if wanted is None else wanted
+        columns = {
+            end: self.ids[getattr(block, end)] for end in ("source", "target") if end in wanted
+        }
         columns |= {"distance": block.distance, "edge": block.linked.astype(np.int64)}
         for column, (name, end) in self.pair_columns.items():
-            columns[column] = self.attributes[name].array.take(getattr(block, end))
+            if column in wanted:
+                columns[column] = self.attributes[name].array.take(getattr(block, end))
         frame = pd.DataFrame(columns, copy=False)
         # The row count and total let a fit see whether this still describes the frame.
         frame.attrs["waxglm"] = {

@@ -1,1 +1,1 @@
-"""All work over node pairs, on arrays: blocks, distance summaries, per-node sums, link sampling."""
+"""All work over node pairs: which exist, sums over them, and drawing links."""

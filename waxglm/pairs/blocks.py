@@ -1,6 +1,6 @@
 """The pairs of a located graph, a block at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
@@ -13,14 +13,18 @@ from waxglm.geometry.metrics import Space
 BLOCK_PAIRS = 1 << 18
 # Below this, visiting every pair takes less time than loading compiled kernels.
 COMPILE_FROM_PAIRS = 20_000
+# Dropping 46 of a float's 52 fraction bits leaves 64 cells for each doubling of distance.
+CELL_SHIFT = 46
+
+_OCTAVES = 44
 
 
 @dataclass(frozen=True, eq=False)
 class Block:
     """Rows that each stand for one node pair, or for `weight` pairs at one distance.
 
-    `source` and `target` are node indices, where known. A block that holds the
-    pair (i, j) of a directed graph holds (j, i) too, unless it was filtered.
+    `source` and `target` are node indices, where known. For `replicate`, see `Pairs`. `row` is
+    the place in the table that the pairs came from, if any.
     """
 
     distance: np.ndarray
@@ -28,6 +32,24 @@ class Block:
     weight: np.ndarray
     source: np.ndarray | None = None
     target: np.ndarray | None = None
+    replicate: np.ndarray | None = None
+    row: np.ndarray | None = None
+
+    @classmethod
+    def joined(cls, blocks: Sequence["Block"]) -> "Block":
+        """Return the rows of several blocks that have the same fields."""
+        names = [name for name, values in vars(blocks[0]).items() if values is not None]
+        return cls(**{name: np.concatenate([vars(b)[name] for b in blocks]) for name in names})
+
+    @property
+    def ends(self) -> tuple[np.ndarray, np.ndarray]:
+        """The `source` and `target`, which must be known."""
+        assert self.source is not None and self.target is not None
+        return self.source, self.target
+
+    def by_dyad(self, n: int) -> np.ndarray:
+        """Return an order of the rows in which those of the same two of `n` nodes are adjacent."""
+        return np.argsort(pair_keys(*self.ends, n), kind="stable")
 
     def __len__(self) -> int:
         return len(self.linked)
@@ -111,6 +133,19 @@ class PairSet:
         masks[kind.astype(int), (self.directed & (source > target)).astype(int), dyad] = True
         return Dyads(keys // self.n_nodes, keys % self.n_nodes, masks[0], masks[1])
 
+    def is_listed(self, source: np.ndarray, target: np.ndarray) -> np.ndarray:
+        """Mark the pairs that are among the `dyads`."""
+        n = self.n_nodes
+        known, keys = (
+            np.append(self.dyads.low * n + self.dyads.high, n * n),
+            pair_keys(source, target, n),
+        )
+        return known[np.searchsorted(known, keys)] == keys
+
+    def unlinked_block(self, low: np.ndarray, high: np.ndarray) -> Block:
+        """Return the pairs, in each direction, between the nodes `low` and `high`, as unlinked."""
+        return self.block_of(low, high, *np.zeros((2, self.multiplicity, len(low)), bool))
+
     def listed_block(self) -> Block:
         """Return the observed pairs among the `dyads`; all other pairs are unlinked both ways."""
         return self.block_of(*self.dyads)
@@ -140,6 +175,13 @@ class PairSet:
         distance = self.space.distances(low, high)
         block = Block(distance, linked.ravel(), unit_weights(len(low)), low, high)
         return block[~hidden.ravel()] if hidden.any() else block
+
+
+def distance_cells(space: Space) -> tuple[int, np.ndarray]:
+    """Return the number of the first cell of distance, and the lower edges of those in use."""
+    top = max(space.bound, 1e-250)
+    first, last = np.array([top / 2**_OCTAVES, top]).view(np.int64) >> CELL_SHIFT
+    return int(first), (np.arange(first, last + 2) << CELL_SHIFT).view(np.float64)
 
 
 def pair_keys(source: np.ndarray, target: np.ndarray, n: int, directed: bool = False) -> np.ndarray:

@@ -7,15 +7,15 @@ import math
 from typing import Any
 
 import numpy as np
-from numba import njit
 
-from waxglm.pairs.kernels import CELL_SHIFT
+from waxglm.compiled import jit
+from waxglm.pairs.blocks import CELL_SHIFT
 
 # Splitting a pair of cells costs about as much as this many rejected proposals.
 _WASTE = 16.0
 
 
-@njit(cache=True, fastmath=True)
+@jit(fastmath=True)
 def enclose(axes: np.ndarray, start: int, stop: int, box: np.ndarray) -> None:
     """Fill in the bounding box of the nodes from `start` to `stop`."""
     for k in range(len(axes)):
@@ -26,7 +26,7 @@ def enclose(axes: np.ndarray, start: int, stop: int, box: np.ndarray) -> None:
         box[k, 0], box[k, 1] = low, high
 
 
-@njit(cache=True)
+@jit()
 def _partition(values: np.ndarray, left: np.ndarray) -> int:
     """Move the values marked `left` to the front, without a branch to mispredict."""
     count = np.uint64(0)
@@ -36,7 +36,7 @@ def _partition(values: np.ndarray, left: np.ndarray) -> int:
     return int(count)
 
 
-@njit(cache=True)
+@jit()
 def split(axes: np.ndarray, order: np.ndarray, span: np.ndarray, box: np.ndarray) -> int:
     """Halve a cell across its longest side, and return where its second half starts."""
     start, stop = span
@@ -48,13 +48,13 @@ def split(axes: np.ndarray, order: np.ndarray, span: np.ndarray, box: np.ndarray
     return start + _partition(order[start:stop], left)
 
 
-@njit(cache=True, inline="always")
+@jit(inline="always")
 def add_gap(total: float, gap: float, norm: float) -> float:
     """Add one axis to a distance under `norm`; a Euclidean one stays squared."""
     return total + gap * gap if norm == 2 else total + gap if norm == 1 else max(total, gap)
 
 
-@njit(cache=True, inline="always")
+@jit(inline="always")
 def reach(boxes: np.ndarray, a: int, b: int, norm: float, round_: bool) -> tuple:
     """Bound the distances between two cells, and say whether the first is the wider."""
     near = far = opposite = width_a = width_b = 0.0
@@ -76,13 +76,14 @@ def reach(boxes: np.ndarray, a: int, b: int, norm: float, round_: bool) -> tuple
     return near, far, width_a >= width_b
 
 
-@njit(cache=True, inline="always")
-def _look_up(distance: float, envelope: np.ndarray, first_cell: int) -> float:
+@jit(inline="always")
+def envelope_at(distance: float, envelope: np.ndarray, first_cell: int) -> float:
+    """Return the entry of `envelope` for the cell of `distance`; see `distance_cells`."""
     bits: Any = np.float64(distance).view(np.int64)
     return envelope[min(max((bits >> CELL_SHIFT) - first_cell, 0), len(envelope) - 1)]
 
 
-@njit(cache=True, nogil=True)
+@jit()
 def plan(
     axes: np.ndarray, norm: float, envelope: np.ndarray, first_cell: int, most: float
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, float]:
@@ -105,7 +106,10 @@ def plan(
     while stack and expected <= most:
         a, b = stack.pop()
         near, far, wider = reach(boxes, a, b, norm, False)
-        bound, least = _look_up(near, envelope, first_cell), _look_up(far, envelope, first_cell)
+        bound, least = (
+            envelope_at(near, envelope, first_cell),
+            envelope_at(far, envelope, first_cell),
+        )
         size = float(spans[a, 1] - spans[a, 0]) * float(spans[b, 1] - spans[b, 0])
         if size * (bound - least) <= _WASTE:
             if bound > 0:
@@ -135,7 +139,7 @@ def plan(
     return order, ranges, bounds, expected
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@jit()
 def propose(
     ranges: np.ndarray, bounds: np.ndarray, room: int, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -8,9 +8,8 @@ import numpy as np
 
 from waxglm.errors import DataError
 from waxglm.geometry.metrics import NORM_ORDERS, WGS84_SLACK, Planar, Space, Spherical
-from waxglm.pairs.blocks import COMPILE_FROM_PAIRS, Block, PairSet, unit_weights
-from waxglm.pairs.sweep import distance_cells
-from waxglm.pairs.workers import in_threads
+from waxglm.pairs.blocks import COMPILE_FROM_PAIRS, Block, PairSet, distance_cells, unit_weights
+from waxglm.parallel import in_threads
 from waxglm.seeds import streams
 
 MAX_LINKS = 50_000_000

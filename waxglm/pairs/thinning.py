@@ -1,134 +1,167 @@
-"""A near-linear stand-in for the pass over all unlinked pairs: fewer pairs, with weights."""
+"""A near-linear stand-in for the pass over all unlinked pairs: fewer tiles, with weights.
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
-from itertools import pairwise
+A k-d tree sorts the nodes by position and by the attributes that the formula reads. Dealing a
+cell's nodes into groups, one from each block of neighbours in that order, makes every group a
+miniature of the cell. Between two cells, the pairs within like-numbered groups then give any sum
+without bias. They use every node equally, which cancels whatever depends on one node at a time,
+and the groups' likeness cancels most of the rest.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
-from scipy.ndimage import median_filter
+from scipy import sparse
 
-from waxglm.geometry.metrics import NORM_ORDERS, WGS84_SLACK, Planar, Space, Spherical
-from waxglm.pairs.blocks import PairSet
-from waxglm.pairs.sweep import bin_grid, kernel_points
-from waxglm.pairs.workers import in_threads
+from waxglm.geometry.metrics import NORM_ORDERS, Planar, Space, Spherical
+from waxglm.pairs.blocks import CELL_SHIFT, Block, PairSet, distance_cells
+from waxglm.pairs.tiles import Plan
 
-_RUNS = 32
-_JUMP_WEIGHT = 8
-_BATCH_PAIRS = 1 << 15
+GOLDEN = (np.sqrt(5) - 1) / 2
+
 # In many dimensions, cells rule out few pairs, and the search for the extremes gives up.
 _SEARCH_STEPS_PER_NODE = 4
+# This share of the work is spread evenly over all pairs, so that no kind goes unseen.
+_EVEN_SHARE = 0.05
+_CELLS_PER_BIN = 16
 
 
 class Tree:
-    """A k-d tree over the points of a planar or spherical space.
+    """A k-d tree over the points of a space; a matrix of distances has them all at one place.
+
+    Parameters
+    ----------
+    space : Space
+    attributes : sequence of ndarray
+        Further coordinates, which order the nodes and take no part in distance.
+    unit : float
+        The distance that a difference of 1 in an attribute counts as.
+    groups : ndarray, optional
+        A code for each node. Then only pairs with equal codes are covered.
 
     Attributes
     ----------
     order : ndarray
-        The points in the tree's order.
-    space : Space
-        The space in that order.
+        The nodes in the tree's order.
     """
 
-    def __init__(self, space: Space) -> None:
-        from waxglm.pairs.tree import extreme_pair, grow
+    def __init__(
+        self,
+        space: Space,
+        attributes: Sequence[np.ndarray] = (),
+        unit: float = 1.0,
+        groups: np.ndarray | None = None,
+    ) -> None:
+        from waxglm.pairs.tree import grow
 
-        assert isinstance(space, Planar | Spherical)
+        self._space, n = space, len(space)
         flat = space.chords if isinstance(space, Spherical) else space
-        axes = flat.axes.copy()
-        self.order, *cells = grow(axes)
-        self.space = replace(space, values=axes.T) if flat is space else space.take(self.order)
-        self.shape = tuple(cells), float(NORM_ORDERS[flat.metric]), flat is not space
-        most = _SEARCH_STEPS_PER_NODE * len(space)
-        self.extremes = np.array([extreme_pair(axes, *self.shape, sign, most) for sign in (-1, 1)])
+        self._flat = (
+            flat if isinstance(flat, Planar) else Planar(np.zeros((n, 1)), "euclidean", None)
+        )
+        unit = float(self._flattened(np.array(unit))) or 1.0
+        axes = np.vstack([self._flat.axes, *(unit * values for values in attributes)])
+        first, self._roots = np.arange(n), np.array([0, n])
+        if groups is not None:
+            first = np.argsort(groups, kind="stable")
+            self._roots = np.flatnonzero(np.diff(groups[first], prepend=np.nan, append=np.nan))
+            axes = np.ascontiguousarray(axes[:, first])
+        order, spans, child, boxes = grow(axes, self._roots)
+        dim = len(self._flat.axes)
+        self.order, self._axes = first.take(order), axes[:dim]
+        self._cells = spans, child, np.ascontiguousarray(boxes[:, :dim])
+        self._norm = float(NORM_ORDERS[self._flat.metric])
 
-    @property
-    def is_exact(self) -> bool:
-        """Whether `span` is the least and the greatest distance, and not just beyond them."""
-        return bool((self.extremes >= 0).all()) and self.space.metric != "wgs84"
+    def extreme_pair(self, sign: int) -> np.ndarray:
+        """Return, as a column, the farthest pair (`sign` 1) or the closest (-1); or no column."""
+        from waxglm.pairs.tree import extreme_pair
+
+        shape = self._cells, self._norm, isinstance(self._space, Spherical)
+        found = extreme_pair(self._axes, *shape, sign, _SEARCH_STEPS_PER_NODE * len(self.order))
+        return self.order[np.array([found])[: int(found[0] >= 0)].T]
+
+    def pilot(self, pairs: PairSet, count: int) -> Block:
+        """Return about `count` weighted pairs that stand for all those that are not `dyads`.
+
+        Neighbours in the tree's order are near each other. Half of the lags between two nodes
+        are therefore spread evenly over the orders of magnitude, and the rest over all lags.
+        """
+        n, most = pairs.n_nodes, max(int(np.diff(self._roots).max()), 2)
+        levels = (np.arange(count // 2) + 0.5) / (count // 2)
+        lag = np.concatenate([most**levels, 1 + (most - 1) * levels]).astype(np.int64)
+        draws = count // 2 * (np.log1p(1 / lag) / np.log(most) + 1 / (most - 1))
+        first = (np.arange(len(lag)) * GOLDEN % 1 * (n - lag)).astype(np.int64)
+        source, target = self.order[first], self.order[first + lag]
+        keep = ~pairs.is_listed(source, target)
+        block = pairs.unlinked_block(source[keep], target[keep])
+        return replace(block, weight=np.tile(((n - lag) / draws)[keep], pairs.multiplicity))
+
+    def thinned(
+        self,
+        pairs: PairSet,
+        pilot: Block,
+        importance: np.ndarray,
+        activity: np.ndarray,
+        effort: float,
+    ) -> Plan:
+        """Return a plan that visits about `effort` pairs for each unit of their importance.
+
+        A pair's importance is taken to be a falling curve in distance times the `activity` of
+        both nodes. The curve is read off the `importance` of the pairs of a `pilot`.
+        """
+        from waxglm.pairs.tree import activities, cover, patches
+
+        first_cell, edges = distance_cells(self._flat)
+        both = activity.take(pilot.source) * activity.take(pilot.target)
+        weight = pilot.weight * (both > 0)
+        cell = (self._flattened(pilot.distance).view(np.int64) >> CELL_SHIFT) - first_cell
+        place, size = (
+            cell.clip(0, len(edges) - 1) // _CELLS_PER_BIN,
+            len(edges) // _CELLS_PER_BIN + 1,
+        )
+        squares = np.bincount(
+            place, weight * np.minimum(importance / np.maximum(both, 1e-150), 1e100) ** 2, size
+        )
+        counts = np.bincount(place, weight, size)
+        seen, curve = np.flatnonzero(counts), np.ones(size)
+        if len(seen):
+            heights = np.maximum.accumulate(np.sqrt(squares[seen] / counts[seen])[::-1])[::-1]
+            curve = heights[np.maximum(np.searchsorted(seen, np.arange(size), "right") - 1, 0)]
+        effort *= pairs.multiplicity
+        floor = _EVEN_SHARE * effort * (pilot.weight @ importance) / max(pilot.weight.sum(), 1)
+        floor = min(
+            floor, _EVEN_SHARE * effort * len(pairs.source) / self._n_pairs / pairs.multiplicity
+        )
+        active = activities(self._cells, activity.take(self.order))
+        envelope = curve.repeat(_CELLS_PER_BIN), first_cell
+        found = cover(
+            self._cells, len(self._roots) - 1, self._norm, active, envelope, effort, floor
+        )
+        return replace(
+            self._plan(pairs),
+            **dict(zip(("patches", "weights"), patches(self._cells[0], *found), strict=True)),
+        )
 
     @cached_property
-    def span(self) -> tuple[float, float]:
-        """Two distances between which all others lie."""
-        found = self.space.distances(*self.extremes.T)
-        found *= 1 + np.array([-2, 2]) * WGS84_SLACK * (self.space.metric == "wgs84")
-        low, high = np.where(self.extremes[:, 0] >= 0, found, [0, self.space.bound])
-        return float(low), float(high)
+    def _n_pairs(self) -> float:
+        sizes = np.diff(self._roots).astype(float)
+        return max(sizes @ (sizes - 1) / 2, 1)
 
-    def flat(self, distance: np.ndarray) -> np.ndarray:
+    def _plan(self, pairs: PairSet) -> Plan:
+        """Return a plan with no patches, in which each node is listed with itself too."""
+        if "_empty" not in vars(self):
+            n, rank = pairs.n_nodes, np.empty(pairs.n_nodes, np.int32)
+            rank[self.order] = everyone = np.arange(n, dtype=np.int32)
+            low, high = rank.take(pairs.dyads.low), rank.take(pairs.dyads.high)
+            ends = np.concatenate([low, high, everyone]), np.concatenate([high, low, everyone])
+            matrix = sparse.csr_array((np.ones(len(ends[0]), bool), ends), (n, n))
+            listed = matrix.indptr.astype(np.int64), matrix.indices.astype(np.int64)
+            self._empty = Plan(pairs, self.order, listed, np.empty((0, 7), np.int64), np.empty(0))
+        return self._empty
+
+    def _flattened(self, distance: np.ndarray) -> np.ndarray:
         """Return distances as the tree measures them: on a sphere, as chords."""
-        if not isinstance(self.space, Spherical):
-            return distance
-        return 2 * np.sin(np.minimum(distance / (2 * self.space.radius), np.pi / 2))
-
-
-@dataclass(frozen=True, eq=False)
-class Thinning:
-    """Which of the unlinked pairs to visit: more of them wherever the sums need it.
-
-    Attributes
-    ----------
-    effort : float
-        About how many pairs to visit for each link, and for each unit of `variation`.
-    knots, variation : ndarray
-        Increasing distances, and how much the functions to be summed vary from each onwards.
-    """
-
-    tree: Tree
-    effort: float
-    knots: np.ndarray = field(default_factory=lambda: np.array([0.0, 1.0]))
-    variation: np.ndarray = field(default_factory=lambda: np.zeros(2))
-
-    def aimed_at(self, distance: np.ndarray, values: np.ndarray, effort: float) -> "Thinning":
-        """Return a thinning for summing the functions (columns) with `values` at `distance`."""
-        knots, rows = np.unique(self.tree.flat(distance), return_index=True)
-        if len(knots) < 2:
-            return replace(self, effort=effort)
-        steps = np.linalg.norm(np.diff(np.nan_to_num(values[rows]).clip(-1e6, 1e6), axis=0), axis=1)
-        # Shifts cancel most of a smooth change, and far less of a jump.
-        slopes = steps / np.diff(knots)
-        steps *= np.where(slopes > 10 * median_filter(slopes, 5), _JUMP_WEIGHT, 1)
-        return Thinning(self.tree, effort, knots, np.append(np.cumsum(steps[::-1])[::-1], 0))
-
-    def sweep(
-        self, kernel: str, pairs: PairSet, edges: np.ndarray, shape: tuple, *extra: np.ndarray
-    ) -> Iterator[np.ndarray]:
-        """Let the named kernel add the visited pairs to an array of `shape`, once for each run."""
-        from waxglm.pairs.tree import plan
-
-        tree = self.tree
-        rank = np.empty(pairs.n_nodes, np.int32)
-        rank[tree.order] = np.arange(pairs.n_nodes)
-        low, high = rank[pairs.dyads.low], rank[pairs.dyads.high]
-        ends = np.column_stack([np.minimum(low, high), np.maximum(low, high)])
-        rows = plan(*tree.shape, ends, tree.extremes, self.effort, self.knots, self.variation)
-        sizes = np.maximum(rows[:, 1] - rows[:, 0], rows[:, 3] - rows[:, 2]).astype(np.int64)
-        work = np.concatenate([[0], np.cumsum(sizes * rows[:, 4])])
-        cuts = np.searchsorted(
-            work, np.arange(0, work[-1], min(_BATCH_PAIRS, work[-1] / _RUNS / 4))
-        )
-        batches = [
-            (rows[start:stop], work[stop] - work[start])
-            for start, stop in pairwise(np.unique([*cuts, len(rows)]))
-        ]
-        # Every run takes batches from all over, so the runs' errors are alike and independent.
-        runs = [batches[k::_RUNS] for k in range(min(_RUNS, len(batches)))]
-        arguments = (bin_grid(pairs.space, edges), *extra)
-        return in_threads(partial(self._run, kernel, ends, shape, arguments), runs, "pairs")
-
-    def _run(
-        self, kernel: str, ends: np.ndarray, shape: tuple, arguments: tuple, batches: list
-    ) -> np.ndarray:
-        from waxglm.pairs import kernels
-        from waxglm.pairs.tree import list_pairs
-
-        space, total = self.tree.space, np.zeros(shape)
-        for rows, room in batches:
-            first, second, runs = list_pairs(rows, ends, room)
-            if space.metric == "wgs84":
-                distance = space.distances(first, second)
-            else:
-                distance = kernels.distances(first, second, kernel_points(space))
-            getattr(kernels, kernel)(total, first, second, distance, runs, *arguments)
-        return total
+        if isinstance(self._space, Spherical):
+            return 2 * np.sin(np.minimum(distance / (2 * self._space.radius), np.pi / 2))
+        return distance * (self._flat is self._space)

@@ -1,50 +1,48 @@
-"""Compiled loops that cover all pairs of nodes with pairs of cells, and thin each of those.
-
-Importing this module imports numba, so it is imported only for large networks.
-
-Between two cells, a *shift* pairs node k of the larger with node ``(k * stride + shift) % size``
-of the smaller. All the shifts together give every pair once. One shift already uses every node
-about equally, and a stride near the golden section mixes the two cells as a lattice rule does.
-So a few shifts give sums of smooth functions far better than as many random pairs, and sums of
-any function without bias.
-"""
+"""Compiled loops that grow a k-d tree, and cover all pairs of nodes with pairs of its cells."""
 
 import math
 
 import numpy as np
-from numba import njit
 
-from waxglm.pairs.cells import add_gap, enclose, reach, split
+from waxglm.compiled import jit
+from waxglm.pairs.cells import add_gap, enclose, envelope_at, reach, split
+from waxglm.pairs.sums import REPLICATES, WHOLE
 
-_LEAF = 32
-# Past this many shifts, smaller cells do more for the same work.
-_MOST_SHIFTS = 4
-WHOLE = 2  # Marks pairs that are listed in full, beside the halves 0 and 1 of a thinned list.
+_LEAF = 24
+# A smaller tile would spend more on loading its nodes than on its pairs.
+_LEAST_SIDE = 2
+# Splitting a pair of cells costs about as much as visiting this many pairs.
+_WASTE = 600.0
 
 
-@njit(cache=True, nogil=True)
-def grow(axes: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """Reorder `axes` in place into a k-d tree.
+@jit()
+def grow(axes: np.ndarray, roots: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Reorder `axes` in place into k-d trees, one for the nodes between each two of `roots`.
 
     Returns the nodes' new order, and for each cell its span of nodes, its first child (0 for
-    a leaf) and its bounding box.
+    a leaf) and its bounding box. The roots are the first cells, and children follow their parents.
     """
     dim, n = axes.shape
-    order = np.arange(n, dtype=np.uint32)
+    order, cells = np.arange(n, dtype=np.uint32), len(roots) - 1
     spans, child = np.empty((2 * n, 2), np.int64), np.empty(2 * n, np.int64)
-    boxes = np.empty((2 * n, dim, 2))
-    spans[0, 0], spans[0, 1], cells, stack = 0, n, 1, [0]
+    boxes, stack = np.empty((2 * n, dim, 2)), list(range(cells))
+    spans[:cells, 0], spans[:cells, 1] = roots[:-1], roots[1:]
     while stack:
         cell = stack.pop()
         start, stop = spans[cell]
         enclose(axes, start, stop, boxes[cell])
-        widths = boxes[cell, :, 1] - boxes[cell, :, 0]
+        widest = 0
+        for k in range(dim):
+            if (
+                boxes[cell, k, 1] - boxes[cell, k, 0]
+                > boxes[cell, widest, 1] - boxes[cell, widest, 0]
+            ):
+                widest = k
         if stop - start <= _LEAF:
-            # Sorted leaves make the tree the same for any order of the nodes.
-            child[cell], rank = 0, start + np.argsort(axes[np.argmax(widths), start:stop])
-            order[start:stop], axes[:, start:stop] = order[rank], axes[:, rank]
+            child[cell] = 0
+            _sort_leaf(axes, order, widest, start, stop)
             continue
-        flat = widths.max() == 0
+        flat = boxes[cell, widest, 1] == boxes[cell, widest, 0]
         middle = (start + stop) // 2 if flat else split(axes, order, spans[cell], boxes[cell])
         spans[cells, 0], spans[cells, 1] = start, middle
         spans[cells + 1, 0], spans[cells + 1, 1] = middle, stop
@@ -55,7 +53,19 @@ def grow(axes: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarr
     return order, spans[:cells].copy(), child[:cells].copy(), boxes[:cells].copy()
 
 
-@njit(cache=True, nogil=True)
+@jit()
+def _sort_leaf(axes: np.ndarray, order: np.ndarray, axis: int, start: int, stop: int) -> None:
+    """Sort along one axis, which makes the tree the same for any order of the nodes."""
+    for i in range(start, stop - 1):
+        least = i
+        for j in range(i + 1, stop):
+            least = j if axes[axis, j] < axes[axis, least] else least
+        order[i], order[least] = order[least], order[i]
+        for k in range(len(axes)):
+            axes[k, i], axes[k, least] = axes[k, least], axes[k, i]
+
+
+@jit()
 def extreme_pair(
     axes: np.ndarray, cells: tuple, norm: float, round_: bool, sign: float, most: int
 ) -> tuple[int, int]:
@@ -90,82 +100,7 @@ def extreme_pair(
     return found
 
 
-@njit(cache=True, inline="always")
-def _interpolate(x: float, knots: np.ndarray, values: np.ndarray) -> float:
-    k = min(max(int(np.searchsorted(knots, x)), 1), len(knots) - 1)
-    share = min(max((x - knots[k - 1]) / (knots[k] - knots[k - 1]), 0.0), 1.0)
-    return values[k - 1] * (1 - share) + values[k] * share
-
-
-@njit(cache=True)
-def _divide(ends: np.ndarray, start: int, stop: int, side: int, middle: int) -> int:
-    """Move the listed pairs whose node on `side` is below `middle` to the front."""
-    for k in range(start, stop):
-        low, high = ends[k, 0], ends[k, 1]
-        ends[k, 0], ends[k, 1] = ends[start, 0], ends[start, 1]
-        ends[start, 0], ends[start, 1] = low, high
-        start += (high if side else low) < middle
-    return start
-
-
-@njit(cache=True, nogil=True)
-def plan(
-    cells: tuple,
-    norm: float,
-    round_: bool,
-    ends: np.ndarray,
-    marked: np.ndarray,
-    effort: float,
-    knots: np.ndarray,
-    variation: np.ndarray,
-) -> np.ndarray:
-    """Return a row (start, stop, start, stop, shifts, first, last) for each pair of cells.
-
-    A pair of cells is due `effort` node pairs for each of its listed pairs `ends`, and for each
-    unit by which `variation`, given at the distances `knots`, falls across all its node pairs.
-    Neighbours within a leaf, and the leaves of each `marked` pair, are always taken in full.
-    `ends` is reordered in place, so that ``ends[first:last]`` lie between the two cells.
-    """
-    spans, child, boxes = cells
-    rows, count, stack = np.empty((1 << 16, 7), np.int32), 0, [(0, 0, 0, len(ends))]
-    while stack:
-        a, b, first, last = stack.pop()
-        size_a, size_b = spans[a, 1] - spans[a, 0], spans[b, 1] - spans[b, 0]
-        near, far, wider = reach(boxes, a, b, norm, round_)
-        change = _interpolate(near, knots, variation) - _interpolate(far, knots, variation)
-        shifts = effort * (last - first + change * size_a * size_b) / max(size_a, size_b)
-        whole = a == b
-        for k in range(len(marked)):
-            i, j = marked[k, 0], marked[k, 1]
-            whole |= spans[a, 0] <= i < spans[a, 1] and spans[b, 0] <= j < spans[b, 1]
-        if (child[a] == 0 and child[b] == 0) or (shifts <= _MOST_SHIFTS and not whole):
-            if count == len(rows):
-                rows = np.concatenate((rows, np.empty_like(rows)))
-            small = min(size_a, size_b)
-            taken = 2 * max(round(min(shifts, small) / 2), 1)
-            taken = small if whole or 2 * taken > small else taken
-            row = rows[count]
-            row[0], row[1], row[2], row[3] = spans[a, 0], spans[a, 1], spans[b, 0], spans[b, 1]
-            row[4], row[5], row[6] = taken, first, last
-            count += 1
-        elif a == b:
-            one, middle = child[a], spans[child[a], 1]
-            upper = _divide(ends, first, last, 0, middle)
-            across = _divide(ends, first, upper, 1, middle)
-            stack.append((one + 1, one + 1, upper, last))
-            stack.append((one, one + 1, across, upper))
-            stack.append((one, one, first, across))
-        else:
-            wider = size_a >= size_b if near == far else wider
-            side = 0 if child[a] and (wider or child[b] == 0) else 1
-            one = child[b if side else a]
-            cut = _divide(ends, first, last, side, spans[one, 1])
-            stack.append((a, one + 1, cut, last) if side else (one + 1, b, cut, last))
-            stack.append((a, one, first, cut) if side else (one, b, first, cut))
-    return rows[:count].copy()
-
-
-@njit(cache=True, inline="always")
+@jit(inline="always")
 def scramble(key: int | np.uint64) -> np.uint64:
     """Return bits that look random (the SplitMix64 finaliser)."""
     x = np.uint64(key)
@@ -174,45 +109,100 @@ def scramble(key: int | np.uint64) -> np.uint64:
     return x ^ (x >> np.uint64(31))
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
-def list_pairs(rows: np.ndarray, ends: np.ndarray, room: int) -> tuple:
-    """Spell out rows of a plan as `room` pairs of nodes, and the runs that share a weight.
+@jit()
+def activities(cells: tuple, activity: np.ndarray) -> np.ndarray:
+    """Return the mean, the root mean square and the greatest `activity` of each cell's nodes."""
+    spans, child, _ = cells
+    sums = np.zeros((len(child), 3))
+    for cell in range(len(child) - 1, -1, -1):
+        for part in range(child[cell], child[cell] + 2 if child[cell] else 0):
+            sums[cell, 0], sums[cell, 1] = (
+                sums[cell, 0] + sums[part, 0],
+                sums[cell, 1] + sums[part, 1],
+            )
+            sums[cell, 2] = max(sums[cell, 2], sums[part, 2])
+        for value in activity[spans[cell, 0] : spans[cell, 0 if child[cell] else 1]]:
+            sums[cell, 0], sums[cell, 1] = sums[cell, 0] + value, sums[cell, 1] + value**2
+            sums[cell, 2] = max(sums[cell, 2], value)
+    for cell in range(len(child)):
+        size = spans[cell, 1] - spans[cell, 0]
+        sums[cell, 0], sums[cell, 1] = sums[cell, 0] / size, math.sqrt(sums[cell, 1] / size)
+    return sums
 
-    A pair that does not count, because it is listed in `ends` or comes twice, has the same node
-    at both ends. Each run has its end, its weight, and its half or `WHOLE`.
+
+@jit()
+def cover(
+    cells: tuple,
+    roots: int,
+    norm: float,
+    active: np.ndarray,
+    curve: tuple,
+    effort: float,
+    floor: float,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return pairs of cells that cover all pairs within each root, and the share of each to visit.
+
+    A pair of nodes is due ``floor + effort * importance``, where its importance is the `curve` at
+    its distance times the activities of its nodes. Cells are split until that varies little.
     """
-    first, second = np.empty(room, np.uint32), np.empty(room, np.uint32)
-    runs, at, count = np.empty((2 * len(rows), 3)), 0, 0
-    for r in range(len(rows)):
-        a, b, taken = np.int64(rows[r, 0]), np.int64(rows[r, 2]), np.int64(rows[r, 4])
-        large, small, side = rows[r, 1] - a, rows[r, 3] - b, 0
-        if large < small:
-            a, b, large, small, side = b, a, small, large, 1
-        stride = round(0.618034 * small) % small
-        while math.gcd(stride, small) != 1:
-            stride += 1
-        halves = 1 if taken == small else 2
-        each = taken // halves
-        for half in range(halves):
-            key = (a * 0x9E3779B1 + b) * 0x85EBCA6B + 2 * (large + small) + half
-            origin = 0 if halves == 1 else np.int64(scramble(key) % np.uint64(small))
-            for t in range(each):
-                position = origin + t * small // each
-                position -= small if position >= small else 0
-                one, other = first[at + t * large :], second[at + t * large :]
-                for k in range(large):
-                    one[k] = a + k
-                    other[k] = b + position if a != b or position > k else a + k
-                    position += stride
-                    position -= small if position >= small else 0
-            for e in range(rows[r, 5], rows[r, 6]):
-                k = ends[e, side] - a
-                shift = (ends[e, 1 - side] - b - k * stride - origin) % small
-                t = (shift * each + small - 1) // small
-                if t < each and t * small // each == shift:
-                    second[at + t * large + k] = a + k
-            at += each * large
-            runs[count, 0], runs[count, 1] = at, small / taken
-            runs[count, 2] = half if halves == 2 else WHOLE
-            count += 1
-    return first, second, runs[:count]
+    spans, child, boxes = cells
+    envelope, first_cell = curve
+    found, shares = [(0, 0)][:0], [0.0][:0]
+    stack, largest = [(root, root) for root in range(roots)], spans[roots - 1, 1] / 6
+    while stack:
+        a, b = stack.pop()
+        size_a, size_b = spans[a, 1] - spans[a, 0], spans[b, 1] - spans[b, 0]
+        near, far, wider = reach(boxes, a, b, norm, False)
+        height, middle = (
+            envelope_at(near, envelope, first_cell),
+            envelope_at((near + far) / 2, envelope, first_cell),
+        )
+        most = min(floor + effort * height * active[a, 1] * active[b, 1], 1.0)
+        typical = min(floor + effort * middle * active[a, 0] * active[b, 0], 1.0)
+        share = max(math.sqrt(most * typical), most / 4)
+        # Large tiles cancel more, so small ones are split only if far too many pairs are visited.
+        loose = 3 if share * min(size_a, size_b) > 64 else 12
+        wasteful = most > loose * typical and most * size_a * size_b > _WASTE
+        # A pair that is all but certain to link must not be left to chance.
+        risky = share < 0.5 and height * active[a, 2] * active[b, 2] > 0.3
+        # The error is estimated from the spread between many pairs of cells.
+        large = share < 0.5 and max(size_a, size_b) > largest and share * size_a * size_b > _WASTE
+        if not (wasteful or risky or large) or child[a] + child[b] == 0:
+            found.append((a, b))
+            shares.append(1.0 if risky else share)
+        elif a == b:
+            stack.append((child[a] + 1, child[a] + 1))
+            stack.append((child[a], child[a] + 1))
+            stack.append((child[a], child[a]))
+        else:
+            uneven_a, uneven_b = active[a, 1] / active[a, 0], active[b, 1] / active[b, 0]
+            first = size_a >= size_b if large else wider
+            first = uneven_a > uneven_b if max(uneven_a, uneven_b) > 1.7 else first
+            first = child[b] == 0 or (first and child[a] > 0)
+            for k in (1, 0):
+                stack.append((child[a] + k, b) if first else (a, child[b] + k))
+    return np.array(found), np.array(shares)
+
+
+@jit()
+def patches(spans: np.ndarray, found: np.ndarray, shares: np.ndarray) -> tuple:
+    """Return the `patches` and `weights` of a `Plan` that visits those shares of the cells' pairs."""
+    rows, weights, count = np.empty((2 * len(found), 7), np.int64), np.empty(2 * len(found)), 0
+    for k in range(len(found)):
+        (a, a_stop), (b, b_stop) = spans[found[k, 0]], spans[found[k, 1]]
+        whole = shares[k] >= 0.5 or (a == b and a_stop - a <= _LEAF)
+        smaller = min(a_stop - a, b_stop - b)
+        # Within a cell each pair can be met in both orders, and no node may be left out.
+        due = max(shares[k] / 4, 2 / smaller) if a == b else max(shares[k] / 2, 1e-300)
+        side = max(min(math.sqrt(float(a_stop - a) * (b_stop - b)) / _LEAST_SIDE, smaller), 1)
+        groups = 1 if whole else int(np.ceil(1 / due) if a == b else min(np.ceil(1 / due), side))
+        expected = 1.0 if whole else groups if a == b else min(due * groups * groups, groups)
+        for half in range(1 if whole else 2):
+            bits = scramble(((a << 31) + b) * 2 + half + (a_stop << 40) + (b_stop << 20))
+            tiles = int(expected + np.float64(bits >> np.uint64(11)) / 2.0**53)
+            replicate = WHOLE if whole else k % REPLICATES + half * REPLICATES
+            for column, value in enumerate((a, a_stop, b, b_stop, groups, tiles, replicate)):
+                rows[count, column] = value
+            weights[count] = 1.0 if whole else groups * groups / expected / (4 if a == b else 2)
+            count += tiles > 0
+    return rows[:count].copy(), weights[:count].copy()

@@ -8,11 +8,10 @@ import numpy as np
 import pandas as pd
 
 from waxglm.errors import DataError, listing, quote
-from waxglm.fitting.from_lengths import Lengths
 from waxglm.results.hypotheses import matched
 from waxglm.results.identity import difference
 from waxglm.results.nesting import null_moments
-from waxglm.results.rescoring import on_the_same_rows
+from waxglm.results.rescoring import on_the_same_pairs
 from waxglm.results.results import Results
 
 if TYPE_CHECKING:
@@ -59,14 +58,14 @@ def anova(*fits: Results | Mapping[str, Results]) -> pd.DataFrame:
                 f"anova needs one {setting}, but the fits have {listing(sorted(values))}. "
                 "Fit them alike, or use compare."
             )
-    if any(isinstance(fit._fit.observed, Lengths) for fit in named.values()):
+    if any(fit.route == "lengths" for fit in named.values()):
         raise DataError(
             "anova needs fits to pairs, without region=. For lengths, use test_distance."
         )
-    named = _on_the_same_rows(named)
+    named = _on_the_same_pairs(named)
     deviance = {
         name: fit.deviance
-        if fit.estimator == "glm" and fit._fit.known_scores is not None
+        if fit.estimator == "glm" and fit._fit.llf is not None
         else -2 * fit._inference.likelihood_profile.top
         for name, fit in named.items()
     }
@@ -116,7 +115,7 @@ def compare(*fits: Results | Mapping[str, Results]) -> pd.DataFrame:
     DataError
         If the fits differ in their pairs or kind of likelihood.
     """
-    named = _on_the_same_rows(_comparable(fits, 1))
+    named = _on_the_same_pairs(_comparable(fits, 1))
     rows = [{"n_params": fit.nobs - fit.df_resid, "llf": fit.llf} for fit in named.values()]
     table = pd.DataFrame(rows, index=pd.Index(list(named), name="model", tupleize_cols=False))
     for criterion in ("aic", "aicc", "bic"):
@@ -145,7 +144,7 @@ def plot_fits(*fits: Results | Mapping[str, Results], ax: "Axes | None" = None) 
     named = _named(fits, 1)
     require_one_unit(named)
     first, *others = (fit._fit for fit in named.values())
-    if len({fit.knows_q for fit in (first, *others)}) > 1:
+    if len({fit.observed.knows_q for fit in (first, *others)}) > 1:
         raise DataError(
             "Some fits know q and some do not, so their curves share no scale. "
             "Pass n_nodes= to all."
@@ -192,8 +191,8 @@ def _comparable(fits: tuple, least: int) -> dict[Any, Results]:
     return named
 
 
-def _on_the_same_rows(named: dict[Any, Results]) -> dict[Any, Results]:
-    fits = on_the_same_rows([results._fit for results in named.values()])
+def _on_the_same_pairs(named: dict[Any, Results]) -> dict[Any, Results]:
+    fits = on_the_same_pairs([results._fit for results in named.values()])
     return {
         name: results if fit is results._fit else Results(fit)
         for (name, results), fit in zip(named.items(), fits, strict=True)

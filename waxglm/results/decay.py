@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from waxglm.fitting.fit import Fit
+from waxglm.inference.fit import Fit
 
 MODELS = {
     "log": ("Waxman model", "p = q exp(-s d)"),
@@ -29,6 +29,6 @@ def decay_table(fit: Fit, coefficients: pd.DataFrame) -> pd.DataFrame:
             if has_q(fit):
                 rows["q"] = np.exp(coefficients.reindex(["Intercept"], fill_value=0).to_numpy()[0])
         rows["half_distance"] = np.log(2) * scale
-        if has_q(fit) and fit.link == "log":
+        if has_q(fit) and fit.model.family.name == "log":
             rows["alpha"], rows["beta"] = scale / fit.observed.diameter(), rows["q"]
     return pd.DataFrame.from_dict(rows, orient="index", columns=coefficients.columns)

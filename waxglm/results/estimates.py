@@ -5,19 +5,22 @@ from typing import Literal, NoReturn
 import numpy as np
 import pandas as pd
 from scipy.special import ndtr
+from statsmodels.base.model import LikelihoodModelResults
 
 from waxglm.errors import UndefinedError
-from waxglm.fitting.fit import Fit
-from waxglm.fitting.inference import Inference
+from waxglm.inference.fit import Fit
+from waxglm.inference.intervals import Inference
+from waxglm.model.model import PairModel
 from waxglm.results import decay
 
 
-class Estimates:
+class Estimates(LikelihoodModelResults):
     """The part of `Results` that reads figures off a fit."""
 
-    __slots__ = ("_fit", "_inference")
     _fit: Fit
     _inference: Inference
+
+    scale, use_t = 1.0, False
 
     def __init__(self, fit: Fit) -> None:
         object.__setattr__(self, "_fit", fit)
@@ -34,9 +37,14 @@ class Estimates:
         return f"<Results of {self.estimator}({self.formula!r}, link={self.link!r}): {params}>"
 
     @property
+    def model(self) -> PairModel:
+        """The statsmodels model, with ``loglike``, ``score``, ``hessian`` and ``fit``."""
+        return self._fit.model
+
+    @property
     def estimator(self) -> str:
         """The function that made the fit, "glm", "mle" or "loglinear"."""
-        return self._fit.estimator
+        return self._fit.model.estimator
 
     @property
     def formula(self) -> str:
@@ -46,7 +54,7 @@ class Estimates:
     @property
     def link(self) -> str:
         """The link function, "log", "cloglog" or "logit"."""
-        return self._fit.link
+        return self._fit.model.family.name
 
     @property
     def cov_type(self) -> str:
@@ -56,17 +64,16 @@ class Estimates:
     @property
     def unit(self) -> str | None:
         """The unit of distance, if it has a name."""
-        return self._fit.observed.about.unit
+        return self._fit.meta.unit
 
     @property
     def route(self) -> str:
         """How the pairs were read.
 
-        "exact" visits each pair, and "summary" their distances in bins. "tree" fills those bins
-        from some of the pairs, "sample" draws the unlinked pairs at random, and "lengths" reads
-        only the links.
+        "exact" visits each pair, and "tree" a weighted part of them that stands for all. "sample"
+        draws the unlinked pairs at random, and "lengths" reads only the links.
         """
-        return self._fit.observed.route
+        return self._fit.route.name
 
     @property
     def at_boundary(self) -> bool:
@@ -101,8 +108,9 @@ class Estimates:
         """Two-sided p-values for each coefficient being zero."""
         return self._by_term(2 * ndtr(-np.abs(self._inference.statistics)))
 
-    def cov_params(self) -> pd.DataFrame:
-        """Return the covariance matrix of the coefficients, of the kind `cov_type`."""
+    @property
+    def normalized_cov_params(self) -> pd.DataFrame:
+        """The covariance matrix of the coefficients, of the kind `cov_type`."""
         names, known = self._fit.design.names, self._known
         return pd.DataFrame(self._fit.cov * np.outer(known, known), index=names, columns=names)
 
@@ -124,7 +132,7 @@ class Estimates:
             By term, the lower limit in column 0 and the upper in column 1, as in statsmodels.
         """
         ends = self._inference.intervals(np.eye(len(self._fit.params)), alpha, method)
-        ends = np.minimum(ends, 0) if self._fit.nonpositive else ends
+        ends = np.minimum(ends, 0) if self._fit.model.nonpositive else ends
         return pd.DataFrame(ends * self._known[:, None], index=self._fit.design.names)
 
     @property
@@ -162,7 +170,7 @@ class Estimates:
         They average 0 over the ends of the links. A node with no links has -inf. One linked to
         all the others has inf, except under the log link, where p = 1 is within reach.
         """
-        effects, ids = self._fit.effects, self._fit.observed.about.ids
+        effects, ids = self._fit.effects, self._fit.meta.ids
         if effects is None or ids is None:
             raise UndefinedError("The fit has no node effects. Use glm with node_effects=True.")
         return effects.table(ids)
@@ -190,10 +198,8 @@ class Estimates:
     @property
     def nobs(self) -> int:
         """The number of pairs in the fit; from lengths with no node count, of lengths."""
-        fit, about = self._fit, self._fit.observed.about
-        return (
-            about.n_pairs if fit.known_scores is None and about.window.is_open else fit.scores.nobs
-        )
+        fit, meta = self._fit, self._fit.meta
+        return meta.n_pairs if meta.window.is_open and fit.observed.knows_q else fit.scores.nobs
 
     @property
     def n_edges(self) -> int:
@@ -203,7 +209,7 @@ class Estimates:
     @property
     def n_nodes(self) -> int | None:
         """The number of nodes in the fit, if it is known."""
-        return self._fit.observed.about.n_nodes
+        return self._fit.meta.n_nodes
 
     @property
     def left_out(self) -> tuple[str, ...]:
@@ -314,7 +320,7 @@ class Estimates:
     def _known(self) -> np.ndarray:
         """For each coefficient 1, or NaN if the data say nothing of it."""
         known = np.ones(len(self._fit.params))
-        known[0] = 1 if self._fit.knows_q else np.nan
+        known[0] = 1 if self._fit.observed.knows_q else np.nan
         return known
 
     @property

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 import patsy
-from scipy.special import chdtrc
+from scipy.special import chdtrc, ndtr
+from statsmodels.stats.contrast import ContrastResults
 
 from waxglm.errors import DataError, UndefinedError, listing
-from waxglm.fitting.inference import Inference
-from waxglm.fitting.length_likelihood import LengthLikelihood
-from waxglm.fitting.profile import relative_variances
+from waxglm.inference.intervals import Inference
+from waxglm.inference.profile import relative_variances
 from waxglm.results.render import Facts, Report, Summary, number, p_value
 
 
@@ -73,41 +73,45 @@ def matched(ratio: float, df: int, mean: float, spread: float) -> tuple[float, f
 def distance_test(inference: Inference) -> HypothesisTest:
     """Test whether distance matters, keeping any other terms."""
     fit = inference.fit
-    about, names = fit.observed.about, fit.design.names
-    dropped = fit.design.columns_using(about.distance)
+    meta, names = fit.meta, fit.design.names
+    if not fit.observed.knows_q:
+        raise UndefinedError(
+            "Without the number of nodes, the test would reject far too often. Fit again with "
+            "n_nodes=."
+        )
+    dropped = fit.design.columns_using(meta.distance)
     if not dropped.any() or dropped.all():
         raise UndefinedError(
             f"{fit.design.formula.text!r} needs both a term in distance and an intercept for "
             "there to be a model without distance to test against. A frame's column of "
             "distances can be named with distance=."
         )
-    if any(f.is_offset and about.distance in f.variables for f in fit.design.formula.factors):
+    if any(f.is_offset and meta.distance in f.variables for f in fit.design.formula.factors):
         raise UndefinedError(
             f"{fit.design.formula.text!r} has distance in an offset, which cannot be tested away."
         )
     rows, kept = np.eye(len(names))[dropped], np.array(names)[~dropped].tolist()
     kept += [*fit.design.offsets, *["node effects"] * (fit.effects is not None)]
     only_distance = kept == ["Intercept"]
-    if fit.estimator == "glm" and only_distance:
+    if fit.model.estimator == "glm" and only_distance:
         params, ratio = fit.params, 2 * (fit.scores.llf - fit.scores.llnull)
-        inflations = relative_variances(rows, fit.cov, fit.model_cov)
+        inflations = relative_variances(rows, fit.cov, fit.covariance.model)
     else:
         profile = inference.likelihood_profile
         params, likelihood = profile.params, profile.likelihood
-        if isinstance(likelihood, LengthLikelihood):
-            null = likelihood.matching(0)
-            ratio = 2 * (profile.top - likelihood.evaluate(likelihood.coordinates(null))[0])
-            inflations = profile.inflations(rows, null)
-        else:
-            ratio = 2 * (profile.top - fit.scores.llnull) if only_distance else profile.ratio(rows)
-            inflations = profile.inflations(rows)
+        ratio = (
+            2 * (profile.top - likelihood.null_value())
+            if only_distance
+            else profile.ratio(rows, exactly=True)
+        )
+        inflations = profile.inflations(rows, at_null=True)
     falls = fit.slope_name is None or params[names.index(fit.slope_name)] < 0
     inflation, statistic, pvalue = adjusted(ratio * falls, inflations)
-    alternative = f"the chance of a link depends on {about.distance}"
+    alternative = f"the chance of a link depends on {meta.distance}"
     if fit.slope_name is not None:
         # The null, s = 0, is on the edge of the alternative: half of its graphs give a ratio of 0.
         pvalue = pvalue / 2 if statistic > 0 else 1.0
-        alternative = f"the chance of a link falls with {about.distance} (s > 0)"
+        alternative = f"the chance of a link falls with {meta.distance} (s > 0)"
     null_model = "the Erdos-Renyi graph" if only_distance else f"a model with {listing(kept)}"
     return HypothesisTest(
         statistic,
@@ -120,33 +124,20 @@ def distance_test(inference: Inference) -> HypothesisTest:
     )
 
 
-def t_test(inference: Inference, r_matrix: Any) -> Any:
+def t_test(inference: Inference, r_matrix: Any, **options: Any) -> Any:
     """Test each linear hypothesis by itself."""
-    from statsmodels.stats.contrast import ContrastResults
-
     rows, values = _constraints(inference, r_matrix)
-    effect, errors = (
-        rows @ inference.fit.params,
-        np.sqrt(((rows @ inference.fit.cov) * rows).sum(axis=1)),
-    )
+    result = inference.wald.t_test((rows, values), **options)
     if inference.fit.needs_profile:
-        statistics = np.array(
-            [inference.profile.signed_root(*each) for each in zip(rows, values, strict=True)]
-        )
-    else:
-        statistics = (effect - values) / errors
-    result = ContrastResults(
-        effect=effect, statistic=statistics, sd=errors, df_denom=np.inf, distribution="norm"
-    )
-    if inference.fit.needs_profile:
+        roots = [inference.profile.signed_root(*each) for each in zip(rows, values, strict=True)]
+        result.statistic = result.tvalue = np.array(roots)
+        result.pvalue = np.squeeze(2 * ndtr(-np.abs(roots)))
         result.conf_int = lambda alpha=0.05: inference.intervals(rows, alpha)
     return result
 
 
-def wald_test(inference: Inference, r_matrix: Any) -> Any:
+def wald_test(inference: Inference, r_matrix: Any, **options: Any) -> Any:
     """Test linear hypotheses jointly."""
-    from statsmodels.stats.contrast import ContrastResults
-
     (rows, values), fit = _constraints(inference, r_matrix), inference.fit
     # Scaling keeps coefficients in very different units from looking redundant.
     sizes = np.sqrt(np.where(fit.cov.diagonal() > 0, fit.cov.diagonal(), 1))
@@ -154,20 +145,12 @@ def wald_test(inference: Inference, r_matrix: Any) -> Any:
     rows, values = rows / lengths[:, None], values / lengths
     if np.linalg.matrix_rank(rows * sizes) < len(rows):
         raise DataError("The hypotheses repeat or contradict each other. Leave one out.")
-    if fit.needs_profile:
-        _, statistic, pvalue = adjusted(
-            inference.profile.ratio(rows, values), inference.profile.inflations(rows)
-        )
-    else:
-        gap = rows @ fit.params - values
-        statistic = float(gap @ np.linalg.solve(rows @ fit.cov @ rows.T, gap))
-        pvalue = chdtrc(len(rows), statistic)
+    if not fit.needs_profile:
+        return inference.wald.wald_test((rows, values), **options | {"scalar": True})
+    profile, df = inference.profile, len(rows)
+    _, statistic, pvalue = adjusted(profile.ratio(rows, values), profile.inflations(rows))
     result = ContrastResults(
-        chi2=statistic,
-        df_denom=len(rows),
-        statistic=statistic,
-        distribution="chi2",
-        dist_args=(len(rows),),
+        chi2=statistic, df_denom=df, statistic=statistic, distribution="chi2", dist_args=(df,)
     )
     result.pvalue = pvalue
     return result
@@ -189,6 +172,6 @@ def _constraints(inference: Inference, r_matrix: Any) -> tuple[np.ndarray, np.nd
         ) from None
     if not constraint.coefs.any(axis=1).all():
         raise DataError("A hypothesis has only zero weights, so it says nothing. Leave it out.")
-    if not inference.fit.knows_q and constraint.coefs[:, 0].any():
+    if not inference.fit.observed.knows_q and constraint.coefs[:, 0].any():
         raise UndefinedError("The intercept is unknown. Fit again with n_nodes=.")
     return constraint.coefs, constraint.constants[:, 0]

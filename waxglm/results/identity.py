@@ -6,12 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from waxglm.fitting.fit import Fit
-from waxglm.fitting.from_frame import FramePairs
-from waxglm.fitting.from_lengths import Lengths
-from waxglm.fitting.from_network import network_pairs
 from waxglm.geometry.empirical import Empirical
+from waxglm.inference.fit import Fit
 from waxglm.network.network import Network
+from waxglm.observed.lengths import Lengths
+from waxglm.observed.network import all_pairs_hash
 
 
 def difference(one: Fit, other: Fit) -> str | None:
@@ -22,7 +21,7 @@ def difference(one: Fit, other: Fit) -> str | None:
     if is_thinned(one) or is_thinned(other):
         # Their counts of the pairs within a truncation, and their sums, are only estimates.
         first, second = (_named(fit, whole=True) for fit in (one, other))
-        same = one.observed.about.window == other.observed.about.window
+        same = one.meta.window == other.meta.window
         same &= first is not None and second is not None and np.array_equal(first, second)
         return None if same else "were made on different networks or truncations"
     counts = [f"{fit.n_links:,} links in {fit.scores.nobs:,} observations" for fit in (one, other)]
@@ -44,10 +43,10 @@ def difference(one: Fit, other: Fit) -> str | None:
 
 def difference_from_network(fit: Fit, network: Network) -> str | None:
     """Say how the pairs and links of a fit differ from all those of `network`; None if not."""
-    if _kind(fit) != "all pairs" or fit.observed.about.ids is None:
+    if _kind(fit) != "all pairs" or fit.meta.ids is None:
         return "does not know which nodes its links join"
     codes, directed = _codes(network.nodes["id"]), network.directed
-    whole = _all_links(codes, *network.link_positions(), directed), _all_pairs(codes, directed)
+    whole = _all_links(codes, *network.link_positions(), directed), all_pairs_hash(codes, directed)
     own = _named(fit)
     if own is None or not np.array_equal(own, np.concatenate(whole)):
         return f"was made on other pairs or links ({fit.describe()})"
@@ -56,13 +55,13 @@ def difference_from_network(fit: Fit, network: Network) -> str | None:
 
 def is_thinned(fit: Fit) -> bool:
     """Whether the log-likelihood comes from only some of the unlinked pairs."""
-    return _kind(fit) == "all pairs" and fit.pairs.is_thinned
+    return _kind(fit) == "all pairs" and not fit.pair_route.is_exact
 
 
 def _kind(fit: Fit) -> str:
     if not isinstance(fit.observed, Lengths) or fit.observed.network is not None:
         return "all pairs"
-    return "the lengths and their number" if fit.knows_q else "the lengths alone"
+    return "the lengths and their number" if fit.observed.knows_q else "the lengths alone"
 
 
 def _same_lengths(one: Lengths, other: Lengths) -> bool:
@@ -74,7 +73,7 @@ def _same_lengths(one: Lengths, other: Lengths) -> bool:
     )
     return (
         same_region
-        and one.about.window == other.about.window
+        and one.meta.window == other.meta.window
         and bool(np.isclose(one.mean, other.mean, 1e-9, 0))
     )
 
@@ -84,27 +83,17 @@ def _named(fit: Fit, whole: bool = False) -> np.ndarray | None:
 
     A truncated network has them only for the `whole` of its pairs.
     """
-    observed, about = fit.pairs, fit.pairs.about
-    if about.ids is None or not (isinstance(observed, FramePairs) or about.window.is_open or whole):
+    pairs = fit.observed.pairs
+    if pairs.meta.ids is None:
         return None
-    links = observed.links()[0]
-    codes = _codes(about.ids)
-    if isinstance(observed, FramePairs):
-        pairs = (codes[observed.block.source] * codes[observed.block.target]).sum(keepdims=True)
-    else:
-        network = network_pairs(observed)
-        assert network is not None
-        pairs = _all_pairs(codes, about.directed)
-        pairs -= codes[network.located.pairs.hidden].prod(axis=0).sum()
-    return np.append(_all_links(codes, links.source, links.target, about.directed), pairs)
+    codes = _codes(pairs.meta.ids)
+    if (every := pairs.pair_hash(codes, whole)) is None:
+        return None
+    return np.append(_all_links(codes, *pairs.links.ends, pairs.meta.directed), every)
 
 
 def _codes(ids: Iterable) -> np.ndarray:
     return pd.util.hash_array(np.array([str(node) for node in ids], object))
-
-
-def _all_pairs(codes: np.ndarray, directed: bool) -> np.ndarray:
-    return (codes[1:] * np.cumsum(codes)[:-1] * np.uint64(1 + directed)).sum(keepdims=True)
 
 
 def _all_links(codes: np.ndarray, source: Any, target: Any, directed: bool) -> np.ndarray:
@@ -113,7 +102,7 @@ def _all_links(codes: np.ndarray, source: Any, target: Any, directed: bool) -> n
 
 def _measured(fit: Fit) -> np.ndarray | None:
     """Return the link lengths in order, as shares of the pairs' mean distance."""
-    if fit.observed.about.distance is None:
+    if fit.meta.distance is None:
         return None
-    (total,) = fit.pairs.total(lambda block: ((block.weight * block.distance).sum(),))
-    return np.sort(fit.pairs.lengths()) * fit.scores.nobs / max(total, 1e-300)
+    (total,) = fit.total(lambda pairs: (pairs.sum(pairs.distance),))
+    return np.sort(fit.observed.pairs.lengths()) * fit.scores.nobs / max(total, 1e-300)

@@ -4,15 +4,10 @@ import numpy as np
 from scipy.linalg import null_space
 from scipy.special import gammaln, xlogy
 
-from waxglm.diagnostics.residuals import node_residuals
-from waxglm.fitting.design import Design
-from waxglm.fitting.effects import at_both, places
-from waxglm.fitting.fit import Fit
-from waxglm.fitting.from_frame import formula_table
-from waxglm.fitting.inference import Inference
-from waxglm.fitting.likelihood import Likelihood
-from waxglm.fitting.rows import Rows, stacked
-from waxglm.pairs.blocks import Block
+from waxglm.formula.design import Design
+from waxglm.formula.tables import formula_table
+from waxglm.inference.fit import Fit
+from waxglm.inference.intervals import Inference
 
 # From this expected count on, a Poisson deviance is as good as chi-square.
 _MANY = 50.0
@@ -31,7 +26,7 @@ def null_moments(small: Inference, large: Inference) -> tuple[float, float] | No
     inflations = large.likelihood_profile.inflations(extra) if len(extra) else np.zeros(0)
     moments = np.array([inflations.sum(), inflations @ inflations])
     if effects is not None and freed:
-        each = _deviance_moments(_expected_degrees(fit, effects.shift, len(effects.values)))
+        each = _deviance_moments(_expected_degrees(fit, effects.shift))
         moments += each.mean(axis=1) * (effects.n_params - absorbed.sum())
     return float(moments[0]), float(moments[1])
 
@@ -49,46 +44,48 @@ def _of_one_node(design: Design) -> np.ndarray:
 
 def _extra_directions(small: Fit, large: Inference, columns: np.ndarray) -> np.ndarray | None:
     """Return the combinations of `large`'s coefficients that `columns` of `small` hold fixed."""
-    design, likelihood = small.design, large.likelihood_profile.likelihood
-    assert isinstance(likelihood, Likelihood)
-    observed, size, count = likelihood.observed, len(large.fit.params), int(columns.sum())
-    with_effects = large.fit.effects is not None
+    design, pairs, predictor = (
+        small.design,
+        large.fit.observed.pairs,
+        large.likelihood_profile.likelihood.predictor,
+    )
+    size, count = len(large.fit.params), int(columns.sum())
     # The smaller formula may read variables that node effects absorb, and the larger has not.
-    own = observed.for_formula(design.formula)
-    if own is None:
+    if (own := pairs.with_formula(design.formula)) is None:
         return None
-
-    def triangle_of(rows: Rows) -> tuple:
-        matrix, offset = design.predictors(
-            formula_table(own.table(rows.block), design.formula, False)
+    triangle, block = np.zeros((size + count + 1,) * 2), pairs.overview()
+    table, chunk = formula_table(own.table(block), design.formula), pairs.chunk(block)
+    predictors = design.predictors(table)
+    for start in range(0, len(block), 1 << 15):
+        (x, offset), (larger, other) = (
+            each.take(slice(start, start + (1 << 15))) for each in (predictors, chunk.predictors)
         )
-        gap = offset - rows.predictors.offset
-        joined = np.column_stack([rows.predictors.matrix, matrix[:, columns], gap])
-        return ([stacked([joined * np.sqrt(rows.block.weight)[:, None]], size + count + 1)],)
-
-    triangle = stacked(likelihood.total(triangle_of)[0], size + count + 1)
+        matrix = larger.times(predictor.coding)
+        rows = np.column_stack(
+            [
+                matrix,
+                x.times(design.coding[:, columns]),
+                np.broadcast_to(offset - other, len(matrix)),
+            ]
+        )
+        triangle = np.asarray(np.linalg.qr(np.vstack([triangle, rows]), mode="r"))
     left_over = np.linalg.norm(triangle[size:, size:], axis=0)
     if not (left_over <= 1e-7 * np.linalg.norm(triangle[:, size:], axis=0)).all():
         return None
     mix, gap = np.hsplit(np.linalg.solve(triangle[:size, :size], triangle[:size, size:]), [count])
     # The same names may hold other values, in another frame or unit.
-    if not with_effects and not np.isclose(
-        likelihood.value(mix @ small.params + gap[:, 0]), small.scores.llf, 1e-6, 1e-4
+    if large.fit.effects is None and not np.isclose(
+        large.likelihood_profile.likelihood.value(mix @ small.params + gap[:, 0]),
+        small.scores.llf,
+        1e-6,
+        1e-4,
     ):
         return None
-    return null_space((mix / np.linalg.norm(mix, axis=0)).T).T @ np.linalg.inv(likelihood.basis)
+    return null_space((mix / np.linalg.norm(mix, axis=0)).T).T @ np.linalg.inv(predictor.basis)
 
 
-def _expected_degrees(fit: Fit, shift: int, size: int) -> np.ndarray:
-    if fit.pairs.route != "exact":  # A summary knows no direction, and is the same both ways.
-        expected = node_residuals(fit)["expected"].to_numpy()
-        return np.tile(expected / 2, 2) if shift else expected
-    pairs = fit.pairs
-
-    def sums(block: Block) -> tuple:
-        return (at_both(places(block, shift), fit.chances(pairs.table(block), block), size),)
-
-    return pairs.total(sums)[0]
+def _expected_degrees(fit: Fit, shift: int) -> np.ndarray:
+    return fit.total(lambda pairs: (pairs.node_sums(fit.mean(pairs), shift=shift),))[0]
 
 
 def _deviance_moments(expected: np.ndarray) -> np.ndarray:

@@ -2,37 +2,35 @@
 
 from dataclasses import replace
 
-import numpy as np
-
-from waxglm.fitting.fit import Fit
-from waxglm.fitting.from_network import Budget, Condensed
-from waxglm.fitting.from_summary import SummarisedPairs
-from waxglm.fitting.observed import Observed
-from waxglm.fitting.routes import quickest
+from waxglm.inference.fit import Fit
+from waxglm.model.search import Search
+from waxglm.observed.network import NetworkPairs
+from waxglm.observed.routes import Budget
 from waxglm.results.identity import is_thinned
 
 
-def on_the_same_rows(fits: list[Fit]) -> list[Fit]:
-    """Move fits of the same pairs onto the same rows, if some have thinned those pairs.
+def on_the_same_pairs(fits: list[Fit]) -> list[Fit]:
+    """Move fits of the same data onto the same pairs, if some have thinned those.
 
     Thinning puts noise into a log-likelihood, which cancels between fits that share it.
     """
     if len(fits) < 2 or not any(map(is_thinned, fits)):
         return fits
-    routes = [fit.pairs for fit in fits]
+    # If one fit has visited all the pairs, the others can afford to.
+    shared = max(
+        (fit.pair_route for fit in fits), key=lambda route: (route.is_exact, route.sums.cost)
+    )
 
-    def moved(fit: Fit, rows: Observed | None) -> Fit:
-        assert rows is not None
-        return replace(fit, observed=rows, known_scores=None)
+    def moved(fit: Fit) -> Fit:
+        if fit.pair_route is shared or not is_thinned(fit):
+            return fit
+        own, other = fit.observed.pairs, shared.observed
+        assert isinstance(own, NetworkPairs)
+        if shared.is_exact:
+            pairs = replace(own, budget=Budget.of(exact=True))
+            route = Search(pairs, fit.model.family, False, fit.coefficients).final_route()
+        else:
+            route = own.following(shared) if own.meta.ids.equals(other.meta.ids) else fit.pair_route  # type: ignore[union-attr]
+        return replace(fit, model=fit.model.with_data(route.observed), route=route, llf=None)
 
-    if any(pairs.route == "exact" for pairs in routes):  # Then a pass over all pairs is affordable.
-        return [
-            moved(fit, quickest(replace(pairs.exact, budget=Budget(exact=True))))
-            if isinstance(pairs, Condensed) and pairs.is_thinned
-            else fit
-            for fit, pairs in zip(fits, routes, strict=True)
-        ]
-    shared = max(routes, key=lambda pairs: (pairs.n_rows, pairs.is_thinned))
-    edges = [pairs.summary.edges for pairs in routes if isinstance(pairs, SummarisedPairs)]
-    shared = shared.cut(np.concatenate([[], *edges]))
-    return [moved(fit, shared.for_formula(fit.design.formula)) for fit in fits]
+    return [moved(fit) for fit in fits]

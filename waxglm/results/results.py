@@ -8,13 +8,11 @@ import pandas as pd
 from waxglm.diagnostics import rates, residuals
 from waxglm.diagnostics.gof import compare_with_simulations
 from waxglm.errors import UndefinedError, check_choice, check_count
-from waxglm.fitting.effects import with_infinities
-from waxglm.fitting.links import LINKS
-from waxglm.fitting.simulate import simulate
+from waxglm.model.effects import with_infinities
 from waxglm.network.network import Network
 from waxglm.results import hypotheses
 from waxglm.results.estimates import Estimates
-from waxglm.results.newdata import new_table
+from waxglm.results.newdata import new_pairs
 from waxglm.results.render import Summary
 from waxglm.results.simulations import Bootstrap, GoodnessOfFit
 from waxglm.results.summary import summarise
@@ -28,12 +26,10 @@ if TYPE_CHECKING:
 class Results(Estimates):
     """A fitted model of link probability, as returned by `glm`, `mle` and `loglinear`.
 
-    It cannot be changed, and it can be pickled to pass between processes. Coefficients are
+    It is a statsmodels ``LikelihoodModelResults``. It cannot be changed, and it can be pickled to pass between processes. Coefficients are
     on the predictor's scale: ``Intercept`` is log q, and ``distance`` is -s per unit of
     distance.
     """
-
-    __slots__ = ()
 
     @property
     def fittedvalues(self) -> pd.Series:
@@ -58,13 +54,33 @@ class Results(Estimates):
             Indexed like the rows of `new`, or of the fit's pair frame.
         """
         check_choice("which", which, ["mean", "linear"])
-        table, index, block = new_table(self._fit, new)
-        eta = self._inference.predictors(table, block).eta(self._fit.params)
+        (pairs, index), fit = new_pairs(self._fit, new), self._fit
+        eta = fit.coefficients.eta(pairs, typical=pairs.block.source is None)
         if which == "linear":
-            values = eta if self._fit.effects is None else with_infinities(eta)
-        else:
-            values = LINKS[self.link].probability(eta)
-        return pd.Series(values, index=index)
+            return pd.Series(eta if fit.effects is None else with_infinities(eta), index=index)
+        return pd.Series(fit.model.family.probability(eta), index=index)
+
+    def get_prediction(self, exog: Any = None) -> Any:
+        """Return the probability of a link with its uncertainty, as statsmodels does.
+
+        Parameters
+        ----------
+        exog : DataFrame, dict, Network, or one or more distances, optional
+            As ``new`` for `predict`.
+
+        Returns
+        -------
+        statsmodels PredictionResultsMean
+            With ``predicted_mean``, ``se_mean``, ``conf_int()`` and ``summary_frame()``. On a
+            boundary its intervals come from the profile likelihood.
+        """
+        pairs, index = new_pairs(self._fit, exog)
+        if pairs.block.source is not None and self._fit.effects is not None:
+            raise UndefinedError(
+                "The node effects have no standard errors, so neither has the probability for two "
+                "named nodes. Pass new data without ids, which stand for two typical nodes."
+            )
+        return self._inference.prediction(pairs, index)
 
     def predict_interval(self, new: Any = None, alpha: float = 0.05) -> pd.DataFrame:
         """Return the chance of a link with its confidence interval.
@@ -81,14 +97,8 @@ class Results(Estimates):
         DataFrame
             Columns ``estimate``, ``conf_low`` and ``conf_high``.
         """
-        table, index, block = new_table(self._fit, new)
-        if block is not None and self._fit.effects is not None:
-            raise UndefinedError(
-                "The node effects have no standard errors, so neither has the chance for two "
-                "named nodes. Pass new data without ids, which stand for two typical nodes."
-            )
-        values = self._inference.chances(table, block, alpha)
-        return pd.DataFrame(values, index=index, columns=["estimate", "conf_low", "conf_high"])
+        table = self.get_prediction(new).summary_frame(alpha).drop(columns="mean_se")
+        return table.set_axis(["estimate", "conf_low", "conf_high"], axis=1)
 
     def summary(self, alpha: float = 0.05) -> Summary:
         """Return a report in the style of R.
@@ -103,7 +113,7 @@ class Results(Estimates):
         Summary
             Print it, or call its ``as_text``, ``as_html`` or ``as_latex``.
         """
-        return summarise(self, self._fit, alpha)
+        return summarise(self, self._fit, self._inference, alpha)
 
     def simulate(self, seed: Seed = None) -> Network | pd.DataFrame:
         """Draw new data with the fitted chances, capped at 1 and within any truncation.
@@ -118,7 +128,7 @@ class Results(Estimates):
             A fit to a network gives its nodes with new links, and a fit with a region gives
             new nodes in the region. A fit to a frame gives its pairs with a new response.
         """
-        return simulate(self._fit, generator(seed))
+        return self._fit.observed.simulate(self._fit, generator(seed))
 
     def test_distance(self) -> hypotheses.HypothesisTest:
         """Test whether distance matters: the Waxman graph against the Erdos-Renyi graph.
@@ -132,14 +142,9 @@ class Results(Estimates):
         HypothesisTest
             It prints like an R test, and has ``statistic``, ``df`` and ``pvalue``.
         """
-        if not self._fit.knows_q:
-            raise UndefinedError(
-                "Without the number of nodes, the test would reject far too often. Fit again "
-                "with n_nodes=."
-            )
         return hypotheses.distance_test(self._inference)
 
-    def t_test(self, r_matrix: Any) -> Any:
+    def t_test(self, r_matrix: Any, **options: Any) -> Any:
         """Test linear hypotheses on the coefficients one by one, as statsmodels does.
 
         On a boundary the statistics and intervals come from the profile likelihood.
@@ -148,28 +153,30 @@ class Results(Estimates):
         ----------
         r_matrix : str, array_like or tuple
             Equations such as ``"distance = -0.001"``; rows R for ``R @ params = 0``; or (R, q).
+        **options
+            As in statsmodels.
 
         Returns
         -------
         statsmodels.stats.contrast.ContrastResults
         """
-        return hypotheses.t_test(self._inference, r_matrix)
+        return hypotheses.t_test(self._inference, r_matrix, **options)
 
-    def wald_test(self, r_matrix: Any, *, scalar: Literal[True] = True) -> Any:
+    def wald_test(self, r_matrix: Any, **options: Any) -> Any:
         """Test linear hypotheses jointly, by chi-square; on a boundary, of the likelihood ratio.
 
         Parameters
         ----------
         r_matrix : str, array_like or tuple
             As for `t_test`.
-        scalar : True
-            As in statsmodels; the statistic is always a scalar.
+        **options
+            As in statsmodels. The statistic is always a scalar.
 
         Returns
         -------
         statsmodels.stats.contrast.ContrastResults
         """
-        return hypotheses.wald_test(self._inference, r_matrix)
+        return hypotheses.wald_test(self._inference, r_matrix, **options)
 
     def profile(self, term: str | None = None) -> pd.DataFrame:
         """Return the profile likelihood of one coefficient.

@@ -8,10 +8,9 @@ import pandas as pd
 
 from waxglm.diagnostics.gof import Comparison
 from waxglm.errors import DataError, EstimationError, check_choice, check_count, plural
-from waxglm.fitting.fit import Fit
-from waxglm.fitting.inference import normal_quantile
-from waxglm.fitting.replicates import replicate
-from waxglm.fitting.simulate import resample
+from waxglm.inference.fit import Fit
+from waxglm.inference.intervals import normal_quantile
+from waxglm.parallel import replicate
 from waxglm.results.render import Facts, Report, Summary, Table, number
 from waxglm.seeds import Seed
 
@@ -84,8 +83,8 @@ class Bootstrap(Report):
 
 def _refitted(fit: Fit, rng: np.random.Generator) -> np.ndarray | None:
     try:
-        data = resample(fit, rng)
-        return fit.refit(data, cov_type="model").params if data.about.n_links else None
+        data = fit.observed.resample(fit, rng)
+        return fit.refit(data, cov_type="model").params if data.n_links else None
     except (EstimationError, DataError):
         return None
 
@@ -111,7 +110,7 @@ class GoodnessOfFit(Report):
         self._comparison, self._data, self._label = (
             comparison,
             fit.describe(),
-            fit.observed.about.label,
+            fit.meta.label,
         )
 
     def summary(self) -> Summary:

@@ -2,28 +2,26 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from waxglm.errors import EstimationError, UndefinedError, listing, plural
-from waxglm.fitting.fit import Fit
-from waxglm.fitting.from_lengths import Lengths
-from waxglm.fitting.from_sample import SampledPairs
+from waxglm.inference.fit import Fit
+from waxglm.inference.intervals import Inference
+from waxglm.observed.lengths import Lengths
 from waxglm.results import decay
+from waxglm.results.estimates import Estimates
+from waxglm.results.hypotheses import distance_test
 from waxglm.results.render import Facts, Summary, Table, number, p_value
-
-if TYPE_CHECKING:
-    from waxglm.results.results import Results
 
 _STARS = ((0.001, "***"), (0.01, "**"), (0.05, "*"), (0.1, "."))
 _LEGEND = "Signif. codes: 0 '***' 0.001 '**' 0.01 '*' 0.05 '.' 0.1 ' ' 1"
 
 
-def summarise(results: "Results", fit: Fit, alpha: float) -> Summary:
+def summarise(results: Estimates, fit: Fit, inference: Inference, alpha: float) -> Summary:
     """Build the summary of `results`, whose record is `fit`."""
-    model = decay.MODELS[fit.link][0] if decay.has_q(fit) else "Link probability model"
-    name = fit.observed.about.name
+    model = decay.MODELS[fit.model.family.name][0] if decay.has_q(fit) else "Link probability model"
+    name = fit.meta.name
     title = f"{model} of {name}" if name else model
     parts: list[Facts | Table] = [
         Facts(list(_setting(results, fit))),
@@ -34,7 +32,7 @@ def summarise(results: "Results", fit: Fit, alpha: float) -> Summary:
     # Against the Erdos-Renyi graph, the test needs no second fit.
     if fit.refits_quickly or fit.is_curve:
         with suppress(UndefinedError, EstimationError):
-            result = results.test_distance().result + " (one-sided)" * bool(fit.slope_name)
+            result = distance_test(inference).result + " (one-sided)" * bool(fit.slope_name)
             parts.append(Facts([("Distance test", result)]))
     if fit.scores_are_quick:
         parts.append(_scores(results, fit))
@@ -43,16 +41,16 @@ def summarise(results: "Results", fit: Fit, alpha: float) -> Summary:
     return Summary(title, parts)
 
 
-def _setting(results: "Results", fit: Fit) -> Iterator[tuple[str, str]]:
-    about = fit.observed.about
+def _setting(results: Estimates, fit: Fit) -> Iterator[tuple[str, str]]:
+    meta = fit.meta
     yield "Estimator", _estimator(fit)
     yield "Formula", results.formula
     if decay.has_q(fit):
-        yield "Curve", decay.MODELS[fit.link][1]
-    if about.distance is not None:
-        yield "Distance", about.label + (f", from {', '.join(about.axes)}" if about.axes else "")
-    if not about.window.is_open:
-        yield "Truncation", f"distances from {about.window.low:g} to {about.window.high:g}"
+        yield "Curve", decay.MODELS[fit.model.family.name][1]
+    if meta.distance is not None:
+        yield "Distance", meta.label + (f", from {', '.join(meta.axes)}" if meta.axes else "")
+    if not meta.window.is_open:
+        yield "Truncation", f"distances from {meta.window.low:g} to {meta.window.high:g}"
     data, counts = fit.observed, [plural(fit.n_links, "link")]
     if not isinstance(data, Lengths):
         counts.append(plural(results.nobs, "pair"))
@@ -60,15 +58,15 @@ def _setting(results: "Results", fit: Fit) -> Iterator[tuple[str, str]]:
         counts[0] += f" ({data.tally.count:,} sampled)"
     if results.n_nodes is not None:
         counts.insert(0, plural(results.n_nodes, "node"))
-        counts.append("directed" if about.directed else "undirected")
+        counts.append("directed" if meta.directed else "undirected")
     if isinstance(data, Lengths):
         yield "Region", repr(data.region)
         counts.append(f"mean length {number(data.mean)}")
     yield "Data", ", ".join(counts)
-    if isinstance(data, SampledPairs):
+    if fit.route.n_sampled:
         yield (
             "Sample",
-            f"all the links, and {data.n_sampled:,} of the unlinked pairs, drawn by distance",
+            f"all the links, and {fit.route.n_sampled:,} of the unlinked pairs, drawn by distance",
         )
     if fit.effects is not None:
         yield "Node effects", _effects(results)
@@ -76,13 +74,13 @@ def _setting(results: "Results", fit: Fit) -> Iterator[tuple[str, str]]:
         yield "Left out", "; ".join(results.left_out)
     if fit.cov_type == "dyadic":
         yield "Std. errors", "dyadic (pairs that share a node may be dependent)"
-    elif isinstance(data, Lengths) and fit.knows_q:
+    elif isinstance(data, Lengths) and fit.observed.knows_q:
         yield "Std. errors", "model (allowing for the nodes' random places in the region)"
     else:
-        yield "Std. errors", f"model (independent {'pairs' if fit.knows_q else 'links'})"
+        yield "Std. errors", f"model (independent {'pairs' if fit.observed.knows_q else 'links'})"
 
 
-def _effects(results: "Results") -> str:
+def _effects(results: Estimates) -> str:
     parts = []
     for role, effects in results.node_effects.items():
         kind = "" if role == "effect" else f"{role}s: "
@@ -98,10 +96,10 @@ def _effects(results: "Results") -> str:
 
 
 def _estimator(fit: Fit) -> str:
-    if fit.estimator == "glm":
-        return f"binomial GLM, {fit.link} link"
-    if fit.estimator == "mle":
-        kind = "MLE-E" if fit.observed.about.window.is_open else "MLE-T"
+    if fit.model.estimator == "glm":
+        return f"binomial GLM, {fit.model.family.name} link"
+    if fit.model.estimator == "mle":
+        kind = "MLE-E" if fit.meta.window.is_open else "MLE-T"
         if isinstance(fit.observed, Lengths):
             grid = fit.observed.grid
             kind = f"from lengths; MLE-N on {grid:,} quantiles" if grid else "from lengths"
@@ -113,7 +111,7 @@ def _estimator(fit: Fit) -> str:
     )
 
 
-def _coefficients(results: "Results", alpha: float) -> Table:
+def _coefficients(results: Estimates, alpha: float) -> Table:
     rows = [
         [
             row.term,
@@ -129,10 +127,10 @@ def _coefficients(results: "Results", alpha: float) -> Table:
     return Table("Coefficients", headers, rows, _LEGEND)
 
 
-def _decay(results: "Results", fit: Fit, alpha: float) -> Table:
+def _decay(results: Estimates, fit: Fit, alpha: float) -> Table:
     unit, table = results.unit, results.decay_params(alpha).dropna(subset="estimate")
     labels = {
-        "s": f"s ({fit.observed.about.per_unit})",
+        "s": f"s ({fit.meta.per_unit})",
         "q": "q",
         "half_distance": f"half-distance ({unit})" if unit else "half-distance",
         "alpha": "alpha (networkx)",
@@ -147,7 +145,7 @@ def _decay(results: "Results", fit: Fit, alpha: float) -> Table:
     return Table("Decay with distance", headers, rows, footer)
 
 
-def _scores(results: "Results", fit: Fit) -> Facts:
+def _scores(results: Estimates, fit: Fit) -> Facts:
     criteria = f"{results.aic:,.2f} (AICc {results.aicc:,.2f}, BIC {results.bic:,.2f})"
     if isinstance(fit.observed, Lengths) and fit.observed.network is None:
         value = f"{results.llf:,.2f}, against {results.llnull:,.2f} at s = 0 (of the lengths)"
@@ -163,11 +161,11 @@ def _scores(results: "Results", fit: Fit) -> Facts:
     )
 
 
-def _notes(results: "Results", fit: Fit) -> Iterator[str]:
+def _notes(results: Estimates, fit: Fit) -> Iterator[str]:
     details = fit.details
     if "s_unbounded" in details:
         s, q = details["s_unbounded"], details["q_unbounded"]
-        also = f" and q = {number(q)}" if fit.knows_q else ""
+        also = f" and q = {number(q)}" if fit.observed.knows_q else ""
         unbounded = (
             f"gives the unbounded estimates s = {number(s)}{also}"
             if np.isfinite(s)
@@ -182,13 +180,13 @@ def _notes(results: "Results", fit: Fit) -> Iterator[str]:
         yield from _effect_notes(results, fit)
     if fit.needs_profile:
         bound = "p = 1 at a linked pair"
-        if fit.nonpositive:
+        if fit.model.nonpositive:
             bound = "s = 0" if results.s == 0 else "q = 1"
         yield (
             f"The estimate lies on the boundary {bound}. Intervals, z values and p-values come "
             "from the profile likelihood; the standard errors are only a rough guide."
         )
-    if fit.link == "log" and decay.has_q(fit) and results.q > 1 and results.s > 0:
+    if fit.model.family.name == "log" and decay.has_q(fit) and results.q > 1 and results.s > 0:
         yield (
             f"q exceeds 1, so predictions are capped at 1 for distances below "
             f"{number(results.params['Intercept'] / results.s)}. mle keeps q <= 1."
@@ -204,8 +202,8 @@ def _notes(results: "Results", fit: Fit) -> Iterator[str]:
         )
     if outside := details.get("links_outside_bins"):
         yield f"The bins leave out {plural(outside, 'link')}, which count towards q but not s."
-    yield from fit.observed.about.remarks
-    if not fit.knows_q:
+    yield from fit.meta.remarks
+    if not fit.observed.knows_q:
         yield (
             "Without n_nodes=, q is unknown, and the standard error cannot allow for links that "
             "share a node. It is too small, more so the higher the mean degree."
@@ -218,38 +216,44 @@ def _notes(results: "Results", fit: Fit) -> Iterator[str]:
         )
 
 
+def _level_variance(fit: Fit) -> float:
+    """Return the variance of the predictor of two typical nodes, at the links' mean terms."""
+    links = fit.observed.pairs.link_chunk
+    mean = links.sum(1.0, links.x) @ fit.design.coding / fit.n_links
+    return float(mean @ fit.covariance.model @ mean)
+
+
 def _link_chances(fit: Fit) -> np.ndarray:
-    block, table = fit.pairs.links()
-    return fit.chances(table, block)
+    return fit.mean(fit.observed.pairs.link_chunk)
 
 
-def _route_notes(results: "Results", fit: Fit) -> Iterator[str]:
+def _route_notes(results: Estimates, fit: Fit) -> Iterator[str]:
     if results.route == "sample":
         yield (
             "The unlinked pairs were sampled. The standard errors include the variance that this "
-            f"adds, which is up to {fit.details['sampling_share']:.1%} of a coefficient's. The "
+            f"adds, which is up to {fit.covariance.noise_share:.1%} of a coefficient's. The "
             "log-likelihood is an estimate; to weigh fits against each other, use anova or compare."
         )
-        if fit.link == "log" and _link_chances(fit).max() > 0.9:
+        if fit.model.family.name == "log" and _link_chances(fit).max() > 0.9:
             yield (
                 "Some chances are near 1. Under the log link a single unlinked pair there can "
                 'move the fit, and the sample may lack it; link="cloglog" is safe.'
             )
     if results.route == "tree":
         yield (
-            "The distances of the unlinked pairs were summed by cells, which keeps the estimates "
+            "The unlinked pairs were thinned by a tree, which keeps the estimates "
             "within 0.02 standard errors of the exact ones. The log-likelihood may be off by a "
             "few units; to weigh fits against each other, use anova or compare."
         )
 
 
-def _effect_notes(results: "Results", fit: Fit) -> Iterator[str]:
+def _effect_notes(results: Estimates, fit: Fit) -> Iterator[str]:
     if np.isinf(results.node_effects).any(axis=None):
         yield (
             "A node with no links, or with every link that the other nodes leave open, has an "
             "infinite effect. Its pairs are fitted exactly, and say nothing of the other terms."
         )
-    if fit.details["unbounded"]:
+    if _level_variance(fit) > 100:
         yield (
             "Some effects can grow without limit in opposite directions, so they and the intercept "
             "mean little. The other terms are not affected."

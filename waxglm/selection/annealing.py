@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 from scipy.special import logsumexp, softmax
 
-from waxglm.pairs.workers import through_joblib
+from waxglm.parallel import through_joblib
 from waxglm.seeds import streams
 from waxglm.selection.model import Score
 

@@ -10,7 +10,7 @@ from scipy.special import gammaln
 
 from waxglm.errors import DataError, check_number
 from waxglm.pairs.sampling import require_few_links
-from waxglm.pairs.workers import progress
+from waxglm.parallel import progress
 from waxglm.seeds import Seed, generator
 from waxglm.selection import annealing
 from waxglm.selection.arrivals import Arrivals, OrderChain

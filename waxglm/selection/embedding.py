@@ -7,7 +7,7 @@ import pandas as pd
 
 from waxglm.errors import plural
 from waxglm.network.network import Network
-from waxglm.pairs.workers import progress
+from waxglm.parallel import progress
 from waxglm.selection.grid import Grid, GridChain
 from waxglm.selection.layout import laid_out
 from waxglm.selection.model import bits_per_edge

@@ -6,21 +6,21 @@ Importing this module imports numba. The loops release the GIL.
 import math
 
 import numpy as np
-from numba import njit
 
+from waxglm.compiled import jit
 from waxglm.pairs.tree import scramble
 
 _STRIDE = np.uint64(0x9E3779B97F4A7C15)
 
 
-@njit(cache=True, inline="always")
+@jit(inline="always")
 def _uniform(counter: np.uint64) -> tuple[np.uint64, float]:
     """Advance a SplitMix64 generator, and return it with a number above 0 and below 1."""
     counter += _STRIDE
     return counter, (np.int64(scramble(counter) >> np.uint64(12)) + 0.5) * 2.0**-52
 
 
-@njit(cache=True, inline="always", error_model="numpy")
+@jit(inline="always")
 def _arrival(
     t: int, a: int, b: int, by_count: np.ndarray, by_time: np.ndarray, rest: tuple
 ) -> float:
@@ -33,7 +33,7 @@ def _arrival(
     return own + (0.5 * k + gamma) * k / (by_time[t, 1] + k)
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@jit()
 def reorder(
     order: np.ndarray,
     counts: np.ndarray,
@@ -103,7 +103,7 @@ def reorder(
     return energies
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@jit()
 def rearrange(
     site: np.ndarray,
     side: int,

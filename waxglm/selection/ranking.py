@@ -168,9 +168,7 @@ def _check(name: str, entry: Any, network: Network) -> None:
         return
     model = TOPOLOGICAL[entry][0] if isinstance(entry, str) else entry
     directed = (
-        model._fit.observed.about.directed
-        if isinstance(model, Results)
-        else getattr(model, "directed", None)
+        model._fit.meta.directed if isinstance(model, Results) else getattr(model, "directed", None)
     )
     if not isinstance(model, type) and directed not in (None, network.directed):
         kinds = ("directed", "undirected")[:: 1 if directed else -1]
@@ -199,7 +197,7 @@ def _evaluate(
         model = kind.fit(network, rng, **options)  # type: ignore[attr-defined]
     if isinstance(model, Results):
         params = {"s": model.s, "q": model.q} if hasattr(model, "q") else model.params.to_dict()
-        uses = model._fit.observed.about.distance in model._fit.design.formula.variables
+        uses = model._fit.meta.distance in model._fit.design.formula.variables
         return Entry(
             model, Score.exact(model.llf, network.n_edges), params, model.df_model + 1, uses
         )

@@ -9,7 +9,7 @@ import numpy as np
 from waxglm.errors import check_flag, check_number
 from waxglm.geometry.metrics import Planar
 from waxglm.pairs.sampling import draw_links
-from waxglm.pairs.workers import progress
+from waxglm.parallel import progress
 from waxglm.seeds import Seed, generator
 from waxglm.selection import annealing
 from waxglm.selection.embedding import Embedding

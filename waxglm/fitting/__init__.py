@@ -1,1 +1,0 @@
-"""Formulas, likelihoods, the solver and covariances."""

@@ -1,0 +1,1 @@
+"""A formula and the columns that it reads in; predictors out."""

@@ -1,0 +1,297 @@
+"""Design matrices: a formula turned into columns, the same way for any pairs."""
+
+from collections.abc import Hashable, Iterator
+from functools import reduce
+from itertools import product
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+import patsy
+from patsy.categorical import categorical_to_int
+
+from waxglm.errors import DataError
+from waxglm.formula.factors import Factor
+from waxglm.formula.parsing import Formula, explained
+from waxglm.formula.portable import Portable
+from waxglm.formula.terms import environment
+from waxglm.pairs.columns import Coded, Predictors, as_arrays
+from waxglm.pairs.expressions import look_up
+
+MAX_LEVELS, MAX_COLUMNS = 500, 2_000
+
+# A factor whose contrasts have more columns than this is kept as codes.
+_MOST_DENSE = 2
+# Missing values are refused before patsy sees them, so it must not drop rows by itself.
+_KEEP_ALL = patsy.NAAction(on_NA="raise", NA_types=[])
+
+
+class Subterm(NamedTuple):
+    """A product of factors, by their codes, each with its contrast matrix or number of columns."""
+
+    factors: dict[str, np.ndarray | int]
+    names: list[str]
+
+    @property
+    def coded(self) -> dict[str, np.ndarray]:
+        """The factors that are kept as codes, with their contrasts."""
+        contrasts = {k: v for k, v in self.factors.items() if isinstance(v, np.ndarray)}
+        return {code: matrix for code, matrix in contrasts.items() if matrix.shape[1] > _MOST_DENSE}
+
+    def columns(self, values: dict[str, Any]) -> Iterator[Coded]:
+        """Yield its columns, from each factor's list of columns or its codes."""
+        code, levels, choices = None, 1, []
+        for name, coding in self.factors.items():
+            if name in self.coded:
+                code = values[name] if code is None else code + levels * values[name]
+                levels *= len(self.coded[name])
+            elif isinstance(coding, np.ndarray):
+                choices.append([look_up(column, values[name]) for column in coding.T])
+            else:
+                choices.append(values[name])
+        for parts in product(*choices[::-1]):
+            yield Coded(reduce(np.multiply, parts) if parts else 1.0, code, levels)
+
+    def coding(self) -> np.ndarray:
+        """Return the matrix that turns its coefficients into those of its `columns`."""
+        matrices = [
+            self.coded[name]
+            if name in self.coded
+            else np.eye(np.shape(each)[-1] if np.ndim(each) else each)
+            for name, each in self.factors.items()
+        ]
+        # In patsy's order the first factor varies fastest; in ours, all the coded ones do.
+        whole = reduce(np.kron, matrices[::-1], np.ones((1, 1)))
+        axes = np.argsort([name in self.coded for name in self.factors][::-1], kind="stable")
+        cube = whole.reshape(*map(len, matrices[::-1]), -1)
+        return cube.transpose(*axes, -1).reshape(whole.shape)
+
+
+class Design:
+    """The right-hand side of a formula, with the levels, centres and knots that it learned.
+
+    Its predictors are not quite the design matrix, which is their product with `coding`:
+    categorical terms stay codes, and a column far from 0 is centred, against rounding.
+
+    Parameters
+    ----------
+    formula : Formula
+    table : DataFrame
+        The variables of the pairs to learn from.
+    links : DataFrame
+        Those of some linked pairs.
+
+    Attributes
+    ----------
+    names, offsets : list of str
+        The columns that have a coefficient, and those that do not.
+    coding : ndarray
+    row_by_row : bool
+        Whether a row's predictors ignore the other rows, as ``I(d - d.mean())`` does not.
+    """
+
+    def __init__(self, formula: Formula, table: pd.DataFrame, links: pd.DataFrame) -> None:
+        self.formula, self._patsy = formula, Portable(None)
+        # Plain numeric terms need no patsy, which would take a fifth of a fast fit's time.
+        if all(f.bare and table[f.bare].dtype.kind in "if" for f in formula.factors):
+            terms = [
+                Subterm({f.code: 1 for f in term}, [":".join(f.code for f in term) or "Intercept"])
+                for term in formula.terms
+            ]
+        else:
+            self._patsy = Portable(_learn(formula, table))
+            terms = _subterms(self.info)
+        fixed = {factor.code for factor in formula.factors if factor.is_offset}
+        self._terms = [term for term in terms if not fixed & set(term.factors)]
+        self._offsets = [term for term in terms if fixed & set(term.factors)]
+        self.names = [name for term in self._terms for name in term.names]
+        self.offsets = [name for term in self._offsets for name in term.names]
+        if len(self.names) > MAX_COLUMNS:
+            raise DataError(
+                f"{formula.text!r} has {len(self.names):,} coefficients, and the limit is "
+                f"{MAX_COLUMNS:,}. Group the levels of its terms, or drop an interaction."
+            )
+        self.coding, self._centres = self._coding(), {}
+        self.row_by_row = formula.smooth or self._is_row_by_row(table)
+        if self.has_intercept and self.row_by_row:
+            self._centre(self.predictors(links).x.dense)
+
+    @property
+    def info(self) -> patsy.DesignInfo | None:
+        """What patsy has learned, if it was needed."""
+        return self._patsy.value
+
+    @property
+    def has_intercept(self) -> bool:
+        """Whether there is an intercept, which then comes first."""
+        return self.names[0] == "Intercept"
+
+    @property
+    def is_coded(self) -> np.ndarray:
+        """Which coefficients belong to terms that are kept as codes."""
+        return np.array([bool(term.coded) for term in self._terms for _ in term.names])
+
+    @property
+    def is_centred(self) -> np.ndarray:
+        """Which coefficients belong to columns that were centred."""
+        return self.coding[list(self._centres)].any(axis=0)
+
+    def predictors(self, table: pd.DataFrame) -> Predictors:
+        """Return the predictors of each row of `table`."""
+        with explained(self.formula.text):
+            return as_arrays(*self.columns(self._values(table)), len(table))
+
+    def columns(self, values: dict[str, Any]) -> tuple[list, list[Coded], Any]:
+        """Return the dense columns, the coded ones and the offset, from the factors' values."""
+        columns = [column for term in self._terms for column in term.columns(values)]
+        dense = [column.value for column in columns if column.code is None]
+        for k, centre in self._centres.items():
+            dense[k] = dense[k] - centre
+        offset = sum(column.value for term in self._offsets for column in term.columns(values))
+        return dense, [column for column in columns if column.code is not None], 1.0 * offset
+
+    def codes(self, code: str, value: Any) -> np.ndarray:
+        """Number the levels in the value of the categorical factor `code`."""
+        levels = next(i.categories for f, i in self.info.factor_infos.items() if f.name() == code)  # type: ignore[union-attr]
+        index, distinct = pd.factorize(
+            pd.Series(getattr(value, "data", value))
+        )
+        if index.min() < 0:
+            raise DataError(
+                f"The categorical term {code} has no level for some values. Make its bins cover "
+                "every value; pd.cut needs include_lowest=True to cover its first edge."
+            )
+        distinct = pd.Series(distinct, dtype=object)
+        return np.asarray(categorical_to_int(distinct, levels, _KEEP_ALL)).take(index)
+
+    def first_not_finite(self, predictors: Predictors) -> tuple[str, np.ndarray] | None:
+        """Name a term that is infinite or undefined somewhere, and mark those rows."""
+        for name, values in self._named(predictors):
+            if not np.isfinite(values.sum()) and not np.isfinite(values).all():
+                return name, ~np.isfinite(values)
+        return None
+
+    def first_difference(self, table: pd.DataFrame, other: pd.DataFrame) -> tuple[str, int] | None:
+        """Name a term and a row at which two tables give different predictors."""
+        one = self._named(self.predictors(table), codes=True)
+        try:
+            two = self._named(self.predictors(other), codes=True)
+        except DataError:  # The other table has a level that the first lacks.
+            return self.names[-1], 0
+        for (name, first), (_, second) in zip(one, two, strict=True):
+            if (differs := ~np.isclose(first, second, 1e-9, 1e-12, equal_nan=True)).any():
+                return name, int(differs.argmax())
+        return None
+
+    def columns_using(self, name: Hashable) -> np.ndarray:
+        """Mark the coefficients of the terms that read the variable `name`."""
+        users = {factor.code for factor in self.formula.factors if name in factor.variables}
+        return np.array([bool(users & set(t.factors)) for t in self._terms for _ in t.names])
+
+    def columns_of(self, term: tuple[Factor, ...]) -> np.ndarray:
+        """Mark the coefficients of one term."""
+        codes = {factor.code for factor in term}
+        return np.array([codes == set(t.factors) for t in self._terms for _ in t.names])
+
+    def _values(self, table: pd.DataFrame) -> dict[str, Any]:
+        """Return each factor's columns, or its codes."""
+        if self.info is None:
+            return {f.code: [np.asarray(table[f.bare], float)] for f in self.formula.factors}
+        data, values = dict(table.items()), {}
+        for factor, about in self.info.factor_infos.items():
+            code, numerical = factor.name(), about.type == "numerical"
+            if not len(table):
+                values[code] = np.empty((about.num_columns, 0)) if numerical else np.empty(0, int)
+            elif numerical:
+                value = np.asarray(factor.eval(about.state, data), float)
+                values[code] = value.reshape(len(table), about.num_columns).T
+            else:
+                values[code] = self.codes(code, factor.eval(about.state, data))
+        return values
+
+    def _named(self, predictors: Predictors, codes: bool = False) -> Iterator[tuple[str, Any]]:
+        for start, term in predictors.x.parts():
+            own = np.abs(self.coding[start : start + term.levels]).sum(axis=0) > 0
+            name = self.names[int(own.argmax())]
+            yield from [(name, term.value), (name, term.code)][: 1 + (codes and term.levels > 1)]
+        if self.offsets:
+            yield " + ".join(self.offsets), np.asarray(predictors.offset)
+
+    def _coding(self) -> np.ndarray:
+        starts = np.cumsum([0, *(len(term.names) for term in self._terms)])
+        blocks = [
+            np.pad(self._terms[k].coding(), [(0, 0), (starts[k], starts[-1] - starts[k + 1])])
+            if self._terms[k].coded
+            else np.eye(starts[k + 1] - starts[k], starts[-1], starts[k])
+            for k in sorted(range(len(self._terms)), key=lambda k: bool(self._terms[k].coded))
+        ]
+        return np.vstack(blocks)
+
+    def _centre(self, dense: np.ndarray) -> None:
+        for k, column in enumerate(dense[1:], 1):
+            if np.isfinite(column).all() and abs(centre := column.mean()) > 10 * column.std():
+                self._centres[k] = centre
+                self.coding[0] += centre * self.coding[k]
+
+    def _is_row_by_row(self, table: pd.DataFrame) -> bool:
+        with explained(self.formula.text):
+            whole = self._values(table)
+        doubtful = [f.code for f in self.formula.factors if f.steps is None and not f.levels_of]
+        for code in doubtful:
+            values = np.atleast_2d(whole[code])
+            for row in list({*values.argmin(axis=1), *values.argmax(axis=1)})[:20]:
+                try:
+                    with explained(self.formula.text):
+                        alone = np.ravel(self._values(table.iloc[[row]])[code])
+                except DataError:
+                    return False
+                if not np.allclose(alone, values[:, row], rtol=1e-12, atol=0, equal_nan=True):
+                    return False
+        return True
+
+
+class _NamedFactor(patsy.EvalFactor):
+    """An expression that goes by the name that the user wrote."""
+
+    def __init__(self, python: str, written: str) -> None:
+        super().__init__(python)
+        self.written = written
+
+    def name(self) -> str:
+        return self.written
+
+
+def _learn(formula: Formula, table: pd.DataFrame) -> patsy.DesignInfo:
+    for factor in formula.factors:
+        if factor.levels_of is not None:
+            _refuse_many_levels(factor, table[factor.levels_of])
+    with explained(formula.text):
+        terms = [patsy.Term([_NamedFactor(f.python, f.code) for f in t]) for t in formula.terms]
+        data = dict(table.items())
+        return patsy.design_matrix_builders([terms], lambda: [data], environment(), _KEEP_ALL)[0]
+
+
+def _subterms(info: Any) -> list[Subterm]:
+    names, subterms = iter(info.column_names), []
+    for each in (each for codings in info.term_codings.values() for each in codings):
+        factors = {
+            f.name(): each.contrast_matrices[f].matrix
+            if f in each.contrast_matrices
+            else info.factor_infos[f].num_columns
+            for f in each.factors
+        }
+        subterms.append(Subterm(factors, [next(names) for _ in range(each.num_columns)]))
+    return [subterm for subterm in subterms if subterm.names]
+
+
+def _refuse_many_levels(factor: Factor, column: pd.Series) -> None:
+    """Stop before patsy builds a square contrast matrix for a column of ids or stray text."""
+    if (
+        not (factor.bare and column.dtype.kind in "biuf")
+        and (levels := column.nunique()) > MAX_LEVELS
+    ):
+        raise DataError(
+            f"{factor.code} is categorical, with at least {levels:,} levels (such as "
+            f"{column.iloc[0]!r}), and a term can have at most {MAX_LEVELS}. Group the "
+            "levels, or convert the column to numbers if that is what it holds."
+        )

@@ -1,0 +1,172 @@
+"""A design's columns as expressions in the distance and in values of the two nodes.
+
+Whatever a term reads from one node is worked out on the node table, once. The rest of the term is
+run on expressions, which record it.
+"""
+
+import ast
+from collections.abc import Callable, Mapping
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from waxglm.formula.design import Design
+from waxglm.formula.factors import column_of
+from waxglm.formula.terms import PAIR_FUNCTIONS, environment
+from waxglm.pairs.blocks import Block
+from waxglm.pairs.columns import Columns, Predictors, as_arrays
+from waxglm.pairs.expressions import DISTANCE, Expression, NotTraceable, evaluate
+
+# Each variable that comes from the nodes: its value at every node, and which end it is about.
+NodeColumns = Mapping[str, tuple[pd.Series, str]]
+
+
+def trace(
+    design: Design, nodes: NodeColumns, block: Block, table: Callable[[], pd.DataFrame]
+) -> Predictors | None:
+    """Return the expressions, if they give what patsy gives for a `block` with its `table`."""
+    if design.info is None:
+        values = {f.code: [_variable(f.bare, nodes)] for f in design.formula.factors}
+        return _joined(*design.columns(values))
+    expected = design.predictors(table())
+    try:
+        with np.errstate(all="ignore"):
+            values = {
+                factor.name(): _Tracer(design, about, nodes, block).value(factor.name())
+                for factor, about in design.info.factor_infos.items()
+            }
+            traced = _joined(*design.columns(values))
+            found = at_pairs(traced, block)
+    except Exception:  # A formula is any Python, which has countless ways to need real arrays.
+        return None
+    pairs = [(found.offset, expected.offset)]
+    for (_, one), (_, other) in zip(found.x.parts(), expected.x.parts(), strict=True):
+        pairs += [(one.value, other.value), (one.code, other.code)][: 1 + (one.levels > 1)]
+    sizes = (np.abs(np.nan_to_num(b, posinf=0, neginf=0)).max() for _, b in pairs)
+    same = all(
+        np.allclose(*pair, 0, 1e-10 * size, True) for pair, size in zip(pairs, sizes, strict=True)
+    )
+    return traced if same else None
+
+
+def at_pairs(traced: Predictors, block: Block) -> Predictors:
+    """Return the values of expressions for the pairs of `block`."""
+    known: dict[int, Any] = {}
+    with np.errstate(all="ignore"):
+        dense = [evaluate(column, block, known) for column in traced.x.dense]
+        coded = list(traced.x.map(lambda value: evaluate(value, block, known)))
+        return as_arrays(dense, coded, evaluate(traced.offset, block, known), len(block))
+
+
+def _joined(dense: list, coded: list, offset: Any) -> Predictors:
+    return Predictors(Columns(dense, tuple(coded)), offset)
+
+
+def _variable(name: Any, nodes: NodeColumns) -> Expression:
+    return (
+        DISTANCE
+        if name not in nodes
+        else Expression(nodes[name][1], np.asarray(nodes[name][0], float))
+    )
+
+
+class _Tracer(ast.NodeTransformer):
+    """Runs one factor, after replacing the parts that read nodes by names for their values."""
+
+    def __init__(self, design: Design, about: Any, nodes: NodeColumns, block: Block) -> None:
+        self.design, self.about, self.nodes, self.block = design, about, nodes, block
+        self.transforms = about.state["transforms"]
+        self.names: dict[str, Any] = {"distance": DISTANCE, "offset": lambda value: value}
+        for name, transform in self.transforms.items():
+            self.names[name] = SimpleNamespace(transform=_Piecewise(transform, block))
+
+    def value(self, code: str) -> Any:
+        """Return the factor's columns, or its codes."""
+        tree = ast.parse(self.about.state["eval_code"], mode="eval").body
+        numerical = self.about.type == "numerical"
+        if (end := self._end(tree)) and not numerical:
+            return Expression(end, self.design.codes(code, self._on_nodes(tree)))
+        value = environment().eval(ast.unparse(self.visit(tree)), inner_namespace=self.names)
+        if numerical:
+            return [1.0 * column for column in value] if isinstance(value, list) else [1.0 * value]
+        value = getattr(value, "data", value)
+        return sum(k * (value == level) for k, level in enumerate(self.about.categories))
+
+    def visit(self, node: Any) -> Any:
+        value: Any
+        if isinstance(node, ast.Call) and (name := ast.unparse(node.func)) in PAIR_FUNCTIONS:
+            # Within it, an attribute stands for its values at the sources and then the targets.
+            inner = self._on_nodes(node.args[0])
+            values = _columns(inner[: len(inner) // 2], numbers=name != "same")
+            ends = [(Expression("source", v), Expression("target", v)) for v in values]
+            value = [_PAIR_TERMS[name](*each) for each in ends]
+        elif end := self._end(node):
+            value = [Expression(end, each) for each in _columns(self._on_nodes(node), False)]
+        else:
+            return self.generic_visit(node)
+        self.names[key := f"_value{len(self.names)}"] = value if len(value) > 1 else value[0]
+        return ast.Name(key)
+
+    def _end(self, node: ast.AST) -> str | None:
+        """Return the end of a pair that `node` reads, if it reads that alone."""
+        names = {column_of(part) for part in ast.walk(node)} & set(self.design.formula.variables)
+        ends = {self.nodes[name][1] if name in self.nodes else None for name in names}
+        return ends.pop() if len(ends) == 1 and isinstance(node, ast.expr) else None
+
+    def _on_nodes(self, node: ast.AST) -> Any:
+        columns = {name: values for name, (values, _) in self.nodes.items()}
+        return environment().eval(ast.unparse(node), inner_namespace=columns | self.transforms)
+
+
+_PAIR_TERMS = {
+    "same": lambda source, target: 1.0 * (source == target),
+    "absdiff": lambda source, target: abs(source - target),
+    "total": lambda source, target: source + target,
+}
+
+
+def _columns(values: Any, numbers: bool) -> list:
+    """Split the values of the nodes into columns: of floats, flags, or else of labels."""
+    kind = getattr(values, "dtype", np.dtype(float)).kind
+    exact = kind in "iu" and np.abs(np.asarray(values)).max() > 2**53
+    if not numbers and (kind not in "biuf" or exact):
+        return [pd.Series(values).array]
+    array = np.asarray(values, bool if kind == "b" and not numbers else float)
+    if not numbers and kind != "b" and np.isnan(array).any():
+        raise NotTraceable("undefined values")
+    return list(np.ascontiguousarray(array.reshape(len(array), -1).T))
+
+
+class _Piecewise:
+    """A spline or a centring that patsy has learned, as sums of truncated powers."""
+
+    def __init__(self, transform: Any, block: Block) -> None:
+        self.transform, self.block = transform, block
+
+    def __call__(self, x: Expression, *args: Any, **options: Any) -> Any:
+        knots, repeats = np.unique(getattr(self.transform, "_all_knots", []), return_counts=True)
+        degree = getattr(self.transform, "_degree", 3 if len(knots) else 1)
+        if not len(knots):
+            values = evaluate(x, self.block, {})
+            knots = np.array([values.min(), values.max()])
+
+        def powers(x: Any) -> list:
+            def rise(knot: float) -> Any:
+                return (x - knot) * (1 / (knots[-1] - knot))
+
+            terms = [1.0, *(rise(knots[0]) ** k for k in range(1, degree + 1))]
+            for knot, count in zip(knots[1:-1], repeats[1:-1], strict=True):
+                beyond = np.maximum(rise(knot), 0.0)
+                terms += [beyond**k if k else 1.0 * (x >= knot) for k in range(degree, -1, -1)][
+                    :count
+                ]
+            return terms
+
+        places = (np.arange(degree + 1) + 0.5) / (degree + 1)
+        probes = (knots[:-1, None] + np.diff(knots)[:, None] * places).ravel()
+        known = np.asarray(self.transform.transform(probes, *args, **options))
+        weights = np.linalg.lstsq(Columns.of(powers(probes)).dense.T, known, rcond=None)[0]
+        basis = Columns(powers(x))
+        return basis @ weights if weights.ndim == 1 else [basis @ column for column in weights.T]

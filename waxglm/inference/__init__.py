@@ -1,0 +1,1 @@
+"""From an estimate to a finished fit: covariances, profiles and intervals."""

@@ -1,0 +1,203 @@
+"""The record of a finished fit."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from waxglm.errors import EstimationError, plural
+from waxglm.formula.design import Design
+from waxglm.inference.covariance import Covariance, covariance
+from waxglm.model.effects import NodeEffects
+from waxglm.model.estimate import Coefficients
+from waxglm.model.model import PairModel
+from waxglm.model.search import Search
+from waxglm.observed.base import Observed, Route
+from waxglm.observed.metadata import Metadata
+from waxglm.pairs.blocks import Block, unit_weights
+from waxglm.pairs.expressions import count_below
+from waxglm.pairs.rows import Chunk
+from waxglm.pairs.sums import Pairs
+
+# A summary leaves out what would need a pass, or another fit, over more pairs than these.
+QUICK_PASS, QUICK_FIT, QUICK_FIT_WITH_EFFECTS = 200_000_000, 5_000_000, 200_000
+
+
+@dataclass(frozen=True)
+class Scores:
+    """The log-likelihood at the estimate and at s = 0, and the number of observations."""
+
+    llf: float
+    llnull: float
+    nobs: int
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """Everything that a `Results` is computed from; `llf` is that on the `route`, if known."""
+
+    model: PairModel
+    route: Route
+    coefficients: Coefficients
+    covariance: Covariance
+    cov_type: str
+    at_boundary: bool
+    llf: float | None
+    details: dict
+
+    @classmethod
+    def of(cls, model: PairModel, cov_type: str | None) -> "Fit":
+        """Fit `model`."""
+        cov_type = model.choose_cov_type(cov_type)
+        route, estimate = model.solve(cov_type == "dyadic")
+        cov = covariance(estimate.basis, estimate.variation)
+        if np.isnan(cov.model).any() and not estimate.at_boundary:
+            raise EstimationError(
+                "The data barely constrain the terms, so they have no standard errors. They are "
+                "close to collinear, or close to separating the links. Use fewer terms, or more data."
+            )
+        known = estimate.at_boundary, estimate.llf, estimate.details
+        return cls(model, route, estimate.coefficients, cov, cov_type, *known)
+
+    def refit(self, observed: Observed, cov_type: str) -> "Fit":
+        """Apply the same estimator and options to other data."""
+        return Fit.of(self.model.with_data(observed), cov_type)
+
+    @property
+    def observed(self) -> Observed:
+        """The data."""
+        return self.model.observed
+
+    @property
+    def meta(self) -> Metadata:
+        """What the data are."""
+        return self.model.observed.meta
+
+    @property
+    def design(self) -> Design:
+        """The formula, with what it learned."""
+        return self.coefficients.design
+
+    @property
+    def params(self) -> np.ndarray:
+        """The coefficients."""
+        return self.coefficients.params
+
+    @property
+    def effects(self) -> NodeEffects | None:
+        """The node effects, if any."""
+        return self.coefficients.effects
+
+    @property
+    def cov(self) -> np.ndarray:
+        """The covariance of the coefficients."""
+        return self.covariance.matrix
+
+    @property
+    def n_links(self) -> int:
+        """The number of links in the window."""
+        return round(self.observed.n_links)
+
+    @property
+    def left_out(self) -> tuple[str, ...]:
+        """In words, each part of the data that the fit did not use."""
+        return self.meta.left_out + self.observed.truncated(self.route)
+
+    def describe(self) -> str:
+        """Name the data in a few words."""
+        nodes = "" if self.meta.n_nodes is None else f"{plural(self.meta.n_nodes, 'node')}, "
+        counts = nodes + plural(self.n_links, "link")
+        return f"{self.meta.name} ({counts})" if self.meta.name else counts
+
+    def mean(self, pairs: Pairs) -> Any:
+        """Return the fitted probability of a link for `pairs`."""
+        return self.model.family.probability(self.coefficients.eta(pairs))
+
+    def probability(self, block: Block) -> np.ndarray:
+        """Return the fitted probability of each of the fit's own pairs in `block`."""
+        return self.mean(self.observed.pairs.chunk(block))
+
+    def curve(self, distance: np.ndarray) -> np.ndarray:
+        """Return the fitted probability at each distance, which is 0 outside the window."""
+        # No pair lies outside the span, and there the formula may not be defined.
+        table = pd.DataFrame({"distance": np.clip(distance, *self.observed.span)}, copy=False)
+        return self.mean(self.new_pairs(table)) * self.meta.window.contains(distance)
+
+    def new_pairs(self, table: pd.DataFrame, ends: tuple = ()) -> Chunk:
+        """Return pairs with the formula's variables in `table`, between the nodes `ends`."""
+        ones = unit_weights(len(table))
+        return Chunk(Block(ones, ones < 0, ones, *ends), self.design.predictors(table), 0)
+
+    @property
+    def is_curve(self) -> bool:
+        """Whether the probability of a link is a smooth function of distance alone."""
+        return self.effects is None and self.design.formula.is_curve_of(self.meta.distance)
+
+    @property
+    def needs_profile(self) -> bool:
+        """Whether intervals and tests come from the profile likelihood by default."""
+        return self.at_boundary and self.effects is None
+
+    @property
+    def refits_quickly(self) -> bool:
+        """Whether maximising the likelihood again takes no more than a few seconds."""
+        return self.route.sums.cost <= (
+            QUICK_FIT if self.effects is None else QUICK_FIT_WITH_EFFECTS
+        )
+
+    @property
+    def slope_name(self) -> str | None:
+        """The coefficient that is -s, if distance enters the formula as one plain term."""
+        name = self.design.formula.slope_of(self.meta.distance)
+        return name if name in self.design.names else None
+
+    @cached_property
+    def pair_route(self) -> Route:
+        """The route over the pairs. A fit to a network's lengths visits them only now."""
+        pairs = self.observed.pairs
+        if pairs is self.observed:
+            return self.route
+        return Search(
+            pairs, self.model.family, False, self.coefficients._replace(design=pairs.design)
+        ).final_route()
+
+    def total(self, integrand: Any) -> tuple:
+        """Sum `integrand` over the pairs; see `PairSums.total`."""
+        return self.pair_route.sums.total(integrand)
+
+    @cached_property
+    def ceiling(self) -> tuple[np.ndarray, np.ndarray]:
+        """The upper ends of ranges of distance, and the highest probability in each or beyond."""
+        ends = self.observed.span[1] * 2.0 ** np.arange(-40, 0.1, 0.125)
+        (heights,) = self.total(
+            lambda pairs: (
+                pairs.maxima(
+                    self.mean(pairs),
+                    (count_below(ends[:-1] * (1 + 1e-13), pairs.distance), len(ends)),
+                ),
+            )
+        )
+        # Pairs that were not visited may be likelier still.
+        heights = np.max(heights, axis=0).clip(0) * (1 + 1e-9 if self.pair_route.is_exact else 3)
+        return ends, np.maximum.accumulate(heights[::-1])[::-1]
+
+    @property
+    def scores_are_quick(self) -> bool:
+        """Whether `scores` can be had without a long pass over pairs that the fit did not visit."""
+        return self.observed.scored is self.observed or self.meta.n_pairs <= QUICK_PASS
+
+    @cached_property
+    def scores(self) -> Scores:
+        """The scores: of all the pairs if those are known, and otherwise of the lengths."""
+        scored = self.observed.scored
+        if scored is self.observed:
+            likelihood, llf = self.model.likelihood(self.route), self.llf
+        else:
+            likelihood, llf = PairModel(scored).likelihood(self.pair_route), None
+        if llf is None:
+            llf = likelihood.value(likelihood.predictor.vector(self.params, self.effects))
+        return Scores(
+            llf, likelihood.null_value() if scored.knows_q else 0.0, scored.nobs(likelihood.route)
+        )

@@ -1,0 +1,110 @@
+"""Intervals, tests and predictions of a fit: Wald's inside, the profile's on a boundary."""
+
+from functools import cached_property
+from numbers import Real
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtri
+from statsmodels.base._prediction_inference import PredictionResultsMean
+from statsmodels.base.model import LikelihoodModelResults
+
+from waxglm.errors import DataError, check_choice
+from waxglm.inference.fit import Fit
+from waxglm.inference.profile import Profile
+from waxglm.pairs.rows import Chunk
+
+MAX_PROFILES = 2_000
+
+
+class Inference:
+    """What follows from a fit's covariance, computed when first asked for."""
+
+    def __init__(self, fit: Fit) -> None:
+        self.fit = fit
+        self._profiled: dict[tuple[bytes, float], tuple[float, float]] = {}
+
+    @cached_property
+    def wald(self) -> Any:
+        """The fit as statsmodels' generic likelihood results."""
+        results = LikelihoodModelResults(self.fit.model, self.fit.params, self.fit.cov, use_t=False)
+        results.df_resid = max(self.fit.meta.n_pairs - len(self.fit.params), 1)
+        return results
+
+    @cached_property
+    def statistics(self) -> np.ndarray:
+        """For each coefficient, a statistic that is standard normal if it is zero."""
+        if not self.fit.needs_profile:
+            return np.asarray(self.wald.tvalues)
+        return np.array([self.profile.signed_root(row) for row in np.eye(len(self.fit.params))])
+
+    def intervals(self, rows: np.ndarray, alpha: float, method: str | None = None) -> np.ndarray:
+        """Return the lower and upper limits (columns) of each of ``rows @ params``."""
+        z = normal_quantile(alpha)
+        check_choice("method", method, [None, "wald", "profile"])
+        if method == "wald" or (method is None and not self.fit.needs_profile):
+            margin = z * np.sqrt(np.maximum(((rows @ self.fit.cov) * rows).sum(axis=1), 0))
+            return (rows @ self.fit.params)[:, None] + np.outer(margin, [-1, 1])
+        distinct, index = np.unique(rows, axis=0, return_inverse=True)
+        if len(distinct) > MAX_PROFILES:
+            raise DataError(
+                f"This fit is on a boundary, so each interval needs a profile likelihood; "
+                f"{len(distinct):,} were asked for, and the limit is {MAX_PROFILES:,}. "
+                "Ask for a grid of distances instead."
+            )
+        for row in distinct:
+            if (row.tobytes(), z) not in self._profiled:
+                self._profiled[row.tobytes(), z] = self.profile.interval(row, z)
+        ends = [self._profiled[row.tobytes(), z] for row in distinct]
+        return np.reshape(ends, (-1, 2))[index.ravel()]
+
+    def profile_table(self, name: str) -> pd.DataFrame:
+        """Return the likelihood-ratio statistic at values across the 99.9% interval of a term."""
+        check_choice("term", name, self.fit.design.names[0 if self.fit.observed.knows_q else 1 :])
+        row, profile = 1.0 * (np.array(self.fit.design.names) == name), self.profile
+        (low, high), best = profile.interval(row, normal_quantile(0.001)), row @ profile.params
+        values = np.unique([*np.linspace(low, best, 16), *np.linspace(best, high, 16)])
+        ratios = np.array([profile.ratio(row[None], value) for value in values])
+        return pd.DataFrame({"value": values, "statistic": ratios / profile.inflations(row[None])})
+
+    def prediction(self, pairs: Chunk, labels: Any = None) -> PredictionResultsMean:
+        """Return the probability of a link for `pairs` of typical nodes, with its intervals.
+
+        If q is unknown, they are relative to the probability at distance 0.
+        """
+        fit, family = self.fit, self.fit.model.family
+        rows, offset, inverse = pairs.x.times(fit.design.coding), pairs.offset, family.probability
+        if not fit.observed.knows_q:
+            offset, inverse = -fit.params[0], np.exp
+        eta, variance = rows @ fit.params + offset, ((rows @ fit.cov) * rows).sum(axis=1)
+        linear = SimpleNamespace(
+            predicted_mean=eta,
+            se_mean=np.sqrt(np.maximum(variance, 0)),
+            conf_int=lambda alpha=0.05, obs=False: (
+                self.intervals(rows, alpha) + np.reshape(offset, (-1, 1))
+            ),
+        )
+        variance *= family.mean_slope(eta) ** 2
+        link = SimpleNamespace(inverse=inverse)
+        return PredictionResultsMean(
+            inverse(eta), variance, row_labels=labels, linpred=linear, link=link
+        )
+
+    @cached_property
+    def likelihood_profile(self) -> Profile:
+        """The profile of the likelihood on which all estimators are scored."""
+        return Profile(self.fit, self.fit.model.likelihood(self.fit.route))
+
+    @cached_property
+    def profile(self) -> Profile:
+        """The profile of the likelihood that the fit's own estimator maximises."""
+        return Profile(self.fit, self.fit.model.own_likelihood(self.fit.route, self.fit.details))
+
+
+def normal_quantile(alpha: float) -> float:
+    """Return the z for a two-sided interval that misses with chance `alpha`."""
+    if not isinstance(alpha, Real) or not 0 < alpha < 1:
+        raise DataError(f"alpha={alpha!r} must lie between 0 and 1; 0.05 gives a 95% interval.")
+    return float(-ndtri(alpha / 2))

@@ -1,0 +1,149 @@
+"""The profile likelihood: intervals and tests that hold on a boundary too."""
+
+from functools import cached_property
+
+import numpy as np
+from scipy.linalg import eigvalsh
+from scipy.optimize import brentq
+
+from waxglm.inference.covariance import covariance, sandwich
+from waxglm.inference.fit import Fit
+from waxglm.model.existence import starting_point
+from waxglm.model.likelihood import Likelihood
+from waxglm.model.solver import Penalty
+
+# On a long route, the search along the profile runs on about this many of its pairs.
+_STAND_IN_PAIRS = 50_000
+
+
+class Profile:
+    """The profile likelihood of linear combinations (`rows`) of a fit's coefficients.
+
+    A combination is not fixed, which would need a feasible start for every value. It is drawn
+    towards a target by a quadratic penalty. Wherever it comes to rest is exactly on the profile,
+    and if a bound holds it back, that is the end of the interval.
+
+    Attributes
+    ----------
+    params : ndarray
+        The likelihood's maximum.
+    top : float
+        The log-likelihood there.
+    """
+
+    def __init__(self, fit: Fit, likelihood: Likelihood) -> None:
+        self._fit, self.likelihood, predictor = fit, likelihood, likelihood.predictor
+        self._to_params = predictor.basis @ predictor.to_theta
+        guess = predictor.vector(fit.params, fit.effects)
+        if predictor.by_node:
+            guess[0] -= 1e-9  # This keeps p < 1 through rounding.
+        self._best = likelihood.maximize(starting_point(likelihood, guess))
+        self.top = self._best.value
+        self.params = fit.params if fit.at_boundary else self._to_params @ self._best.vector
+
+    def inflations(self, rows: np.ndarray, at_null: bool = False) -> np.ndarray:
+        """Return the eigenvalues of the variance of `rows` relative to what the likelihood implies.
+
+        A likelihood ratio divided by them follows the fit's covariance. For lengths they depend
+        on the parameters, and are taken at the maximum, or `at_null`.
+        """
+        fit, likelihood, basis = self._fit, self.likelihood, self.likelihood.predictor.basis
+        variation = likelihood.variation_at(
+            None if at_null else self._best.vector, fit.cov_type == "dyadic"
+        )
+        if variation is not None:
+            implied = sandwich(basis, variation.bread, variation.bread, None)
+            return relative_variances(rows, covariance(basis, variation).matrix, implied)
+        if likelihood.family is fit.model.family:
+            return relative_variances(rows, fit.cov, fit.covariance.model)
+        return relative_variances(
+            rows, fit.cov, basis @ np.linalg.inv(self._best.curvature) @ basis.T
+        )
+
+    def interval(self, row: np.ndarray, z: float) -> tuple[float, float]:
+        """Return the values of ``row @ params`` whose signed root ratio is within `z`."""
+        if not row.any():
+            return 0.0, 0.0
+        reach = z * np.sqrt(self.inflations(row[None])[0])
+        return self._end(row, -reach), self._end(row, reach)
+
+    def ratio(
+        self, rows: np.ndarray, values: np.ndarray | float = 0.0, exactly: bool = False
+    ) -> float:
+        """Return twice the log-likelihood lost by requiring ``rows @ params == values``.
+
+        On a long route it is good to a few parts in a thousand, unless it is wanted `exactly`.
+        """
+        directions, spreads = self._directions(rows)
+        targets, vector, forces = values / spreads, self._best.vector, []
+        for stiffness in (1e3, 1e5) if self.likelihood.predictor.by_node else (1e0, 1e2, 1e4, 1e6):
+            vector, loss = self._drawn(self._stand_in, directions, targets, stiffness, vector)
+            forces.append(stiffness * np.linalg.norm(directions @ vector - targets))
+        # The penalty's force settles at the profile's slope, which covers the last sliver.
+        # If it keeps growing instead, the values are impossible.
+        if not forces[-1] < 3 * forces[-2] + 1e-3:
+            return np.inf
+        if exactly and self._stand_in is not self.likelihood:
+            start = starting_point(self.likelihood, vector)
+            vector, loss = self._drawn(self.likelihood, directions, targets, stiffness, start)
+        return float(2 * loss + 2 * stiffness * np.sum((directions @ vector - targets) ** 2))
+
+    def signed_root(self, row: np.ndarray, value: float = 0.0) -> float:
+        """Return a statistic that is standard normal if ``row @ params == value``."""
+        ratio = self.ratio(row[None], value) / self.inflations(row[None])[0]
+        return float(np.sign(row @ self.params - value) * np.sqrt(ratio))
+
+    @cached_property
+    def _stand_in(self) -> Likelihood:
+        return self.likelihood.near(self._best.vector, _STAND_IN_PAIRS)
+
+    def _end(self, row: np.ndarray, reach: float) -> float:
+        directions, (spread,) = self._directions(row[None])
+        (direction,), rest = directions, self._best.vector
+        centre = direction @ rest
+
+        def shortfall(offset: float) -> float:
+            nonlocal rest
+            rest, loss = self._drawn(self._stand_in, directions, centre + offset, 1e3, rest)
+            return np.sqrt(2 * loss) - abs(reach)
+
+        near, far, before = 0.0, reach, centre
+        while shortfall(far) < 0:
+            if abs(direction @ rest - before) < 1e-9:
+                break
+            near, far, before = far, 2 * far, direction @ rest
+        else:
+            shortfall(brentq(shortfall, near, far, xtol=1e-7))
+        moved = direction @ rest - centre
+        return float(self.params @ row + (moved * spread if abs(moved) > 1e-9 else 0))
+
+    def _directions(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the combinations of the parameters in rough standard errors, and the size of those."""
+        predictor = self.likelihood.predictor
+        spreads = np.linalg.norm(rows @ predictor.basis, axis=1) / np.sqrt(predictor.n_links)
+        return rows @ self._to_params / spreads[:, None], spreads
+
+    def _drawn(
+        self,
+        likelihood: Likelihood,
+        directions: np.ndarray,
+        targets: np.ndarray,
+        stiffness: float,
+        start: np.ndarray,
+    ) -> tuple[np.ndarray, float]:
+        """Return the maximum under the penalty, and the log-likelihood that is lost there."""
+        root = np.sqrt(stiffness)
+        best = likelihood.maximize(start, Penalty(root * directions, root * targets))
+        return best.vector, max(self.top - best.value, 0)
+
+
+def relative_variances(rows: np.ndarray, cov: np.ndarray, model_cov: np.ndarray) -> np.ndarray:
+    """Return the eigenvalues of the covariance of `rows` under `cov`, relative to `model_cov`."""
+    used = rows.any(axis=0)
+    robust, model = (
+        rows[:, used] @ c[np.ix_(used, used)] @ rows[:, used].T for c in (cov, model_cov)
+    )
+    if not (model.diagonal() > 0).all():
+        return np.ones(len(rows))
+    scale = np.outer(model.diagonal(), model.diagonal()) ** -0.5
+    return eigvalsh(robust * scale, model * scale)

@@ -1,0 +1,1 @@
+"""The likelihood: its families and predictors, its maximum, and the statsmodels model."""

@@ -1,0 +1,157 @@
+"""The model of link lengths in a region: its likelihood, and the variance of sums over links."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from waxglm.geometry.neighbours import link_sum_variance
+from waxglm.model.active_set import Limits
+from waxglm.model.estimate import Variation
+from waxglm.model.families import POISSON
+from waxglm.model.likelihood import Likelihood
+from waxglm.model.model import PairModel
+from waxglm.model.predictor import Predictor
+from waxglm.model.solver import Point
+from waxglm.observed.base import Route
+from waxglm.observed.lengths import Lengths
+from waxglm.pairs.blocks import Block
+from waxglm.pairs.columns import Columns, Predictors
+from waxglm.pairs.rows import Chunk
+
+# Gives the terms of estimating equations (rows) for links of some lengths.
+LinkTerms = Callable[[np.ndarray], np.ndarray]
+
+
+@dataclass(frozen=True, eq=False)
+class LengthLikelihood(Likelihood):
+    """The paper's likelihood, ``e log q - s sum(d) + (N - e) log(1 - q G(s))``, for N pairs.
+
+    The sum over the region's quadrature points gives q G(s). If N is unknown, the link count is
+    taken as Poisson with a free mean, which leaves the lengths alone to inform s.
+    """
+
+    @property
+    def data(self) -> Lengths:
+        """The lengths and their region."""
+        assert isinstance(self.route.observed, Lengths)
+        return self.route.observed
+
+    @property
+    def limits(self) -> Limits:
+        """The constraints s >= 0 and, where q has a meaning, q <= 1."""
+        return Limits(
+            None, self.predictor.coding, self.predictor.basis[0 if self.data.knows_q else 1 :]
+        )
+
+    def matching(self, s: float) -> np.ndarray:
+        """Return `theta` for s, and the q at which the expected number of links is the observed."""
+        data = self.data
+        level = np.log(data.n_links / data.meta.n_pairs) if data.knows_q else 0.0
+        return self.predictor.vector(np.array([level - data.rule.moments(s)[0], -s]))
+
+    def flat(self) -> np.ndarray:  # noqa: D102
+        return self.predictor.vector(np.minimum(self.predictor.basis @ self.matching(0), 0))
+
+    def value(self, vector: np.ndarray) -> float:
+        """Return the log-likelihood; with no node count, relative to the region's own lengths."""
+        return self.evaluate(vector).value - (0 if self.data.knows_q else self.null_value())
+
+    def null_value(self) -> float:  # noqa: D102
+        return self.evaluate(self.matching(0)).value
+
+    def columns(self, distance: np.ndarray) -> np.ndarray:
+        """Return the predictors (rows) at `distance`; over the links they sum to (e, 0)."""
+        return np.array([np.ones(len(distance)), distance / self.data.mean - 1])
+
+    def link_shares(self, theta: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
+        """Return the mean probability of a link, and the links' share and `columns` along the rule."""
+        columns = self.columns(self.data.rule.t)
+        log_mean, share = self.data.rule.tilt(theta @ columns)
+        return float(np.exp(min(log_mean, 700))), share, columns
+
+    def variation_at(self, vector: np.ndarray | None, dyadic: bool) -> Variation:  # noqa: D102
+        vector = self.matching(0) if vector is None else vector
+        # One more link adds its own predictors to the score, and takes away one unlinked pair.
+        (mean, share, columns), counted = self.link_shares(vector), self.data.knows_q
+        shift = (mean / (1 - mean) if counted else 0) * (columns @ share)[:, None]
+        along = self.data.rule.t, share, np.exp(vector @ columns) * counted
+        return self.variation(
+            lambda t: self.columns(t) + shift, self.evaluate(vector).curvature, *along, dyadic
+        )
+
+    def variation(
+        self,
+        terms: LinkTerms,
+        bread: np.ndarray,
+        t: np.ndarray,
+        share: np.ndarray,
+        probability: np.ndarray,
+        dyadic: bool,
+    ) -> Variation:
+        """Return the variation of a sum of `terms` over the links.
+
+        `share` of the links lie at each distance `t`, where a pair links with `probability`. The
+        sums at each node run over its links alone.
+        """
+        data, meta, values = self.data, self.data.meta, terms(t)
+        reverse = np.minimum(probability, 1) * meta.directed
+        meat = link_sum_variance(
+            data.region, t, share, values.T, data.n_links, meta.n_nodes, reverse
+        )
+        inside, mean = data.n_links / meta.n_links, values @ share
+        each = inside * (values * share) @ values.T - inside**2 * np.outer(mean, mean)
+        meat = meat + meta.n_links * (meta.n_links / data.tally.read - 1) * each
+        if not dyadic:
+            return Variation(bread, meat)
+        block, n = data.pairs.links, meta.n_nodes or 0
+        links = Chunk(block, Predictors(Columns(terms(block.distance)), 0.0), n)
+        total = links.sum(1.0, links.x)
+        own = links.dyad_gram(1.0, links.x) - np.outer(total, total) / (n * (n - 1) / 2)
+        return Variation(bread, meat, 0.0, links.node_sums(1.0, links.x), own)
+
+    def _evaluate(self, vector: np.ndarray) -> Point:
+        point, data = super()._evaluate(vector), self.data
+        mean, links = -point.value, data.n_links
+        if mean >= (1 if data.knows_q else np.inf):
+            return replace(point, value=-np.inf)
+        value, slope, curvature = links * (1 - mean), links, 0.0
+        if data.knows_q:
+            unlinked = data.meta.n_pairs - links
+            value, slope, curvature = (
+                unlinked * np.log1p(-mean),
+                unlinked / (1 - mean),
+                unlinked / (1 - mean) ** 2,
+            )
+        square = slope * point.curvature + curvature * np.outer(point.gradient, point.gradient)
+        return Point(vector, links * vector[0] + value, [links, 0] + slope * point.gradient, square)
+
+
+class LengthModel(PairModel):
+    """A model of link lengths in a region, whose `loglike` is the paper's likelihood."""
+
+    observed: Lengths
+
+    def likelihood(self, route: Route) -> LengthLikelihood:  # noqa: D102
+        data = self.observed
+        block = Block(np.array([data.mean]), np.ones(1, bool), np.array([data.n_links]))
+        links = Chunk(block, Predictors(Columns.of([1.0, block.distance]), 0.0), 0)
+        predictor = Predictor(data.design, links, np.array([[1, -1], [0, 1 / data.mean]]), True)
+        return LengthLikelihood(route, predictor, POISSON, self.nonpositive and data.knows_q)
+
+    def _derivatives(self, params: ArrayLike) -> tuple[float, Any, Any]:
+        route, at = self._solved(params)
+        likelihood = self.likelihood(route)
+        theta = (
+            likelihood.predictor.vector(at.params)
+            if self.observed.knows_q
+            else likelihood.matching(-at.params[1])
+        )
+        point, inverse = likelihood.evaluate(theta), np.linalg.inv(likelihood.predictor.basis)
+        return (
+            likelihood.value(theta),
+            point.gradient @ inverse,
+            inverse.T @ point.curvature @ inverse,
+        )

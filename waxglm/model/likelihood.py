@@ -1,0 +1,147 @@
+"""The log-likelihood of a family and a predictor, summed over some route's pairs."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy.special import xlog1py, xlogy
+
+from waxglm.model.active_set import Limits
+from waxglm.model.families import Family
+from waxglm.model.predictor import Predictor
+from waxglm.model.solver import Penalty, Point, newton
+from waxglm.observed.base import Route
+from waxglm.pairs.blocks import Block
+from waxglm.pairs.rows import Rows
+from waxglm.pairs.sums import Pairs
+
+# A pass over more pairs than this is worth saving.
+COSTLY = 200_000
+
+
+@dataclass(frozen=True, eq=False)
+class Likelihood:
+    """The log-likelihood as a function of a vector of parameters; see `Predictor`.
+
+    Attributes
+    ----------
+    route : Route
+    predictor : Predictor
+    family : Family
+    nonpositive : bool
+        Whether every coefficient is kept at most 0.
+    scores : callable, optional
+        Further sums to make in each pass, from the pairs with their predictors and slopes.
+    tilt : (float, ndarray), optional
+        A constant and a gradient, which correct a stand-in for the route; see `near`.
+    """
+
+    route: Route
+    predictor: Predictor
+    family: Family
+    nonpositive: bool = False
+    scores: Callable[[Pairs, Any, Any], tuple] | None = None
+    tilt: tuple[float, np.ndarray] | None = None
+
+    @cached_property
+    def limits(self) -> Limits:
+        """The constraints on `theta`."""
+        return self.predictor.limits(self.family.capped, self.nonpositive)
+
+    @property
+    def tolerance(self) -> float:
+        """The squared length, in standard errors, of a step that need not be checked by a pass."""
+        route = self.route
+        if not route.is_final or route.name == "tree":
+            return 1e-2 if route.sums.cost > COSTLY or not route.is_final else 1e-6
+        return 1e-15 if route.sums.cost <= COSTLY else min(route.sums.cost / 2e12, 1e-4)
+
+    def evaluate(self, vector: np.ndarray) -> Point:
+        """Return the log-likelihood with its derivatives; the caller keeps to the `limits`."""
+        last = vars(self).get("_last")
+        if last is None or not np.array_equal(last.vector, vector):
+            last = vars(self)["_last"] = self._evaluate(vector)
+        return last
+
+    def value(self, vector: np.ndarray) -> float:
+        """Return the log-likelihood with p capped at 1; -inf if an unlinked pair is certain."""
+
+        def integrand(pairs: Pairs) -> tuple:
+            value = self.family.terms(self.predictor.eta(pairs, vector), pairs.response)[0]
+            return (pairs.sum(np.minimum(value, 0.0)),)
+
+        return float(self.route.sums.total(integrand)[0])
+
+    def is_feasible(self, vector: np.ndarray) -> bool:
+        """Whether `vector` is within the limits, and makes no pair impossible."""
+        return (
+            self.predictor.is_inside(self.limits, vector) and self.evaluate(vector).value > -np.inf
+        )
+
+    def maximize(self, start: np.ndarray, penalty: Penalty | None = None) -> Point:
+        """Return the maximum within the limits, from a feasible `start`."""
+        penalty = penalty or Penalty(np.empty((0, len(start))))
+        return newton(self.evaluate, start, self.predictor.stepper(self, penalty), penalty)
+
+    def flat(self) -> np.ndarray:
+        """Return parameters with no slopes, and p < 1 everywhere; there must be an intercept."""
+        offsets, sums = self.predictor.design.offsets, self.route.sums
+        top = max(sums.total(lambda pairs: (pairs.maxima(pairs.offset),))[0]) if offsets else 0.0
+        (total,) = sums.total(lambda pairs: (pairs.sum(np.exp(pairs.offset - top)),))
+        level = float(np.log(min(self.predictor.n_links / total, 0.9))) - top
+        return self.predictor.flat(level, self.family.capped)
+
+    def null_value(self) -> float:
+        """Return the log-likelihood of the Erdos-Renyi graph."""
+        links, pairs = self.predictor.n_links, self.route.n_pairs
+        return float(xlogy(links, links / pairs) + xlog1py(pairs - links, -links / pairs))
+
+    def variation_at(self, vector: np.ndarray | None, dyadic: bool) -> Any:
+        """Return the score's `Variation` if `vector`, or no decay, is true; None for the fit's."""
+        return None
+
+    def near(self, vector: np.ndarray, size: int) -> "Likelihood":
+        """Return a stand-in on about `size` pairs, with the same value and gradient at `vector`."""
+        predictor, sums = self.predictor, self.route.sums
+        if sums.cost <= 20 * size or predictor.by_node:
+            return self
+        point = self.evaluate(vector)
+        observed, total = (
+            self.route.observed.pairs,
+            np.trace(point.curvature) / len(point.curvature),
+        )
+
+        def integrand(pairs: Pairs) -> tuple:
+            curvature = self.family.terms(predictor.eta(pairs, point.vector), pairs.response)[2]
+            share = curvature * (pairs.x.squared() @ predictor.leverage) / total
+            return (pairs.sample(size * (0.9 * share + 0.1 / self.route.n_pairs), size),)
+
+        rows = Rows.of(
+            Block.joined(sums.total(integrand)[0]), observed.predictors, observed.meta.n_nodes or 0
+        )
+        other = replace(self, route=Route("exact", rows, observed), scores=None)
+        own = other.evaluate(point.vector)
+        gradient = point.gradient - own.gradient
+        return replace(other, tilt=(point.value - own.value - gradient @ point.vector, gradient))
+
+    def _evaluate(self, vector: np.ndarray) -> Point:
+        predictor, family, scores = self.predictor, self.family, self.scores
+
+        def integrand(pairs: Pairs) -> tuple:
+            eta = predictor.eta(pairs, vector)
+            value, slope, curvature = family.terms(eta, pairs.response)
+            more = () if scores is None else scores(pairs, eta, slope)
+            return pairs.sum(value), *predictor.sums(pairs, slope, curvature), *more
+
+        value, *sums = self.route.sums.total(integrand)
+        count = len(sums) if scores is None else 2
+        with np.errstate(invalid="ignore", over="ignore"):
+            gradient, curvature = predictor.derivatives(*sums[:count])
+        if self.tilt is not None:
+            value, gradient = value + self.tilt[0] + self.tilt[1] @ vector, gradient + self.tilt[1]
+        finite = np.isfinite(value) and np.isfinite(gradient).all() and np.isfinite(curvature).all()
+        return Point(
+            vector, float(value) if finite else -np.inf, gradient, curvature, tuple(sums[count:])
+        )

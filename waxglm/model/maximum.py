@@ -1,0 +1,147 @@
+"""The maximum of a likelihood as an `Estimate`, with or without node effects."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from waxglm.errors import EstimationError
+from waxglm.model.effects import NodePredictor
+from waxglm.model.estimate import Coefficients, Estimate, Scoring, Variation
+from waxglm.model.existence import maximum
+from waxglm.model.families import POISSON
+from waxglm.model.hessian import Blocks, Hessian
+from waxglm.model.likelihood import COSTLY, Likelihood
+from waxglm.model.solver import Point
+from waxglm.pairs.columns import Columns
+from waxglm.pairs.sums import Pairs
+
+# A slope with this variance, per standard deviation of its term over the links, is unknown.
+_LOST = 1e5
+# Effects that grow without limit keep this much information, so that the slopes' can be found.
+_LEAST_INFORMATION = 1e-8
+
+
+def maximum_likelihood(
+    likelihood: Likelihood,
+    guess: Coefficients | None,
+    dyadic: bool,
+    variance: Callable | None = None,
+) -> Estimate:
+    """Maximise `likelihood`, starting near a `guess`.
+
+    If the family is not the true law of the response, `variance` gives that of a pair's slope
+    from its predictor.
+    """
+    predictor, route, family = likelihood.predictor, likelihood.route, likelihood.family
+    scoring = Scoring(route, dyadic)
+
+    def scores(pairs: Pairs, eta: Any, slope: Any) -> tuple:
+        return scoring.sums(pairs, pairs.x, slope, (variance or family.information)(eta))
+
+    scored = replace(likelihood, scores=scores)
+    # On a long route, the last pass of the search serves the covariance too.
+    at_once = route.is_final and route.sums.cost > COSTLY and not predictor.by_node
+    start = None if guess is None else predictor.vector(guess.params, guess.effects)
+    best = maximum(scored if at_once else likelihood, start)
+    at_boundary = predictor.is_on_boundary(likelihood.limits, best.vector)
+
+    def vary() -> Variation:
+        if predictor.by_node:
+            return _beside_effects(likelihood, best, scoring, at_boundary)
+        sums = best.scores or scored.evaluate(best.vector).scores
+        # Where a linked pair has p = 1 the expected information is infinite; the observed is not.
+        observed = at_boundary or not np.isfinite(sums[0]).all()
+        bread = best.curvature if observed or variance else None
+        return scoring.variation(
+            sums, predictor.coding, bread, best.curvature if observed else None
+        )
+
+    return Estimate(
+        coefficients_at(likelihood, best.vector, at_boundary),
+        predictor.basis,
+        vary,
+        at_boundary,
+        best.value,
+    )
+
+
+def coefficients_at(likelihood: Likelihood, vector: np.ndarray, at_boundary: bool) -> Coefficients:
+    """Return the coefficients, with those that a bound holds at zero exactly zero."""
+    predictor = likelihood.predictor
+    params = predictor.basis @ (predictor.to_theta @ vector)
+    if at_boundary:
+        params[np.abs(params) < 1e-11 * np.linalg.norm(predictor.basis, axis=1)] = 0
+    params = np.minimum(params, 0) if likelihood.nonpositive else params
+    return Coefficients(predictor.design, params, predictor.effects(vector))
+
+
+def _beside_effects(
+    likelihood: Likelihood, best: Point, scoring: Scoring, at_boundary: bool
+) -> Variation:
+    """Return the variation of each pair's influence on `theta`, once the effects have moved too."""
+    predictor = likelihood.predictor
+    # At p = 1 the information is infinite. That of a Poisson count is never above the true one.
+    family = POISSON if at_boundary else likelihood.family
+    influence, covariance = _inverse_information(likelihood, best, family.information)
+    if covariance.diagonal()[1:].max(initial=0) > _LOST:
+        raise EstimationError(
+            "No finite estimate exists, because of separation: together with the node effects, "
+            "the terms can mark out the links. Drop a term or the node effects, or fit more data."
+        )
+
+    def integrand(pairs: Pairs) -> tuple:
+        slope = family.terms(predictor.eta(pairs, best.vector), pairs.response)[1]
+        return scoring.sums(
+            pairs, Columns.of([predictor.change(pairs, row) for row in influence]), slope
+        )
+
+    unit = np.eye(len(covariance))
+    return scoring.variation(likelihood.route.sums.total(integrand), unit, unit, covariance)
+
+
+def _inverse_information(
+    likelihood: Likelihood, best: Point, information: Callable
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the rows of the inverse information that belong to `theta`, and its covariance.
+
+    The sparse stand-in gives a first answer, and passes over all the pairs correct it.
+    """
+    predictor, route = likelihood.predictor, likelihood.route
+    assert isinstance(predictor, NodePredictor)
+
+    def weigh(pairs: Pairs) -> Any:
+        return information(predictor.eta(pairs, best.vector))
+
+    def times(rows: np.ndarray, pairs: Pairs) -> tuple:
+        weight = weigh(pairs)
+        return tuple(
+            each
+            for row in rows
+            for each in predictor.transposed(pairs, weight * predictor.change(pairs, row))
+        )
+
+    hessian = Hessian(
+        Blocks.sampled(likelihood, weigh, np.maximum(best.curvature, predictor.degree / 100)),
+        _LEAST_INFORMATION,
+    )
+    goal, count = predictor.to_theta, len(predictor.basis)
+    answer, missing, tolerance = np.zeros_like(goal), goal, max(1e-8, likelihood.tolerance / 10)
+    for _ in range(50):
+        change = np.array([hessian.solve(row, 1e-4) for row in missing])
+        covariance = answer @ (goal + missing).T
+        if ((change * missing).sum(axis=1) < tolerance * covariance.diagonal()).all():
+            covariance += change @ missing.T
+            return answer + change, (covariance + covariance.T) / 2
+        answer = answer + change
+        sums = route.sums.total(partial(times, answer))
+        missing = goal - np.array(
+            [predictor.joined(*sums[2 * k : 2 * k + 2]) for k in range(count)]
+        )
+        missing[:, count:] -= _LEAST_INFORMATION * answer[:, count:]
+    raise EstimationError(
+        "The data barely constrain the terms beside the node effects, so they have no "
+        "standard errors. Use fewer terms, or more data."
+    )

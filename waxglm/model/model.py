@@ -1,0 +1,168 @@
+"""The statsmodels model behind every fit."""
+
+import copy
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from statsmodels.base.data import handle_data
+from statsmodels.base.model import LikelihoodModel
+
+from waxglm.errors import DataError, EstimationError, check_choice
+from waxglm.model.effects import NodePredictor
+from waxglm.model.estimate import Coefficients, Estimate
+from waxglm.model.families import BINOMIAL, Family
+from waxglm.model.likelihood import Likelihood
+from waxglm.model.maximum import maximum_likelihood
+from waxglm.model.predictor import Predictor
+from waxglm.model.search import Search
+from waxglm.observed.base import Observed, Route
+from waxglm.pairs.sums import Pairs
+
+
+class PairModel(LikelihoodModel):
+    """A model for whether each pair of nodes is linked; ``fit.model`` is one.
+
+    There is no table of the pairs, so ``endog`` and ``exog`` are None. `loglike`, `score` and
+    `hessian` take coefficients like ``fit.params``, and hold any node effects at their estimates.
+
+    Attributes
+    ----------
+    exog_names : list of str
+        The names of the coefficients.
+    endog_names : str
+        The response.
+    """
+
+    estimator = "glm"
+    nonpositive = False
+    endog = exog = None
+
+    def __init__(
+        self, observed: Observed, family: Family = BINOMIAL["log"], node_effects: bool = False
+    ) -> None:
+        if node_effects and observed.meta.ids is None:
+            raise DataError(
+                "node_effects=True needs to know the two nodes of each pair. Name their columns "
+                "with source= and target=."
+            )
+        self.observed, self.family, self.node_effects = observed, family, node_effects
+        self._solution: tuple[Route, Coefficients] | None = None
+
+    def __getstate__(self) -> dict:
+        return {name: value for name, value in vars(self).items() if name != "data"}
+
+    @cached_property
+    def data(self) -> Any:
+        """The names, in the form in which statsmodels looks for them."""
+        design = self.observed.design
+        exog = pd.DataFrame(np.eye(len(design.names)), columns=design.names)
+        endog = pd.Series(0.0, exog.index, name=design.formula.response.code)
+        data = handle_data(endog, exog, "none", False)
+        data.design_info = data.model_spec = None if design.offsets else design.info
+        return data
+
+    def loglike(self, params: ArrayLike) -> float:
+        """Return the log-likelihood of all pairs; -inf if some probability would exceed 1."""
+        return self._derivatives(params)[0]
+
+    def score(self, params: ArrayLike) -> np.ndarray:
+        """Return the gradient of `loglike`."""
+        return self._derivatives(params)[1]
+
+    def hessian(self, params: ArrayLike) -> np.ndarray:
+        """Return the matrix of second derivatives of `loglike`."""
+        return -self._derivatives(params)[2]
+
+    def solve(self, dyadic: bool) -> tuple[Route, Estimate]:
+        """Estimate on ever better routes, and return the last; `dyadic` asks for sums by node.
+
+        :meta private:
+        """
+        search = Search(self.observed, self.family, self.node_effects)
+        route, estimate = search.run(lambda route, guess: self.estimate(route, guess, dyadic))
+        self._solution = route, estimate.coefficients
+        return route, estimate
+
+    def estimate(self, route: Route, guess: Coefficients | None, dyadic: bool) -> Estimate:
+        """Estimate on one route, starting near a `guess`.
+
+        :meta private:
+        """
+        return maximum_likelihood(self.likelihood(route), guess, dyadic)
+
+    def likelihood(self, route: Route) -> Likelihood:
+        """Return the likelihood on a route.
+
+        :meta private:
+        """
+        pairs = route.observed.pairs
+        if route.is_final and route.n_pairs <= len(pairs.links):
+            where = "" if pairs.meta.window.is_open else " within the truncation"
+            raise EstimationError(
+                f"All {len(pairs.links):,} pairs{where} are linked, so nothing shows what makes a "
+                "link less likely. The data must hold the unlinked pairs too, as net.pairs() does."
+            )
+        predictor = Predictor.of(pairs.design, pairs.link_chunk, route)
+        if self.node_effects and not route.is_pilot:
+            predictor = NodePredictor(predictor, route, self.family.capped)
+        return Likelihood(route, predictor, self.family, self.nonpositive)
+
+    def own_likelihood(self, route: Route, details: dict) -> Likelihood:
+        """Return the likelihood that the estimator maximised, given its `Estimate.details`.
+
+        :meta private:
+        """
+        return self.likelihood(route)
+
+    def with_data(self, observed: Observed) -> Self:
+        """Return the same model of other data.
+
+        :meta private:
+        """
+        other = copy.copy(self)
+        other.observed, other._solution = observed, None
+        return other
+
+    def choose_cov_type(self, cov_type: str | None) -> str:
+        """Check `cov_type`; by default it is dyadic wherever the nodes are known.
+
+        :meta private:
+        """
+        named = self.observed.meta.ids is not None
+        check_choice("cov_type", cov_type or "model", ["dyadic", "model"])
+        if cov_type == "dyadic" and not named:
+            raise DataError(
+                'cov_type="dyadic" needs to know the two nodes of each pair. Pass the whole '
+                "Network, name a frame's columns with source= and target=, or use "
+                'cov_type="model".'
+            )
+        return cov_type or ("dyadic" if named else "model")
+
+    def _solved(self, params: ArrayLike) -> tuple[Route, Coefficients]:
+        """Return the fit's route, and `params` with its node effects."""
+        if self._solution is None:
+            self.solve(False)
+        assert self._solution is not None
+        (route, fitted), params = self._solution, np.asarray(params, float)
+        if params.shape != fitted.params.shape:
+            raise DataError(f"params must hold {len(fitted.params)} numbers, like fit.params.")
+        return route, fitted._replace(params=params)
+
+    def _derivatives(self, params: ArrayLike) -> tuple[float, np.ndarray, np.ndarray]:
+        (route, at), family = self._solved(params), self.family
+
+        def integrand(pairs: Pairs) -> tuple:
+            value, slope, curvature = family.terms(at.eta(pairs), pairs.response)
+            return pairs.sum(value), pairs.sum(slope, pairs.x), pairs.gram(curvature, pairs.x)
+
+        (value, gradient, curvature), coding = route.sums.total(integrand), at.design.coding
+        outside = family.capped and at.eta(route.observed.pairs.link_chunk).max() > 1e-9
+        with np.errstate(invalid="ignore"):
+            return (
+                -np.inf if outside else float(value),
+                gradient @ coding,
+                coding.T @ curvature @ coding,
+            )

@@ -1,0 +1,96 @@
+"""Following the routes that the data offer, each from the estimate on the one before."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from waxglm.errors import EstimationError
+from waxglm.model.effects import HUGE, NodeEffects, effects_for
+from waxglm.model.estimate import Coefficients, Estimate
+from waxglm.model.families import Family
+from waxglm.model.predictor import leverage
+from waxglm.observed.base import Observed, Route
+from waxglm.pairs.rows import Chunk
+from waxglm.pairs.sums import Pairs
+
+# Thinning may add this much error, in standard errors: noise with that standard deviation, and
+# with node effects a bias. Together they stay within the 0.02 that the manual states.
+NOISE_TOLERANCE, BIAS_TOLERANCE = 0.0055, 0.006
+
+
+class Search:
+    """What is known of the coefficients so far; it is the `Progress` that chooses each route."""
+
+    def __init__(
+        self, observed: Observed, family: Family, by_node: bool, known: Coefficients | None = None
+    ) -> None:
+        self.observed, self.family, self.by_node, self._known = observed, family, by_node, known
+        self._history: list[tuple[float, Estimate]] = []
+
+    def run(
+        self, solve: Callable[[Route, Coefficients | None], Estimate]
+    ) -> tuple[Route, Estimate]:
+        """Return the last route, and the estimate that `solve` makes on it."""
+        for route in self.observed.routes(self):
+            try:
+                estimate = solve(route, self._known)
+            except EstimationError:
+                # Whatever is wrong with the data, the next route describes it better.
+                if route.is_final:
+                    raise
+                continue
+            self._known = estimate.coefficients
+            self._history = [*self._history[-1:], (route.sums.cost, estimate)]
+        return route, estimate
+
+    def final_route(self) -> Route:
+        """Return the first route that a fit could end on, for coefficients that are known."""
+        return next(route for route in self.observed.routes(self) if route.is_final)
+
+    def importance(self, pairs: Pairs) -> Any:
+        """Return how much each pair, if unlinked, moves the estimate; 1 for a typical link."""
+        slope = self.family.unlinked(np.minimum(self._current.eta(pairs), -0.1))[1]
+        return -slope * np.sqrt(pairs.x.squared() @ self._leverage)
+
+    def activity(self, alone: Chunk) -> np.ndarray:
+        """Return each node's factor in the importance of its pairs, from its pair with itself."""
+        current, n = self._current, alone.n_nodes
+        with np.errstate(invalid="ignore"):
+            level = np.nan_to_num(current.eta(alone, typical=True) / 2, posinf=0, neginf=0)
+        level = np.clip(level - np.median(level[:: len(level) // 1000 + 1]), -4, 20)
+        if current.effects is not None:
+            values = current.effects.values
+            level = level + np.where(values < HUGE / 2, values, -HUGE).reshape(-1, n).max(axis=0)
+        return np.broadcast_to(np.exp(np.minimum(level, 100)), n)
+
+    def excess_error(self) -> float:
+        """Return the error that the last route gave the estimate, as a multiple of what may be."""
+        (cost_before, before), (cost, last) = self._history[0], self._history[-1]
+        spread = last.basis @ np.linalg.pinv(last.variation.bread, 1e-14)
+        variance, noise = (((spread @ m) * spread).sum(axis=1) for m in last.variation[1:3])
+        variance = np.maximum(variance, 1e-300)
+        excess = np.sqrt(noise / variance).max() / NOISE_TOLERANCE
+        if self.by_node and before.coefficients.effects is not None:
+            # Noise in each node's sums biases the terms, by less the more pairs are visited.
+            moved = abs(last.coefficients.params - before.coefficients.params) / np.sqrt(variance)
+            excess = max(excess, moved.max() / max(cost / cost_before - 1, 1) / BIAS_TOLERANCE)
+        return float(excess)
+
+    @property
+    def _current(self) -> Coefficients:
+        design, meta = self.observed.design, self.observed.meta
+        flat = np.log(meta.n_links / meta.n_pairs) * (np.array(design.names) == "Intercept")
+        current = self._known or Coefficients(design, flat)
+        if not self.by_node or current.effects is not None:
+            return current
+        shift = (meta.n_nodes or 0) * meta.directed
+        degree = self.observed.pairs.link_chunk.node_sums(1.0, shift=shift)
+        return current._replace(
+            effects=NodeEffects(np.where(degree > 0, effects_for(degree), -HUGE), shift, 0)
+        )
+
+    @cached_property
+    def _leverage(self) -> np.ndarray:
+        return leverage(self.observed.pairs.link_chunk)

@@ -1,0 +1,303 @@
+"""The interface between a fit and its data."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Protocol
+
+import numpy as np
+import pandas as pd
+
+from waxglm.errors import DataError, UndefinedError, plural, quote
+from waxglm.formula.design import Design
+from waxglm.formula.parsing import Formula
+from waxglm.network.network import Network
+from waxglm.observed.metadata import Metadata
+from waxglm.pairs.blocks import Block
+from waxglm.pairs.columns import Predictors
+from waxglm.pairs.rows import Chunk
+from waxglm.pairs.sums import PairSums
+
+# The most entries in a table with a row for each link or node, and a column for each coefficient.
+MAX_ENTRIES = 250_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Route:
+    """One way over the pairs of a fit.
+
+    Attributes
+    ----------
+    name : str
+        See `Results.route`.
+    sums : PairSums
+        The links, and what stands for the other pairs.
+    observed : Observed
+        The data that they belong to.
+    is_final : bool
+        Whether a fit may end here. Otherwise it only gives the start for the next route.
+    is_pilot : bool
+        Whether it has too few pairs at each node to estimate node effects.
+    n_sampled : int
+        How many unlinked pairs a sample holds.
+    """
+
+    name: str
+    sums: PairSums
+    observed: "Observed"
+    is_final: bool = True
+    is_pilot: bool = False
+    n_sampled: int = 0
+
+    @property
+    def is_exact(self) -> bool:
+        """Whether the sums are those of all the pairs, and not estimates."""
+        return self.name not in ("tree", "sample")
+
+    @cached_property
+    def n_pairs(self) -> int:
+        """The number of pairs in the window; unless the route is exact, that takes an estimate."""
+        if self.observed.meta.window.is_open:
+            return self.observed.meta.n_pairs
+        return round(self.sums.total(lambda pairs: (pairs.sum(1.0),))[0])
+
+    def check(self) -> None:
+        """Raise if a predictor is infinite or undefined at some pair."""
+        for chunk in self.sums.chunks():
+            self.observed.pairs.checked(chunk)
+
+
+class Progress(Protocol):
+    """What a fit knows so far, which decides the route that it needs next."""
+
+    @property
+    def by_node(self) -> bool:
+        """Whether the model has node effects."""
+
+    def importance(self, pairs: Any) -> Any:
+        """Return how much each pair, if unlinked, moves the estimate; 1 for a typical link."""
+
+    def activity(self, alone: Chunk) -> np.ndarray:
+        """Return each node's factor in the importance of its pairs, from its pair with itself."""
+
+    def excess_error(self) -> float:
+        """Return the error that the last route gave the estimate, as a multiple of what may be."""
+
+
+class Fitted(Protocol):
+    """Fitted probabilities, to draw new data from."""
+
+    @property
+    def is_curve(self) -> bool:
+        """Whether they are a smooth function of distance alone."""
+
+    @property
+    def ceiling(self) -> tuple[np.ndarray, np.ndarray]:
+        """The upper ends of ranges of distance, and the highest probability in each or beyond."""
+
+    def probability(self, block: Block) -> np.ndarray:
+        """Return the probability of each of the fit's own pairs in `block`."""
+
+    def curve(self, distance: np.ndarray) -> np.ndarray:
+        """Return the probability at each distance, which is 0 outside the window."""
+
+
+class Observed(ABC):
+    """What a fit is made from: pairs, or only the lengths of the links."""
+
+    meta: Metadata
+    formula: Formula
+
+    @property
+    @abstractmethod
+    def design(self) -> Design:
+        """The formula, with what it has learned from these data."""
+
+    @property
+    @abstractmethod
+    def pairs(self) -> "ObservedPairs":
+        """The pairs, if they are known."""
+
+    @property
+    @abstractmethod
+    def n_links(self) -> float:
+        """The number of links in the window."""
+
+    @property
+    @abstractmethod
+    def span(self) -> tuple[float, float]:
+        """The least and the greatest distance in the window."""
+
+    @property
+    def knows_q(self) -> bool:
+        """Whether the intercept has a meaning; from lengths with no node count it has none."""
+        return True
+
+    @property
+    def scored(self) -> "Observed":
+        """The data whose likelihood a fit reports: all the pairs, wherever those are known."""
+        return self
+
+    @property
+    def jumps(self) -> list[float]:
+        """The distances at which a curve of the formula may jump."""
+        return [*self.span, *self.meta.window.cuts, *self.formula.steps]
+
+    @abstractmethod
+    def routes(self, progress: Progress) -> Iterator[Route]:
+        """Yield ever better routes; the caller fits each before it asks for the next."""
+
+    @abstractmethod
+    def nobs(self, route: Route) -> int:
+        """Return the number of observations on a route."""
+
+    @abstractmethod
+    def truncated(self, route: Route) -> tuple[str, ...]:
+        """Say what the window leaves out, if anything."""
+
+    @abstractmethod
+    def lengths(self) -> np.ndarray:
+        """Return the distances of the linked pairs in the window."""
+
+    @abstractmethod
+    def diameter(self) -> float:
+        """Return the largest distance, inside the window or not."""
+
+    @abstractmethod
+    def simulate(self, fitted: Fitted, rng: np.random.Generator) -> Network | pd.DataFrame:
+        """Draw new data, as users hold them."""
+
+    @abstractmethod
+    def resample(self, fitted: Fitted, rng: np.random.Generator) -> "Observed":
+        """Draw new data of this kind, ready to be fitted."""
+
+    def simulate_links(self, fitted: Fitted, rng: np.random.Generator) -> Block:
+        """Draw just the linked rows."""
+        block = self.simulate(fitted, rng).located(quiet=True).pairs.listed_block()
+        return block[block.linked]
+
+
+class ObservedPairs(Observed):
+    """The pairs inside a window, with the variables that `formula` reads."""
+
+    @property
+    def pairs(self) -> "ObservedPairs":  # noqa: D102
+        return self
+
+    @property
+    def network(self) -> Network:
+        """The network that the pairs belong to."""
+        raise UndefinedError("This needs the nodes' positions. Fit a Network that has them.")
+
+    @property
+    @abstractmethod
+    def links(self) -> Block:
+        """The linked rows."""
+
+    @abstractmethod
+    def table(self, block: Block) -> pd.DataFrame:
+        """Return the formula's variables for some of these pairs."""
+
+    @abstractmethod
+    def listed(self) -> tuple[Block, pd.Index]:
+        """Return a row for every pair, and their labels."""
+
+    @abstractmethod
+    def overview(self) -> Block:
+        """Return the links, and enough weighted pairs to show how any two formulas differ."""
+
+    @abstractmethod
+    def pair_hash(self, codes: np.ndarray, whole: bool) -> np.ndarray | None:
+        """Return the sum over the pairs of the product of their nodes' `codes`, if it is known.
+
+        With `whole`, the pairs outside the window may count too.
+        """
+
+    @abstractmethod
+    def with_formula(self, formula: Formula) -> "ObservedPairs | None":
+        """Return the same pairs with the variables of another formula, if they are at hand."""
+
+    @abstractmethod
+    def without(self, node: int) -> "ObservedPairs":
+        """Return the pairs that `node` is not in."""
+
+    def predictors(self, block: Block) -> Predictors:
+        """Return the predictors of some of these pairs."""
+        return self.design.predictors(self.table(block))
+
+    def chunk(self, block: Block) -> Chunk:
+        """Return some of these pairs with their predictors."""
+        return Chunk(block, self.predictors(block), self.meta.n_nodes or 0)
+
+    @cached_property
+    def link_chunk(self) -> Chunk:
+        """The `links` with their predictors."""
+        rows, size = max(len(self.links), self.meta.n_nodes or 0), len(self.design.names)
+        dense = size - np.count_nonzero(self.design.is_coded)
+        if max(len(self.links) * dense, (self.meta.n_nodes or 0) * size) > MAX_ENTRIES:
+            raise DataError(
+                f"{self.formula.text!r} has {size:,} coefficients, which for {rows:,} links or "
+                f"nodes would not fit in memory: their product can be at most {MAX_ENTRIES:,}. "
+                "Group the levels of its terms, or drop some."
+            )
+        return self.checked(self.chunk(self.links))
+
+    @property
+    def n_links(self) -> float:  # noqa: D102
+        return len(self.links)
+
+    def nobs(self, route: Route) -> int:  # noqa: D102
+        return route.n_pairs
+
+    def truncated(self, route: Route) -> tuple[str, ...]:  # noqa: D102
+        meta, amount = self.meta, "" if route.is_exact else "about "
+        if route.n_pairs == meta.n_pairs:
+            return ()
+        pairs, links = meta.n_pairs - route.n_pairs, meta.n_links - len(self.links)
+        return (
+            f"{amount}{pairs:,} of {meta.n_pairs:,} pairs by truncation ({links:,} of them linked)",
+        )
+
+    def lengths(self) -> np.ndarray:  # noqa: D102
+        return self.links.distance
+
+    def checked(self, chunk: Chunk) -> Chunk:
+        """Return `chunk`, if its predictors are finite."""
+        if (fault := self.design.first_not_finite(chunk.predictors)) is None:
+            return chunk
+        (name, bad), block = fault, chunk.block
+        row, amount = int(np.argmax(bad)), "" if len(block) == self.meta.n_pairs else "at least "
+        remedy = "Change the term so that it is finite for every pair."
+        if block.distance[row] == 0:
+            remedy = (
+                "Nodes at the same place are at zero distance. Leave such pairs out with "
+                f"truncate=(1e-9, None), or shift the term, as in log({self.meta.distance} + 1)."
+            )
+        raise DataError(
+            f"{name} is infinite or undefined for {amount}{plural(int(bad.sum()), 'pair')} "
+            f"(first: {self.instance(block[row : row + 1])}). {remedy}"
+        )
+
+    def instance(self, pair: Block) -> str:
+        """Describe a block of one row for an error message."""
+        facts = [f"{name} = {quote(values.iloc[0])}" for name, values in self.table(pair).items()]
+        if self.meta.ids is not None:
+            source, target = (quote(self.meta.ids[end[0]]) for end in pair.ends)
+            facts.insert(0, f"nodes {source} and {target}")
+        return ", ".join(facts)
+
+    def _learn(self, block: Block, mirror: pd.DataFrame | None) -> Design:
+        """Learn from `block`, whose predictors must stay the same in its `mirror`, if it has one."""
+        table, links = self.table(block), self.links[:: len(self.links) // 1000 + 1]
+        design = Design(self.formula, table, self.table(links))
+        if not design.row_by_row:
+            self.formula.refuse_whole_node_columns()
+        if mirror is not None and (found := design.first_difference(table, mirror)):
+            raise DataError(
+                f"{found[0]} changes when the two nodes of a pair swap places (first: "
+                f"{self.instance(block[found[1] :][:1])}), and an undirected network gives them no "
+                "order. Treat both ends alike with same(a), absdiff(a) or total(a), or build the "
+                "network with directed=True."
+            )
+        return design

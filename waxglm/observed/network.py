@@ -1,0 +1,310 @@
+"""A network's pairs, with no table of them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from waxglm.errors import DataError, quote
+from waxglm.formula.design import Design
+from waxglm.formula.parsing import Formula
+from waxglm.formula.tables import plain
+from waxglm.formula.tracing import NodeColumns, at_pairs, trace
+from waxglm.network.columns import first_row
+from waxglm.network.located import MAX_PAIR_ROWS, Located
+from waxglm.network.network import Network
+from waxglm.network.simulate import simulate_on
+from waxglm.observed.base import Fitted, ObservedPairs, Progress, Route
+from waxglm.observed.frame import FramePairs
+from waxglm.observed.metadata import MIRRORED, Metadata, Window
+from waxglm.observed.routes import Budget, Router
+from waxglm.observed.training import spread_pairs, training_pairs
+from waxglm.pairs.blocks import Block, PairSet, pair_keys
+from waxglm.pairs.columns import Predictors
+from waxglm.pairs.expressions import DISTANCE, Expression
+from waxglm.pairs.extent import outer_span, unlisted_span
+from waxglm.pairs.rows import Rows
+from waxglm.pairs.sampling import Ends, draw_links_under, toss
+
+_CEILING_FROM_PAIRS = 200_000
+
+
+def observe_network(
+    network: Network, text: str, window: Window, budget: Budget | None = None
+) -> "NetworkPairs":
+    """Check the formula `text` against a network, and return the pairs that it will see."""
+    located = network.located()
+    columns = ["source", "target", "distance", "edge", *located.pair_columns]
+    formula = Formula.parse(text, columns)
+    if formula.response.bare != "edge" or "edge" in formula.variables:
+        raise DataError(
+            f"On a network, the formula must have 'edge' as its response and nowhere else, as "
+            f'in "edge ~ distance"; {text!r} does not. For another response, fit net.pairs().'
+        )
+    pairs = located.pairs
+    mirrored = pairs.directed and (pairs.dyads.linked | pairs.dyads.hidden).all()
+    meta = Metadata(
+        name=network.name,
+        distance="distance",
+        label=located.label,
+        unit=network.unit,
+        n_nodes=pairs.n_nodes,
+        ids=located.ids,
+        directed=pairs.directed,
+        remarks=(MIRRORED,) if mirrored else (),
+        axes=located.axes,
+        n_pairs=pairs.n_pairs,
+        n_links=len(pairs.source),
+        window=window,
+        left_out=located.left_out,
+    )
+    return NetworkPairs(meta, formula, network, budget or Budget())
+
+
+@dataclass(frozen=True, eq=False)
+class NetworkPredictors:
+    """Gives any pairs of a network their predictors: from `traced`, or else by patsy."""
+
+    design: Design
+    nodes: NodeColumns
+    traced: Predictors | None
+
+    def __call__(self, block: Block) -> Predictors:
+        """Return the predictors of the pairs of `block`."""
+        if self.traced is not None:
+            return at_pairs(self.traced, block)
+        return self.design.predictors(_table(self.nodes, self.design.formula, block))
+
+
+@dataclass(frozen=True, eq=False)
+class NetworkPairs(ObservedPairs):
+    """The pairs of a network's located nodes."""
+
+    meta: Metadata
+    formula: Formula
+    graph: Network
+    budget: Budget
+
+    @property
+    def network(self) -> Network:  # noqa: D102
+        return self.graph
+
+    @property
+    def located(self) -> Located:
+        """The located part of the network."""
+        return self.graph.located(quiet=True)
+
+    @cached_property
+    def design(self) -> Design:  # noqa: D102
+        if self._is_small:
+            return self._learn_from(self._everything)
+        design = self._learn_from(self._training)
+        if design.row_by_row:
+            return design
+        if self.meta.n_pairs > MAX_PAIR_ROWS:
+            raise DataError(
+                f"A term of {self.formula.text!r} is computed from whole columns, which it can "
+                f"have for at most {MAX_PAIR_ROWS:,} pairs; the network has "
+                f"{self.meta.n_pairs:,}. Use center() or standardize(), or write the numbers in."
+            )
+        return self._learn_from(self._everything)
+
+    @cached_property
+    def links(self) -> Block:  # noqa: D102
+        listed = self._listed
+        return listed if listed.linked.all() else listed[listed.linked]
+
+    @cached_property
+    def span(self) -> tuple[float, float]:  # noqa: D102
+        pairs, window = self._pair_set, self.meta.window
+        if self._is_small:
+            return float(self._everything.distance.min()), float(self._everything.distance.max())
+        if not self.budget.visits_all(pairs):
+            low, high = np.clip(outer_span(pairs.space), *window.cuts)
+            return float(low), float(high)
+        # The kernel's great circles may differ from numpy's in their last bits.
+        low, high = unlisted_span(pairs, self._mask) * (1 + np.array([1e-14, -1e-14]))
+        return float(self._listed.distance.min(initial=low)), float(
+            self._listed.distance.max(initial=high)
+        )
+
+    def routes(self, progress: Progress) -> Iterator[Route]:  # noqa: D102
+        if self._is_listed_whole:
+            return (replace(route, observed=self) for route in self._as_frame.routes(progress))
+        links = self.link_chunk
+        listed = links if self.links is self._listed else self.checked(self.chunk(self._listed))
+        router = Router(
+            self, self._pair_set, Rows(listed), self._predictors, self._mask, self.budget
+        )
+        return router.routes(progress)
+
+    def table(self, block: Block) -> pd.DataFrame:  # noqa: D102
+        return _table(self._nodes, self.formula, block)
+
+    def predictors(self, block: Block) -> Predictors:  # noqa: D102
+        if self.design.row_by_row:
+            return self._predictors(block)
+        whole, n = self._everything, self._pair_set.n_nodes
+        keys = pd.Index(pair_keys(*whole.ends, n, True))
+        rows = keys.get_indexer(pair_keys(*block.ends, n, True))
+        return self._as_frame.predictors(replace(block, row=rows))
+
+    def listed(self) -> tuple[Block, pd.Index]:  # noqa: D102
+        if self.meta.n_pairs > MAX_PAIR_ROWS:
+            raise DataError(
+                f"The network has {self.meta.n_pairs:,} pairs, and at most {MAX_PAIR_ROWS:,} "
+                "can be listed. Pass predict() the distances that you need, or ask for the "
+                '"binned" or "node" residuals.'
+            )
+        block, index = self._pair_set.block(), pd.RangeIndex(self.meta.n_pairs)
+        inside = slice(None) if self._mask is None else self.meta.window.contains(block.distance)
+        return block[inside], index[inside]
+
+    def overview(self) -> Block:  # noqa: D102
+        if self._is_listed_whole:
+            return self._everything
+        some = self.meta.window.apply(spread_pairs(self._pair_set, 1 << 15))
+        return Block.joined([self.links[:: len(self.links) // 100_000 + 1], some])
+
+    def diameter(self) -> float:  # noqa: D102
+        return self.graph.diameter
+
+    def pair_hash(self, codes: np.ndarray, whole: bool) -> np.ndarray | None:  # noqa: D102
+        if self._mask is not None and not whole:
+            return None
+        pairs = self._pair_set
+        return all_pairs_hash(codes, pairs.directed) - codes[pairs.hidden].prod(axis=0).sum()
+
+    def with_formula(self, formula: Formula) -> "NetworkPairs | None":  # noqa: D102
+        known = {"source", "target", "distance", *self.located.pair_columns}
+        return replace(self, formula=formula) if set(formula.variables) <= known else None
+
+    def following(self, route: Route) -> Route:
+        """Return the pairs of another fit's `route`, with these predictors."""
+        return replace(route, sums=route.sums.with_predictors(self._predictors), observed=self)
+
+    def without(self, node: int) -> FramePairs:  # noqa: D102
+        return self._as_frame.without(node)
+
+    def simulate(self, fitted: Fitted, rng: np.random.Generator) -> Network:  # noqa: D102
+        if fitted.is_curve:
+            return simulate_on(self.graph, fitted.curve, self.meta.directed, rng, self.jumps)
+        return self.graph.relinked(*self._draw(fitted, rng), self.meta.directed)
+
+    def resample(self, fitted: Fitted, rng: np.random.Generator) -> "NetworkPairs":  # noqa: D102
+        graph = self.simulate(fitted, rng)
+        return replace(self, meta=replace(self.meta, n_links=graph.n_edges), graph=graph)
+
+    def _draw(self, fitted: Fitted, rng: np.random.Generator) -> Ends:
+        """Draw links whose probabilities depend on more than distance."""
+        pairs, window = self._pair_set, self.meta.window
+        if self._is_listed_whole:
+            return toss([self._everything], fitted.probability, rng)
+        if pairs.n_pairs < _CEILING_FROM_PAIRS:
+            return toss(map(window.apply, pairs.blocks()), fitted.probability, rng)
+        hidden = pair_keys(*pairs.hidden, pairs.n_nodes, pairs.directed)
+
+        def probability(block: Block) -> np.ndarray:
+            # The formula may not be defined for the pairs that took no part in the fit.
+            inside = window.contains(block.distance)
+            if len(hidden):
+                inside &= ~np.isin(pair_keys(*block.ends, pairs.n_nodes, pairs.directed), hidden)
+            values = np.zeros(len(block))
+            values[inside] = fitted.probability(block if inside.all() else block[inside])
+            return values
+
+        ends, heights = fitted.ceiling
+        return draw_links_under(
+            pairs.space,
+            lambda d: heights[np.searchsorted(ends[:-1], d)],
+            probability,
+            pairs.directed,
+            rng,
+        )
+
+    def _learn_from(self, block: Block) -> Design:
+        alike = self.meta.directed or self.formula.treats_ends_alike
+        swapped = replace(block, source=block.target, target=block.source)
+        return self._learn(block, None if alike else self.table(swapped))
+
+    @property
+    def _pair_set(self) -> PairSet:
+        return self.located.pairs
+
+    @property
+    def _is_small(self) -> bool:
+        return self.budget.lists_all(self._pair_set)
+
+    @property
+    def _is_listed_whole(self) -> bool:
+        return self._is_small or not self.design.row_by_row
+
+    @cached_property
+    def _mask(self) -> Expression | None:
+        return None if self.meta.window.is_open else self.meta.window.contains(DISTANCE)
+
+    @cached_property
+    def _listed(self) -> Block:
+        """The pairs in the window that are linked, or whose reverse is linked or unobserved."""
+        block = self.meta.window.apply(self._pair_set.listed_block())
+        return block[block.by_dyad(self._pair_set.n_nodes)] if self.meta.directed else block
+
+    @cached_property
+    def _everything(self) -> Block:
+        return self.meta.window.apply(self._pair_set.block())
+
+    @cached_property
+    def _as_frame(self) -> FramePairs:
+        block = self._everything
+        frame = FramePairs.of(self.meta, self.formula, block, self.table(block), self.meta.directed)
+        vars(frame).update(design=self.design, checked=self.checked)
+        return frame
+
+    @property
+    def _training(self) -> Block:
+        return training_pairs(self, self._pair_set, self._nodes)
+
+    @cached_property
+    def _predictors(self) -> NetworkPredictors:
+        traced = None
+        if not self._is_small:
+            some = self.meta.window.apply(spread_pairs(self._pair_set, 500))
+            block = Block.joined([self.links[:: len(self.links) // 500 + 1], some])
+            traced = trace(self.design, self._nodes, block, lambda: self.table(block))
+        return NetworkPredictors(self.design, self._nodes, traced)
+
+    @cached_property
+    def _nodes(self) -> NodeColumns:
+        columns, converted, located = {}, {}, self.located
+        for variable in self.formula.variables:
+            if variable == "distance":
+                continue
+            name, end = located.pair_columns.get(variable, (None, variable))
+            if (key := (name, self.formula.use_of(variable))) not in converted:
+                values = located.ids.to_series() if name is None else located.attributes[name]
+                if (missing := values.isna().to_numpy()).any():
+                    raise DataError(
+                        f"The node attribute {quote(name)} is missing for {missing.sum():,} of "
+                        f"{len(values):,} nodes (first: {first_row(values, missing)}). "
+                        "Fill it in, or build the network without those nodes."
+                    )
+                converted[key] = plain(values, key[1])
+            columns[variable] = converted[key], end
+        return columns
+
+
+def all_pairs_hash(codes: np.ndarray, directed: bool) -> np.ndarray:
+    """Return the sum over all pairs of the product of their nodes' `codes`."""
+    return (codes[1:] * np.cumsum(codes)[:-1] * np.uint64(1 + directed)).sum(keepdims=True)
+
+
+def _table(nodes: NodeColumns, formula: Formula, block: Block) -> pd.DataFrame:
+    columns = {
+        name: pd.Series(values.array.take(getattr(block, end)), dtype=values.dtype, copy=False)
+        for name, (values, end) in nodes.items()
+    }
+    if "distance" in formula.variables:
+        columns["distance"] = block.distance
+    return pd.DataFrame(columns, index=pd.RangeIndex(len(block)), copy=False)

@@ -1,0 +1,408 @@
+"""The compiled loop that runs a `Program` over tiles of pairs.
+
+It is an interpreter, so a new formula compiles nothing. Each operation is a vectorised loop over
+a strip of some hundreds of pairs, in registers that stay in the processor's cache. A strip is made
+of *runs*: one node of the tile's first side, with consecutive nodes of its second.
+"""
+
+import math
+
+import numpy as np
+
+from waxglm.compiled import jit
+from waxglm.pairs import operations as op
+from waxglm.pairs import vector
+from waxglm.pairs.operations import PADDING, SIDE, STRIP
+from waxglm.pairs.tree import scramble
+
+# Nothing here allocates, so slices need no reference counts. Only sums may be reordered: a
+# distance must have the very bits that numpy gives it, or ties at a step would split.
+_exact = jit(_nrt=False, fastmath=False)
+_reordered = jit(_nrt=False, fastmath={"reassoc", "contract"})
+
+
+@_exact
+def _read_nodes(
+    code: int, out: np.ndarray, a: int, b: int, count: int, runs: np.ndarray, sides: np.ndarray
+) -> None:
+    for r in range(len(runs)):
+        i, j, at = runs[r, 0], runs[r, 1], runs[r, 3]
+        n = (runs[r, 2] + PADDING - 1) // PADDING * PADDING
+        to, x, xs = out[at:], sides[0, a, i], sides[1, b, j:]
+        if code == op.FIRST:
+            for t in range(n):
+                to[t] = x
+        elif code == op.SECOND:
+            for t in range(n):
+                to[t] = xs[t] + 0.0
+        elif code == op.BOTH_ADD:
+            for t in range(n):
+                to[t] = x + xs[t]
+        elif code == op.BOTH_SUBTRACT:
+            for t in range(n):
+                to[t] = x - xs[t]
+        elif code == op.BOTH_EQUAL:
+            for t in range(n):
+                to[t] = 1.0 if x == xs[t] else 0.0
+        elif count == 2:
+            y, ys = sides[0, a + 1, i], sides[1, b + 1, j:]
+            for t in range(n):
+                to[t] = (x - xs[t]) ** 2 + (y - ys[t]) ** 2
+        else:
+            y, ys, z, zs = (
+                sides[0, a + 1, i],
+                sides[1, b + 1, j:],
+                sides[0, a + 2, i],
+                sides[1, b + 2, j:],
+            )
+            for t in range(n):
+                to[t] = (x - xs[t]) ** 2 + (y - ys[t]) ** 2 + (z - zs[t]) ** 2
+
+
+@_exact
+def _arithmetic(
+    code: int, out: np.ndarray, a: np.ndarray, b: np.ndarray, c: np.ndarray, k: float, m: float
+) -> None:
+    n = len(out)
+    if code == op.LINEAR:
+        for t in range(n):
+            out[t] = k * a[t] + m
+    elif code == op.ADD_MULTIPLE:
+        for t in range(n):
+            out[t] = k * a[t] + b[t]
+    elif code == op.MULTIPLY:
+        for t in range(n):
+            out[t] = a[t] * b[t]
+    elif code == op.DIVIDE:
+        for t in range(n):
+            out[t] = a[t] / b[t]
+    elif code == op.MINIMUM:
+        for t in range(n):
+            out[t] = b[t] if b[t] < a[t] else a[t]
+    elif code == op.MAXIMUM:
+        for t in range(n):
+            out[t] = b[t] if b[t] > a[t] else a[t]
+    elif code == op.LESS:
+        for t in range(n):
+            out[t] = 1.0 if a[t] < b[t] else 0.0
+    elif code == op.LESS_EQUAL:
+        for t in range(n):
+            out[t] = 1.0 if a[t] <= b[t] else 0.0
+    elif code == op.EQUAL:
+        for t in range(n):
+            out[t] = 1.0 if a[t] == b[t] else 0.0
+    elif code == op.WHERE:
+        for t in range(n):
+            yes, no = b[t], c[t]
+            out[t] = yes if a[t] != 0 else no
+    elif code == op.ABS:
+        for t in range(n):
+            out[t] = abs(a[t])
+    elif code == op.FLOOR:
+        for t in range(n):
+            out[t] = np.floor(a[t])
+    else:
+        for t in range(n):
+            out[t] = math.sqrt(a[t])
+
+
+@_exact
+def _all_within(a: np.ndarray, size: float) -> bool:
+    outside = 0
+    for t in range(len(a)):
+        outside += not abs(a[t]) <= size
+    return outside == 0
+
+
+@_exact
+def _elementary(code: int, out: np.ndarray, a: np.ndarray, k: float) -> None:
+    """Apply a function to k * a; for an arc, k is the radius."""
+    n = len(out)
+    if code == op.EXP:
+        for t in range(n):
+            out[t] = vector.exp(k * a[t])
+    elif code == op.EXPM1:
+        for t in range(n):
+            out[t] = vector.expm1(k * a[t])
+    elif code == op.LOG:
+        for t in range(n):
+            out[t] = vector.log(k * a[t])
+    elif code == op.LOG1P and _all_within(a[:n], vector.SMALL / abs(k)):
+        for t in range(n):
+            out[t] = vector.small_log1p(k * a[t])
+    elif code == op.LOG1P:
+        for t in range(n):
+            out[t] = vector.log1p(k * a[t])
+    elif _all_within(a[:n], 1.0):
+        for t in range(n):
+            out[t] = k * vector.short_arc(a[t])
+    else:
+        for t in range(n):
+            out[t] = k * vector.arc(a[t])
+
+
+@jit(_nrt=False, forceinline=True)
+def _index(code: float, size: int) -> np.uint32:
+    """Return a code as an index, which is in range even if the code is undefined."""
+    code = code if code > 0 else 0.0
+    return np.uint32(np.int32(code if code < size - 1 else size - 1))
+
+
+@_exact
+def _read_table(code: int, out: np.ndarray, a: np.ndarray, table: np.ndarray) -> None:
+    if code == op.LOOK_UP:
+        for t in range(len(out)):
+            out[t] = table[_index(a[t], len(table))]
+        return
+    low = high = a[0]
+    for t in range(len(out)):
+        low, high = min(low, a[t]), max(high, a[t])
+    first, last = np.searchsorted(table, low), np.searchsorted(table, high, side="right")
+    if last - first > 64:
+        for t in range(len(out)):
+            out[t] = np.searchsorted(table, a[t], side="right")
+        return
+    for t in range(len(out)):
+        out[t] = first
+    for edge in table[first:last]:
+        for t in range(len(out)):
+            out[t] += 1.0 if edge <= a[t] else 0.0
+
+
+@_reordered
+def _dot(a: np.ndarray, b: np.ndarray) -> float:
+    total = 0.0
+    for t in range(len(a)):
+        total += a[t] * b[t]
+    return total
+
+
+@_reordered
+def _node_sums(
+    a: np.ndarray, b: np.ndarray, k: float, runs: np.ndarray, first: np.ndarray, second: np.ndarray
+) -> None:
+    for r in range(len(runs)):
+        x, y, to, total = a[runs[r, 3] :], b[runs[r, 3] :], second[runs[r, 1] :], 0.0
+        for t in range(runs[r, 2]):
+            value = k * x[t] * y[t]
+            to[t] += value
+            total += value
+        first[runs[r, 0]] += total
+
+
+@_exact
+def _keep(
+    probability: np.ndarray,
+    reverse: int,
+    weight: float,
+    replicate: int,
+    runs: np.ndarray,
+    nodes: np.ndarray,
+    draw: tuple,
+) -> None:
+    """Add a sample of the strip's pairs to `kept`, and count them even if they do not fit."""
+    uniforms, kept, state = draw
+    bits = scramble(state[1] + (nodes[0, runs[0, 0]] << 32) + nodes[1, runs[0, 1]])
+    bits = scramble(bits + np.uint64(2 * replicate + reverse))
+    # Each strip reads the same uniform numbers from a place of its own, turned about a circle.
+    mine = uniforms[np.int64(bits & np.uint64(0xFFFFFF)) % (len(uniforms) - STRIP) :]
+    turn = np.float64(bits >> np.uint64(24)) / 2.0**40
+    for r in range(len(runs)):
+        own, chosen = probability[runs[r, 3] :], mine[runs[r, 3] :]
+        for t in range(runs[r, 2]):
+            uniform = chosen[t] + turn
+            if uniform - np.floor(uniform) < weight * own[t]:
+                if state[0] < len(kept):
+                    row = kept[state[0]]
+                    row[reverse], row[1 - reverse] = nodes[0, runs[r, 0]], nodes[1, runs[r, 1] + t]
+                    row[2], row[3] = max(weight, 1 / own[t]), replicate
+                state[0] += 1
+
+
+@_exact
+def _run_strip(
+    n: int,
+    runs: np.ndarray,
+    weight: float,
+    replicate: int,
+    program: tuple,
+    work: tuple,
+    out: np.ndarray,
+    draw: tuple,
+) -> None:
+    instructions, constants, tables, _, given = program
+    registers, sides, at_nodes, nodes, _, _ = work
+    for s in range(len(instructions)):
+        code, to, a, b, c, start, size = instructions[s]
+        k, m = constants[s, 0], constants[s, 1]
+        if code < op.GIVEN:
+            _read_nodes(code, registers[to], a, b, size, runs, sides)
+        elif code == op.GIVEN:
+            for r in range(len(runs)):
+                i, others, row = (
+                    sides[0, a, runs[r, 0]],
+                    sides[1, a, runs[r, 1] :],
+                    registers[to, runs[r, 3] :],
+                )
+                line = given[int(i), :] if size == 0 else given[:, int(i)]
+                for t in range(runs[r, 2]):
+                    row[t] = line[np.uint32(others[t])]
+        elif code <= op.SQRT:
+            _arithmetic(code, registers[to, :n], registers[a], registers[b], registers[c], k, m)
+        elif code <= op.ARC:
+            _elementary(code, registers[to, :n], registers[a], k)
+        elif code <= op.COUNT_BELOW:
+            _read_table(code, registers[to, :n], registers[a], tables[start : start + size])
+        elif code == op.SUM:
+            out[start + size * replicate] += weight * k * _dot(registers[a, :n], registers[b])
+        elif code == op.NODE_SUMS:
+            _node_sums(registers[a], registers[b], k, runs, at_nodes[0, start], at_nodes[1, size])
+        elif code == op.KEEP:
+            _keep(registers[a], size, weight, replicate, runs, nodes, draw)
+        else:
+            x, y, codes, sums = (
+                registers[a],
+                registers[b],
+                registers[c],
+                out[start + to * replicate :],
+            )
+            if code == op.SUM_BY:
+                for t in range(n):
+                    sums[_index(codes[t], size)] += weight * k * x[t] * y[t]
+            else:
+                for t in range(n):
+                    if x[t] > sums[_index(codes[t], size)]:
+                        sums[_index(codes[t], size)] = x[t]
+
+
+@jit(_nrt=False, forceinline=True)
+def _deal(
+    nodes: np.ndarray, count: int, start: int, stop: int, groups: int, group: int, key: int
+) -> int:
+    """Add a group's nodes to the first `count`: one from each block of `groups` nodes."""
+    for block in range(start, min(stop, start + SIDE * groups), groups):
+        turn = (scramble(key + block) >> np.uint64(32)) * np.uint64(groups) >> np.uint64(32)
+        place = np.int64(turn) + group
+        nodes[count] = block + place - (groups if place >= groups else 0)
+        count += nodes[count] < stop
+    return count
+
+
+@_exact
+def _gather(side: int, count: int, table: np.ndarray, work: tuple) -> None:
+    _, sides, at_nodes, nodes, _, _ = work
+    for column in range(table.shape[1]):
+        to, values = sides[side, column], table[:, column]
+        for t in range(count):
+            to[t] = values[np.uint64(nodes[side, t])]
+    for column in range(at_nodes.shape[1]):
+        for t in range(count):
+            at_nodes[side, column, t] = 0.0
+
+
+@_exact
+def _scatter(side: int, count: int, weight: float, work: tuple, node_out: np.ndarray) -> None:
+    _, _, at_nodes, nodes, _, _ = work
+    for column in range(node_out.shape[1]):
+        sums, to = at_nodes[side, column], node_out[:, column]
+        for t in range(count):
+            to[np.uint64(nodes[side, t])] += weight * sums[t]
+
+
+@_exact
+def _run_tiles(
+    tiles: int,
+    start: int,
+    groups: int,
+    weight: float,
+    replicate: int,
+    listed: tuple,
+    program: tuple,
+    work: tuple,
+    out: np.ndarray,
+    draw: tuple,
+) -> None:
+    """Run the program on the pairs of the gathered tiles, but for those that are `listed`."""
+    (starts, partners), (nodes, runs, bounds) = listed, work[3:]
+    others, filled, count = nodes[1], 0, 0
+    for tile in range(tiles):
+        first, last = bounds[1, tile], bounds[1, tile + 1]
+        for r in range(bounds[0, tile], bounds[0, tile + 1]):
+            i = nodes[0, r]
+            at, e, end = (
+                first + (max(i + 1 - start, 0) if groups == 1 else 0),
+                starts[i],
+                starts[i + 1],
+            )
+            if end - e > 16:
+                e += np.searchsorted(partners[e:end], start)
+            while at < last:
+                stop = last
+                while e < end and partners[e] <= others[last - 1] and stop == last:
+                    if partners[e] >= others[at]:
+                        place = first + np.uint32(partners[e] - start) // np.uint32(groups)
+                        stop = place if others[place] == partners[e] else stop
+                    e += 1
+                while at < stop:
+                    length = min(stop - at, STRIP - filled)
+                    runs[count, 0], runs[count, 1], runs[count, 2], runs[count, 3] = (
+                        r,
+                        at,
+                        length,
+                        filled,
+                    )
+                    count, filled, at = count + 1, filled + length, at + length
+                    if filled == STRIP:
+                        _run_strip(
+                            filled, runs[:count], weight, replicate, program, work, out, draw
+                        )
+                        filled = count = 0
+                at += 1
+    if filled:
+        _run_strip(filled, runs[:count], weight, replicate, program, work, out, draw)
+
+
+@_exact
+def run(
+    patches: np.ndarray,
+    weights: np.ndarray,
+    listed: tuple,
+    program: tuple,
+    work: tuple,
+    out: np.ndarray,
+    node_out: np.ndarray,
+    draw: tuple,
+) -> None:
+    """Add the sums of `program` over the tiles of `patches` to the outputs; see `Plan`."""
+    table, nodes, bounds = program[3], work[3], work[5]
+    for p in range(len(patches)):
+        a, a_stop, b, b_stop, groups, tiles, replicate = patches[p]
+        key, weight = (
+            np.int64(scramble(((a << 31) + b) * 128 + replicate) >> np.uint64(2)),
+            weights[p],
+        )
+        # Matching groups by a stride near the golden section spreads them as a lattice rule does.
+        stride, spacing = int(0.618034 * groups), groups / tiles
+        while math.gcd(stride, groups) != 1:
+            stride += 1
+        at_once = max(SIDE // (max(a_stop - a, b_stop - b) // groups + 1), 1)
+        for done in range(0, tiles, at_once):
+            count = min(at_once, tiles - done)
+            for first in range(a, a_stop, SIDE * groups):
+                for second in range(b, b_stop, SIDE * groups):
+                    for t in range(count):
+                        group = int((done + t) * spacing)
+                        other = (done + t) * stride % groups
+                        bounds[0, t + 1] = _deal(
+                            nodes[0], bounds[0, t], first, a_stop, groups, group, key
+                        )
+                        bounds[1, t + 1] = _deal(
+                            nodes[1], bounds[1, t], second, b_stop, groups, other, -key
+                        )
+                    for side in range(2):
+                        _gather(side, bounds[side, count], table, work)
+                    _run_tiles(
+                        count, second, groups, weight, replicate, listed, program, work, out, draw
+                    )
+                    for side in range(2):
+                        _scatter(side, bounds[side, count], weight, work, node_out)

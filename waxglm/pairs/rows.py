@@ -1,0 +1,178 @@
+"""Sums over pairs that are listed one by one: a frame, the links, a sample, quadrature points."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from waxglm.pairs.blocks import Block, pair_keys, sums_by
+from waxglm.pairs.columns import Columns, Predictors
+from waxglm.pairs.sums import WHOLE, Evaluator, Groups, Integrand, Pairs, PairSums
+from waxglm.parallel import added, in_threads
+
+
+class Chunk(Pairs):
+    """A block of pairs among `n_nodes`, with their predictors, as arrays."""
+
+    def __init__(
+        self, block: Block, predictors: Predictors, n_nodes: int, sampled: bool = False
+    ) -> None:
+        self.block, self.predictors, self.n_nodes = block, predictors, n_nodes
+        (self.x, self.offset), self.distance = predictors, block.distance
+        self.replicate = WHOLE if block.replicate is None else block.replicate
+        self.excess = block.weight - 1 if sampled else 0.0
+        links = np.count_nonzero(block.linked)
+        self.response = block.linked if 0 < links < len(block) else bool(links)
+
+    def take(self, rows: np.ndarray | slice) -> "Chunk":
+        """Return some of the pairs."""
+        sampled = bool(np.ndim(self.excess))
+        return Chunk(self.block[rows], self.predictors.take(rows), self.n_nodes, sampled)
+
+    def at_ends(self, values: np.ndarray, shift: int = 0) -> np.ndarray:  # noqa: D102
+        source, target = self.block.ends
+        return values.take(source) + values[shift:].take(target)
+
+    def sum(self, values: Any, x: Columns | None = None, by: Groups | None = None) -> Any:  # noqa: D102
+        values = self._weighted(values)
+        if by is not None and np.ndim(by[0]):
+            return _grouped(values, x, *by)
+        if x is None:
+            total = values.sum()
+        else:
+            coded = [np.bincount(code, values * value, size) for value, code, size in x.coded]
+            total = np.concatenate([x.dense @ values, *coded])
+        if by is None:
+            return total
+        rows = np.zeros((by[1], *total.shape))
+        rows[by[0]] = total
+        return rows
+
+    def node_sums(self, values: Any, x: Columns | None = None, shift: int = 0) -> Any:  # noqa: D102
+        (source, target), values = self.block.ends, self._weighted(values)
+        sums = _grouped(values, x, source, self.n_nodes + shift)
+        sums[shift:] += _grouped(values, x, target, self.n_nodes)
+        return sums
+
+    def gram(self, values: Any, x: Columns) -> np.ndarray:  # noqa: D102
+        gram, count = np.zeros((x.size, x.size)), len(x.dense)
+        if not np.ndim(values) and not values:
+            return gram
+        values = self._weighted(values)
+        gram[:count, :count] = (x.dense * values) @ x.dense.T
+        for start, (value, code, levels) in list(x.parts())[count:]:
+            rows = _grouped(values * value, x, code, levels)
+            gram[start : start + levels] = rows
+            gram[:count, start : start + levels] = rows[:, :count].T
+        return gram
+
+    def dyad_gram(self, values: Any, x: Columns) -> np.ndarray:  # noqa: D102
+        if self._dyads is None:
+            return self.gram(self._weighted(values) * values, x)
+        values, size = self._weighted(values), self._dyads[-1] + 1
+        if not x.coded:
+            sums = _grouped(values, x, self._dyads, size)
+            return sums.T @ sums
+        entries = [
+            (
+                values * value,
+                self._dyads,
+                np.broadcast_to(start + (0 if c is None else c), len(values)),
+            )
+            for start, (value, c, _) in x.parts()
+        ]
+        value, row, column = map(np.concatenate, zip(*entries, strict=True))
+        matrix = sparse.csr_array((value, (row, column)), (size, x.size))
+        return (matrix.T @ matrix).toarray()
+
+    def maxima(self, values: Any, by: Groups | None = None) -> list:  # noqa: D102
+        if by is None:
+            return [np.max(values, initial=-np.inf)]
+        greatest = np.full(by[1], -np.inf)
+        np.maximum.at(greatest, by[0], values)
+        return [greatest]
+
+    def sample(self, probability: Any, expected: float, seed: int = 0) -> list[Block]:  # noqa: D102
+        probability = np.minimum(self._weighted(probability), 1)
+        rng = np.random.default_rng([seed, *(int(end[0]) for end in self.block.ends if len(end))])
+        rows = np.flatnonzero(rng.random(len(probability)) < probability)
+        kept = self.block[rows]
+        return [replace(kept, weight=kept.weight / probability[rows], replicate=None)]
+
+    def _weighted(self, values: Any) -> np.ndarray:
+        weight = self.block.weight
+        unweighted = weight.strides == (0,) and np.ndim(values) and values.dtype == float
+        return values if unweighted else values * weight
+
+    @cached_property
+    def _dyads(self) -> np.ndarray | None:
+        """Numbers for the runs of rows with the same two nodes; None if no run is longer than 1."""
+        keys = pair_keys(*self.block.ends, self.n_nodes)
+        new = keys[1:] != keys[:-1]
+        return None if new.all() else np.append(0, np.cumsum(new))
+
+
+@dataclass(frozen=True, eq=False)
+class Rows(PairSums):
+    """Pairs that are held in memory, in chunks that fit a processor's cache.
+
+    Rows with the same two nodes must be next to each other; see `Block.by_dyad`.
+    """
+
+    whole: Chunk
+    size: int = 1 << 16
+
+    @classmethod
+    def of(cls, block: Block, predictors: Evaluator, n_nodes: int, sampled: bool = False) -> "Rows":
+        """Work out the predictors of `block`, which may be a `sampled` part of the pairs."""
+        return cls(Chunk(block, predictors(block), n_nodes, sampled))
+
+    @property
+    def cost(self) -> float:  # noqa: D102
+        return len(self.whole.block)
+
+    def total(self, integrand: Integrand) -> tuple:  # noqa: D102
+        return added(in_threads(partial(quietly, integrand), self._chunks, "pairs"))
+
+    def chunks(self) -> Iterator[Chunk]:  # noqa: D102
+        return iter(self._chunks)
+
+    def with_predictors(self, predictors: Evaluator) -> "Rows":  # noqa: D102
+        whole = self.whole
+        return Rows.of(whole.block, predictors, whole.n_nodes, bool(np.ndim(whole.excess)))
+
+    @cached_property
+    def _chunks(self) -> list[Chunk]:
+        # Sums at the nodes take a step for each node, so a chunk has at least as many rows.
+        block, size = self.whole.block, max(self.size, self.whole.n_nodes // 4)
+        if len(block) <= size:
+            return [self.whole] * bool(len(block))
+        cuts = np.linspace(0, len(block), -(-len(block) // size) + 1).astype(int)
+        for k in range(1, len(cuts) - 1) if block.source is not None else ():
+            while (
+                cuts[k] < len(block)
+                and np.ptp(np.sort(block[cuts[k] - 1 :][:2].ends, 0), 1).max() == 0
+            ):
+                cuts[k] += 1
+        return [self.whole.take(slice(*ends)) for ends in pairwise(np.unique(cuts))]
+
+
+def quietly(integrand: Integrand, chunk: Chunk) -> tuple:
+    """Call `integrand`, which may try parameters at which values are infinite or undefined."""
+    with np.errstate(all="ignore"):
+        return integrand(chunk)
+
+
+def _grouped(values: np.ndarray, x: Columns | None, code: np.ndarray, size: int) -> np.ndarray:
+    """Return a row for each code, with the sums of `values`, or of their products with `x`."""
+    if x is None:
+        return sums_by(code, values, size)
+    coded = [
+        np.bincount(code * levels + own, values * value, size * levels).reshape(size, levels)
+        for value, own, levels in x.coded
+    ]
+    return np.hstack([sums_by(code, x.dense * values, size).T, *coded])

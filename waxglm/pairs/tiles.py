@@ -1,0 +1,223 @@
+"""Sums over a network's unlinked pairs, in tiles that are never stored."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from functools import cache, cached_property, partial
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from waxglm.geometry.metrics import Given
+from waxglm.pairs.blocks import BLOCK_PAIRS, Block, PairSet
+from waxglm.pairs.columns import Columns, Predictors
+from waxglm.pairs.expressions import Expression, NotTraceable, evaluate
+from waxglm.pairs.operations import PADDING, SIDE, STRIP
+from waxglm.pairs.recorder import Output, Recorder
+from waxglm.pairs.rows import Chunk, Rows, quietly
+from waxglm.pairs.sums import WHOLE, Evaluator, Integrand, PairSums
+from waxglm.parallel import added, in_threads, spread
+
+_MOST_TASKS = 64
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """Which of the pairs of `pairs` to visit.
+
+    Attributes
+    ----------
+    order : ndarray or None
+        The nodes in the order that the other attributes count in; None for their own.
+    listed : (starts, partners)
+        Each node's sorted partners in the pairs to skip, as a compressed sparse row matrix.
+    patches : ndarray
+        A row (start, stop, start, stop, groups, tiles, replicate) for each two ranges of nodes.
+        Both are dealt into `groups`, and a tile is all the pairs between a group of one and the
+        same group of the other. The first `tiles` are visited. With a single group, a pair counts
+        only if its second node comes after its first.
+    weights : ndarray
+        For each patch, how many pairs a visited one stands for.
+    """
+
+    pairs: PairSet
+    order: np.ndarray | None
+    listed: tuple[np.ndarray, np.ndarray]
+    patches: np.ndarray
+    weights: np.ndarray
+    tables: dict = field(default_factory=dict)
+
+    @classmethod
+    def everything(cls, pairs: PairSet) -> "Plan":
+        """Return the plan that visits each pair that is not among the `dyads`, once."""
+        n, dyads = pairs.n_nodes, pairs.dyads
+        starts = np.arange(0, n, np.clip(n // 32, 16, 128))
+        stops = np.append(starts[1:], n)
+        patches = np.column_stack(np.broadcast_arrays(starts, stops, starts, n, 1, 1, WHOLE))
+        listed = np.searchsorted(dyads.low, np.arange(n + 1)), dyads.high
+        return cls(pairs, None, listed, patches, np.ones(len(starts)))
+
+    @cached_property
+    def work(self) -> np.ndarray:
+        """About how many pairs come before each patch, and in all."""
+        a, a_stop, b, b_stop, groups, tiles, _ = self.patches.T
+        overlap = (a_stop - a) * ((a == b) & (groups == 1))
+        each = (a_stop - a) * (b_stop - b - overlap / 2) / groups * tiles / groups
+        return np.append(0, np.cumsum(each))
+
+    def split(self, count: float) -> list[slice]:
+        """Cut the patches into about `count` runs of equal work."""
+        cuts = np.searchsorted(self.work, np.linspace(0, self.work[-1], max(int(count), 1) + 1))
+        return [slice(*ends) for ends in pairwise(np.unique([*cuts[:-1], len(self.patches)]))]
+
+    def table(self, columns: list[np.ndarray]) -> np.ndarray:
+        """Return the nodes' values side by side, in this order; the next pass may want the same."""
+        key = tuple(map(id, columns))
+        if (known := self.tables.get(key)) is None:
+            table = np.array(columns, float).reshape(-1, self.pairs.n_nodes).T
+            table = np.ascontiguousarray(table if self.order is None else table[self.order])
+            self.tables.clear()
+            self.tables[key] = known = table, columns
+        return known[0]
+
+    def __getstate__(self) -> dict:
+        return vars(self) | {"tables": {}}
+
+
+class NoPredictors:
+    """The predictors of sums that need none."""
+
+    traced = Predictors(Columns([]), 0.0)
+
+    def __call__(self, block: Block) -> Predictors:
+        """Return no columns for the pairs of `block`."""
+        return Predictors(Columns(np.empty((0, len(block)))), 0.0)
+
+
+@dataclass(frozen=True, eq=False)
+class Tiles(PairSums):
+    """The pairs of a `plan` at which `mask`, if any, is true. All are unlinked.
+
+    `predictors` has their expressions as its attribute ``traced``. Where that is None, or the
+    kernel lacks one of its functions, the pairs are listed and summed as rows.
+    """
+
+    plan: Plan
+    predictors: Any
+    mask: Expression | None = None
+
+    @property
+    def cost(self) -> float:  # noqa: D102
+        return self.plan.work[-1] * self.plan.pairs.multiplicity
+
+    def total(self, integrand: Integrand) -> tuple:  # noqa: D102
+        if self.predictors.traced is not None:
+            recorder = Recorder(self.plan.pairs, self.predictors.traced, self.mask)
+            try:
+                results = integrand(recorder)
+            except NotTraceable:
+                pass
+            else:
+                output = _run(self.plan, recorder)
+                return tuple(result(output) for result in results)
+        tasks = self.plan.split(min(self.cost / BLOCK_PAIRS, _MOST_TASKS))
+        return added(spread(partial(self._total_of_rows, integrand), tasks, "pairs"))
+
+    def chunks(self, patches: slice = slice(None)) -> Iterator[Chunk]:  # noqa: D102
+        pairs = self.plan.pairs
+        whole = replace(
+            self.plan, patches=self.plan.patches[patches], weights=self.plan.weights[patches]
+        )
+        everything = Recorder(replace(pairs, directed=False), NoPredictors.traced, None)
+        everything.sample(np.inf, 0)
+        for part in whole.split(whole.work[-1] / BLOCK_PAIRS):
+            room = 1.1 * (whole.work[part.stop] - whole.work[part.start])
+            kept = _task(
+                _arguments(whole, everything), room, (whole.patches[part], whole.weights[part])
+            )[2]
+            block = _block(whole, kept.repeat(pairs.multiplicity, axis=0), both=pairs.directed)
+            block = block if self.mask is None else block[evaluate(self.mask, block, {})]
+            yield from Rows.of(block, self.predictors, pairs.n_nodes).chunks()
+
+    def with_predictors(self, predictors: Evaluator) -> "Tiles":  # noqa: D102
+        return replace(self, predictors=predictors)
+
+    def _total_of_rows(self, integrand: Integrand, patches: slice) -> tuple:
+        return added(quietly(integrand, chunk) for chunk in self.chunks(patches))
+
+
+def _run(plan: Plan, recorder: Recorder) -> Output:
+    """Run a recorded program over the plan, in tasks that do not depend on the workers."""
+    n, work, arguments = plan.pairs.n_nodes, plan.work[-1], _arguments(plan, recorder)
+    outputs = sum(map(len, recorder.first_values)) + n * recorder.node_outputs
+    count = (
+        2
+        * np.clip(
+            min(np.sqrt(work / 500_000), work / (50 * outputs + 1)), 1, _MOST_TASKS // 2
+        ).round()
+    )
+    tasks = [(plan.patches[part], plan.weights[part]) for part in plan.split(count)]
+    task = partial(_task, arguments, min(recorder.expected * 4 / count, 2 * work))
+    # Sending a matrix of distances to another process would take longer than reading it.
+    results = (in_threads if isinstance(plan.pairs.space, Given) else spread)(task, tasks, "pairs")
+    flats, at_nodes, kept = [arguments[3]], np.zeros((n, recorder.node_outputs)), []
+    for flat, sums, rows in results:
+        flats.append(flat)
+        at_nodes += sums
+        kept += [replace(_block(plan, rows), replicate=None)] if len(rows) else []
+    if plan.order is not None and recorder.node_outputs:
+        at_nodes[plan.order] = at_nodes.copy()
+    return Output(flats, at_nodes, kept)
+
+
+def _arguments(plan: Plan, recorder: Recorder) -> tuple:
+    *code, registers = recorder.program.finish()
+    space = plan.pairs.space
+    given = np.ascontiguousarray(space.values) if isinstance(space, Given) else np.zeros((0, 0))
+    program = (*code, plan.table(recorder.program.node_columns), given)
+    first = np.concatenate(recorder.first_values)
+    return plan.listed, program, registers, first, recorder.node_outputs, recorder.seed
+
+
+def _task(arguments: tuple, room: float, patches: tuple) -> tuple[np.ndarray, ...]:
+    """Return the flat output, the sums at the nodes and the kept pairs of some patches."""
+    from waxglm.pairs.kernel import run
+
+    listed, program, first_registers, first, node_outputs, seed = arguments
+    n, columns = program[3].shape
+    registers = _aligned(len(first_registers), STRIP + PADDING + 8)
+    registers[:] = first_registers[:, None]
+    sides, sums = (_aligned(2, k, SIDE + PADDING + 8) for k in (columns, node_outputs))
+    nodes, bounds = np.zeros((2, 2, SIDE + 1), np.int64)
+    work = registers, sides, sums, nodes, np.zeros((STRIP, 4), np.int64), bounds
+    flat, at_nodes, kept = first.copy(), np.zeros((n, node_outputs)), np.empty((int(room), 4))
+    state = np.array([0, seed])
+    run(*patches, listed, program, work, flat, at_nodes, (_uniforms(), kept, state))
+    return (
+        _task(arguments, state[0], patches)
+        if state[0] > len(kept)
+        else (flat, at_nodes, kept[: state[0]])
+    )
+
+
+def _block(plan: Plan, kept: np.ndarray, both: bool = False) -> Block:
+    """Turn the kernel's rows into a block; with `both`, every second row is reversed."""
+    ends = kept[:, :2].astype(np.int64)
+    if both:
+        ends[1::2] = ends[1::2, ::-1]
+    source, target = ends.T.copy() if plan.order is None else plan.order.take(ends.T)
+    distance, unlinked = plan.pairs.space.distances(source, target), np.zeros(len(kept), bool)
+    return Block(distance, unlinked, kept[:, 2].copy(), source, target, kept[:, 3].astype(np.int64))
+
+
+def _aligned(*shape: int) -> np.ndarray:
+    """Return zeros that start on a cache line."""
+    size = np.prod(shape)
+    buffer = np.zeros(size + 8)
+    start = -buffer.ctypes.data % 64 // 8
+    return buffer[start : start + size].reshape(shape)
+
+
+@cache
+def _uniforms() -> np.ndarray:
+    return np.random.default_rng(0).random(1 << 14)
