@@ -110,7 +110,7 @@ def sandwich(pairs, scores, bread, meat):
 
 
 # Budgets that send a small network where a larger one would go.
-TILES, TREE = Budget(most_listed=0), Budget(most_exact=0)
+TILES, TREE = Budget(most_listed=0), Budget(most_exact=0, most_thinned=np.inf)
 
 
 def refit(fit, budget):

@@ -4,13 +4,12 @@ The tasks never depend on the workers, and their results come back in order. So 
 have the same bits on one core, on many, or on a cluster.
 """
 
-import operator
 import os
 import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
+from functools import cache, reduce
 from typing import Any, TypeVar
 
 import numpy as np
@@ -102,12 +101,15 @@ def replicate(
     return [outcomes[start : start + count] for start in range(0, len(outcomes), count)]
 
 
-def added(results: Iterable[Sequence]) -> tuple:
-    """Add tuples place by place, skipping empty ones; lists among them are joined."""
-    total: tuple = ()
-    for result in filter(len, results):
-        total = tuple(map(operator.add, total, result) if total else result)
-    return total
+def added(results: Iterable[tuple]) -> tuple:
+    """Add tuples, which may be nested, place by place; lists are joined, and () adds nothing."""
+    return reduce(_add, results, ())
+
+
+def _add(one: Any, other: Any) -> Any:
+    if not isinstance(one, tuple):
+        return one + other
+    return tuple(map(_add, one, other)) if one and other else one or other
 
 
 def _on_one_machine(function: Callable[[Any], T], task: Any) -> T:

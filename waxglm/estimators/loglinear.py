@@ -8,10 +8,11 @@ import numpy as np
 from waxglm.errors import DataError, EstimationError, UndefinedError
 from waxglm.estimators.base import Model, observe_waxman
 from waxglm.geometry.region import Region
-from waxglm.model.estimate import Coefficients, Estimate, Scoring, Variation
+from waxglm.model.estimate import Coefficients, Estimate
 from waxglm.model.lengths import LengthModel
 from waxglm.model.likelihood import Likelihood
 from waxglm.model.maximum import coefficients_at
+from waxglm.model.scoring import Scoring, Variation
 from waxglm.observed.base import Observed, Route
 from waxglm.observed.bins import Bins
 from waxglm.observed.lengths import observe_lengths
@@ -153,14 +154,12 @@ class Histogram(Model):
             )
             if np.any(each.response):
                 slope = slope + each.response * look_up(moves[1] * (1 + misfit), where)
-            return scoring.sums(
-                each, Columns.of([each.response - np.exp(fitted.eta(each)), slope]), 1.0
-            )
+            return Columns.of([each.response - np.exp(fitted.eta(each)), slope]), 1.0
 
         return Estimate(
             fitted,
             predictor.basis,
-            lambda: scoring.variation(route.sums.total(scores), np.eye(2), bread, meat),
+            lambda: scoring.variation(scoring.total(scores), np.eye(2), bread, meat),
             details=details,
         )
 

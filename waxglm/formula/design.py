@@ -153,9 +153,7 @@ class Design:
     def codes(self, code: str, value: Any) -> np.ndarray:
         """Number the levels in the value of the categorical factor `code`."""
         levels = next(i.categories for f, i in self.info.factor_infos.items() if f.name() == code)  # type: ignore[union-attr]
-        index, distinct = pd.factorize(
-            pd.Series(getattr(value, "data", value))
-        )
+        index, distinct = pd.factorize(pd.Series(getattr(value, "data", value)))
         if index.min() < 0:
             raise DataError(
                 f"The categorical term {code} has no level for some values. Make its bins cover "

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from waxglm.model.estimate import Variation
+from waxglm.model.scoring import Variation
 
 
 class Covariance(NamedTuple):
@@ -34,7 +34,7 @@ def covariance(basis: np.ndarray, variation: Variation) -> Covariance:
     The dyadic meat, sum U U' - sum u u', estimates the variance of the summed scores when pairs
     that share a node may be dependent. A sample's weights put its noise into that meat.
     """
-    bread, meat, noise, at_nodes, own = variation
+    bread, meat, noise, at_nodes, own, _ = variation
     matrix = model = noisy = sandwich(basis, bread, meat, None)
     if np.ndim(noise):
         matrix = noisy = sandwich(basis, bread, meat + noise, None)

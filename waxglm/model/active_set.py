@@ -3,6 +3,7 @@
 An optimum on the boundary is therefore reached exactly, and as fast as any other.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -63,15 +64,17 @@ class ActiveSet(Stepper):
     """Steps within `limits`, of which only those that some step has broken are ever spelled out.
 
     A sliver of `scale`, the Hessian's typical size, is added for directions with no curvature.
-    The search ends at a step whose squared length in standard errors is below `tolerance`.
+    For `is_settled`, see `Likelihood.is_settled`.
     """
 
-    def __init__(self, limits: Limits, penalty: Penalty, scale: float, tolerance: float) -> None:
-        self._limits, self._penalty, self._scale, self._tolerance = (
+    def __init__(
+        self, limits: Limits, penalty: Penalty, scale: float, is_settled: Callable
+    ) -> None:
+        self._limits, self._penalty, self._scale, self._is_settled = (
             limits,
             penalty,
             scale,
-            tolerance,
+            is_settled,
         )
         self._damping, self._idle, self._active = 1e-9 * scale, 0, np.empty(0, int)
         self._mostly_damped = False
@@ -98,7 +101,7 @@ class ActiveSet(Stepper):
         self._idle = self._idle + 1 if decrement < 1e-9 else 0
         if self._idle == 30:
             return Step(0 * step, 0.0, is_last=True)
-        return Step(step, gradient @ step, is_last=decrement < self._tolerance)
+        return Step(step, gradient @ step, is_last=self._is_settled(point, step, decrement))
 
     def accept(self, size: float) -> None:  # noqa: D102
         if size == 1 and self._mostly_damped:

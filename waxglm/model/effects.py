@@ -74,7 +74,7 @@ class NodePredictor(Predictor):
         super().__init__(terms.design, terms.links, terms.basis, terms.links_span)
         if not self.design.has_intercept:
             raise DataError("Node effects include an intercept. Leave out the formula's '- 1'.")
-        meta, self._sums = route.observed.meta, route.sums
+        meta, self._sums = route.observed.meta, route.rough or route.sums
         self.shift = self.links.n_nodes * meta.directed
         self._infinite = self._infinite_effects(capped)
         self.degree = self._free_pairs(self.links, self._infinite == 0)
@@ -110,19 +110,17 @@ class NodePredictor(Predictor):
         theta, effects = np.split(step, [len(self.basis)])
         return super().change(pairs, theta) + pairs.at_ends(effects, self.shift)
 
-    def transposed(self, pairs: Pairs, values: Any) -> tuple:
-        """Return the two sums from which `joined` makes the transpose of `change`."""
+    def gradient_sums(self, pairs: Pairs, values: Any) -> tuple:  # noqa: D102
         return pairs.sum(values, pairs.x), pairs.node_sums(values, shift=self.shift)
 
-    def joined(self, terms: np.ndarray, at_nodes: np.ndarray) -> np.ndarray:
-        """Return the sum over pairs of their values times the gradient of their predictor."""
-        return np.append(terms @ self.coding, at_nodes)
+    def gradient(self, *sums: np.ndarray) -> np.ndarray:  # noqa: D102
+        return np.append(super().gradient(sums[0]), sums[1])
 
-    def sums(self, pairs: Pairs, slope: Any, curvature: Any) -> tuple:  # noqa: D102
-        return *self.transposed(pairs, slope), pairs.node_sums(curvature, shift=self.shift)
+    def curvature_sum(self, pairs: Pairs, values: Any) -> Any:  # noqa: D102
+        return pairs.node_sums(values, shift=self.shift)
 
-    def derivatives(self, *sums: np.ndarray) -> tuple[np.ndarray, Any]:  # noqa: D102
-        return self.joined(*sums[:2]), sums[2]
+    def curvature(self, total: np.ndarray) -> np.ndarray:  # noqa: D102
+        return total
 
     def is_inside(self, limits: Limits, vector: np.ndarray) -> bool:  # noqa: D102
         return limits.links is None or self.eta(self.links, vector).max() < 0

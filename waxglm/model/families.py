@@ -14,6 +14,7 @@ from scipy.special import expit, exprel, log_expit
 from statsmodels.genmod.families import links
 
 from waxglm.errors import check_choice
+from waxglm.pairs.expressions import odds
 
 Terms = tuple[Any, Any, Any]
 
@@ -72,15 +73,9 @@ def _log_linked(eta: np.ndarray) -> Terms:
     return eta, np.broadcast_to(1.0, eta.shape), np.broadcast_to(0.0, eta.shape)
 
 
-def _odds(eta: Any) -> Any:
-    """Return p / (1 - p). A step that ended within rounding of p = 1 could never leave again."""
-    with np.errstate(divide="ignore", over="ignore"):
-        return 1 / np.expm1(np.where(eta < -1e-13, -eta, 0.0))
-
-
 def _log_unlinked(eta: Any) -> Terms:
-    odds = _odds(eta)
-    return -np.log1p(odds), -odds, odds * odds + odds
+    ratio = odds(eta)
+    return -np.log1p(ratio), -ratio, ratio * ratio + ratio
 
 
 def _cloglog_linked(eta: np.ndarray) -> Terms:
@@ -134,7 +129,7 @@ def _poisson_linked(eta: np.ndarray) -> Terms:
 
 
 BINOMIAL = {
-    "log": Family("log", links.Log(), _log_linked, _log_unlinked, _odds, capped=True),
+    "log": Family("log", links.Log(), _log_linked, _log_unlinked, odds, capped=True),
     "cloglog": Family(
         "cloglog",
         links.CLogLog(),

@@ -2,7 +2,7 @@
 
 The true Hessian has an entry for every pair. Keeping each pair with a probability in proportion to
 its share of either node's curvature, and weighting it up, leaves some tens of entries for each
-node and changes the curvature in any direction by a few percent. Gradients come from all the
+node. With each node's total put right, the curvature in any direction is off by some percent. Gradients come from all the
 pairs, so this slows Newton's method a little and moves its end not at all.
 """
 
@@ -19,8 +19,8 @@ from waxglm.pairs.rows import Chunk, Rows
 from waxglm.pairs.sums import Pairs
 
 # Pairs to keep for each effect: more while they are few in all, and fewer as memory requires.
-_FEW, _MANY, _USUAL, _LEAST = 100_000, 10_000_000, 40, 12
-_PER_TERM = 3_000
+_FEW, _MANY, _USUAL, _LEAST = 50_000, 10_000_000, 30, 12
+_PER_TERM, _CALIBRATIONS = 3_000, 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,44 +37,49 @@ class Blocks:
     between: list
 
     @classmethod
-    def of(cls, predictor: Any, rows: Rows, weigh: Callable[[Chunk], np.ndarray]) -> "Blocks":
-        """Sum over `rows`."""
+    def of(cls, predictor: Any, pairs: Chunk, weight: np.ndarray, diagonal: Any = None) -> "Blocks":
+        """Sum over `pairs`; a sample's weights are first calibrated to the true `diagonal`."""
         shift, coding, size = predictor.shift, predictor.coding, len(predictor.degree)
-
-        def integrand(pairs: Any) -> tuple:
-            weight = weigh(pairs)
-            return pairs.gram(weight, pairs.x), pairs.node_sums(weight, pairs.x, shift), [weight]
-
-        gram, mixed, weights = rows.total(integrand)
-        (source, target), entries = (
-            rows.whole.block.ends,
-            np.concatenate(weights) * rows.whole.block.weight,
-        )
+        source, target = (end.astype(np.int32) for end in pairs.block.ends)
         between = sparse.coo_array(
-            (entries, (source.astype(np.int32), (target + shift).astype(np.int32))), (size, size)
+            (weight * pairs.block.weight, (source, target + shift)), (size, size)
         )
-        return cls(coding.T @ gram @ coding, mixed @ coding, mixed[:, 0], [between, between.T])
+        if diagonal is not None:
+            factor = np.ones(size)
+            for _ in range(_CALIBRATIONS):
+                sums = factor * (between @ factor + between.T @ factor)
+                factor *= np.sqrt(np.clip((diagonal + 1e-200) / (sums + 1e-200), 0.25, 4))
+            factor = pairs.at_ends(np.log(factor), shift)
+            between.data *= np.exp(factor, out=factor)
+            weight = weight * factor
+        mixed = pairs.node_sums(weight, pairs.x, shift)
+        return cls(
+            coding.T @ pairs.gram(weight, pairs.x) @ coding,
+            mixed @ coding,
+            mixed[:, 0],
+            [between, between.T],
+        )
 
     @classmethod
     def sampled(
         cls, likelihood: Any, weigh: Callable[[Pairs], Any], diagonal: np.ndarray
     ) -> "Blocks":
-        """Sum over a sample of the route's pairs, whose `diagonal` is about as given."""
+        """Sum over a sample of the route's pairs, whose weights at each effect add up to `diagonal`."""
         predictor, route, size = likelihood.predictor, likelihood.route, len(diagonal)
         each = max(_FEW / size, min(_USUAL, _MANY / size), _LEAST)
-        by_node, by_term = (
-            each / np.maximum(diagonal, 1e-100),
-            _PER_TERM * len(predictor.basis) / predictor.n_links * predictor.leverage,
-        )
+        by_node = each / np.maximum(diagonal, 1e-100)
+        by_term = _PER_TERM * len(predictor.basis) / predictor.n_links * predictor.leverage
 
         def integrand(pairs: Pairs) -> tuple:
             share = pairs.at_ends(by_node, predictor.shift) + pairs.x.squared() @ by_term
             return (pairs.sample(weigh(pairs) * share, each * size + _PER_TERM * len(by_term)),)
 
-        (blocks,) = route.sums.total(integrand)
-        block = Block.joined([route.observed.links[:0], *blocks])
-        del blocks
-        return cls.of(predictor, Rows(route.observed.chunk(block)), weigh)
+        block = Block.joined(
+            [route.observed.links[:0], *(route.rough or route.sums).total(integrand)[0]]
+        )
+        pairs = route.observed.chunk(block)
+        (weights,) = Rows(pairs).total(lambda chunk: ([weigh(chunk)],))
+        return cls.of(predictor, pairs, np.concatenate(weights), diagonal)
 
     def __add__(self, other: "Blocks") -> "Blocks":
         return Blocks(

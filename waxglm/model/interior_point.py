@@ -12,7 +12,6 @@ from scipy import sparse
 from waxglm.errors import EstimationError, listing
 from waxglm.model.hessian import Blocks, Hessian, gradients
 from waxglm.model.solver import Penalty, Point, Step, Stepper
-from waxglm.pairs.rows import Rows
 
 ON_BOUNDARY = 1e-6
 
@@ -30,7 +29,9 @@ class InteriorPoint(Stepper):
         self._likelihood, self._penalty, self._predictor = likelihood, penalty, likelihood.predictor
         self._capped, self._drift = likelihood.family.capped, np.inf
         self._height, self._force = _LAST_BARRIER * self._capped, np.zeros(0)
-        self._tolerance = max(likelihood.tolerance**2 if likelihood.route.is_final else 1.0, 1e-10)
+        self._tolerance = max(
+            likelihood.tolerance / (10 if likelihood.route.is_final else 1), 1e-10
+        )
 
     def prepare(self, start: np.ndarray) -> np.ndarray:  # noqa: D102
         if self._capped and self._slack(start).min() < 1e-3:
@@ -58,7 +59,7 @@ class InteriorPoint(Stepper):
         if self._capped:
             slack = self._slack(point.vector)
             force = self._force if len(self._force) else self._height / slack
-            gradient -= predictor.joined(*predictor.transposed(links, self._height / slack))
+            gradient -= predictor.gradient(*predictor.gradient_sums(links, self._height / slack))
             blocks, ties = self._with_links(blocks, force / slack)
         # This damping vanishes at the maximum, and keeps any one effect from leaping.
         ridge = np.abs(gradient[count:]) / _LONGEST_STEP
@@ -66,6 +67,11 @@ class InteriorPoint(Stepper):
             gradient, 1e-3 if ties is None else 1e-6
         )
         self._change, self._gain = change, gradient @ change
+        import os
+
+        os.environ.get("DBG") and print(
+            "        gain", self._gain, np.abs(change).max(), self._height, self._drift
+        )
         if self._capped:
             rise = predictor.change(links, change)
             size = min(1, 0.99 / max((rise / slack).max(), 1e-300))
@@ -119,7 +125,7 @@ class InteriorPoint(Stepper):
         )
         rows = gradients(predictor, links.take(heavy))
         ties = rows.T @ sparse.diags_array(weight[heavy]) @ rows if len(heavy) else None
-        return blocks + Blocks.of(predictor, Rows(links, size=len(weight)), lambda _: weight), ties
+        return blocks + Blocks.of(predictor, links, weight), ties
 
     def _require_identified(self, blocks: Blocks) -> None:
         """Raise if the node effects can stand in for some mix of the terms."""
@@ -127,9 +133,7 @@ class InteriorPoint(Stepper):
             return
         predictor, free = self._predictor, 1.0 * (self._predictor.degree > 0)
         blocks += Blocks.of(
-            predictor,
-            Rows(predictor.links),
-            lambda links: 0.1 * (links.at_ends(free, predictor.shift) == 2),
+            predictor, predictor.links, 0.1 * (predictor.links.at_ends(free, predictor.shift) == 2)
         )
         effects, mixed = Hessian(blocks.among_effects()), blocks.mixed[:, 1:]
         square = blocks.terms[1:, 1:]

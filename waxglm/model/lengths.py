@@ -9,11 +9,11 @@ from numpy.typing import ArrayLike
 
 from waxglm.geometry.neighbours import link_sum_variance
 from waxglm.model.active_set import Limits
-from waxglm.model.estimate import Variation
 from waxglm.model.families import POISSON
 from waxglm.model.likelihood import Likelihood
 from waxglm.model.model import PairModel
 from waxglm.model.predictor import Predictor
+from waxglm.model.scoring import Variation
 from waxglm.model.solver import Point
 from waxglm.observed.base import Route
 from waxglm.observed.lengths import Lengths

@@ -1,8 +1,7 @@
 """The log-likelihood of a family and a predictor, summed over some route's pairs."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,7 @@ from scipy.special import xlog1py, xlogy
 from waxglm.model.active_set import Limits
 from waxglm.model.families import Family
 from waxglm.model.predictor import Predictor
+from waxglm.model.scoring import Scoring
 from waxglm.model.solver import Penalty, Point, newton
 from waxglm.observed.base import Route
 from waxglm.pairs.blocks import Block
@@ -32,8 +32,8 @@ class Likelihood:
     family : Family
     nonpositive : bool
         Whether every coefficient is kept at most 0.
-    scores : callable, optional
-        Further sums to make in each pass, from the pairs with their predictors and slopes.
+    scoring : Scoring, optional
+        Makes the sums for a covariance too, in each pass.
     tilt : (float, ndarray), optional
         A constant and a gradient, which correct a stand-in for the route; see `near`.
     """
@@ -42,7 +42,7 @@ class Likelihood:
     predictor: Predictor
     family: Family
     nonpositive: bool = False
-    scores: Callable[[Pairs, Any, Any], tuple] | None = None
+    scoring: Scoring | None = None
     tilt: tuple[float, np.ndarray] | None = None
 
     @cached_property
@@ -53,10 +53,32 @@ class Likelihood:
     @property
     def tolerance(self) -> float:
         """The squared length, in standard errors, of a step that need not be checked by a pass."""
-        route = self.route
-        if not route.is_final or route.name == "tree":
-            return 1e-2 if route.sums.cost > COSTLY or not route.is_final else 1e-6
-        return 1e-15 if route.sums.cost <= COSTLY else min(route.sums.cost / 2e12, 1e-4)
+        if self.route.name == "tree" or self.route.is_pilot:
+            return 1e-2
+        return 1e-15 if self.route.sums.cost <= COSTLY and self.route.is_final else 1e-6
+
+    def is_settled(self, point: Point, step: np.ndarray, decrement: float) -> bool:
+        """Whether a `step` of squared length `decrement`, in standard errors, may end the search.
+
+        Newton's step errs by about its length times what it changes the pairs' predictors by. The
+        covariance may come from `point`, and then errs by that change.
+        """
+        predictor, route = self.predictor, self.route
+        if route.sums.cost <= COSTLY and self.tolerance < 1e-2:
+            return decrement < self.tolerance
+        if decrement < (self.tolerance if self.tolerance >= 1e-2 else 1e-10):
+            return True
+        moved = np.abs(predictor.change(predictor.links, step)).max()
+        if moved > 0.02 or (
+            self.family.capped and predictor.eta(predictor.links, point.vector).max() > -0.5
+        ):
+            return route.is_final and decrement < min(route.sums.cost / 1e13, 1e-4)
+        if route.name == "tree" or not route.is_final:
+            return np.sqrt(decrement) * moved < (2e-3 if route.is_final else 2e-2)
+        return (
+            moved < np.clip(route.sums.cost / 3e11, 3e-6, 6e-4)
+            and np.sqrt(decrement) * moved < 2e-5
+        )
 
     def evaluate(self, vector: np.ndarray) -> Point:
         """Return the log-likelihood with its derivatives; the caller keeps to the `limits`."""
@@ -121,27 +143,42 @@ class Likelihood:
         rows = Rows.of(
             Block.joined(sums.total(integrand)[0]), observed.predictors, observed.meta.n_nodes or 0
         )
-        other = replace(self, route=Route("exact", rows, observed), scores=None)
+        other = replace(self, route=Route("exact", rows, observed), scoring=None)
         own = other.evaluate(point.vector)
         gradient = point.gradient - own.gradient
         return replace(other, tilt=(point.value - own.value - gradient @ point.vector, gradient))
 
     def _evaluate(self, vector: np.ndarray) -> Point:
-        predictor, family, scores = self.predictor, self.family, self.scores
+        predictor, family, scoring = self.predictor, self.family, self.scoring
 
-        def integrand(pairs: Pairs) -> tuple:
+        def integrand(pairs: Pairs, first: bool, second: bool) -> tuple:
             eta = predictor.eta(pairs, vector)
             value, slope, curvature = family.terms(eta, pairs.response)
-            more = () if scores is None else scores(pairs, eta, slope)
-            return pairs.sum(value), *predictor.sums(pairs, slope, curvature), *more
+            sums: tuple = ()
+            if first:
+                noise = scoring.noise_sums(pairs, pairs.x, slope) if scoring else ()
+                sums += pairs.sum(value), predictor.gradient_sums(pairs, slope), noise
+            if second:
+                scores = (
+                    scoring.sums(pairs, pairs.x, slope, scoring.variance(eta)) if scoring else ()
+                )
+                sums += predictor.curvature_sum(pairs, curvature), scores
+            return sums
 
-        value, *sums = self.route.sums.total(integrand)
-        count = len(sums) if scores is None else 2
+        route, rough = self.route, None if predictor.by_node else self.route.rough
+        sums = route.sums.total(partial(integrand, first=True, second=rough is None))
+        if rough is not None:
+            sums += rough.total(partial(integrand, first=False, second=True))
+        value, gradient, noise, curvature, scores = sums
         with np.errstate(invalid="ignore", over="ignore"):
-            gradient, curvature = predictor.derivatives(*sums[:count])
+            gradient, curvature = predictor.gradient(*gradient), predictor.curvature(curvature)
         if self.tilt is not None:
             value, gradient = value + self.tilt[0] + self.tilt[1] @ vector, gradient + self.tilt[1]
         finite = np.isfinite(value) and np.isfinite(gradient).all() and np.isfinite(curvature).all()
         return Point(
-            vector, float(value) if finite else -np.inf, gradient, curvature, tuple(sums[count:])
+            vector,
+            float(value) if finite else -np.inf,
+            gradient,
+            curvature,
+            (noise, scores) if scores else (),
         )

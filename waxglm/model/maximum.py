@@ -9,11 +9,12 @@ import numpy as np
 
 from waxglm.errors import EstimationError
 from waxglm.model.effects import NodePredictor
-from waxglm.model.estimate import Coefficients, Estimate, Scoring, Variation
+from waxglm.model.estimate import Coefficients, Estimate
 from waxglm.model.existence import maximum
 from waxglm.model.families import POISSON
 from waxglm.model.hessian import Blocks, Hessian
 from waxglm.model.likelihood import COSTLY, Likelihood
+from waxglm.model.scoring import Scoring, Variation
 from waxglm.model.solver import Point
 from waxglm.pairs.columns import Columns
 from waxglm.pairs.sums import Pairs
@@ -36,14 +37,10 @@ def maximum_likelihood(
     from its predictor.
     """
     predictor, route, family = likelihood.predictor, likelihood.route, likelihood.family
-    scoring = Scoring(route, dyadic)
-
-    def scores(pairs: Pairs, eta: Any, slope: Any) -> tuple:
-        return scoring.sums(pairs, pairs.x, slope, (variance or family.information)(eta))
-
-    scored = replace(likelihood, scores=scores)
+    scoring = Scoring(route, dyadic, variance or family.information)
+    scored = replace(likelihood, scoring=scoring)
     # On a long route, the last pass of the search serves the covariance too.
-    at_once = route.is_final and route.sums.cost > COSTLY and not predictor.by_node
+    at_once = route.needs_scores and route.sums.cost > COSTLY and not predictor.by_node
     start = None if guess is None else predictor.vector(guess.params, guess.effects)
     best = maximum(scored if at_once else likelihood, start)
     at_boundary = predictor.is_on_boundary(likelihood.limits, best.vector)
@@ -53,7 +50,7 @@ def maximum_likelihood(
             return _beside_effects(likelihood, best, scoring, at_boundary)
         sums = best.scores or scored.evaluate(best.vector).scores
         # Where a linked pair has p = 1 the expected information is infinite; the observed is not.
-        observed = at_boundary or not np.isfinite(sums[0]).all()
+        observed = at_boundary or not np.isfinite(sums[1][0]).all()
         bread = best.curvature if observed or variance else None
         return scoring.variation(
             sums, predictor.coding, bread, best.curvature if observed else None
@@ -92,14 +89,22 @@ def _beside_effects(
             "the terms can mark out the links. Drop a term or the node effects, or fit more data."
         )
 
-    def integrand(pairs: Pairs) -> tuple:
+    def score(pairs: Pairs) -> tuple:
         slope = family.terms(predictor.eta(pairs, best.vector), pairs.response)[1]
-        return scoring.sums(
-            pairs, Columns.of([predictor.change(pairs, row) for row in influence]), slope
+        return Columns.of([predictor.change(pairs, row) for row in influence]), slope
+
+    def at_nodes(pairs: Pairs) -> tuple:
+        x, slope = score(pairs)
+        return pairs.node_sums(slope, x, predictor.shift), pairs.node_sums(
+            slope, shift=predictor.shift
         )
 
     unit = np.eye(len(covariance))
-    return scoring.variation(likelihood.route.sums.total(integrand), unit, unit, covariance)
+    variation = scoring.variation(scoring.total(score), unit, unit, covariance)
+    if not (gaps := likelihood.route.sums.gaps().total(at_nodes)):
+        return variation
+    # Noise in a node's sums moves its effect, and the two errors multiply.
+    return variation._replace(bias=gaps[1] / (best.curvature + _LEAST_INFORMATION) @ gaps[0])
 
 
 def _inverse_information(
@@ -118,17 +123,18 @@ def _inverse_information(
     def times(rows: np.ndarray, pairs: Pairs) -> tuple:
         weight = weigh(pairs)
         return tuple(
-            each
-            for row in rows
-            for each in predictor.transposed(pairs, weight * predictor.change(pairs, row))
+            predictor.gradient_sums(pairs, weight * predictor.change(pairs, row)) for row in rows
         )
 
-    hessian = Hessian(
-        Blocks.sampled(likelihood, weigh, np.maximum(best.curvature, predictor.degree / 100)),
-        _LEAST_INFORMATION,
-    )
+    sums = route.rough or route.sums
+    (diagonal,) = sums.total(lambda pairs: (predictor.curvature_sum(pairs, weigh(pairs)),))
+    hessian = Hessian(Blocks.sampled(likelihood, weigh, diagonal), _LEAST_INFORMATION)
     goal, count = predictor.to_theta, len(predictor.basis)
-    answer, missing, tolerance = np.zeros_like(goal), goal, max(1e-8, likelihood.tolerance / 10)
+    answer, missing, tolerance = (
+        np.zeros_like(goal),
+        goal,
+        np.clip(10 * likelihood.tolerance, 1e-8, 1e-3),
+    )
     for _ in range(50):
         change = np.array([hessian.solve(row, 1e-4) for row in missing])
         covariance = answer @ (goal + missing).T
@@ -136,9 +142,8 @@ def _inverse_information(
             covariance += change @ missing.T
             return answer + change, (covariance + covariance.T) / 2
         answer = answer + change
-        sums = route.sums.total(partial(times, answer))
         missing = goal - np.array(
-            [predictor.joined(*sums[2 * k : 2 * k + 2]) for k in range(count)]
+            [predictor.gradient(*each) for each in sums.total(partial(times, answer))]
         )
         missing[:, count:] -= _LEAST_INFORMATION * answer[:, count:]
     raise EstimationError(

@@ -82,7 +82,9 @@ class PairModel(LikelihoodModel):
         :meta private:
         """
         search = Search(self.observed, self.family, self.node_effects)
-        route, estimate = search.run(lambda route, guess: self.estimate(route, guess, dyadic))
+        route, estimate = search.run(
+            lambda route, guess: self.estimate(route, guess, dyadic and route.is_final)
+        )
         self._solution = route, estimate.coefficients
         return route, estimate
 

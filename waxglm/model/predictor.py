@@ -76,13 +76,21 @@ class Predictor:
         """Return each pair's linear predictor."""
         return self.change(pairs, vector) + pairs.offset
 
-    def sums(self, pairs: Pairs, slope: Any, curvature: Any) -> tuple:
-        """Return what `derivatives` needs, from each pair's derivatives by its predictor."""
-        return pairs.sum(slope, pairs.x), pairs.gram(curvature, pairs.x)
+    def gradient_sums(self, pairs: Pairs, values: Any) -> tuple:
+        """Return the sums that `gradient` needs."""
+        return (pairs.sum(values, pairs.x),)
 
-    def derivatives(self, *sums: np.ndarray) -> tuple[np.ndarray, Any]:
-        """Return the gradient by the parameters, and what the `stepper` needs of the Hessian."""
-        return sums[0] @ self.coding, self.coding.T @ sums[1] @ self.coding
+    def gradient(self, *sums: np.ndarray) -> np.ndarray:
+        """Return the sum over pairs of their values times the gradient of their predictor."""
+        return sums[0] @ self.coding
+
+    def curvature_sum(self, pairs: Pairs, values: Any) -> Any:
+        """Return the sum that `curvature` needs."""
+        return pairs.gram(values, pairs.x)
+
+    def curvature(self, total: np.ndarray) -> np.ndarray:
+        """Return what the `stepper` needs of the Hessian; see `Point`."""
+        return self.coding.T @ total @ self.coding
 
     def limits(self, capped: bool, nonpositive: bool) -> Limits:
         """Return the constraints: p <= 1 at the links if `capped`, and no positive coefficient.
@@ -102,7 +110,7 @@ class Predictor:
 
     def stepper(self, likelihood: Any, penalty: Penalty) -> Stepper:
         """Return what finds the steps of Newton's method."""
-        return ActiveSet(likelihood.limits, penalty, self.n_links, likelihood.tolerance)
+        return ActiveSet(likelihood.limits, penalty, self.n_links, likelihood.is_settled)
 
     def flat(self, level: float, capped: bool) -> np.ndarray:
         """Return parameters with no slopes, and an intercept of `level`."""

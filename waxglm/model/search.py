@@ -17,7 +17,10 @@ from waxglm.pairs.sums import Pairs
 
 # Thinning may add this much error, in standard errors: noise with that standard deviation, and
 # with node effects a bias. Together they stay within the 0.02 that the manual states.
-NOISE_TOLERANCE, BIAS_TOLERANCE = 0.0055, 0.006
+NOISE_TOLERANCE, BIAS_TOLERANCE = 0.0055, 0.007
+
+
+DEBUG = []
 
 
 class Search:
@@ -27,13 +30,14 @@ class Search:
         self, observed: Observed, family: Family, by_node: bool, known: Coefficients | None = None
     ) -> None:
         self.observed, self.family, self.by_node, self._known = observed, family, by_node, known
-        self._history: list[tuple[float, Estimate]] = []
+        self._last: Estimate | None = None
 
     def run(
         self, solve: Callable[[Route, Coefficients | None], Estimate]
     ) -> tuple[Route, Estimate]:
         """Return the last route, and the estimate that `solve` makes on it."""
         for route in self.observed.routes(self):
+            self._last = None
             try:
                 estimate = solve(route, self._known)
             except EstimationError:
@@ -42,7 +46,7 @@ class Search:
                     raise
                 continue
             self._known = estimate.coefficients
-            self._history = [*self._history[-1:], (route.sums.cost, estimate)]
+            self._last = estimate if route.needs_scores else None
         return route, estimate
 
     def final_route(self) -> Route:
@@ -67,16 +71,18 @@ class Search:
 
     def excess_error(self) -> float:
         """Return the error that the last route gave the estimate, as a multiple of what may be."""
-        (cost_before, before), (cost, last) = self._history[0], self._history[-1]
-        spread = last.basis @ np.linalg.pinv(last.variation.bread, 1e-14)
-        variance, noise = (((spread @ m) * spread).sum(axis=1) for m in last.variation[1:3])
-        variance = np.maximum(variance, 1e-300)
-        excess = np.sqrt(noise / variance).max() / NOISE_TOLERANCE
-        if self.by_node and before.coefficients.effects is not None:
-            # Noise in each node's sums biases the terms, by less the more pairs are visited.
-            moved = abs(last.coefficients.params - before.coefficients.params) / np.sqrt(variance)
-            excess = max(excess, moved.max() / max(cost / cost_before - 1, 1) / BIAS_TOLERANCE)
-        return float(excess)
+        if self._last is None:
+            return 0.0
+        bread, meat, noise, *_, bias = self._last.variation
+        spread = self._last.basis @ np.linalg.pinv(bread, 1e-14)
+        variance, noise = (((spread @ matrix) * spread).sum(axis=1) for matrix in (meat, noise))
+        errors = np.sqrt(np.maximum(variance, 1e-300))
+        print(
+            "      noise", np.sqrt(noise) / errors, "bias", (spread @ (bias + 0 * errors)) / errors
+        ) if DEBUG else 0
+        # The bias falls about twice as fast as the noise does.
+        bias = (np.abs(spread @ (bias + 0 * errors)) / errors / BIAS_TOLERANCE) ** 0.4
+        return float(max(bias.max(), (np.sqrt(noise) / errors).max() / NOISE_TOLERANCE))
 
     @property
     def _current(self) -> Coefficients:

@@ -39,6 +39,10 @@ class Route:
         Whether a fit may end here. Otherwise it only gives the start for the next route.
     is_pilot : bool
         Whether it has too few pairs at each node to estimate node effects.
+    is_gauged : bool
+        Whether its error decides the next route, though it is not final.
+    rough : PairSums, optional
+        Fewer pairs, which are enough for second derivatives and standard errors.
     n_sampled : int
         How many unlinked pairs a sample holds.
     """
@@ -48,12 +52,19 @@ class Route:
     observed: "Observed"
     is_final: bool = True
     is_pilot: bool = False
+    is_gauged: bool = False
+    rough: PairSums | None = None
     n_sampled: int = 0
 
     @property
     def is_exact(self) -> bool:
         """Whether the sums are those of all the pairs, and not estimates."""
         return self.name not in ("tree", "sample")
+
+    @property
+    def needs_scores(self) -> bool:
+        """Whether a covariance, or an estimate of the error, will be asked of the fit."""
+        return self.is_final or self.is_gauged
 
     @cached_property
     def n_pairs(self) -> int:

@@ -69,7 +69,11 @@ class FramePairs(ObservedPairs):
                     whole.n_nodes,
                 )
                 yield Route(
-                    "sample", Joined([Rows(self.link_chunk), Rows(some)]), self, is_final=False
+                    "sample",
+                    Joined([Rows(self.link_chunk), Rows(some)]),
+                    self,
+                    is_final=False,
+                    is_pilot=True,
                 )
         yield Route(
             "exact",

@@ -183,7 +183,9 @@ class NetworkPairs(ObservedPairs):
 
     def following(self, route: Route) -> Route:
         """Return the pairs of another fit's `route`, with these predictors."""
-        return replace(route, sums=route.sums.with_predictors(self._predictors), observed=self)
+        return replace(
+            route, sums=route.sums.with_predictors(self._predictors), observed=self, rough=None
+        )
 
     def without(self, node: int) -> FramePairs:  # noqa: D102
         return self._as_frame.without(node)

@@ -11,9 +11,10 @@ from waxglm.errors import DataError, check_count, check_flag
 from waxglm.geometry.metrics import Given
 from waxglm.observed.base import ObservedPairs, Progress, Route
 from waxglm.pairs.blocks import COMPILE_FROM_PAIRS, Block, PairSet, unit_weights
+from waxglm.pairs.columns import Columns
 from waxglm.pairs.expressions import Expression, evaluate, is_node_value, walk
 from waxglm.pairs.rows import Chunk, Rows
-from waxglm.pairs.sums import Joined, PairSums
+from waxglm.pairs.sums import Joined, Pairs, PairSums
 from waxglm.pairs.thinning import Tree
 from waxglm.pairs.tiles import Plan, Tiles
 from waxglm.seeds import Seed, generator
@@ -21,8 +22,11 @@ from waxglm.seeds import Seed, generator
 MAX_EXACT_PAIRS = 500_000_000
 MAX_SAMPLE = 40_000_000
 
-# Pairs for each link on the first thinned route, and on the first that may be the last.
-_WORK = {False: (6.0, 48.0), True: (100.0, 400.0)}
+# Pairs for each link on the first thinned route, without node effects and with them.
+_FIRST_WORK = {False: 6.0, True: 60.0}
+_ROUGH_WORK = {False: 24.0, True: 100.0}
+# For a curve in distance, a pass that bins this many pairs is a quicker start than a tree.
+_MOST_BINNED, _BINS = 30_000_000, 2048
 _MOST_PILOT_PAIRS = 1 << 16
 # If same(a) holds for less than this share of the pairs, those get a tree of their own.
 _RARE = 0.04
@@ -38,12 +42,15 @@ class Budget:
         Up to this many, it visits them all.
     most_listed : float
         Below this many, it lists them, which is quicker than loading compiled code.
+    most_thinned : float
+        If thinning would keep more than this share of them, it visits them all.
     sample : int or None
         The size of a random sample to fit instead, drawn with `seed`.
     """
 
     most_exact: float = MAX_EXACT_PAIRS
     most_listed: float = COMPILE_FROM_PAIRS
+    most_thinned: float = 0.5
     sample: int | None = None
     seed: int = 0
 
@@ -93,29 +100,58 @@ class Router:
     def routes(self, progress: Progress) -> Iterator[Route]:
         """Yield ever better routes."""
         pairs, budget, links = self.pairs, self.budget, len(self.observed.links)
+        if pairs.n_pairs < min(budget.most_exact, _MOST_BINNED) and self._is_curve(progress):
+            yield self._route("histogram", [self._histogram()], is_final=False)
+            yield self._route("exact", [self._everything])
+            return
         self._check_closest()
         strata = list(self._strata(progress.by_node))
         pilots = [Rows(self.observed.checked(stratum.pilot)) for stratum in strata]
         yield self._route("sample", pilots, is_final=False, is_pilot=True)
-        first, work = (links * each for each in _WORK[progress.by_node])
+        first = links * _FIRST_WORK[progress.by_node]
         if budget.samples(pairs):
-            yield from self._sampled(strata, progress, max(work, 30 * (budget.sample or 0)))
+            yield from self._sampled(strata, progress, max(16 * first, 30 * (budget.sample or 0)))
             return
         if budget.visits_all(pairs):
-            work = min(pairs.n_pairs / 16, 8 * work)
-            for each in (each for each in (work / 24, work) if each >= first):
-                yield self._route("tree", self._thinned(strata, progress, each), is_final=False)
+            work = min(pairs.n_pairs / 32, 50 * first)
+            for each in (each for each in (work / 30, work) if each >= first):
+                yield self._route("tree", self._thinned(strata, progress, each)[0], is_final=False)
         else:
-            yield self._route("tree", self._thinned(strata, progress, first), is_final=False)
-            fall = 1.0
-            while (tiles := self._thinned(strata, progress, work, fall)) and (
-                work := sum(part.cost for part in tiles)
-            ) < pairs.n_pairs / 2:
-                yield self._route("tree", tiles)
+            tiles, work = self._thinned(strata, progress, first)
+            yield self._route("tree", tiles, is_final=False, is_gauged=True)
+            tiles, work = self._thinned(strata, progress, work, progress.excess_error(), 5.0)
+            rough = None
+            while sum(part.cost for part in tiles) < pairs.n_pairs * budget.most_thinned:
+                if work > 2 * (enough := _ROUGH_WORK[progress.by_node] * links):
+                    fewer = self._thinned(strata, progress, enough)[0]
+                    rough = Joined([self.listed, *fewer])
+                yield self._route("tree", tiles, rough=rough)
                 if (excess := progress.excess_error()) <= 1:
                     return
-                fall = float(np.clip(1.3 * excess, 1.6, 30))
+                tiles, work = self._thinned(strata, progress, work, excess, 1.5)
         yield self._route("exact", [self._everything])
+
+    def _is_curve(self, progress: Progress) -> bool:
+        formula = self.observed.formula
+        return formula.is_curve_of("distance") and not progress.by_node and not self.budget.sample
+
+    def _histogram(self) -> Rows:
+        """Return a row at the mean of each narrow bin of distance, weighted by its pairs."""
+        scale, count = _BINS / max(self.pairs.space.bound, 1e-300), _BINS + 1
+
+        def sums(pairs: Pairs) -> tuple:
+            return (
+                pairs.sum(
+                    1.0,
+                    Columns.of([1.0, pairs.distance]),
+                    (np.floor(scale * pairs.distance), count),
+                ),
+            )
+
+        (totals,) = self._everything.total(sums) or (np.zeros((0, 2)),)
+        weight, total = totals[totals[:, 0] > 0].T
+        distance = np.clip(total / weight, *self.observed.meta.window.cuts)
+        return Rows.of(Block(distance, weight < 0, weight), self.predictors, self.pairs.n_nodes)
 
     def _check_closest(self) -> None:
         """Try the formula on the closest pair, if it is undefined at 0 and pairs go unvisited."""
@@ -139,7 +175,7 @@ class Router:
         size, pairs = self.budget.sample or 0, self.pairs
         source: PairSums = self._everything
         if not self.budget.visits_all(pairs) and work < pairs.n_pairs / 2:
-            source = Joined(self._thinned(strata, progress, work))
+            source = Joined(self._thinned(strata, progress, work)[0])
         weight, importance = (
             np.concatenate(each)
             for each in zip(
@@ -147,7 +183,7 @@ class Router:
             )
         )
         even = 0.1 * size / max(weight.sum(), 1)
-        effort = _effort(weight, importance, 0.9 * size, 1.0)
+        effort = _effort(weight, importance, 0.9 * size)[0]
         (blocks,) = source.total(
             lambda each: (
                 each.sample(effort * progress.importance(each) + even, size, self.budget.seed),
@@ -159,22 +195,26 @@ class Router:
         yield self._route("sample", [sample], n_sampled=len(block))
 
     def _thinned(
-        self, strata: list[_Stratum], progress: Progress, work: float, fall: float = 1.0
-    ) -> list[Tiles]:
-        """Return tiles that hold `work` pairs, or enough more to make their error `fall`."""
+        self,
+        strata: list[_Stratum],
+        progress: Progress,
+        work: float,
+        excess: float = 0.0,
+        growth: float = 1.0,
+    ) -> tuple[list[Tiles], float]:
+        """Return tiles and their work, which has at least that `growth` and removes an `excess` of error."""
         everyone = np.arange(self.pairs.n_nodes)
         activity = progress.activity(self._alone(everyone))
         importances = [progress.importance(stratum.pilot) for stratum in strata]
         weight = np.concatenate([stratum.pilot.block.weight for stratum in strata])
-        effort = _effort(weight, np.concatenate(importances), work, fall)
-        return [
-            Tiles(
-                s.tree.thinned(self.pairs, s.pilot.block, importance, activity, effort),
-                self.predictors,
-                s.mask,
-            )
+        effort, work = _effort(weight, np.concatenate(importances), work, excess, growth)
+        plans = [
+            s.tree.thinned(self.pairs, s.pilot.block, importance, activity, effort, work)
             for s, importance in zip(strata, importances, strict=True)
         ]
+        return [
+            Tiles(plan, self.predictors, s.mask) for plan, s in zip(plans, strata, strict=True)
+        ], work
 
     def _alone(self, nodes: np.ndarray) -> Chunk:
         """Return each node paired with itself, at the distance of a link."""
@@ -232,23 +272,34 @@ def _is_rare_match(expression: Expression) -> bool:
 
 def _standardised(values: Any) -> np.ndarray:
     values = np.nan_to_num(np.asarray(values, float), posinf=0, neginf=0)
-    return np.clip((values - values.mean()) / max(values.std(), 1e-300), -4, 4) * SCALE[0]
+    is_code = len(np.unique(values[:1000])) < 26
+    return (
+        np.clip((values - values.mean()) / max(values.std(), 1e-300), -4, 4) * SCALE[int(is_code)]
+    )
 
 
-SCALE = [0.5]
+SCALE = [0.5, 5]
 
 
-def _effort(weight: np.ndarray, importance: np.ndarray, work: float, fall: float) -> float:
-    """Return the effort at which `work` pairs are visited, times `fall` or as many as it needs.
+def _effort(
+    weight: np.ndarray,
+    importance: np.ndarray,
+    work: float,
+    excess: float = 0.0,
+    growth: float = 1.0,
+) -> tuple[float, float]:
+    """Return the effort and the work that remove the `excess` of error which `work` has left.
 
-    A pair is visited with the probability ``effort * importance``. Where decay is steep, a little
-    more work takes in all the pairs that matter, and the error falls much faster than 1 / work.
+    A pair is visited with the probability ``effort * importance``. The error falls about as
+    work**-0.8; but where decay is steep, a little more work takes in all the pairs that matter.
     """
-    place = np.clip(-2 * np.log2(np.maximum(importance, 1e-30)) + 20, 0, 139).astype(int)
+    place = np.clip(20 - 2 * np.log2(np.maximum(importance, 1e-30)), 0, 139).astype(int)
     counts, sizes = np.bincount(place, weight, 140), 2 ** ((19.5 - np.arange(140)) / 2)
-    efforts = 2.0 ** np.arange(-8, 20, 0.25)
+    efforts = 2.0 ** np.arange(-8, 24, 0.125)
     shares = np.minimum(np.outer(efforts, sizes), 1)
     works, variances = shares @ counts, (1 / shares - 1) @ (counts * sizes**2)
-    now = min(np.searchsorted(works, work), len(efforts) - 1)
-    enough = (works >= fall * work) | (variances <= variances[now] / fall**2.5)
-    return float(efforts[max(enough.argmax(), now) if enough.any() else -1])
+    now, fall = min(np.searchsorted(works, work), len(efforts) - 1), min(1.3 * excess, 60)
+    enough = (works >= fall**1.25 * work) | (variances * fall**1.5 <= variances[now])
+    enough &= efforts >= growth * efforts[now]
+    chosen = enough.argmax() if enough.any() else -1
+    return float(efforts[chosen]), max(float(works[chosen]), work * min(growth, 1.5))

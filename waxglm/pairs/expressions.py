@@ -88,6 +88,14 @@ def count_below(edges: np.ndarray, value: Any) -> Any:
     return np.searchsorted(edges, value, side="right")
 
 
+def odds(log_p: Any) -> Any:
+    """Return p / (1 - p), which is infinite within rounding of p = 1, and beyond."""
+    if isinstance(log_p, Expression):
+        return Expression(odds, log_p)
+    with np.errstate(divide="ignore", over="ignore"):
+        return 1 / np.expm1(np.where(log_p >= -1e-13, 0.0, -log_p))
+
+
 def evaluate(value: Any, block: Block, known: dict[int, Any]) -> Any:
     """Return `value` for each pair of `block`; `known` keeps what other calls can use again."""
     if not isinstance(value, Expression):

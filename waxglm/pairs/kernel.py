@@ -12,7 +12,7 @@ import numpy as np
 from waxglm.compiled import jit
 from waxglm.pairs import operations as op
 from waxglm.pairs import vector
-from waxglm.pairs.operations import PADDING, SIDE, STRIP
+from waxglm.pairs.operations import PADDING
 from waxglm.pairs.tree import scramble
 
 # Nothing here allocates, so slices need no reference counts. Only sums may be reordered: a
@@ -47,7 +47,7 @@ def _read_nodes(
         elif count == 2:
             y, ys = sides[0, a + 1, i], sides[1, b + 1, j:]
             for t in range(n):
-                to[t] = (x - xs[t]) ** 2 + (y - ys[t]) ** 2
+                to[t] = math.sqrt((x - xs[t]) ** 2 + (y - ys[t]) ** 2)
         else:
             y, ys, z, zs = (
                 sides[0, a + 1, i],
@@ -56,7 +56,7 @@ def _read_nodes(
                 sides[1, b + 2, j:],
             )
             for t in range(n):
-                to[t] = (x - xs[t]) ** 2 + (y - ys[t]) ** 2 + (z - zs[t]) ** 2
+                to[t] = math.sqrt((x - xs[t]) ** 2 + (y - ys[t]) ** 2 + (z - zs[t]) ** 2)
 
 
 @_exact
@@ -115,24 +115,27 @@ def _all_within(a: np.ndarray, size: float) -> bool:
 
 
 @_exact
-def _elementary(code: int, out: np.ndarray, a: np.ndarray, k: float) -> None:
-    """Apply a function to k * a; for an arc, k is the radius."""
+def _elementary(code: int, out: np.ndarray, a: np.ndarray, k: float, m: float) -> None:
+    """Apply a function to k * a + m; for an arc, k is the radius."""
     n = len(out)
     if code == op.EXP:
         for t in range(n):
-            out[t] = vector.exp(k * a[t])
+            out[t] = vector.exp(k * a[t] + m)
     elif code == op.EXPM1:
         for t in range(n):
-            out[t] = vector.expm1(k * a[t])
+            out[t] = vector.expm1(k * a[t] + m)
+    elif code == op.ODDS:
+        for t in range(n):
+            out[t] = vector.odds(k * a[t] + m)
     elif code == op.LOG:
         for t in range(n):
-            out[t] = vector.log(k * a[t])
-    elif code == op.LOG1P and _all_within(a[:n], vector.SMALL / abs(k)):
+            out[t] = vector.log(k * a[t] + m)
+    elif code == op.LOG1P and m == 0 and _all_within(a[:n], vector.SMALL / abs(k)):
         for t in range(n):
             out[t] = vector.small_log1p(k * a[t])
     elif code == op.LOG1P:
         for t in range(n):
-            out[t] = vector.log1p(k * a[t])
+            out[t] = vector.log1p(k * a[t] + m)
     elif _all_within(a[:n], 1.0):
         for t in range(n):
             out[t] = k * vector.short_arc(a[t])
@@ -178,6 +181,46 @@ def _dot(a: np.ndarray, b: np.ndarray) -> float:
 
 
 @_reordered
+def _dots(a: np.ndarray, b: np.ndarray, c: np.ndarray, d: np.ndarray) -> tuple[float, float, float]:
+    first = second = third = 0.0
+    for t in range(len(a)):
+        first, second, third = first + a[t] * b[t], second + a[t] * c[t], third + a[t] * d[t]
+    return first, second, third
+
+
+@_exact
+def _sums(
+    n: int,
+    s: int,
+    weight: float,
+    replicate: int,
+    program: tuple,
+    registers: np.ndarray,
+    out: np.ndarray,
+) -> int:
+    """Run the SUM at `s`, with the next ones if they share its first factor; return how many."""
+    instructions, constants = program[:2]
+    a, count = instructions[s, 2], 1
+    while (
+        count < 3
+        and s + count < len(instructions)
+        and instructions[s + count, 0] == op.SUM
+        and instructions[s + count, 2] == a
+    ):
+        count += 1
+    b, c, d = instructions[s, 3], instructions[s + count // 2, 3], instructions[s + count - 1, 3]
+    if count == 1:
+        sums = _dot(registers[a, :n], registers[b]), 0.0, 0.0
+    else:
+        sums = _dots(registers[a, :n], registers[b], registers[c], registers[d])
+    for k in range(count):
+        out[instructions[s + k, 5] + instructions[s + k, 6] * replicate] += (
+            weight * constants[s + k, 0] * sums[k]
+        )
+    return count
+
+
+@_reordered
 def _node_sums(
     a: np.ndarray, b: np.ndarray, k: float, runs: np.ndarray, first: np.ndarray, second: np.ndarray
 ) -> None:
@@ -205,7 +248,7 @@ def _keep(
     bits = scramble(state[1] + (nodes[0, runs[0, 0]] << 32) + nodes[1, runs[0, 1]])
     bits = scramble(bits + np.uint64(2 * replicate + reverse))
     # Each strip reads the same uniform numbers from a place of its own, turned about a circle.
-    mine = uniforms[np.int64(bits & np.uint64(0xFFFFFF)) % (len(uniforms) - STRIP) :]
+    mine = uniforms[np.int64(bits & np.uint64(0xFFFFFF)) % (len(uniforms) - len(probability)) :]
     turn = np.float64(bits >> np.uint64(24)) / 2.0**40
     for r in range(len(runs)):
         own, chosen = probability[runs[r, 3] :], mine[runs[r, 3] :]
@@ -232,9 +275,13 @@ def _run_strip(
 ) -> None:
     instructions, constants, tables, _, given = program
     registers, sides, at_nodes, nodes, _, _ = work
-    for s in range(len(instructions)):
+    s = 0
+    while s < len(instructions):
+        if instructions[s, 0] == op.SUM:
+            s += _sums(n, s, weight, replicate, program, registers, out)
+            continue
         code, to, a, b, c, start, size = instructions[s]
-        k, m = constants[s, 0], constants[s, 1]
+        k, m, s = constants[s, 0], constants[s, 1], s + 1
         if code < op.GIVEN:
             _read_nodes(code, registers[to], a, b, size, runs, sides)
         elif code == op.GIVEN:
@@ -250,11 +297,9 @@ def _run_strip(
         elif code <= op.SQRT:
             _arithmetic(code, registers[to, :n], registers[a], registers[b], registers[c], k, m)
         elif code <= op.ARC:
-            _elementary(code, registers[to, :n], registers[a], k)
+            _elementary(code, registers[to, :n], registers[a], k, m)
         elif code <= op.COUNT_BELOW:
             _read_table(code, registers[to, :n], registers[a], tables[start : start + size])
-        elif code == op.SUM:
-            out[start + size * replicate] += weight * k * _dot(registers[a, :n], registers[b])
         elif code == op.NODE_SUMS:
             _node_sums(registers[a], registers[b], k, runs, at_nodes[0, start], at_nodes[1, size])
         elif code == op.KEEP:
@@ -280,12 +325,28 @@ def _deal(
     nodes: np.ndarray, count: int, start: int, stop: int, groups: int, group: int, key: int
 ) -> int:
     """Add a group's nodes to the first `count`: one from each block of `groups` nodes."""
-    for block in range(start, min(stop, start + SIDE * groups), groups):
+    for block in range(start, min(stop, start + (len(nodes) - 1) * groups), groups):
         turn = (scramble(key + block) >> np.uint64(32)) * np.uint64(groups) >> np.uint64(32)
         place = np.int64(turn) + group
         nodes[count] = block + place - (groups if place >= groups else 0)
         count += nodes[count] < stop
     return count
+
+
+@_exact
+def _lattice_stride(count: int) -> int:
+    """Return a stride that spreads the points (k, k * stride % count) evenly over their square.
+
+    It is near the golden section, and its continued fraction has the smallest terms.
+    """
+    best, least, first = 1, np.inf, int(0.618034 * count)
+    for stride in range(first, first + min(2 + count // 8, 60)):
+        a, b, size = count, stride, 0.0
+        while b:
+            a, b, size = b, a % b, size + float(a // b) ** 2
+        if a == 1 and size < least:
+            best, least = stride, size
+    return best
 
 
 @_exact
@@ -344,7 +405,7 @@ def _run_tiles(
                         stop = place if others[place] == partners[e] else stop
                     e += 1
                 while at < stop:
-                    length = min(stop - at, STRIP - filled)
+                    length = min(stop - at, len(runs) - filled)
                     runs[count, 0], runs[count, 1], runs[count, 2], runs[count, 3] = (
                         r,
                         at,
@@ -352,7 +413,7 @@ def _run_tiles(
                         filled,
                     )
                     count, filled, at = count + 1, filled + length, at + length
-                    if filled == STRIP:
+                    if filled == len(runs):
                         _run_strip(
                             filled, runs[:count], weight, replicate, program, work, out, draw
                         )
@@ -375,21 +436,19 @@ def run(
 ) -> None:
     """Add the sums of `program` over the tiles of `patches` to the outputs; see `Plan`."""
     table, nodes, bounds = program[3], work[3], work[5]
+    side = nodes.shape[1] - 1
     for p in range(len(patches)):
         a, a_stop, b, b_stop, groups, tiles, replicate = patches[p]
         key, weight = (
-            np.int64(scramble(((a << 31) + b) * 128 + replicate) >> np.uint64(2)),
+            np.int64(scramble(((a << 31) + b) * 128 + replicate + 1) >> np.uint64(2)),
             weights[p],
         )
-        # Matching groups by a stride near the golden section spreads them as a lattice rule does.
-        stride, spacing = int(0.618034 * groups), groups / tiles
-        while math.gcd(stride, groups) != 1:
-            stride += 1
-        at_once = max(SIDE // (max(a_stop - a, b_stop - b) // groups + 1), 1)
+        stride, spacing = _lattice_stride(groups), groups / tiles
+        at_once = max(side // (max(a_stop - a, b_stop - b) // groups + 1), 1)
         for done in range(0, tiles, at_once):
             count = min(at_once, tiles - done)
-            for first in range(a, a_stop, SIDE * groups):
-                for second in range(b, b_stop, SIDE * groups):
+            for first in range(a, a_stop, side * groups):
+                for second in range(b, b_stop, side * groups):
                     for t in range(count):
                         group = int((done + t) * spacing)
                         other = (done + t) * stride % groups
@@ -399,10 +458,10 @@ def run(
                         bounds[1, t + 1] = _deal(
                             nodes[1], bounds[1, t], second, b_stop, groups, other, -key
                         )
-                    for side in range(2):
-                        _gather(side, bounds[side, count], table, work)
+                    for end in range(2):
+                        _gather(end, bounds[end, count], table, work)
                     _run_tiles(
                         count, second, groups, weight, replicate, listed, program, work, out, draw
                     )
-                    for side in range(2):
-                        _scatter(side, bounds[side, count], weight, work, node_out)
+                    for end in range(2):
+                        _scatter(end, bounds[end, count], weight, work, node_out)

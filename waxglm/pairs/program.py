@@ -8,7 +8,14 @@ import numpy as np
 
 from waxglm.geometry.metrics import Given, Planar, Space, Spherical
 from waxglm.pairs import operations as op
-from waxglm.pairs.expressions import Expression, NotTraceable, count_below, is_node_value, look_up
+from waxglm.pairs.expressions import (
+    Expression,
+    NotTraceable,
+    count_below,
+    is_node_value,
+    look_up,
+    odds,
+)
 
 
 class Value(NamedTuple):
@@ -62,6 +69,7 @@ _PLAIN: dict[Callable, int] = {
 _ELEMENTARY: dict[Callable, int] = {
     np.exp: op.EXP,
     np.expm1: op.EXPM1,
+    odds: op.ODDS,
     np.log: op.LOG,
     np.log1p: op.LOG1P,
 }
@@ -199,8 +207,10 @@ class Program:
         if function is np.multiply:
             return self._multiply(*values)
         if function in _ELEMENTARY:
-            register, scale = self.factor(values[0])
-            return Value(self._emit(_ELEMENTARY[function], register, k=scale))
+            register, scale, shift = values[0]
+            if register is None:
+                return Value(None, 0.0, float(function(shift)))
+            return Value(self._emit(_ELEMENTARY[function], register, k=scale, m=shift))
         if function in _PLAIN:
             return Value(self._emit(_PLAIN[function], *map(self.register, values)))
         raise NotTraceable(str(function))
@@ -244,9 +254,7 @@ class Program:
         if space.metric == "euclidean" and len(space.axes) in (2, 3):
             first = len(self.node_columns)
             self.node_columns += space.columns
-            return Value(
-                self._emit(op.SQRT, self._emit(op.SQUARED_GAPS, first, size=len(space.axes)))
-            )
+            return Value(self._emit(op.EUCLIDEAN, first, size=len(space.axes)))
         gaps = [abs(Expression("source", x) - Expression("target", x)) for x in space.columns]
         if space.metric == "euclidean":
             return self.value(np.sqrt(reduce(np.add, [gap * gap for gap in gaps])), False)

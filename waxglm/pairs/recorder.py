@@ -1,8 +1,9 @@
 """The unlinked pairs as an integrand sees them when it is compiled."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import product
+from itertools import permutations, product
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from waxglm.pairs import operations as op
 from waxglm.pairs.blocks import Block, PairSet
 from waxglm.pairs.columns import Coded, Columns, Predictors
 from waxglm.pairs.expressions import DISTANCE, Expression
-from waxglm.pairs.program import Program
+from waxglm.pairs.program import Program, Value
 from waxglm.pairs.sums import Groups, Pairs
 
 _ONE = Columns([1.0])
@@ -27,7 +28,7 @@ class Output:
 
     def summed(self, start: int, *shape: int) -> np.ndarray:
         """Return one array of sums."""
-        return np.sum([f[start : start + np.prod(shape)] for f in self.flat], axis=0).reshape(shape)
+        return sum([f[start : start + math.prod(shape)] for f in self.flat]).reshape(shape)
 
 
 Result = Callable[[Output], Any]
@@ -69,7 +70,8 @@ class Recorder(Pairs):
         for (column, term), reverse in product((x or _ONE).parts(), self._directions):
             place = term.code if stride or code is None else code * size + _code(term)
             span = term.levels if stride else count * size - column
-            self._add((values, reverse), (term.value, reverse), place, start + column, span, stride)
+            own = None if place is None else self.program.value(place, reverse)
+            self._add((values, reverse), (term.value, reverse), own, (stride, start + column, span))
         shape = (count,) * (by is not None) + (size,) * (x is not None)
         return lambda output: output.summed(start, count, size).reshape(shape)[()]
 
@@ -95,11 +97,12 @@ class Recorder(Pairs):
         return result
 
     def gram(self, values: Any, x: Columns) -> Result:  # noqa: D102
-        return self._products(x, [(values, 1.0, each, each) for each in self._directions])
+        return self._products(x, [(values, None, each, each) for each in self._directions])
 
     def dyad_gram(self, values: Any, x: Columns) -> Result:  # noqa: D102
+        cases = [(values * values, None, each, each) for each in self._directions]
         return self._products(
-            x, [(values, values, *each) for each in product(self._directions, repeat=2)]
+            x, cases + [(values, values, *each) for each in permutations(self._directions, 2)]
         )
 
     def maxima(self, values: Any, by: Groups | None = None) -> Result:  # noqa: D102
@@ -132,42 +135,34 @@ class Recorder(Pairs):
             value = value * self._mask
         return self.program.factor(self.program.value(value, reverse))
 
-    def _add(self, one: tuple, other: tuple, code: Any, start: int, span: int, stride: int) -> None:
-        """Add the product of two (value, reverse) at ``start + code + stride * replicate``."""
-        (a, k), (b, m) = sorted([self._factor(*one), self._factor(*other)])
+    def _add(self, one: tuple, other: tuple, code: Value | None, place: tuple) -> None:
+        """Add the product of two (value, reverse) to the output at `place`; see `Program.reduce`."""
+        (a, k), (b, m), (stride, start, span) = self._factor(*one), self._factor(*other), place
         if code is None:
             self.program.reduce(op.SUM, a, b, a, (0, start, stride), k * m)
         else:
-            value = code if isinstance(code, tuple) else self.program.value(code, one[1])
             self.program.reduce(
-                op.SUM_BY, a, b, self.program.register(value), (stride, start, span), k * m
+                op.SUM_BY, a, b, self.program.register(code), (stride, start, span), k * m
             )
 
     def _products(self, x: Columns, cases: list[tuple[Any, Any, bool, bool]]) -> Result:
-        """Sum ``(u x)(v x)'`` for each case (u, v, whether the first is reversed, and the second)."""
+        """Sum ``(u x)(v x)'`` for each case (u, v, whether u x is reversed, whether v x is)."""
         size, parts, program = x.size, list(x.parts()), self.program
         start = self._allocate(size * size)
-        for u, v, back, again in (
-            cases if isinstance(cases[0][0], Expression) or cases[0][0] else ()
-        ):
-            for k, (row, first) in enumerate(parts):
-                left = u * first.value
-                for column, second in parts[k:]:
-                    code = None
-                    if first.code is not None or second.code is not None:
-                        code = program.add(
-                            program.value(size * _code(first), back),
-                            program.value(_code(second), again),
-                        )
-                    place = row * size + column
-                    self._add(
-                        (left, back),
-                        (v * second.value, again),
-                        code,
-                        start + place,
-                        size * size - place,
-                        0,
+        for (u, v, back, again), (k, (row, first)) in product(cases, enumerate(parts)):
+            left = u * first.value
+            for column, second in parts[k:] if isinstance(u, Expression) or u else ():
+                place, code = row * size + column, None
+                if first.code is not None or second.code is not None:
+                    codes = (
+                        program.value(size * _code(first), back),
+                        program.value(_code(second), again),
                     )
+                    code = program.add(*codes)
+                right = second.value if v is None else v * second.value
+                self._add(
+                    (left, back), (right, again), code, (0, start + place, size * size - place)
+                )
         term = np.repeat(np.arange(len(parts)), [part.levels for _, part in parts])
 
         def result(output: Output) -> np.ndarray:

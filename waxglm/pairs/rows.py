@@ -14,6 +14,8 @@ from waxglm.pairs.columns import Columns, Predictors
 from waxglm.pairs.sums import WHOLE, Evaluator, Groups, Integrand, Pairs, PairSums
 from waxglm.parallel import added, in_threads
 
+_CHUNK_ROWS = 1 << 16
+
 
 class Chunk(Pairs):
     """A block of pairs among `n_nodes`, with their predictors, as arrays."""
@@ -40,7 +42,7 @@ class Chunk(Pairs):
     def sum(self, values: Any, x: Columns | None = None, by: Groups | None = None) -> Any:  # noqa: D102
         values = self._weighted(values)
         if by is not None and np.ndim(by[0]):
-            return _grouped(values, x, *by)
+            return _grouped(values, x, np.asarray(by[0], np.intp), by[1])
         if x is None:
             total = values.sum()
         else:
@@ -124,7 +126,6 @@ class Rows(PairSums):
     """
 
     whole: Chunk
-    size: int = 1 << 16
 
     @classmethod
     def of(cls, block: Block, predictors: Evaluator, n_nodes: int, sampled: bool = False) -> "Rows":
@@ -148,7 +149,7 @@ class Rows(PairSums):
     @cached_property
     def _chunks(self) -> list[Chunk]:
         # Sums at the nodes take a step for each node, so a chunk has at least as many rows.
-        block, size = self.whole.block, max(self.size, self.whole.n_nodes // 4)
+        block, size = self.whole.block, max(_CHUNK_ROWS, self.whole.n_nodes // 4)
         if len(block) <= size:
             return [self.whole] * bool(len(block))
         cuts = np.linspace(0, len(block), -(-len(block) // size) + 1).astype(int)

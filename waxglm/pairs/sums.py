@@ -1,7 +1,7 @@
 """Sums over pairs: the interface that all fitting is written against.
 
 An *integrand* is a function that takes some `Pairs`, works out values from their fields as if
-those were arrays, and returns a tuple of sums of them. `PairSums.total` adds up its results over
+those were arrays, and returns a tuple, perhaps nested, of sums of them. `PairSums.total` adds up its results over
 all the pairs. `Rows` calls it on real arrays. `Tiles` calls it once, on expressions, and runs the
 record through a compiled loop.
 """
@@ -107,6 +107,10 @@ class PairSums(ABC):
     def with_predictors(self, predictors: Evaluator) -> "PairSums":
         """Return the same pairs, with the predictors of another formula."""
 
+    def gaps(self) -> "PairSums":
+        """Return sums whose squares estimate the variance that thinning gives these."""
+        return Joined([])
+
 
 @dataclass(frozen=True, eq=False)
 class Joined(PairSums):
@@ -127,14 +131,5 @@ class Joined(PairSums):
     def with_predictors(self, predictors: Evaluator) -> "Joined":  # noqa: D102
         return Joined([part.with_predictors(predictors) for part in self.parts])
 
-
-def noise_sums(pairs: Pairs, values: Any, x: Columns) -> tuple:
-    """Return what `noise` needs to know of the sum of ``values * x``."""
-    halves = pairs.sum(values, x, by=(pairs.replicate, WHOLE + 1))
-    return halves, pairs.gram(pairs.excess * values * values if np.ndim(pairs.excess) else 0.0, x)
-
-
-def noise(halves: np.ndarray, sampled: np.ndarray) -> np.ndarray:
-    """Estimate the covariance that thinning or sampling the pairs gives to a sum."""
-    gaps = halves[:REPLICATES] - halves[REPLICATES:WHOLE]
-    return gaps.T @ gaps + sampled
+    def gaps(self) -> "Joined":  # noqa: D102
+        return Joined([part.gaps() for part in self.parts])

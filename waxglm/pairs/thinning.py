@@ -9,7 +9,6 @@ and the groups' likeness cancels most of the rest.
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property
 
 import numpy as np
 from scipy import sparse
@@ -18,6 +17,7 @@ from waxglm.geometry.metrics import NORM_ORDERS, Planar, Space, Spherical
 from waxglm.pairs.blocks import CELL_SHIFT, Block, PairSet, distance_cells
 from waxglm.pairs.tiles import Plan
 
+K = np.array([3, 3, 64, 30, 1500, 4.0])
 GOLDEN = (np.sqrt(5) - 1) / 2
 
 # In many dimensions, cells rule out few pairs, and the search for the extremes gives up.
@@ -104,6 +104,7 @@ class Tree:
         importance: np.ndarray,
         activity: np.ndarray,
         effort: float,
+        work: float,
     ) -> Plan:
         """Return a plan that visits about `effort` pairs for each unit of their importance.
 
@@ -128,25 +129,16 @@ class Tree:
         if len(seen):
             heights = np.maximum.accumulate(np.sqrt(squares[seen] / counts[seen])[::-1])[::-1]
             curve = heights[np.maximum(np.searchsorted(seen, np.arange(size), "right") - 1, 0)]
-        effort *= pairs.multiplicity
-        floor = _EVEN_SHARE * effort * (pilot.weight @ importance) / max(pilot.weight.sum(), 1)
-        floor = min(
-            floor, _EVEN_SHARE * effort * len(pairs.source) / self._n_pairs / pairs.multiplicity
-        )
+        floor, effort = _EVEN_SHARE * work / max(pilot.weight.sum(), 1), effort
         active = activities(self._cells, activity.take(self.order))
         envelope = curve.repeat(_CELLS_PER_BIN), first_cell
         found = cover(
-            self._cells, len(self._roots) - 1, self._norm, active, envelope, effort, floor
+            self._cells, len(self._roots) - 1, self._norm, active, envelope, effort, floor, K
         )
         return replace(
             self._plan(pairs),
             **dict(zip(("patches", "weights"), patches(self._cells[0], *found), strict=True)),
         )
-
-    @cached_property
-    def _n_pairs(self) -> float:
-        sizes = np.diff(self._roots).astype(float)
-        return max(sizes @ (sizes - 1) / 2, 1)
 
     def _plan(self, pairs: PairSet) -> Plan:
         """Return a plan with no patches, in which each node is listed with itself too."""

@@ -1,5 +1,6 @@
 """Sums over a network's unlinked pairs, in tiles that are never stored."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property, partial
@@ -15,7 +16,7 @@ from waxglm.pairs.expressions import Expression, NotTraceable, evaluate
 from waxglm.pairs.operations import PADDING, SIDE, STRIP
 from waxglm.pairs.recorder import Output, Recorder
 from waxglm.pairs.rows import Chunk, Rows, quietly
-from waxglm.pairs.sums import WHOLE, Evaluator, Integrand, PairSums
+from waxglm.pairs.sums import REPLICATES, WHOLE, Evaluator, Integrand, PairSums
 from waxglm.parallel import added, in_threads, spread
 
 _MOST_TASKS = 64
@@ -70,6 +71,13 @@ class Plan:
         cuts = np.searchsorted(self.work, np.linspace(0, self.work[-1], max(int(count), 1) + 1))
         return [slice(*ends) for ends in pairwise(np.unique([*cuts[:-1], len(self.patches)]))]
 
+    def gaps(self) -> "Plan":
+        """Return the plan whose sums are the differences between those of the two halves."""
+        replicate = self.patches[:, 6]
+        halves = replicate < WHOLE
+        signs = np.where(replicate[halves] < REPLICATES, 1, -1)
+        return replace(self, patches=self.patches[halves], weights=self.weights[halves] * signs)
+
     def table(self, columns: list[np.ndarray]) -> np.ndarray:
         """Return the nodes' values side by side, in this order; the next pass may want the same."""
         key = tuple(map(id, columns))
@@ -118,8 +126,7 @@ class Tiles(PairSums):
             except NotTraceable:
                 pass
             else:
-                output = _run(self.plan, recorder)
-                return tuple(result(output) for result in results)
+                return _resolved(results, _run(self.plan, recorder))
         tasks = self.plan.split(min(self.cost / BLOCK_PAIRS, _MOST_TASKS))
         return added(spread(partial(self._total_of_rows, integrand), tasks, "pairs"))
 
@@ -142,8 +149,19 @@ class Tiles(PairSums):
     def with_predictors(self, predictors: Evaluator) -> "Tiles":  # noqa: D102
         return replace(self, predictors=predictors)
 
+    def gaps(self) -> "Tiles":  # noqa: D102
+        return replace(self, plan=self.plan.gaps())
+
     def _total_of_rows(self, integrand: Integrand, patches: slice) -> tuple:
         return added(quietly(integrand, chunk) for chunk in self.chunks(patches))
+
+
+def _resolved(results: Any, output: Output) -> Any:
+    return (
+        tuple(_resolved(each, output) for each in results)
+        if isinstance(results, tuple)
+        else results(output)
+    )
 
 
 def _run(plan: Plan, recorder: Recorder) -> Output:
@@ -212,9 +230,9 @@ def _block(plan: Plan, kept: np.ndarray, both: bool = False) -> Block:
 
 def _aligned(*shape: int) -> np.ndarray:
     """Return zeros that start on a cache line."""
-    size = np.prod(shape)
+    size = math.prod(shape)
     buffer = np.zeros(size + 8)
-    start = -buffer.ctypes.data % 64 // 8
+    start = -buffer.__array_interface__["data"][0] % 64 // 8
     return buffer[start : start + size].reshape(shape)
 
 

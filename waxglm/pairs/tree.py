@@ -139,6 +139,7 @@ def cover(
     curve: tuple,
     effort: float,
     floor: float,
+    K: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return pairs of cells that cover all pairs within each root, and the share of each to visit.
 
@@ -148,7 +149,7 @@ def cover(
     spans, child, boxes = cells
     envelope, first_cell = curve
     found, shares = [(0, 0)][:0], [0.0][:0]
-    stack, largest = [(root, root) for root in range(roots)], spans[roots - 1, 1] / 6
+    stack, largest = [(root, root) for root in range(roots)], spans[roots - 1, 1] / K[5]
     while stack:
         a, b = stack.pop()
         size_a, size_b = spans[a, 1] - spans[a, 0], spans[b, 1] - spans[b, 0]
@@ -157,12 +158,12 @@ def cover(
             envelope_at(near, envelope, first_cell),
             envelope_at((near + far) / 2, envelope, first_cell),
         )
-        most = min(floor + effort * height * active[a, 1] * active[b, 1], 1.0)
-        typical = min(floor + effort * middle * active[a, 0] * active[b, 0], 1.0)
-        share = max(math.sqrt(most * typical), most / 4)
+        most = floor + effort * height * active[a, 1] * active[b, 1]
+        typical = floor + effort * middle * active[a, 0] * active[b, 0]
+        share = min(max(math.sqrt(most * typical), most / K[0]), 1.0)
         # Large tiles cancel more, so small ones are split only if far too many pairs are visited.
-        loose = 3 if share * min(size_a, size_b) > 64 else 12
-        wasteful = most > loose * typical and most * size_a * size_b > _WASTE
+        loose = K[1] if share * min(size_a, size_b) > K[2] else K[3]
+        wasteful = min(most, 2.0) > loose * typical and share * size_a * size_b > K[4]
         # A pair that is all but certain to link must not be left to chance.
         risky = share < 0.5 and height * active[a, 2] * active[b, 2] > 0.3
         # The error is estimated from the spread between many pairs of cells.

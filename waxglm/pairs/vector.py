@@ -70,6 +70,13 @@ def expm1(x: float) -> float:
 
 
 @_fused
+def odds(x: float) -> float:
+    """Return what `waxglm.pairs.expressions.odds` does."""
+    scale, share = _exp_parts(-x)
+    return 0.0 if x < -700 else np.inf if x >= -1e-13 else 1 / (scale * share + (scale - 1))
+
+
+@_fused
 def log(x: float) -> float:
     """Return the natural logarithm."""
     bits = np.float64(x).view(np.int64)
