@@ -76,7 +76,7 @@ class NodePredictor(Predictor):
             raise DataError("Node effects include an intercept. Leave out the formula's '- 1'.")
         meta, self._sums = route.observed.meta, route.rough or route.sums
         self.shift = self.links.n_nodes * meta.directed
-        self._infinite = self._infinite_effects(capped)
+        self._infinite = self._infinite_effects(capped or not route.is_exact)
         self.degree = self._free_pairs(self.links, self._infinite == 0)
         if not self.degree.any():
             raise EstimationError(
@@ -131,6 +131,21 @@ class NodePredictor(Predictor):
     def stepper(self, likelihood: Any, penalty: Penalty) -> Stepper:  # noqa: D102
         return InteriorPoint(likelihood, penalty)
 
+    def tamed(self, guess: np.ndarray, likelihood: Any) -> np.ndarray:
+        """Lower the effects at pairs whose predictors are far too high, or under the log link above 0.
+
+        Newton's method would lower them by only 1 a step.
+        """
+        capped = likelihood.family.capped
+
+        def integrand(pairs: Pairs) -> tuple:
+            excess = np.minimum(self.eta(pairs, guess) - (-1e-12 if capped else 3.0), 600.0)
+            counted = (excess > 0) * (1.0 if capped else 1.0 - pairs.response)
+            return (pairs.node_sums(counted * np.exp(excess + 0.2), shift=self.shift),)
+
+        (sums,) = likelihood.route.sums.total(integrand)
+        return guess - np.append(np.zeros(len(self.basis)), np.log(np.maximum(sums, 1)) / 2)
+
     def flat(self, level: float, capped: bool) -> np.ndarray:  # noqa: D102
         vector = self.vector(level * np.eye(len(self.basis))[0])
         effects = vector[len(self.basis) :]
@@ -156,17 +171,18 @@ class NodePredictor(Predictor):
             counted * (pairs.at_ends(1.0 * free, self.shift) == 2), shift=self.shift
         )
 
-    def _infinite_effects(self, capped: bool) -> np.ndarray:
+    def _infinite_effects(self, only_empty: bool) -> np.ndarray:
         """Return minus a multiple of `HUGE` for nodes with no link, plus one for those with all.
 
         The others get 0. Setting such nodes aside can leave more with none or all of the remaining
-        links, so this repeats. Under a `capped` link function, a finite effect can reach p = 1.
+        links, so this repeats. It looks for `only_empty` nodes under the log link, where a finite
+        effect can reach p = 1, and on a thinned route, which cannot show that a node has all.
         """
         rounds = np.zeros(self.links.n_nodes + self.shift)
         for count in range(1, 2 * len(rounds), 2):
             rounds[(rounds == 0) & (self._free_pairs(self.links, rounds == 0) == 0)] = -count
             free = rounds == 0
-            if capped:
+            if only_empty:
                 break
             (unlinked,) = self._sums.total(
                 lambda pairs, free=free: (self._free_pairs(pairs, free, 1.0 - pairs.response),)

@@ -79,7 +79,9 @@ def require_optimum(likelihood: Likelihood) -> None:
 
 def starting_point(likelihood: Likelihood, guess: np.ndarray | None) -> np.ndarray:
     """Return parameters with a finite likelihood: near the `guess`, or else with no slopes."""
-    if guess is not None and likelihood.is_feasible(guess):
+    if guess is not None and likelihood.is_feasible(
+        guess := likelihood.predictor.tamed(guess, likelihood)
+    ):
         return guess
     flat = _flat_start(likelihood)
     # A guess from other pairs may give one of these p > 1.

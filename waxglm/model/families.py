@@ -14,7 +14,7 @@ from scipy.special import expit, exprel, log_expit
 from statsmodels.genmod.families import links
 
 from waxglm.errors import check_choice
-from waxglm.pairs.expressions import odds
+from waxglm.pairs.expressions import exp, log1p, odds
 
 Terms = tuple[Any, Any, Any]
 
@@ -50,7 +50,8 @@ class Family:
         """Return the terms of each pair; `response` is an array, or one value for all."""
         if not np.ndim(response):
             return self.linked(eta) if response else self.unlinked(eta)
-        rows, terms = np.flatnonzero(response), [np.array(term) for term in self.unlinked(eta)]
+        rows, terms = np.flatnonzero(response), list(self.unlinked(eta))
+        terms[1] = terms[1].copy() if terms[1] is terms[0] else terms[1]
         for term, own in zip(terms, self.linked(eta[rows]), strict=True):
             term[rows] = own
         return terms[0], terms[1], terms[2]
@@ -58,7 +59,7 @@ class Family:
     def probability(self, eta: Any) -> Any:
         """Return the probability of a link, at most 1."""
         if self.capped:
-            return np.exp(np.minimum(eta, 0.0))
+            return exp(np.minimum(eta, 0.0))
         return -np.expm1(self.unlinked(eta)[0])
 
     def mean_slope(self, eta: Any) -> Any:
@@ -75,7 +76,7 @@ def _log_linked(eta: np.ndarray) -> Terms:
 
 def _log_unlinked(eta: Any) -> Terms:
     ratio = odds(eta)
-    return -np.log1p(ratio), -ratio, ratio * ratio + ratio
+    return -log1p(ratio), -ratio, ratio * ratio + ratio
 
 
 def _cloglog_linked(eta: np.ndarray) -> Terms:
@@ -91,7 +92,7 @@ def _cloglog_linked(eta: np.ndarray) -> Terms:
 
 
 def _rate(eta: Any) -> Any:
-    return np.exp(np.minimum(eta, 300.0))
+    return exp(np.minimum(eta, 300.0))
 
 
 def _cloglog_unlinked(eta: Any) -> Terms:
@@ -112,11 +113,10 @@ def _logit_linked(eta: np.ndarray) -> Terms:
 
 
 def _logit_unlinked(eta: Any) -> Terms:
-    limited = np.minimum(eta, 300.0)
-    odds = np.exp(limited)
-    rest = 1 / (1 + odds)
-    p = odds * rest
-    return -np.log1p(odds) - np.maximum(eta - 300.0, 0.0), -p, p * rest
+    ratio = _rate(eta)
+    rest = 1 / (1 + ratio)
+    p = ratio * rest
+    return -log1p(ratio) - np.maximum(eta - 300.0, 0.0), -p, p * rest
 
 
 def _logit_information(eta: Any) -> Any:

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.linalg import LinearOperator, cg, splu
+from scipy.sparse.linalg import splu
 
 from waxglm.pairs.blocks import Block
 from waxglm.pairs.rows import Chunk, Rows
@@ -20,6 +20,7 @@ from waxglm.pairs.sums import Pairs
 
 # Pairs to keep for each effect: more while they are few in all, and fewer as memory requires.
 _FEW, _MANY, _USUAL, _LEAST = 50_000, 10_000_000, 30, 12
+_STRONG = 0.25
 _PER_TERM, _CALIBRATIONS = 3_000, 3
 
 
@@ -86,6 +87,15 @@ class Blocks:
             *(a + b for a, b in zip(vars(self).values(), vars(other).values(), strict=True))
         )
 
+    def strong(self) -> sparse.coo_array:
+        """Return the entries of the first matrix that are much of a row's or a column's diagonal."""
+        matrix = self.between[0]
+        least = np.minimum(self.diagonal.take(matrix.row), self.diagonal.take(matrix.col))
+        keep = np.flatnonzero(matrix.data > _STRONG * least)
+        return sparse.coo_array(
+            (matrix.data[keep], (matrix.row[keep], matrix.col[keep])), matrix.shape
+        )
+
     def among_effects(self) -> "Blocks":
         """Return the block of the effects alone."""
         return Blocks(self.terms[:0, :0], self.mixed[:, :0], self.diagonal, self.between)
@@ -123,37 +133,61 @@ class Hessian:
         self._ridge = np.append(1e-14 * blocks.terms.diagonal(), ridge)
         corner = blocks.terms + self._rows[:, :count].T @ self._rows[:, :count]
         corner += np.diag(self._ridge[:count])
-        self._diagonal, self._corner = (
-            blocks.diagonal + ridge,
-            np.linalg.inv(corner) if ties is None else None,
-        )
-        if ties is not None:
-            # A link near p = 1 ties its two nodes together, and such ties are solved for directly.
-            rest = np.maximum(blocks.diagonal - ties.diagonal()[count:], 0) + ridge
-            light = sparse.block_diag([corner - ties[:count, :count], sparse.diags_array(rest)])
+        # A pair that holds much of a node's curvature ties two effects together. Such ties are few,
+        # and the preconditioner solves for them directly.
+        strong = blocks.strong()
+        self._diagonal, self._corner = blocks.diagonal + ridge, np.linalg.inv(corner)
+        self._direct = None
+        if ties is not None or strong.nnz:
+            ties = sparse.csr_array((size, size)) if ties is None else ties
+            rest = sparse.diags_array(
+                np.maximum(blocks.diagonal - ties.diagonal()[count:], 0) + ridge
+            )
+            light = sparse.block_diag([corner - ties[:count, :count], rest + strong + strong.T])
             self._direct = splu(
                 sparse.csc_array(light + ties), "MMD_AT_PLUS_A", 0, options={"SymmetricMode": True}
             )
 
     def solve(self, right: np.ndarray, tolerance: float) -> np.ndarray:
-        """Return the inverse times the vector `right`."""
-        shape, rows = (len(right),) * 2, self._rows
-        times = LinearOperator(
-            shape, lambda v: self._blocks @ v + self._ridge * v + rows @ v @ rows, dtype=float
-        )
-        return cg(
-            times,
-            right,
-            rtol=tolerance,
-            maxiter=2000,
-            M=LinearOperator(shape, self._roughly, dtype=float),
+        """Return the inverse times each row of `right`; see `conjugate_gradients`."""
+
+        def times(vectors: np.ndarray) -> np.ndarray:
+            rows = self._rows
+            return np.array([self._blocks @ v + self._ridge * v + rows @ v @ rows for v in vectors])
+
+        return conjugate_gradients(
+            times, lambda rows: np.array([*map(self._roughly, rows)]), right, tolerance, 1000
         )[0]
 
     def _roughly(self, right: np.ndarray) -> np.ndarray:
-        if self._corner is None:
+        if self._direct is not None:
             return self._direct.solve(right)
         count = len(self._corner)
         return np.append(self._corner @ right[:count], right[count:] / self._diagonal)
+
+
+def conjugate_gradients(
+    times: Callable, roughly: Callable, right: np.ndarray, tolerance: float, most: int
+) -> tuple[np.ndarray, bool]:
+    """Solve for each row of `right` at once, and say whether `most` steps were enough.
+
+    `times` multiplies rows by the matrix, and `roughly` by about its inverse, which need not be
+    linear. A row is solved once ``right @ answer`` is within a share `tolerance` of its limit.
+    Unlike scipy's test of the residual, that does not depend on the scales of the unknowns.
+    """
+    answer, missing = np.zeros_like(right), right
+    direction = scaled = roughly(missing)
+    for _ in range(most):
+        left = np.einsum("ij,ij->i", missing, scaled)
+        if (left <= tolerance * np.einsum("ij,ij->i", answer, right)).all():
+            return answer + scaled, True
+        image = times(direction)
+        curvature = np.maximum(np.einsum("ij,ij->i", direction, image), 1e-300)[:, None]
+        size = np.einsum("ij,ij->i", missing, direction)[:, None] / curvature
+        answer, missing = answer + size * direction, missing - size * image
+        scaled = roughly(missing)
+        direction = scaled - np.einsum("ij,ij->i", scaled, image)[:, None] / curvature * direction
+    return answer, False
 
 
 def gradients(predictor: Any, pairs: Chunk) -> sparse.csr_array:

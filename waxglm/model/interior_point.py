@@ -28,10 +28,9 @@ class InteriorPoint(Stepper):
     def __init__(self, likelihood: Any, penalty: Penalty) -> None:
         self._likelihood, self._penalty, self._predictor = likelihood, penalty, likelihood.predictor
         self._capped, self._drift = likelihood.family.capped, np.inf
+        self._blocks: Any = None
+        self._gain = np.inf
         self._height, self._force = _LAST_BARRIER * self._capped, np.zeros(0)
-        self._tolerance = max(
-            likelihood.tolerance / (10 if likelihood.route.is_final else 1), 1e-10
-        )
 
     def prepare(self, start: np.ndarray) -> np.ndarray:  # noqa: D102
         if self._capped and self._slack(start).min() < 1e-3:
@@ -63,15 +62,10 @@ class InteriorPoint(Stepper):
             blocks, ties = self._with_links(blocks, force / slack)
         # This damping vanishes at the maximum, and keeps any one effect from leaping.
         ridge = np.abs(gradient[count:]) / _LONGEST_STEP
-        change = Hessian(blocks, ridge, self._penalty.rows, ties).solve(
-            gradient, 1e-3 if ties is None else 1e-6
+        (change,) = Hessian(blocks, ridge, self._penalty.rows, ties).solve(
+            gradient[None], 1e-3 if ties is None else 1e-8
         )
         self._change, self._gain = change, gradient @ change
-        import os
-
-        os.environ.get("DBG") and print(
-            "        gain", self._gain, np.abs(change).max(), self._height, self._drift
-        )
         if self._capped:
             rise = predictor.change(links, change)
             size = min(1, 0.99 / max((rise / slack).max(), 1e-300))
@@ -80,8 +74,7 @@ class InteriorPoint(Stepper):
                 return self.propose(point)
             if self._height > _LAST_BARRIER or len(self._force):
                 self._force = np.maximum((self._height + force * rise) / slack, 0.01 * force)
-        settled = self._height <= max(_LAST_BARRIER, 1e-3 * self._tolerance)
-        if not (self._gain < self._tolerance and settled):
+        if not self._is_settled(change):
             return Step(change, self._gain, size)
         self._require_settled(change)
         return Step(size * change, size * self._gain, is_last=True)
@@ -95,6 +88,19 @@ class InteriorPoint(Stepper):
         ):
             self._height = max(self._height * min(0.2, self._height**0.25), _LAST_BARRIER)
 
+    def _is_settled(self, change: np.ndarray) -> bool:
+        """Whether to stop. Among many effects, some always creep on in ways that hardly matter."""
+        route, predictor = self._likelihood.route, self._predictor
+        size, gain = len(predictor.degree), self._gain
+        if not route.is_final:
+            return gain < 0.01 * size
+        if route.is_exact:
+            return (
+                gain < max(self._likelihood.tolerance / 10, 1e-10) and self._height <= _LAST_BARRIER
+            )
+        slopes = predictor.n_links * np.sum(change[1 : len(predictor.basis)] ** 2)
+        return gain < 2e-6 * size and slopes < 3e-4 and self._height <= 1e-6
+
     def _slack(self, vector: np.ndarray) -> np.ndarray:
         return -self._predictor.eta(self._predictor.links, vector)
 
@@ -103,7 +109,7 @@ class InteriorPoint(Stepper):
             family, predictor, first = (
                 self._likelihood.family,
                 self._predictor,
-                self._drift == np.inf,
+                self._blocks is None,
             )
             self._blocks = None
             self._blocks = Blocks.sampled(
@@ -137,10 +143,10 @@ class InteriorPoint(Stepper):
         )
         effects, mixed = Hessian(blocks.among_effects()), blocks.mixed[:, 1:]
         square = blocks.terms[1:, 1:]
-        for tolerance in (1e-2, 1e-10):
-            fitted = np.column_stack([effects.solve(column, tolerance) for column in mixed.T])
+        for tolerance in (1e-5, 1e-13):
+            fitted = effects.solve(mixed.T, tolerance).T
             sizes, directions = np.linalg.eigh(square - mixed.T @ fitted)
-            if sizes[0] > (1e-2 if tolerance > 1e-5 else 1e-8) * square.trace() / len(square):
+            if sizes[0] > (1e-2 if tolerance > 1e-6 else 1e-8) * square.trace() / len(square):
                 return
         raise EstimationError(
             f"The node effects already account for {listing(predictor.terms_along(np.append(0, directions[:, 0]), 0.01))}, "

@@ -12,7 +12,7 @@ from waxglm.model.effects import NodePredictor
 from waxglm.model.estimate import Coefficients, Estimate
 from waxglm.model.existence import maximum
 from waxglm.model.families import POISSON
-from waxglm.model.hessian import Blocks, Hessian
+from waxglm.model.hessian import Blocks, Hessian, conjugate_gradients
 from waxglm.model.likelihood import COSTLY, Likelihood
 from waxglm.model.scoring import Scoring, Variation
 from waxglm.model.solver import Point
@@ -120,33 +120,33 @@ def _inverse_information(
     def weigh(pairs: Pairs) -> Any:
         return information(predictor.eta(pairs, best.vector))
 
-    def times(rows: np.ndarray, pairs: Pairs) -> tuple:
-        weight = weigh(pairs)
-        return tuple(
-            predictor.gradient_sums(pairs, weight * predictor.change(pairs, row)) for row in rows
-        )
+    sums, count, goal = route.rough or route.sums, len(predictor.basis), predictor.to_theta
 
-    sums = route.rough or route.sums
+    ridge = _LEAST_INFORMATION * max(len(best.curvature) / 300, 1) ** 1.25
+
+    def times(rows: np.ndarray) -> np.ndarray:
+        def integrand(pairs: Pairs) -> tuple:
+            weight = weigh(pairs)
+            return tuple(
+                predictor.gradient_sums(pairs, weight * predictor.change(pairs, row))
+                for row in rows
+            )
+
+        image = np.array([predictor.gradient(*each) for each in sums.total(integrand)])
+        image[:, count:] += ridge * rows[:, count:]
+        return image
+
     (diagonal,) = sums.total(lambda pairs: (predictor.curvature_sum(pairs, weigh(pairs)),))
-    hessian = Hessian(Blocks.sampled(likelihood, weigh, diagonal), _LEAST_INFORMATION)
-    goal, count = predictor.to_theta, len(predictor.basis)
-    answer, missing, tolerance = (
-        np.zeros_like(goal),
-        goal,
-        np.clip(10 * likelihood.tolerance, 1e-8, 1e-3),
+    # A sample cannot show a curvature far below the diagonal, and must not make it seem less.
+    floor = 1e-3 * diagonal * (sums.cost > COSTLY)
+    hessian = Hessian(Blocks.sampled(likelihood, weigh, diagonal), ridge + floor)
+    tolerance = np.clip(likelihood.tolerance, 1e-9, 1e-3)
+    rows, solved = conjugate_gradients(
+        times, partial(hessian.solve, tolerance=1e-3), goal, tolerance, 100
     )
-    for _ in range(50):
-        change = np.array([hessian.solve(row, 1e-4) for row in missing])
-        covariance = answer @ (goal + missing).T
-        if ((change * missing).sum(axis=1) < tolerance * covariance.diagonal()).all():
-            covariance += change @ missing.T
-            return answer + change, (covariance + covariance.T) / 2
-        answer = answer + change
-        missing = goal - np.array(
-            [predictor.gradient(*each) for each in sums.total(partial(times, answer))]
+    if not solved:
+        raise EstimationError(
+            "The data barely constrain the terms beside the node effects, so they have no "
+            "standard errors. Use fewer terms, or more data."
         )
-        missing[:, count:] -= _LEAST_INFORMATION * answer[:, count:]
-    raise EstimationError(
-        "The data barely constrain the terms beside the node effects, so they have no "
-        "standard errors. Use fewer terms, or more data."
-    )
+    return rows, (rows @ goal.T + goal @ rows.T) / 2

@@ -112,6 +112,10 @@ class Predictor:
         """Return what finds the steps of Newton's method."""
         return ActiveSet(likelihood.limits, penalty, self.n_links, likelihood.is_settled)
 
+    def tamed(self, guess: np.ndarray, likelihood: Any) -> np.ndarray:
+        """Return a better start than a `guess` from other pairs, if one is easy to see."""
+        return guess
+
     def flat(self, level: float, capped: bool) -> np.ndarray:
         """Return parameters with no slopes, and an intercept of `level`."""
         return self.vector(level * np.eye(len(self.basis))[0])

@@ -20,7 +20,8 @@ from waxglm.pairs.sums import Pairs
 NOISE_TOLERANCE, BIAS_TOLERANCE = 0.0055, 0.007
 
 
-DEBUG = []
+# A route holds only while no node effect has risen by more than this since it was planned.
+_RISE = 4.0
 
 
 class Search:
@@ -31,6 +32,7 @@ class Search:
     ) -> None:
         self.observed, self.family, self.by_node, self._known = observed, family, by_node, known
         self._last: Estimate | None = None
+        self._planned: NodeEffects | None = None
 
     def run(
         self, solve: Callable[[Route, Coefficients | None], Estimate]
@@ -67,22 +69,31 @@ class Search:
         if current.effects is not None:
             values = current.effects.values
             level = level + np.where(values < HUGE / 2, values, -HUGE).reshape(-1, n).max(axis=0)
+        self._planned = current.effects
         return np.broadcast_to(np.exp(np.minimum(level, 100)), n)
 
     def excess_error(self) -> float:
         """Return the error that the last route gave the estimate, as a multiple of what may be."""
         if self._last is None:
-            return 0.0
+            # With node effects, this is about what the first thinned route leaves.
+            return 10 * (self.observed.n_links / 150_000) ** 0.2 if self.by_node else 0.0
         bread, meat, noise, *_, bias = self._last.variation
         spread = self._last.basis @ np.linalg.pinv(bread, 1e-14)
         variance, noise = (((spread @ matrix) * spread).sum(axis=1) for matrix in (meat, noise))
         errors = np.sqrt(np.maximum(variance, 1e-300))
-        print(
-            "      noise", np.sqrt(noise) / errors, "bias", (spread @ (bias + 0 * errors)) / errors
-        ) if DEBUG else 0
-        # The bias falls about twice as fast as the noise does.
-        bias = (np.abs(spread @ (bias + 0 * errors)) / errors / BIAS_TOLERANCE) ** 0.4
-        return float(max(bias.max(), (np.sqrt(noise) / errors).max() / NOISE_TOLERANCE))
+        # As pairs are added, the bias falls more than twice as fast as the noise does.
+        bias = (
+            np.abs(spread @ np.broadcast_to(bias, len(errors))) / errors / BIAS_TOLERANCE
+        ) ** 0.4
+        excess = float(max(bias.max(), (np.sqrt(noise) / errors).max() / NOISE_TOLERANCE))
+        effects = self._last.coefficients.effects
+        if (
+            effects is not None
+            and self._planned is not None
+            and (effects.values - self._planned.values).max() > _RISE
+        ):
+            return max(excess, 1.01)
+        return excess
 
     @property
     def _current(self) -> Coefficients:

@@ -56,30 +56,22 @@ class FramePairs(ObservedPairs):
 
     def routes(self, progress: Progress) -> Iterator[Route]:  # noqa: D102
         whole, size = self.checked(self._whole), len(self.block)
-        stride = size // max(_PILOT_ROWS, 2 * len(self.links))
-        for step in (stride, stride // 12) if not progress.by_node else ():
-            if step >= 4:
-                # An irregular step cannot fall in with any pattern in the order of the rows.
-                rows = np.arange(0, size - step, step)
-                rows += np.random.default_rng(0).integers(step, size=len(rows))
-                some = whole.take(rows[~self.block.linked[rows]])
-                some = Chunk(
-                    replace(some.block, weight=step * some.block.weight),
-                    some.predictors,
-                    whole.n_nodes,
-                )
-                yield Route(
-                    "sample",
-                    Joined([Rows(self.link_chunk), Rows(some)]),
-                    self,
-                    is_final=False,
-                    is_pilot=True,
-                )
-        yield Route(
-            "exact",
-            Rows(whole.take(self.block.by_dyad(whole.n_nodes)) if self.repeats else whole),
-            self,
-        )
+        rows = Rows(whole.take(self.block.by_dyad(whole.n_nodes)) if self.repeats else whole)
+        stride = 0 if progress.by_node else size // max(_PILOT_ROWS, 2 * len(self.links))
+        for step in (step for step in (stride, stride // 12) if step >= 4):
+            # An irregular step cannot fall in with any pattern in the order of the rows.
+            starts = np.arange(0, size - step, step)
+            chosen = starts + np.random.default_rng(0).integers(step, size=len(starts))
+            some = whole.take(chosen[~self.block.linked[chosen]])
+            some = Chunk(
+                replace(some.block, weight=step * some.block.weight), some.predictors, whole.n_nodes
+            )
+            yield Route(
+                "sample", Joined([Rows(self.link_chunk), Rows(some)]), self, False, is_pilot=True
+            )
+        if stride >= 4:  # A pass that leaves out the covariance is twice as quick.
+            yield Route("exact", rows, self, is_final=False, is_pilot=True)
+        yield Route("exact", rows, self)
 
     def table(self, block: Block) -> pd.DataFrame:  # noqa: D102
         return self.variables if block.row is self.block.row else self.variables.take(block.row)
@@ -320,7 +312,9 @@ def _nodes(
         complete(frame.index.get_level_values(end).to_series() if end in levels else frame[end])
         for end in ends
     ]
-    codes, ids = _factorize(pd.concat(columns, ignore_index=True))
+    if (numbered := _small_numbers(*columns)) is not None:
+        return numbered
+    codes, ids = pd.factorize(pd.concat(columns, ignore_index=True))
     if ids.dtype == object:
         # One end may have been read as numbers and the other as text.
         same, ids = pd.factorize(pd.Index([str(node) for node in ids]))
@@ -328,14 +322,15 @@ def _nodes(
     return ids, codes[: len(frame)], codes[len(frame) :]
 
 
-def _factorize(ends: pd.Series) -> tuple[np.ndarray, pd.Index]:
-    """Number the ids. Small whole numbers need no hashing, and keep their order."""
-    values = ends.to_numpy() if ends.dtype == np.int64 and len(ends) else None
-    if values is None or values.view(np.uint64).max() > len(values):
-        return pd.factorize(ends)
-    present = np.bincount(values) > 0
-    codes = values if present.all() else (np.cumsum(present) - 1).take(values)
-    return codes, pd.Index(np.flatnonzero(present))
+def _small_numbers(*columns: pd.Series) -> tuple | None:
+    """Do as `_nodes` without hashing, if the ids are small whole numbers; they keep their order."""
+    ends = [column.to_numpy() for column in columns if column.dtype == np.int64 and len(column)]
+    if len(ends) < 2 or (top := int(max(end.view(np.uint64).max() for end in ends))) > len(ends[0]):
+        return None
+    present = np.zeros(top + 1, bool)
+    present[ends[0]] = present[ends[1]] = True
+    codes = (end.copy() if present.all() else (np.cumsum(present) - 1).take(end) for end in ends)
+    return pd.Index(np.flatnonzero(present)), *codes
 
 
 def _coverage(block: Block, ids: pd.Index, rows: pd.Index) -> tuple[bool, bool, tuple[str, ...]]:

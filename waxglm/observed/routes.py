@@ -118,7 +118,7 @@ class Router:
                 yield self._route("tree", self._thinned(strata, progress, each)[0], is_final=False)
         else:
             tiles, work = self._thinned(strata, progress, first)
-            yield self._route("tree", tiles, is_final=False, is_gauged=True)
+            yield self._route("tree", tiles, is_final=False, is_gauged=not progress.by_node)
             tiles, work = self._thinned(strata, progress, work, progress.excess_error(), 5.0)
             rough = None
             while sum(part.cost for part in tiles) < pairs.n_pairs * budget.most_thinned:
@@ -233,7 +233,7 @@ class Router:
             attributes.append(
                 np.log1p(np.bincount(np.append(pairs.source, pairs.target), minlength=n))
             )
-        attributes = [_standardised(each) for each in attributes]
+        attributes = [_coordinate(each) for each in attributes]
         unit = float(np.median(lengths[:: len(lengths) // 1000 + 1]))
         count = int(np.clip(2 * len(lengths), 2048, _MOST_PILOT_PAIRS))
         for match in [*rare.values(), None]:
@@ -270,15 +270,16 @@ def _is_rare_match(expression: Expression) -> bool:
     return source is target and (counts @ counts) / counts.sum() ** 2 < _RARE
 
 
-def _standardised(values: Any) -> np.ndarray:
+def _coordinate(values: Any) -> np.ndarray:
+    """Scale an attribute to order the nodes by, in units of a link's length.
+
+    One with few values is stretched, so that the tree tells those apart first.
+    """
     values = np.nan_to_num(np.asarray(values, float), posinf=0, neginf=0)
-    is_code = len(np.unique(values[:1000])) < 26
-    return (
-        np.clip((values - values.mean()) / max(values.std(), 1e-300), -4, 4) * SCALE[int(is_code)]
+    few = len(np.unique(values[:: len(values) // 1000 + 1])) <= 1 / _RARE
+    return np.clip((values - values.mean()) / max(values.std(), 1e-300), -4, 4) * (
+        5 if few else 0.5
     )
-
-
-SCALE = [0.5, 5]
 
 
 def _effort(

@@ -186,9 +186,11 @@ def distance_cells(space: Space) -> tuple[int, np.ndarray]:
 
 def pair_keys(source: np.ndarray, target: np.ndarray, n: int, directed: bool = False) -> np.ndarray:
     """Number the pairs of `n` nodes; unless `directed`, both orders get the same number."""
-    if not directed:
+    if not directed and (source > target).any():
         source, target = np.minimum(source, target), np.maximum(source, target)
-    return source.astype(np.int64, copy=False) * n + target
+    keys = np.multiply(source, n, dtype=np.int64)
+    keys += target
+    return keys
 
 
 def renumbered(ends: np.ndarray, keep: np.ndarray) -> np.ndarray:

@@ -11,7 +11,8 @@ import numpy as np
 import pandas as pd
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
-from waxglm.pairs.blocks import Block
+from waxglm.pairs import operations as op
+from waxglm.pairs.blocks import COMPILE_FROM_PAIRS, Block
 
 _COMPARISONS = (np.less, np.less_equal, np.greater, np.greater_equal, np.equal, np.not_equal)
 _LOGICAL = (np.bitwise_and, np.bitwise_or, np.invert, np.logical_and, np.logical_or, np.logical_not)
@@ -92,8 +93,28 @@ def odds(log_p: Any) -> Any:
     """Return p / (1 - p), which is infinite within rounding of p = 1, and beyond."""
     if isinstance(log_p, Expression):
         return Expression(odds, log_p)
+    if np.size(log_p) > COMPILE_FROM_PAIRS:
+        return _compiled(op.ODDS, log_p)
     with np.errstate(divide="ignore", over="ignore"):
         return 1 / np.expm1(np.where(log_p >= -1e-13, 0.0, -log_p))
+
+
+def exp(x: Any) -> Any:
+    """Do as numpy does, several times as fast on a long array."""
+    return (
+        _compiled(op.EXP, x)
+        if isinstance(x, np.ndarray) and x.size > COMPILE_FROM_PAIRS
+        else np.exp(x)
+    )
+
+
+def log1p(x: Any) -> Any:
+    """Do as numpy does, several times as fast on a long array."""
+    return (
+        _compiled(op.LOG1P, x)
+        if isinstance(x, np.ndarray) and x.size > COMPILE_FROM_PAIRS
+        else np.log1p(x)
+    )
 
 
 def evaluate(value: Any, block: Block, known: dict[int, Any]) -> Any:
@@ -115,6 +136,14 @@ def walk(value: Any) -> Iterator[Expression]:
         yield value
         for arg in value.args:
             yield from walk(arg)
+
+
+def _compiled(operation: int, x: np.ndarray) -> np.ndarray:
+    from waxglm.pairs.vector import elementary
+
+    out = np.empty(x.shape)
+    elementary(operation, out.ravel(), np.ascontiguousarray(x).ravel(), 1.0, 0.0)
+    return out
 
 
 def _call(function: Callable, *args: Any) -> Expression:

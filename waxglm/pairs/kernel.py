@@ -11,9 +11,9 @@ import numpy as np
 
 from waxglm.compiled import jit
 from waxglm.pairs import operations as op
-from waxglm.pairs import vector
 from waxglm.pairs.operations import PADDING
 from waxglm.pairs.tree import scramble
+from waxglm.pairs.vector import elementary
 
 # Nothing here allocates, so slices need no reference counts. Only sums may be reordered: a
 # distance must have the very bits that numpy gives it, or ties at a step would split.
@@ -104,44 +104,6 @@ def _arithmetic(
     else:
         for t in range(n):
             out[t] = math.sqrt(a[t])
-
-
-@_exact
-def _all_within(a: np.ndarray, size: float) -> bool:
-    outside = 0
-    for t in range(len(a)):
-        outside += not abs(a[t]) <= size
-    return outside == 0
-
-
-@_exact
-def _elementary(code: int, out: np.ndarray, a: np.ndarray, k: float, m: float) -> None:
-    """Apply a function to k * a + m; for an arc, k is the radius."""
-    n = len(out)
-    if code == op.EXP:
-        for t in range(n):
-            out[t] = vector.exp(k * a[t] + m)
-    elif code == op.EXPM1:
-        for t in range(n):
-            out[t] = vector.expm1(k * a[t] + m)
-    elif code == op.ODDS:
-        for t in range(n):
-            out[t] = vector.odds(k * a[t] + m)
-    elif code == op.LOG:
-        for t in range(n):
-            out[t] = vector.log(k * a[t] + m)
-    elif code == op.LOG1P and m == 0 and _all_within(a[:n], vector.SMALL / abs(k)):
-        for t in range(n):
-            out[t] = vector.small_log1p(k * a[t])
-    elif code == op.LOG1P:
-        for t in range(n):
-            out[t] = vector.log1p(k * a[t] + m)
-    elif _all_within(a[:n], 1.0):
-        for t in range(n):
-            out[t] = k * vector.short_arc(a[t])
-    else:
-        for t in range(n):
-            out[t] = k * vector.arc(a[t])
 
 
 @jit(_nrt=False, forceinline=True)
@@ -297,7 +259,7 @@ def _run_strip(
         elif code <= op.SQRT:
             _arithmetic(code, registers[to, :n], registers[a], registers[b], registers[c], k, m)
         elif code <= op.ARC:
-            _elementary(code, registers[to, :n], registers[a], k, m)
+            elementary(code, registers[to, :n], registers[a], k, m)
         elif code <= op.COUNT_BELOW:
             _read_table(code, registers[to, :n], registers[a], tables[start : start + size])
         elif code == op.NODE_SUMS:

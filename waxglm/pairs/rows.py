@@ -14,7 +14,7 @@ from waxglm.pairs.columns import Columns, Predictors
 from waxglm.pairs.sums import WHOLE, Evaluator, Groups, Integrand, Pairs, PairSums
 from waxglm.parallel import added, in_threads
 
-_CHUNK_ROWS = 1 << 16
+_CHUNK_ROWS = 3 << 14
 
 
 class Chunk(Pairs):
@@ -154,10 +154,9 @@ class Rows(PairSums):
             return [self.whole] * bool(len(block))
         cuts = np.linspace(0, len(block), -(-len(block) // size) + 1).astype(int)
         for k in range(1, len(cuts) - 1) if block.source is not None else ():
-            while (
-                cuts[k] < len(block)
-                and np.ptp(np.sort(block[cuts[k] - 1 :][:2].ends, 0), 1).max() == 0
-            ):
+            source, target = block.ends
+            nodes = {source[cuts[k] - 1], target[cuts[k] - 1]}
+            while cuts[k] < len(block) and {source[cuts[k]], target[cuts[k]]} == nodes:
                 cuts[k] += 1
         return [self.whole.take(slice(*ends)) for ends in pairwise(np.unique(cuts))]
 

@@ -17,7 +17,6 @@ from waxglm.geometry.metrics import NORM_ORDERS, Planar, Space, Spherical
 from waxglm.pairs.blocks import CELL_SHIFT, Block, PairSet, distance_cells
 from waxglm.pairs.tiles import Plan
 
-K = np.array([3, 3, 64, 30, 1500, 4.0])
 GOLDEN = (np.sqrt(5) - 1) / 2
 
 # In many dimensions, cells rule out few pairs, and the search for the extremes gives up.
@@ -133,7 +132,7 @@ class Tree:
         active = activities(self._cells, activity.take(self.order))
         envelope = curve.repeat(_CELLS_PER_BIN), first_cell
         found = cover(
-            self._cells, len(self._roots) - 1, self._norm, active, envelope, effort, floor, K
+            self._cells, len(self._roots) - 1, self._norm, active, envelope, effort, floor
         )
         return replace(
             self._plan(pairs),

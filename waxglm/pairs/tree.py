@@ -12,7 +12,7 @@ _LEAF = 24
 # A smaller tile would spend more on loading its nodes than on its pairs.
 _LEAST_SIDE = 2
 # Splitting a pair of cells costs about as much as visiting this many pairs.
-_WASTE = 600.0
+_WASTE = 1500.0
 
 
 @jit()
@@ -139,7 +139,6 @@ def cover(
     curve: tuple,
     effort: float,
     floor: float,
-    K: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return pairs of cells that cover all pairs within each root, and the share of each to visit.
 
@@ -149,7 +148,7 @@ def cover(
     spans, child, boxes = cells
     envelope, first_cell = curve
     found, shares = [(0, 0)][:0], [0.0][:0]
-    stack, largest = [(root, root) for root in range(roots)], spans[roots - 1, 1] / K[5]
+    stack, largest = [(root, root) for root in range(roots)], spans[roots - 1, 1] / 4
     while stack:
         a, b = stack.pop()
         size_a, size_b = spans[a, 1] - spans[a, 0], spans[b, 1] - spans[b, 0]
@@ -160,10 +159,10 @@ def cover(
         )
         most = floor + effort * height * active[a, 1] * active[b, 1]
         typical = floor + effort * middle * active[a, 0] * active[b, 0]
-        share = min(max(math.sqrt(most * typical), most / K[0]), 1.0)
+        share = min(max(math.sqrt(most * typical), most / 3), 1.0)
         # Large tiles cancel more, so small ones are split only if far too many pairs are visited.
-        loose = K[1] if share * min(size_a, size_b) > K[2] else K[3]
-        wasteful = min(most, 2.0) > loose * typical and share * size_a * size_b > K[4]
+        loose = 3 if share * min(size_a, size_b) > 64 else 30
+        wasteful = min(most, 2.0) > loose * typical and share * size_a * size_b > _WASTE
         # A pair that is all but certain to link must not be left to chance.
         risky = share < 0.5 and height * active[a, 2] * active[b, 2] > 0.3
         # The error is estimated from the spread between many pairs of cells.

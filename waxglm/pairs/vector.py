@@ -9,6 +9,7 @@ import numpy as np
 from numpy.polynomial import Chebyshev, Polynomial
 
 from waxglm.compiled import jit
+from waxglm.pairs import operations as op
 
 _fused = jit(fastmath={"contract"}, forceinline=True, _nrt=False)
 
@@ -113,3 +114,41 @@ def arc(chord: float) -> float:
     far = chord > 1
     angle = short_arc(math.sqrt(max(2 - chord, 0.0)) if far else chord)
     return math.pi - 2 * angle if far else angle
+
+
+@jit(_nrt=False)
+def _all_within(a: np.ndarray, size: float) -> bool:
+    outside = 0
+    for t in range(len(a)):
+        outside += not abs(a[t]) <= size
+    return outside == 0
+
+
+@jit(_nrt=False)
+def elementary(code: int, out: np.ndarray, a: np.ndarray, k: float, m: float) -> None:
+    """Apply a function to k * a + m; for an arc, k is the radius."""
+    n = len(out)
+    if code == op.EXP:
+        for t in range(n):
+            out[t] = exp(k * a[t] + m)
+    elif code == op.EXPM1:
+        for t in range(n):
+            out[t] = expm1(k * a[t] + m)
+    elif code == op.ODDS:
+        for t in range(n):
+            out[t] = odds(k * a[t] + m)
+    elif code == op.LOG:
+        for t in range(n):
+            out[t] = log(k * a[t] + m)
+    elif code == op.LOG1P and m == 0 and _all_within(a[:n], SMALL / abs(k)):
+        for t in range(n):
+            out[t] = small_log1p(k * a[t])
+    elif code == op.LOG1P:
+        for t in range(n):
+            out[t] = log1p(k * a[t] + m)
+    elif _all_within(a[:n], 1.0):
+        for t in range(n):
+            out[t] = k * short_arc(a[t])
+    else:
+        for t in range(n):
+            out[t] = k * arc(a[t])
