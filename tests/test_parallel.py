@@ -1,4 +1,10 @@
-"""Work on a Dask cluster gives the bits that it gives here."""
+"""Work in threads, in other processes or on a Dask cluster gives the same bits."""
+
+import os
+import subprocess
+import sys
+import warnings
+from concurrent.futures import ThreadPoolExecutor
 
 import joblib
 import pandas as pd
@@ -52,3 +58,43 @@ def test_a_cluster_gives_the_local_result(job, client):
     after = tasks_run(client)
     assert len(after) == 2
     assert sum(after.values()) > sum(before.values())
+
+
+@pytest.mark.parametrize("job", JOBS)
+def test_forked_workers_give_the_local_result(job):
+    local = JOBS[job]()
+    with joblib.parallel_config(backend="multiprocessing", n_jobs=2):
+        pd.testing.assert_frame_equal(JOBS[job](), local, check_exact=True)
+
+
+def test_fits_in_two_threads_leave_the_warning_filters_alone():
+    networks = {f"net {seed}": waxman(60, seed=seed) for seed in range(6)}
+    expected, filters = wg.fit_many(networks), list(warnings.filters)
+    with ThreadPoolExecutor(2) as pool:
+        tables = list(pool.map(lambda _: wg.fit_many(networks), range(6)))
+    assert warnings.filters == filters
+    for each in tables:
+        pd.testing.assert_frame_equal(each, expected)
+
+
+DRAW_AND_FIT = """
+import waxglm as wg
+net = wg.Waxman(s=4, q=0.01).simulate(2000, seed=1)
+print(net.n_edges, wg.glm("edge ~ distance", net).params.tolist())
+"""
+
+
+def output_of(code, **environment):
+    command, environment = [sys.executable, "-c", code], os.environ | environment
+    return subprocess.run(command, env=environment, check=True, capture_output=True).stdout
+
+
+def test_the_number_of_threads_does_not_change_a_fit():
+    one, three = (output_of(DRAW_AND_FIT, NUMBA_NUM_THREADS=count) for count in "13")
+    assert one == three
+
+
+def test_code_compiles_in_memory_where_no_cache_can_be_written():
+    # With no locator, numba is where it would be if every folder were read-only.
+    no_folder = "from numba.core import caching; caching.CacheImpl._locator_classes = []"
+    assert output_of(no_folder + DRAW_AND_FIT) == output_of(DRAW_AND_FIT)

@@ -81,7 +81,7 @@ def study(
     graphs : int
         How many graphs to draw for each setting.
     alpha : float
-        The chance of missing that the intervals claim.
+        The probability of missing that the intervals claim.
     seed : int, optional
         The same seed gives the same results, but for the times, with any number of workers.
     n_jobs : int, optional

@@ -25,7 +25,7 @@ _UNIT_SQUARE = Square(1)
 
 @dataclass(frozen=True)
 class Waxman:
-    """Nodes fall uniformly in a region, and link independently with a chance set by distance.
+    """Nodes fall uniformly in a region, and link independently with a probability set by distance.
 
     Parameters
     ----------
@@ -160,7 +160,7 @@ class Waxman:
         """Return the chance of a link between two nodes at `distance`, in the region's unit."""
         if (np.asarray(distance, float) < 0).any():
             raise DataError("A distance cannot be negative.")
-        return elementwise(self._chance, distance)
+        return elementwise(self._probability, distance)
 
     def mean_degree(self, n: int, *, large_s: bool = False) -> float:
         """Return the expected degree (out-degree, if directed) among `n` nodes.
@@ -179,7 +179,9 @@ class Waxman:
 
         def density(t: np.ndarray) -> np.ndarray:
             with np.errstate(divide="ignore"):
-                return np.exp(np.log(self.region.pdf(t)) + self._log_chance(np.abs(t)) - log_mean)
+                return np.exp(
+                    np.log(self.region.pdf(t)) + self._log_probability(np.abs(t)) - log_mean
+                )
 
         return elementwise(density, t)
 
@@ -196,7 +198,9 @@ class Waxman:
         transform's form for steep decay.
         """
         rule = self.region.rule()
-        return float(self._links(large_s)[1] - (rule.tilt(0)[1] * self._log_chance(rule.t)).sum())
+        return float(
+            self._links(large_s)[1] - (rule.tilt(0)[1] * self._log_probability(rule.t)).sum()
+        )
 
     def fisher_information(self, n: int, *, directed: bool = False) -> float:
         """Return the information on s in the link lengths, in units of length squared.
@@ -223,9 +227,9 @@ class Waxman:
         positions are free of it.
         """
         rule, share, terms = self._terms()
-        links, chance = self.expected_links(n, directed=directed), self._chance(rule.t)
+        links, probability = self.expected_links(n, directed=directed), self._probability(rule.t)
         total = link_sum_variance(
-            self.region, rule.t, share, terms[:, None], links, n, chance * directed
+            self.region, rule.t, share, terms[:, None], links, n, probability * directed
         )
         return float(total[0, 0] / self.fisher_information(n, directed=directed))
 
@@ -257,7 +261,7 @@ class Waxman:
         if not isinstance(n, Network):
             if np.ndim(n):
                 raise DataError("To simulate on given positions, pass a Network of those nodes.")
-            return simulate_in(self.region, n, self._chance, bool(directed), generator(seed))
+            return simulate_in(self.region, n, self._probability, bool(directed), generator(seed))
         check_region(self.region, n.unit)
         far = far_distance(n.located().pairs.space)
         if self._sized_by_region and not 0.5 < far / self.region.diameter < 2:
@@ -267,14 +271,14 @@ class Waxman:
                 'with region=wg.Empirical(net.pairs()["distance"]), or from s and q.'
             )
         return simulate_on(
-            n, self._chance, n.directed if directed is None else directed, generator(seed)
+            n, self._probability, n.directed if directed is None else directed, generator(seed)
         )
 
-    def _chance(self, t: np.ndarray) -> np.ndarray:
+    def _probability(self, t: np.ndarray) -> np.ndarray:
         rate = self.q * np.exp(-self.s * t) if self.s else np.full(len(t), self.q)
         return rate if self.link == "log" else -np.expm1(-rate)
 
-    def _log_chance(self, t: np.ndarray) -> np.ndarray:
+    def _log_probability(self, t: np.ndarray) -> np.ndarray:
         eta = np.log(self.q) - self.s * t
         return eta if self.link == "log" else np.minimum(eta + np.log(exprel(-np.exp(eta))), 0)
 
@@ -284,7 +288,7 @@ class Waxman:
             rule = self.region.unbounded_rule(check_number("s", self.s, positive=True))
         else:
             rule = self.region.rule()
-        return rule, *rule.tilt(self._log_chance(rule.t))
+        return rule, *rule.tilt(self._log_probability(rule.t))
 
     def _terms(self) -> tuple[Rule, np.ndarray, np.ndarray]:
         """Return a rule, the links' shares, and a link's score for s once q is accounted for."""

@@ -78,7 +78,7 @@ def test_other_metrics(metric):
         ("distance + absdiff(log(size)) * same(group) + total(bs(size, df=3))", True),
         ("I(1 / (1 + distance**1.7)) + np.clip(distance, 0.2, 0.6) + np.tanh(distance)", True),
         (
-            "np.where(distance > 0.2, log10(distance), 0) + I(~(distance < 0.5) | (distance < 0.1))",
+            "np.where(distance > .2, log10(distance), 0) + I(~(distance < .5) | (distance < .1))",
             True,
         ),
         ("distance * C(np.floor(3 * np.minimum(distance, 0.9)) + 0 * total(size))", True),

@@ -201,3 +201,23 @@ def test_fits_on_different_routes_compare_as_exact_ones_do(larger, truncate):
 def test_bad_options(data, options, cause):
     with pytest.raises(wg.DataError, match=cause):
         wg.glm(FORMULA, data, **options)
+
+
+def with_attributes(name):
+    """Return a layout's network, with the links thinned by two covariates and by activity."""
+    net, rng = simulated(name), np.random.default_rng(2)
+    group, size = rng.integers(5, size=net.n_nodes), rng.normal(size=net.n_nodes).clip(-2, 2)
+    i, j = net.edges[["source", "target"]].to_numpy().T
+    eta = 0.4 * (group[i] == group[j]) + 0.15 * (size[i] + size[j]) - 1
+    nodes = net.nodes.assign(group=group, size=np.exp(size), town=rng.integers(60, size=len(size)))
+    return wg.Network(nodes, net.edges[rng.random(len(i)) < np.exp(eta)], **LAYOUTS[name][3])
+
+
+@pytest.mark.parametrize("name", ["shallow", "steep", "3-D", "clustered", "globe"])
+@pytest.mark.parametrize(
+    ("formula", "node_effects"),
+    [(FORMULA + " + same(town)", False), ("edge ~ distance + same(group)", True)],
+)
+def test_the_tree_with_covariates_or_node_effects(name, formula, node_effects):
+    net = with_attributes(name)
+    thinned(wg.glm(formula, net, link="cloglog", node_effects=node_effects))

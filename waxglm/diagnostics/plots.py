@@ -48,7 +48,8 @@ class Panels:
             check_choice("which", name, panels)
         if not names or (ax is not None and len(names) > 1):
             raise DataError("Name at least one panel, and exactly one to draw on a given ax.")
-        title = f"{self.fit.design.formula.text} ({self.fit.model.estimator}, {self.fit.model.family.name} link)"
+        model = self.fit.model
+        title = f"{self.fit.design.formula.text} ({model.estimator}, {model.family.name} link)"
         with sheet(len(names), ax, f"{self.meta.name}: {title}" if self.meta.name else title) as (
             figure,
             axes,
@@ -69,7 +70,7 @@ class Panels:
         return self.all_bins[(width <= 1.5 * width.iloc[0]) | (self.all_bins["links"] > 0)]
 
     def curve(self, ax: Axes, colour: str, style: str = "-") -> tuple[object, np.ndarray]:
-        """Draw the fitted chance with its band; return its legend handle and its heights."""
+        """Draw the fitted probability with its band; return its legend handle and its heights."""
         if self.fit.is_curve:
             distance = self._grid(self.bins["distance"].max())
             pairs = self.fit.new_pairs(pd.DataFrame({self.meta.distance: distance}))
@@ -117,7 +118,7 @@ class Panels:
         )
 
     def decay(self, ax: Axes) -> None:
-        """Observed link rates and the fitted chance against distance, on a log scale."""
+        """Observed link rates and the fitted probability against distance, on a log scale."""
         handle, curve = self.curve(ax, ORANGE)
         mean = "" if self.fit.is_curve else " (mean of each bin)"
         self.finish_decay(ax, {f"fitted{mean}, with 95% band": handle}, curve, BLUE)
@@ -177,7 +178,7 @@ class Panels:
         )
         ax.yaxis.set_major_locator(MaxNLocator(integer=True))
         kind = "degree (in and out)" if self.meta.directed else "degree"
-        rough = ", roughly (from the sample)" * bool(widening > 1)
+        rough = ", roughly (from the sample)" if widening > 1 else ""
         label_axes(ax, "Degrees", f"expected {kind}{rough}", f"observed {kind}")
 
     def residual_map(self, ax: Axes) -> None:
@@ -207,7 +208,7 @@ class Panels:
         names = [] if self.meta.distance is None else ["decay", "binned", "qq"]
         nodes = self.meta.ids is not None and self.fit.scores_are_quick
         return names + (
-            ["degrees"] if nodes else ["profile"] * (self.fit.model.estimator != "loglinear")
+            ["degrees"] if nodes else [] if self.fit.model.estimator == "loglinear" else ["profile"]
         )
 
     def _grid(self, end: float) -> np.ndarray:

@@ -26,7 +26,7 @@ def binned(fit: Fit, count: int | None = None) -> pd.DataFrame:
     """Return a row for each bin of distance that holds a pair; the last takes all the far ones.
 
     ``rate`` has Jeffreys limits, and ``residual`` an envelope, which take pairs as independent.
-    ``fitted`` is the pairs' mean chance, with limits from the fit's covariance. All are at 95%.
+    ``fitted`` is the pairs' mean probability, with limits from the covariance. All are at 95%.
     """
     from scipy.stats import binom
 
@@ -39,10 +39,10 @@ def binned(fit: Fit, count: int | None = None) -> pd.DataFrame:
     edges = bins.edges
     table.insert(0, "low", edges[table.index])
     table.insert(1, "high", edges[table.index + 1])
-    chance = np.clip(table["expected"].to_numpy() / trials, 0, 1)
-    counts = table["links"].to_numpy(), *(binom.ppf(tail, trials, chance) for tail in _TAILS)
+    probability = np.clip(table["expected"].to_numpy() / trials, 0, 1)
+    counts = table["links"].to_numpy(), *(binom.ppf(tail, trials, probability) for tail in _TAILS)
     for name, links in zip(("residual", "envelope_low", "envelope_high"), counts, strict=True):
-        table[name] = signed_deviance(links, trials, chance)
+        table[name] = signed_deviance(links, trials, probability)
     table["residual"] /= np.sqrt(1 + table.get("noise", 0))
     return table.reset_index(drop=True)
 

@@ -14,9 +14,9 @@ from waxglm.pairs.sums import Pairs
 PAIR_KINDS = ("response", "pearson", "deviance", "quantile")
 
 
-def signed_deviance(links: np.ndarray, trials: np.ndarray, chance: np.ndarray) -> np.ndarray:
+def signed_deviance(links: np.ndarray, trials: np.ndarray, probability: np.ndarray) -> np.ndarray:
     """Return the deviance residuals of binomial counts."""
-    expected = trials * chance
+    expected = trials * probability
     deviance = 2 * (rel_entr(links, expected) + rel_entr(trials - links, trials - expected))
     return np.sign(links - expected) * np.sqrt(np.maximum(deviance, 0))
 
@@ -26,16 +26,16 @@ def pair_residuals(fit: Fit, kind: str, rng: np.random.Generator) -> pd.Series:
     block, index = fit.observed.pairs.listed()
     eta, linked = fit.coefficients.eta(fit.observed.pairs.chunk(block)), block.linked
     # The log of the probability of what happened keeps its precision in both tails.
-    log_chance = np.minimum(fit.model.family.terms(eta, linked)[0], 0)
+    log_probability = np.minimum(fit.model.family.terms(eta, linked)[0], 0)
     with np.errstate(over="ignore"):
         if kind == "response":
-            size = -np.expm1(log_chance)
+            size = -np.expm1(log_probability)
         elif kind == "pearson":
-            size = np.sqrt(np.expm1(-log_chance))
+            size = np.sqrt(np.expm1(-log_probability))
         elif kind == "deviance":
-            size = np.sqrt(-2 * log_chance)
+            size = np.sqrt(-2 * log_probability)
         else:
-            size = -ndtri((1 - rng.random(len(linked))) * np.exp(log_chance))
+            size = -ndtri((1 - rng.random(len(linked))) * np.exp(log_probability))
     return pd.Series(np.where(linked, size, -size) + 0.0, index=index, name=kind)
 
 
@@ -54,7 +54,8 @@ def node_table(fit: Fit) -> pd.DataFrame:
             map(pairs.node_sums, (1.0 * pairs.response, p, p * (1 - p), pairs.excess * p * p))
         )
 
-    degree, expected, variance, noise = fit.total(sums)
+    # One node's sum rests on far fewer of the visited pairs than a coefficient does.
+    degree, expected, variance, noise = fit.route.sums.finer().total(sums)
     residual = (degree - expected) / np.sqrt(np.maximum(variance + noise, 1e-300))
     columns = {"degree": degree.round().astype(int), "expected": expected, "residual": residual}
     return pd.DataFrame(columns | {"noise": noise}, index=ids.rename("node"))
@@ -64,7 +65,7 @@ def surprising_links(fit: Fit) -> pd.DataFrame:
     """Return all links, the least likely first."""
     pairs, meta = fit.observed.pairs, fit.meta
     links, eta = pairs.links, fit.coefficients.eta(pairs.link_chunk)
-    log_chance = np.minimum(fit.model.family.linked(eta)[0], 0)
+    log_probability = np.minimum(fit.model.family.linked(eta)[0], 0)
     columns = (
         {}
         if meta.ids is None
@@ -72,7 +73,7 @@ def surprising_links(fit: Fit) -> pd.DataFrame:
     )
     if meta.distance is not None:
         columns["distance"] = links.distance
-    columns |= {"probability": np.exp(log_chance), "bits": 0.0 - log_chance / np.log(2)}
+    columns |= {"probability": np.exp(log_probability), "bits": 0.0 - log_probability / np.log(2)}
     return pd.DataFrame(columns).sort_values(
         "bits", ascending=False, kind="stable", ignore_index=True
     )

@@ -20,7 +20,7 @@ from waxglm.results.results import Results
 
 
 class Model(PairModel):
-    __doc__ = PairModel.__doc__
+    """A `PairModel` that can be fitted; on its own it is the model of `glm`."""
 
     def fit(self, cov_type: Literal["dyadic", "model"] | None = None) -> Results:
         """Estimate the model, with the `cov_type` of `glm`."""

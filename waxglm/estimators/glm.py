@@ -1,4 +1,4 @@
-"""Generalised linear models for the chance that a pair of nodes is linked."""
+"""Generalised linear models for the probability that a pair of nodes is linked."""
 
 from collections.abc import Hashable
 from typing import Literal

@@ -134,7 +134,7 @@ class Histogram(Model):
             predictor.design, np.array([np.log(len(lengths) / sums[0]) + s * origin, -s])
         )
 
-        # The first equation matches the link count. The second gives the slope, scaled like the first.
+        # One equation matches the link count. The other gives the slope, and is scaled alike.
         unit = len(lengths) / np.linalg.norm(predictor.basis[1])
         bread = np.vstack(
             [len(lengths) / sums[0] * sums @ predictor.coding, unit * predictor.basis[1]]
@@ -142,7 +142,7 @@ class Histogram(Model):
         # The extra pair keeps a bin in which all pairs are linked from counting as free of error.
         moves = np.array([np.ones_like(effect), unit * effect])
         meat = moves * links * (1 - links / (pairs + 1)) @ moves.T
-        # With weights, a link also pulls the line towards its bin, and a pair moves the bin's place.
+        # With weights, a link also pulls the line to its bin, and a pair moves the bin's place.
         misfit = np.log(np.maximum(rate, 1e-300)) + s * place
         misfit = (misfit - np.average(misfit[1:-1], weights=links[1:-1])) * weighted
         scoring, tilt = Scoring(route, dyadic), moves[1] * rate * weighted * s

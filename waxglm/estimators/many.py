@@ -157,7 +157,7 @@ class Fits(Report):
         Parameters
         ----------
         alpha : float
-            The chance that the interval misses.
+            The probability that the interval misses.
 
         Returns
         -------

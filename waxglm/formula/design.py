@@ -55,13 +55,11 @@ class Subterm(NamedTuple):
     def coding(self) -> np.ndarray:
         """Return the matrix that turns its coefficients into those of its `columns`."""
         matrices = [
-            self.coded[name]
-            if name in self.coded
-            else np.eye(np.shape(each)[-1] if np.ndim(each) else each)
+            self.coded.get(name, np.eye(each if isinstance(each, int) else each.shape[1]))
             for name, each in self.factors.items()
         ]
         # In patsy's order the first factor varies fastest; in ours, all the coded ones do.
-        whole = reduce(np.kron, matrices[::-1], np.ones((1, 1)))
+        whole = reduce(lambda one, other: np.kron(other, one), matrices)
         axes = np.argsort([name in self.coded for name in self.factors][::-1], kind="stable")
         cube = whole.reshape(*map(len, matrices[::-1]), -1)
         return cube.transpose(*axes, -1).reshape(whole.shape)
@@ -111,7 +109,8 @@ class Design:
                 f"{formula.text!r} has {len(self.names):,} coefficients, and the limit is "
                 f"{MAX_COLUMNS:,}. Group the levels of its terms, or drop an interaction."
             )
-        self.coding, self._centres = self._coding(), {}
+        self.coding = self._coding()
+        self._centres: dict[int, float] = {}
         self.row_by_row = formula.smooth or self._is_row_by_row(table)
         if self.has_intercept and self.row_by_row:
             self._centre(self.predictors(links).x.dense)
@@ -134,7 +133,7 @@ class Design:
     @property
     def is_centred(self) -> np.ndarray:
         """Which coefficients belong to columns that were centred."""
-        return self.coding[list(self._centres)].any(axis=0)
+        return np.any(self.coding[list(self._centres)], axis=0).astype(bool)
 
     def predictors(self, table: pd.DataFrame) -> Predictors:
         """Return the predictors of each row of `table`."""

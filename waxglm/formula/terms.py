@@ -59,7 +59,7 @@ def _numbers(values: Any, function: str) -> np.ndarray:
 
 
 class _Standardize(Standardize):
-    """Patsy's transform, which learns from a whole table where the original takes a row at a time."""
+    """Patsy's transform, which learns from a whole table at once, and not row by row."""
 
     def memorize_chunk(self, x: Any, *args: Any, **options: Any) -> None:
         values = np.asarray(x, float).reshape(len(x), -1)

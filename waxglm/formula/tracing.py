@@ -111,7 +111,7 @@ class _Tracer(ast.NodeTransformer):
 
     def _end(self, node: ast.AST) -> str | None:
         """Return the end of a pair that `node` reads, if it reads that alone."""
-        names = {column_of(part) for part in ast.walk(node)} & set(self.design.formula.variables)
+        names = set(self.design.formula.variables).intersection(map(column_of, ast.walk(node)))
         ends = {self.nodes[name][1] if name in self.nodes else None for name in names}
         return ends.pop() if len(ends) == 1 and isinstance(node, ast.expr) else None
 

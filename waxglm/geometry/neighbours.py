@@ -28,7 +28,7 @@ def link_sum_variance(
     """Return the covariance of sums over the links of functions of their length.
 
     The `n_links` expected links have `share` at each distance `t` of one of the region's rules,
-    where `terms` has a column per function. `reverse` is the chance there that a link has one
+    where `terms` has a column per function. `reverse` is the probability there that a link has one
     the other way too, and 0 if undirected. With no node count, links count as independent.
     """
     total = n_links * (terms.T * (share * (1 + reverse))) @ terms

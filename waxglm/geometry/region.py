@@ -89,7 +89,7 @@ class Region(ABC):
             return elementwise(density, t)
 
     def cdf(self, t: ArrayLike) -> Any:
-        """Return the chance that two random points are at most `t` apart.
+        """Return the probability that two random points are at most `t` apart.
 
         Parameters
         ----------
@@ -108,7 +108,7 @@ class Region(ABC):
         Parameters
         ----------
         p : float or array_like
-            Chances from 0 to 1.
+            Probabilities from 0 to 1.
 
         Returns
         -------

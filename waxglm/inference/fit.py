@@ -56,7 +56,7 @@ class Fit:
         if np.isnan(cov.model).any() and not estimate.at_boundary:
             raise EstimationError(
                 "The data barely constrain the terms, so they have no standard errors. They are "
-                "close to collinear, or close to separating the links. Use fewer terms, or more data."
+                "close to collinear, or to separating the links. Use fewer terms, or more data."
             )
         known = estimate.at_boundary, estimate.llf, estimate.details
         return cls(model, route, estimate.coefficients, cov, cov_type, *known)

@@ -75,7 +75,8 @@ class Inference:
         If q is unknown, they are relative to the probability at distance 0.
         """
         fit, family = self.fit, self.fit.model.family
-        rows, offset, inverse = pairs.x.times(fit.design.coding), pairs.offset, family.probability
+        rows, offset = pairs.x.times(fit.design.coding), pairs.offset
+        inverse: Any = family.probability
         if not fit.observed.knows_q:
             offset, inverse = -fit.params[0], np.exp
         eta, variance = rows @ fit.params + offset, ((rows @ fit.cov) * rows).sum(axis=1)
@@ -104,7 +105,7 @@ class Inference:
 
 
 def normal_quantile(alpha: float) -> float:
-    """Return the z for a two-sided interval that misses with chance `alpha`."""
+    """Return the z for a two-sided interval that misses with probability `alpha`."""
     if not isinstance(alpha, Real) or not 0 < alpha < 1:
         raise DataError(f"alpha={alpha!r} must lie between 0 and 1; 0.05 gives a 95% interval.")
     return float(-ndtri(alpha / 2))

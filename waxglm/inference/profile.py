@@ -118,7 +118,7 @@ class Profile:
         return float(self.params @ row + (moved * spread if abs(moved) > 1e-9 else 0))
 
     def _directions(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Return the combinations of the parameters in rough standard errors, and the size of those."""
+        """Return the combinations of the parameters in rough standard errors, and those errors."""
         predictor = self.likelihood.predictor
         spreads = np.linalg.norm(rows @ predictor.basis, axis=1) / np.sqrt(predictor.n_links)
         return rows @ self._to_params / spreads[:, None], spreads

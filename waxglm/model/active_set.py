@@ -57,7 +57,7 @@ class Limits:
         if self.links is None or (len(self.links.x.dense) and self.links.x.dense[0].all()):
             return self.links
         used = 1.0 * self.coding.any(axis=1)
-        return self.links.take(np.flatnonzero(self.links.x.squared() @ used))
+        return self.links.take(np.flatnonzero(self.links.x.squared() @ np.asarray(used)))
 
 
 class ActiveSet(Stepper):

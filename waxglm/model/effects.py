@@ -1,7 +1,7 @@
 """One effect for each node: the record of them, and the predictor that has them."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -132,7 +132,7 @@ class NodePredictor(Predictor):
         return InteriorPoint(likelihood, penalty)
 
     def tamed(self, guess: np.ndarray, likelihood: Any) -> np.ndarray:
-        """Lower the effects at pairs whose predictors are far too high, or under the log link above 0.
+        """Lower the effects at pairs whose predictors are far too high, or break p <= 1.
 
         Newton's method would lower them by only 1 a step.
         """
@@ -171,6 +171,9 @@ class NodePredictor(Predictor):
             counted * (pairs.at_ends(1.0 * free, self.shift) == 2), shift=self.shift
         )
 
+    def _unlinked(self, free: np.ndarray, pairs: Pairs) -> tuple:
+        return (self._free_pairs(pairs, free, 1.0 - pairs.response),)
+
     def _infinite_effects(self, only_empty: bool) -> np.ndarray:
         """Return minus a multiple of `HUGE` for nodes with no link, plus one for those with all.
 
@@ -184,9 +187,7 @@ class NodePredictor(Predictor):
             free = rounds == 0
             if only_empty:
                 break
-            (unlinked,) = self._sums.total(
-                lambda pairs, free=free: (self._free_pairs(pairs, free, 1.0 - pairs.response),)
-            )  # type: ignore[misc]
+            (unlinked,) = self._sums.total(partial(self._unlinked, free))
             if not (full := free & (unlinked == 0)).any():
                 break
             rounds[full] = count + 1

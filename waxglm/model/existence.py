@@ -30,8 +30,9 @@ def maximum(likelihood: Likelihood, guess: np.ndarray | None) -> Point:
         if not predictor.by_node:
             require_optimum(likelihood)
         raise
-    if not predictor.by_node and np.linalg.eigvalsh(best.curvature)[0] < max(
-        _FIRM, 30 * likelihood.tolerance
+    if (
+        not predictor.by_node
+        and np.linalg.eigvalsh(best.curvature)[0] < _FIRM + 30 * likelihood.route.accuracy
     ):
         require_optimum(likelihood)
         binding = likelihood.limits.binding(best.vector)
@@ -60,7 +61,7 @@ def require_optimum(likelihood: Likelihood) -> None:
             [matrix[~linked], -matrix[linked], matrix[linked][: None if not saturates else 0]]
         )
 
-    gain = -sum(rows.sum(axis=0) for rows in _all_rows(likelihood, constraints))
+    gain = -np.sum([rows.sum(axis=0) for rows in _all_rows(likelihood, constraints)], axis=0)
     direction = _best_direction(gain, likelihood, constraints, likelihood.limits.unit_bounds)
     if (
         min((rows @ direction).min(initial=0) for rows in _all_rows(likelihood, constraints))

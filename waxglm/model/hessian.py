@@ -2,8 +2,8 @@
 
 The true Hessian has an entry for every pair. Keeping each pair with a probability in proportion to
 its share of either node's curvature, and weighting it up, leaves some tens of entries for each
-node. With each node's total put right, the curvature in any direction is off by some percent. Gradients come from all the
-pairs, so this slows Newton's method a little and moves its end not at all.
+node. With each node's total put right, the curvature in any direction is off by some percent.
+Gradients come from all the pairs, so this slows Newton's method a little and leaves its end alone.
 """
 
 from collections.abc import Callable
@@ -65,7 +65,7 @@ class Blocks:
     def sampled(
         cls, likelihood: Any, weigh: Callable[[Pairs], Any], diagonal: np.ndarray
     ) -> "Blocks":
-        """Sum over a sample of the route's pairs, whose weights at each effect add up to `diagonal`."""
+        """Sum over a sample of the route's pairs, whose weights at the effects are `diagonal`."""
         predictor, route, size = likelihood.predictor, likelihood.route, len(diagonal)
         each = max(_FEW / size, min(_USUAL, _MANY / size), _LEAST)
         by_node = each / np.maximum(diagonal, 1e-100)
@@ -88,7 +88,7 @@ class Blocks:
         )
 
     def strong(self) -> sparse.coo_array:
-        """Return the entries of the first matrix that are much of a row's or a column's diagonal."""
+        """Return the entries of the first matrix that are much of either effect's diagonal."""
         matrix = self.between[0]
         least = np.minimum(self.diagonal.take(matrix.row), self.diagonal.take(matrix.col))
         keep = np.flatnonzero(matrix.data > _STRONG * least)

@@ -12,6 +12,7 @@ from scipy import sparse
 from waxglm.errors import EstimationError, listing
 from waxglm.model.hessian import Blocks, Hessian, gradients
 from waxglm.model.solver import Penalty, Point, Step, Stepper
+from waxglm.pairs.sums import Pairs
 
 ON_BOUNDARY = 1e-6
 
@@ -95,9 +96,7 @@ class InteriorPoint(Stepper):
         if not route.is_final:
             return gain < 0.01 * size
         if route.is_exact:
-            return (
-                gain < max(self._likelihood.tolerance / 10, 1e-10) and self._height <= _LAST_BARRIER
-            )
+            return gain < route.accuracy / 200 and self._height <= _LAST_BARRIER
         slopes = predictor.n_links * np.sum(change[1 : len(predictor.basis)] ** 2)
         return gain < 2e-6 * size and slopes < 3e-4 and self._height <= 1e-6
 
@@ -106,24 +105,20 @@ class InteriorPoint(Stepper):
 
     def _sampled(self, point: Point) -> Blocks:
         if self._drift > _DRIFT:
-            family, predictor, first = (
-                self._likelihood.family,
-                self._predictor,
-                self._blocks is None,
-            )
-            self._blocks = None
-            self._blocks = Blocks.sampled(
-                self._likelihood,
-                lambda pairs: family.terms(predictor.eta(pairs, point.vector), pairs.response)[2],
-                point.curvature,
-            )
+            family, predictor, first = self._likelihood.family, self._predictor, not self._blocks
+
+            def weigh(pairs: Pairs) -> Any:
+                return family.terms(predictor.eta(pairs, point.vector), pairs.response)[2]
+
+            self._blocks = None  # Two at once may not fit in memory.
+            self._blocks = Blocks.sampled(self._likelihood, weigh, point.curvature)
             self._drift = 0.0
             if first and not len(self._penalty.rows):
                 self._require_identified(self._blocks)
         return self._blocks
 
     def _with_links(self, blocks: Blocks, weight: np.ndarray) -> tuple[Blocks, Any]:
-        """Add the barrier's curvature at the links, and return those of them that it makes stiff."""
+        """Add the barrier's curvature at the links, and return its part at the stiff ones."""
         predictor, links = self._predictor, self._predictor.links
         source, target = links.block.ends
         heavy = np.flatnonzero(
@@ -148,8 +143,9 @@ class InteriorPoint(Stepper):
             sizes, directions = np.linalg.eigh(square - mixed.T @ fitted)
             if sizes[0] > (1e-2 if tolerance > 1e-6 else 1e-8) * square.trace() / len(square):
                 return
+        names = listing(predictor.terms_along(np.append(0, directions[:, 0]), 0.01))
         raise EstimationError(
-            f"The node effects already account for {listing(predictor.terms_along(np.append(0, directions[:, 0]), 0.01))}, "
+            f"The node effects already account for {names}, "
             "as they do for any term that is a sum of one part for each node, such as "
             "total(a) or a_source. Drop the term, or the node effects."
         )
@@ -158,8 +154,9 @@ class InteriorPoint(Stepper):
         """Raise if the slopes still move, though the likelihood has all but stopped rising."""
         slopes = np.append(0, change[1 : len(self._predictor.basis)])
         if np.abs(slopes).max() > 1e-2 and self._likelihood.route.is_final:
+            names = listing(self._predictor.terms_along(slopes, 0.01))
             raise EstimationError(
                 "No finite estimate exists, because of separation: together with the node "
-                f"effects, {listing(self._predictor.terms_along(slopes, 0.01))} can mark out pairs that are "
+                f"effects, {names} can mark out pairs that are "
                 "all linked or all unlinked. Drop the term or the node effects, or fit more data."
             )

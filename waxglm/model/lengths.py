@@ -67,7 +67,7 @@ class LengthLikelihood(Likelihood):
         return np.array([np.ones(len(distance)), distance / self.data.mean - 1])
 
     def link_shares(self, theta: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
-        """Return the mean probability of a link, and the links' share and `columns` along the rule."""
+        """Return the mean probability, and along the rule the links' share and `columns`."""
         columns = self.columns(self.data.rule.t)
         log_mean, share = self.data.rule.tilt(theta @ columns)
         return float(np.exp(min(log_mean, 700))), share, columns

@@ -17,9 +17,6 @@ from waxglm.pairs.blocks import Block
 from waxglm.pairs.rows import Rows
 from waxglm.pairs.sums import Pairs
 
-# A pass over more pairs than this is worth saving.
-COSTLY = 200_000
-
 
 @dataclass(frozen=True, eq=False)
 class Likelihood:
@@ -50,35 +47,24 @@ class Likelihood:
         """The constraints on `theta`."""
         return self.predictor.limits(self.family.capped, self.nonpositive)
 
-    @property
-    def tolerance(self) -> float:
-        """The squared length, in standard errors, of a step that need not be checked by a pass."""
-        if self.route.name == "tree" or self.route.is_pilot:
-            return 1e-2
-        return 1e-15 if self.route.sums.cost <= COSTLY and self.route.is_final else 1e-6
-
     def is_settled(self, point: Point, step: np.ndarray, decrement: float) -> bool:
         """Whether a `step` of squared length `decrement`, in standard errors, may end the search.
 
-        Newton's step errs by about its length times what it changes the pairs' predictors by. The
-        covariance may come from `point`, and then errs by that change.
+        Newton's step errs by at most `decrement`; away from p = 1, by about its length times what
+        it changes the predictors by. A covariance taken at `point` errs by that change.
         """
         predictor, route = self.predictor, self.route
-        if route.sums.cost <= COSTLY and self.tolerance < 1e-2:
-            return decrement < self.tolerance
-        if decrement < (self.tolerance if self.tolerance >= 1e-2 else 1e-10):
-            return True
+        if decrement < route.accuracy**2 or (route.is_final and not route.is_long):
+            return decrement < route.accuracy**2
         moved = np.abs(predictor.change(predictor.links, step)).max()
-        if moved > 0.02 or (
-            self.family.capped and predictor.eta(predictor.links, point.vector).max() > -0.5
+        if (
+            route.is_exact
+            and route.is_final
+            and moved > np.clip(route.sums.cost / 3e11, 3e-6, 6e-4)
         ):
-            return route.is_final and decrement < min(route.sums.cost / 1e13, 1e-4)
-        if route.name == "tree" or not route.is_final:
-            return np.sqrt(decrement) * moved < (2e-3 if route.is_final else 2e-2)
-        return (
-            moved < np.clip(route.sums.cost / 3e11, 3e-6, 6e-4)
-            and np.sqrt(decrement) * moved < 2e-5
-        )
+            return False
+        steep = self.family.capped and predictor.eta(predictor.links, point.vector).max() > -0.5
+        return (decrement if steep or moved > 0.02 else np.sqrt(decrement) * moved) < route.accuracy
 
     def evaluate(self, vector: np.ndarray) -> Point:
         """Return the log-likelihood with its derivatives; the caller keeps to the `limits`."""
@@ -130,19 +116,14 @@ class Likelihood:
         if sums.cost <= 20 * size or predictor.by_node:
             return self
         point = self.evaluate(vector)
-        observed, total = (
-            self.route.observed.pairs,
-            np.trace(point.curvature) / len(point.curvature),
-        )
+        observed, total = self.route.observed.pairs, point.curvature.diagonal().mean()
 
         def integrand(pairs: Pairs) -> tuple:
             curvature = self.family.terms(predictor.eta(pairs, point.vector), pairs.response)[2]
             share = curvature * (pairs.x.squared() @ predictor.leverage) / total
             return (pairs.sample(size * (0.9 * share + 0.1 / self.route.n_pairs), size),)
 
-        rows = Rows.of(
-            Block.joined(sums.total(integrand)[0]), observed.predictors, observed.meta.n_nodes or 0
-        )
+        rows = Rows(observed.chunk(Block.joined(sums.total(integrand)[0])))
         other = replace(self, route=Route("exact", rows, observed), scoring=None)
         own = other.evaluate(point.vector)
         gradient = point.gradient - own.gradient
@@ -159,9 +140,8 @@ class Likelihood:
                 noise = scoring.noise_sums(pairs, pairs.x, slope) if scoring else ()
                 sums += pairs.sum(value), predictor.gradient_sums(pairs, slope), noise
             if second:
-                scores = (
-                    scoring.sums(pairs, pairs.x, slope, scoring.variance(eta)) if scoring else ()
-                )
+                variance = scoring and scoring.variance(eta)
+                scores = scoring.sums(pairs, pairs.x, slope, variance) if scoring else ()
                 sums += predictor.curvature_sum(pairs, curvature), scores
             return sums
 
@@ -175,10 +155,5 @@ class Likelihood:
         if self.tilt is not None:
             value, gradient = value + self.tilt[0] + self.tilt[1] @ vector, gradient + self.tilt[1]
         finite = np.isfinite(value) and np.isfinite(gradient).all() and np.isfinite(curvature).all()
-        return Point(
-            vector,
-            float(value) if finite else -np.inf,
-            gradient,
-            curvature,
-            (noise, scores) if scores else (),
-        )
+        value = float(value) if finite else -np.inf
+        return Point(vector, value, gradient, curvature, (noise, scores) if scoring else ())

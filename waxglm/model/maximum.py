@@ -13,7 +13,7 @@ from waxglm.model.estimate import Coefficients, Estimate
 from waxglm.model.existence import maximum
 from waxglm.model.families import POISSON
 from waxglm.model.hessian import Blocks, Hessian, conjugate_gradients
-from waxglm.model.likelihood import COSTLY, Likelihood
+from waxglm.model.likelihood import Likelihood
 from waxglm.model.scoring import Scoring, Variation
 from waxglm.model.solver import Point
 from waxglm.pairs.columns import Columns
@@ -40,7 +40,7 @@ def maximum_likelihood(
     scoring = Scoring(route, dyadic, variance or family.information)
     scored = replace(likelihood, scoring=scoring)
     # On a long route, the last pass of the search serves the covariance too.
-    at_once = route.needs_scores and route.sums.cost > COSTLY and not predictor.by_node
+    at_once = route.needs_scores and route.is_long and not predictor.by_node
     start = None if guess is None else predictor.vector(guess.params, guess.effects)
     best = maximum(scored if at_once else likelihood, start)
     at_boundary = predictor.is_on_boundary(likelihood.limits, best.vector)
@@ -80,6 +80,7 @@ def _beside_effects(
 ) -> Variation:
     """Return the variation of each pair's influence on `theta`, once the effects have moved too."""
     predictor = likelihood.predictor
+    assert isinstance(predictor, NodePredictor)
     # At p = 1 the information is infinite. That of a Poisson count is never above the true one.
     family = POISSON if at_boundary else likelihood.family
     influence, covariance = _inverse_information(likelihood, best, family.information)
@@ -138,9 +139,9 @@ def _inverse_information(
 
     (diagonal,) = sums.total(lambda pairs: (predictor.curvature_sum(pairs, weigh(pairs)),))
     # A sample cannot show a curvature far below the diagonal, and must not make it seem less.
-    floor = 1e-3 * diagonal * (sums.cost > COSTLY)
+    floor = 1e-3 * diagonal * route.is_long
     hessian = Hessian(Blocks.sampled(likelihood, weigh, diagonal), ridge + floor)
-    tolerance = np.clip(likelihood.tolerance, 1e-9, 1e-3)
+    tolerance = np.clip(route.accuracy / 20, 1e-9, 1e-3)
     rows, solved = conjugate_gradients(
         times, partial(hessian.solve, tolerance=1e-3), goal, tolerance, 100
     )

@@ -85,7 +85,7 @@ class Search:
         bias = (
             np.abs(spread @ np.broadcast_to(bias, len(errors))) / errors / BIAS_TOLERANCE
         ) ** 0.4
-        excess = float(max(bias.max(), (np.sqrt(noise) / errors).max() / NOISE_TOLERANCE))
+        excess = float(np.nanmax([0, *bias, *np.sqrt(noise) / errors / NOISE_TOLERANCE]))
         effects = self._last.coefficients.effects
         if (
             effects is not None

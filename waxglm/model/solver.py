@@ -76,7 +76,7 @@ class Stepper(ABC):
 def newton(
     evaluate: Callable[[np.ndarray], Point], start: np.ndarray, stepper: Any, penalty: Penalty
 ) -> Point:
-    """Maximise `evaluate` less a `penalty`, from a feasible `start`; steps are halved until they gain."""
+    """Maximise `evaluate` less a `penalty` from a feasible `start`, halving steps that fail."""
 
     def merit(point: Point) -> float:
         return point.value + penalty.value(point.vector) + stepper.barrier(point.vector)

@@ -345,7 +345,8 @@ class Network:
     def __repr__(self) -> str:
         kind = "directed link" if self.directed else "link"
         facts = [plural(self.n_nodes, "node"), plural(self.n_edges, kind)]
-        facts += [plural(self._hidden.shape[1], "unobserved pair")] * bool(self._hidden.size)
+        if self._hidden.size:
+            facts.append(plural(self._hidden.shape[1], "unobserved pair"))
         if self._space is None or not self._has_position.any():
             facts.append("no coordinates")
         else:

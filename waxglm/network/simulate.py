@@ -9,27 +9,27 @@ from waxglm.errors import check_count
 from waxglm.geometry.region import Region
 from waxglm.network.network import Network
 from waxglm.network.tables import axis_names
-from waxglm.pairs.sampling import Chance, draw_links, require_few_links
+from waxglm.pairs.sampling import Probability, draw_links, require_few_links
 
 MAX_NODES = 50_000_000
 
 
 def simulate_on(
     network: Network,
-    chance: Chance,
+    probability: Probability,
     directed: bool,
     rng: np.random.Generator,
     jumps: Iterable[float] = (),
 ) -> Network:
     """Draw new links between the located nodes of `network`."""
     space = network.located(quiet=True).pairs.space
-    return network.relinked(*draw_links(space, chance, directed, rng, jumps), directed)
+    return network.relinked(*draw_links(space, probability, directed, rng, jumps), directed)
 
 
 def simulate_in(
     region: Region,
     n: int,
-    chance: Chance,
+    probability: Probability,
     directed: bool,
     rng: np.random.Generator,
     jumps: Iterable[float] = (),
@@ -37,9 +37,9 @@ def simulate_in(
     """Draw `n` nodes in `region`, and links between them."""
     n = check_count("n", n, 2, MAX_NODES)
     rule = region.rule()
-    mean_chance = (np.exp(rule.log_weight) * chance(rule.t)).sum()
-    require_few_links(n * (n - 1) / (1 if directed else 2) * mean_chance)
+    mean_probability = (np.exp(rule.log_weight) * probability(rule.t)).sum()
+    require_few_links(n * (n - 1) / (1 if directed else 2) * mean_probability)
     space = region.space(region.sample(n, rng))
     nodes = pd.DataFrame(space.values, columns=axis_names(space.values.shape[1]), copy=False)
     network = Network(nodes, metric=space.metric, unit=space.unit)
-    return network.relinked(*draw_links(space, chance, directed, rng, jumps), directed)
+    return network.relinked(*draw_links(space, probability, directed, rng, jumps), directed)

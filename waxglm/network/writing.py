@@ -10,7 +10,7 @@ from functools import partial
 from numbers import Real
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 import pandas as pd
 
@@ -18,15 +18,37 @@ from waxglm.errors import DataError, quote
 from waxglm.network.columns import set_aside
 from waxglm.network.reading.layout import MISSING
 
-if TYPE_CHECKING:
-    from waxglm.network.network import Network
-
 SETTINGS_PREFIX = "network_"
 
 _NAME = re.compile(r"(.*)((?i:\.graphml|\.csv))(\.gz|\.bz2)?", re.S)
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 # A spreadsheet would run such text as a formula, unless it starts with an apostrophe.
 _FORMULA = r"'*[=+@\t\r-]"
+
+
+class Writable(Protocol):
+    """What a file records of a `Network`."""
+
+    @property
+    def nodes(self) -> Any: ...  # noqa: D102
+
+    @property
+    def edges(self) -> Any: ...  # noqa: D102
+
+    @property
+    def unobserved(self) -> Any: ...  # noqa: D102
+
+    @property
+    def settings(self) -> Any: ...  # noqa: D102
+
+    @property
+    def directed(self) -> Any: ...  # noqa: D102
+
+    @property
+    def metric(self) -> Any: ...  # noqa: D102
+
+    def to_networkx(self) -> Any:
+        """Return the graph."""
 
 
 def check_destination(path: str | os.PathLike[str]) -> Path:
@@ -53,7 +75,7 @@ def unescaped(texts: pd.Series) -> pd.Series:
     return texts.str.replace(f"^'({_FORMULA})", r"\1", regex=True) if marked.any() else texts
 
 
-def write(network: "Network", path: Any, nodes: Any) -> None:
+def write(network: Writable, path: Any, nodes: Any) -> None:
     """Save a network as GraphML, or as two CSV files."""
     path = check_destination(path)
     if network.metric == "given":
@@ -81,7 +103,7 @@ def write(network: "Network", path: Any, nodes: Any) -> None:
     return _replace({name: partial(_csv, table) for name, table in tables.items()})
 
 
-def _require_plain(network: "Network", ids: pd.Series) -> None:
+def _require_plain(network: Writable, ids: pd.Series) -> None:
     """Refuse what a CSV file would not give back."""
     if len(network.unobserved):
         raise DataError("A list of links has no place for unobserved pairs. Save GraphML instead.")

@@ -38,7 +38,7 @@ class Route:
     is_final : bool
         Whether a fit may end here. Otherwise it only gives the start for the next route.
     is_pilot : bool
-        Whether it has too few pairs at each node to estimate node effects.
+        Whether it is only a first look, which leaves out any node effects.
     is_gauged : bool
         Whether its error decides the next route, though it is not final.
     rough : PairSums, optional
@@ -60,6 +60,18 @@ class Route:
     def is_exact(self) -> bool:
         """Whether the sums are those of all the pairs, and not estimates."""
         return self.name not in ("tree", "sample")
+
+    @property
+    def accuracy(self) -> float:
+        """By how many standard errors a solver may miss this route's optimum, to save a pass."""
+        if self.is_exact and not self.is_pilot:
+            return 2e-5 if self.is_long or not self.is_final else 3e-8
+        return 2e-3 if self.is_final and self.is_long else 1e-5 if self.is_final else 2e-2
+
+    @property
+    def is_long(self) -> bool:
+        """Whether a pass takes long enough to be worth saving."""
+        return self.sums.cost > 200_000
 
     @property
     def needs_scores(self) -> bool:
@@ -244,12 +256,12 @@ class ObservedPairs(Observed):
     @cached_property
     def link_chunk(self) -> Chunk:
         """The `links` with their predictors."""
-        rows, size = max(len(self.links), self.meta.n_nodes or 0), len(self.design.names)
-        dense = size - np.count_nonzero(self.design.is_coded)
-        if max(len(self.links) * dense, (self.meta.n_nodes or 0) * size) > MAX_ENTRIES:
+        links, nodes, size = len(self.links), self.meta.n_nodes or 0, len(self.design.names)
+        dense = size - int(self.design.is_coded.sum())
+        if max(links * dense, nodes * size) > MAX_ENTRIES:
             raise DataError(
-                f"{self.formula.text!r} has {size:,} coefficients, which for {rows:,} links or "
-                f"nodes would not fit in memory: their product can be at most {MAX_ENTRIES:,}. "
+                f"{self.formula.text!r} has {size:,} coefficients, which for {nodes:,} nodes and "
+                f"{links:,} links would not fit in memory: the limit is {MAX_ENTRIES:,} numbers. "
                 "Group the levels of its terms, or drop some."
             )
         return self.checked(self.chunk(self.links))
@@ -299,7 +311,7 @@ class ObservedPairs(Observed):
         return ", ".join(facts)
 
     def _learn(self, block: Block, mirror: pd.DataFrame | None) -> Design:
-        """Learn from `block`, whose predictors must stay the same in its `mirror`, if it has one."""
+        """Learn from `block`, whose predictors must be the same in its `mirror`, if any."""
         table, links = self.table(block), self.links[:: len(self.links) // 1000 + 1]
         design = Design(self.formula, table, self.table(links))
         if not design.row_by_row:

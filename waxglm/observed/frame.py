@@ -157,7 +157,7 @@ def observe_frame(
     left_out = (*origin.get("left_out", ()), *unobserved)
     keep = np.ones(len(frame), bool) if first is None else first != second
     index = frame.index
-    if loops := len(keep) - np.count_nonzero(keep):
+    if loops := len(keep) - int(np.count_nonzero(keep)):
         left_out += (f"{plural(loops, 'row')} with the same node at both ends",)
         warn(
             f"Left out {left_out[-1]} (first: row {quote(frame.index[np.argmin(keep)])}). If the "
@@ -334,7 +334,7 @@ def _small_numbers(*columns: pd.Series) -> tuple | None:
 
 
 def _coverage(block: Block, ids: pd.Index, rows: pd.Index) -> tuple[bool, bool, tuple[str, ...]]:
-    """Say whether pairs come in both orders, and whether more than once; remark on what is amiss."""
+    """Say whether pairs come in both orders, and in several rows; remark on what is amiss."""
     (source, target), n, remarks = block.ends, len(ids), []
     dyads = pair_keys(source, target, n)
     dyads = dyads if (dyads[1:] > dyads[:-1]).all() else np.sort(dyads)
@@ -355,11 +355,12 @@ def _coverage(block: Block, ids: pd.Index, rows: pd.Index) -> tuple[bool, bool, 
     directed = bool(listed > distinct)
     if directed:
         source, target = block[block.linked].ends
-        remarks += [MIRRORED] * bool(np.isin(source * n + target, target * n + source).all())
+        if np.isin(source * n + target, target * n + source).all():
+            remarks.append(MIRRORED)
     if listed < (possible := n * (n - 1) // (1 if directed else 2)):
         remarks.append(
             f"The frame holds {listed:,} of the {possible:,} pairs of its nodes. That is right if "
             "the others could not link or were not observed, but a sample of the unlinked pairs "
             "biases the fit."
         )
-    return directed, distinct < len(dyads), tuple(remarks)
+    return directed, bool(distinct < len(dyads)), tuple(remarks)

@@ -27,6 +27,7 @@ from waxglm.pairs.expressions import DISTANCE, Expression
 from waxglm.pairs.extent import outer_span, unlisted_span
 from waxglm.pairs.rows import Rows
 from waxglm.pairs.sampling import Ends, draw_links_under, toss
+from waxglm.pairs.tiles import Plan, Tiles
 
 _CEILING_FROM_PAIRS = 200_000
 
@@ -135,10 +136,8 @@ class NetworkPairs(ObservedPairs):
             return (replace(route, observed=self) for route in self._as_frame.routes(progress))
         links = self.link_chunk
         listed = links if self.links is self._listed else self.checked(self.chunk(self._listed))
-        router = Router(
-            self, self._pair_set, Rows(listed), self._predictors, self._mask, self.budget
-        )
-        return router.routes(progress)
+        tiles = Tiles(Plan.everything(self._pair_set), self._predictors, self._mask)
+        return Router(self, Rows(listed), tiles, self.budget).routes(progress)
 
     def table(self, block: Block) -> pd.DataFrame:  # noqa: D102
         return _table(self._nodes, self.formula, block)
@@ -206,7 +205,7 @@ class NetworkPairs(ObservedPairs):
             return toss([self._everything], fitted.probability, rng)
         if pairs.n_pairs < _CEILING_FROM_PAIRS:
             return toss(map(window.apply, pairs.blocks()), fitted.probability, rng)
-        hidden = pair_keys(*pairs.hidden, pairs.n_nodes, pairs.directed)
+        hidden = pair_keys(pairs.hidden[0], pairs.hidden[1], pairs.n_nodes, pairs.directed)
 
         def probability(block: Block) -> np.ndarray:
             # The formula may not be defined for the pairs that took no part in the fit.

@@ -8,10 +8,13 @@ from waxglm.formula.tables import value_of
 from waxglm.formula.tracing import NodeColumns
 from waxglm.geometry.metrics import Given
 from waxglm.observed.base import ObservedPairs
+from waxglm.observed.routes import MAX_EXACT_PAIRS
 from waxglm.pairs.blocks import BLOCK_PAIRS, Block, PairSet
+from waxglm.pairs.extent import distance_quantiles
 from waxglm.pairs.thinning import GOLDEN
 
-MAX_TRAINING_PAIRS = 500_000
+# For most formulas, and for those that learn a centre or knots from the nodes' attributes.
+MAX_TRAINING_PAIRS, MAX_ATTRIBUTE_PAIRS = 500_000, 5_000_000
 
 
 def training_pairs(observed: ObservedPairs, pairs: PairSet, nodes: NodeColumns) -> Block:
@@ -24,7 +27,10 @@ def training_pairs(observed: ObservedPairs, pairs: PairSet, nodes: NodeColumns) 
         # Only the types of the terms are in question, and whether the order of two nodes matters.
         count = 0 if formula.treats_ends_alike else pairs.n_nodes
         return Block.joined([links, window.apply(spread_pairs(pairs, count))])
-    if pairs.n_pairs <= MAX_TRAINING_PAIRS:
+    curve = formula.is_curve_of("distance")
+    if pairs.n_pairs <= (
+        MAX_ATTRIBUTE_PAIRS if formula.learns and not curve else MAX_TRAINING_PAIRS
+    ):
         return window.apply(pairs.block())
     count = pairs.n_nodes * max(BLOCK_PAIRS // 2 // pairs.n_nodes, 1)
     space = pairs.space
@@ -32,7 +38,11 @@ def training_pairs(observed: ObservedPairs, pairs: PairSet, nodes: NodeColumns) 
     order = np.argsort(
         space.values.sum(axis=1) if isinstance(space, Given) else space.values[:, 0], kind="stable"
     )
-    block = window.apply(spread_pairs(pairs, count, order))
+    block = spread_pairs(pairs, count, order)
+    if formula.learns and pairs.n_pairs <= MAX_EXACT_PAIRS and space.bound > 0:
+        ranks = block.distance.argsort().argsort()
+        block = replace(block, distance=distance_quantiles(pairs, len(block))[ranks])
+    block = window.apply(block)
     if not formula.learns or len(block) < 1000:
         block = Block.joined([block, observed.links])
     # With the extremes in its range, a spline can be read at every pair.

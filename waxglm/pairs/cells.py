@@ -90,7 +90,7 @@ def plan(
     """Cover all node pairs with pairs of cells, each with a bound on the chance of a link.
 
     A k-d tree is grown only where the bound is loose enough to waste proposals, so cells are
-    small where they are close and the decay is steep. `envelope` bounds the chance from each
+    small where they are close and the decay is steep. `envelope` bounds the probability from each
     cell of distance onwards. `axes` is reordered in place.
 
     Returns the nodes' new order, a row (start, stop, start, stop) and a bound for each pair of
@@ -143,11 +143,11 @@ def plan(
 def propose(
     ranges: np.ndarray, bounds: np.ndarray, room: int, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Pick each node pair with the chance that bounds it, by skipping geometric gaps.
+    """Pick each node pair with the probability that bounds it, by skipping geometric gaps.
 
     Returns the two nodes and the bound of at most `room` proposals.
     """
-    first, second, chance = np.empty(room, np.int64), np.empty(room, np.int64), np.empty(room)
+    first, second, probability = np.empty(room, np.int64), np.empty(room, np.int64), np.empty(room)
     count = 0
     for k in range(len(bounds)):
         a, b, width = ranges[k, 0], ranges[k, 2], ranges[k, 3] - ranges[k, 2]
@@ -164,6 +164,6 @@ def propose(
             if a != b or i < j:
                 if count == room:
                     raise RuntimeError("far more proposals than expected")
-                first[count], second[count], chance[count] = i, j, bounds[k]
+                first[count], second[count], probability[count] = i, j, bounds[k]
                 count += 1
-    return first[:count], second[:count], chance[:count]
+    return first[:count], second[:count], probability[:count]

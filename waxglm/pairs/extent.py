@@ -1,11 +1,14 @@
-"""The least and the greatest distance between two points."""
+"""The extremes and the quantiles of the distances between points."""
 
 import numpy as np
 
 from waxglm.errors import DataError
 from waxglm.geometry.metrics import WGS84_SLACK, Given, Space
 from waxglm.pairs.blocks import COMPILE_FROM_PAIRS, PairSet
+from waxglm.pairs.columns import Columns
 from waxglm.pairs.expressions import Expression
+from waxglm.pairs.rows import Rows
+from waxglm.pairs.sums import Joined, Pairs
 from waxglm.pairs.thinning import Tree
 from waxglm.pairs.tiles import NoPredictors, Plan, Tiles
 
@@ -45,6 +48,27 @@ def unlisted_span(pairs: PairSet, mask: Expression | None) -> tuple[float, float
         lambda each: (each.maxima(-each.distance), each.maxima(each.distance))
     ) or ([], [])
     return -max(low, default=-np.inf), max(high, default=-np.inf)
+
+
+def distance_quantiles(pairs: PairSet, count: int, bins: int = 1 << 14) -> np.ndarray:
+    """Return `count` evenly spaced quantiles of the distances of all pairs, from a histogram."""
+    width, tiles = pairs.space.bound / bins, Tiles(Plan.everything(pairs), NoPredictors())
+
+    def histogram(each: Pairs) -> tuple:
+        return (
+            each.sum(
+                1.0, Columns.of([1.0, each.distance]), (np.floor(each.distance / width), bins + 1)
+            ),
+        )
+
+    totals = Joined([tiles, Rows.of(pairs.listed_block(), NoPredictors(), pairs.n_nodes)]).total(
+        histogram
+    )[0]
+    counts, sums = totals[totals[:, 0] > 0].T
+    # The mean of each equal share of the pairs keeps the overall mean exact.
+    ranks = np.linspace(0, counts.sum(), count + 1)
+    below = np.interp(ranks, np.append(0, counts.cumsum()), np.append(0, sums.cumsum()))
+    return np.diff(below) / np.diff(ranks)
 
 
 def outer_span(space: Space) -> tuple[float, float]:

@@ -29,7 +29,7 @@ class Value(NamedTuple):
 def _power(base: Any, exponent: Any) -> Any:
     if isinstance(exponent, Expression) or abs(exponent) > 16 or 2 * exponent % 1:
         return np.exp(exponent * np.log(base))
-    factors = [base] * int(abs(exponent)) + [np.sqrt(base)] * bool(exponent % 1)
+    factors = [base] * int(abs(exponent)) + ([np.sqrt(base)] if exponent % 1 else [])
     product = reduce(np.multiply, factors, 1.0)
     return 1 / product if exponent < 0 else product
 
@@ -140,7 +140,8 @@ class Program:
         reads = [row[2:5] if row[0] > op.GIVEN else () for row in self._instructions]
         last = {value: step for step, values in enumerate(reads) for value in values}
         places = {number: k for k, number in enumerate(self._constants.values())}
-        count, free, rows = len(places), [], []
+        free: list[int] = []
+        count, rows = len(places), []
         for step, (row, values) in enumerate(zip(self._instructions, reads, strict=True)):
             row = [*row[:2], *([places[value] for value in values] or row[2:5]), *row[5:]]
             if row[0] < op.SUM:
@@ -220,6 +221,7 @@ class Program:
         if a.register is None or b.register is None:
             return (b if a.register is None else a)._replace(shift=a.shift + b.shift)
         a, b = (b, a) if a[1:] == (1, 0) else (a, b)
+        assert a.register is not None
         added = self._emit(
             op.ADD_MULTIPLE,
             a.register,

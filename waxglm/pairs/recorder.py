@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import reduce
 from itertools import permutations, product
 from typing import Any
 
@@ -28,7 +29,9 @@ class Output:
 
     def summed(self, start: int, *shape: int) -> np.ndarray:
         """Return one array of sums."""
-        return sum([f[start : start + math.prod(shape)] for f in self.flat]).reshape(shape)
+        return reduce(np.add, [f[start : start + math.prod(shape)] for f in self.flat]).reshape(
+            shape
+        )
 
 
 Result = Callable[[Output], Any]
@@ -136,7 +139,7 @@ class Recorder(Pairs):
         return self.program.factor(self.program.value(value, reverse))
 
     def _add(self, one: tuple, other: tuple, code: Value | None, place: tuple) -> None:
-        """Add the product of two (value, reverse) to the output at `place`; see `Program.reduce`."""
+        """Add the product of two (value, reverse) to the output at a `Program.reduce` place."""
         (a, k), (b, m), (stride, start, span) = self._factor(*one), self._factor(*other), place
         if code is None:
             self.program.reduce(op.SUM, a, b, a, (0, start, stride), k * m)

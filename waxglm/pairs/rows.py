@@ -151,7 +151,7 @@ class Rows(PairSums):
         # Sums at the nodes take a step for each node, so a chunk has at least as many rows.
         block, size = self.whole.block, max(_CHUNK_ROWS, self.whole.n_nodes // 4)
         if len(block) <= size:
-            return [self.whole] * bool(len(block))
+            return [self.whole] if len(block) else []
         cuts = np.linspace(0, len(block), -(-len(block) // size) + 1).astype(int)
         for k in range(1, len(cuts) - 1) if block.source is not None else ():
             source, target = block.ends

@@ -1,4 +1,4 @@
-"""Drawing independent links whose chance depends on distance, exactly and in linear time."""
+"""Drawing independent links whose probability depends on distance, exactly and in linear time."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
@@ -15,8 +15,8 @@ from waxglm.seeds import streams
 MAX_LINKS = 50_000_000
 MAX_PROPOSALS = 2_000_000_000
 
-Chance = Callable[[np.ndarray], np.ndarray]
-PairChance = Callable[[Block], np.ndarray]
+Probability = Callable[[np.ndarray], np.ndarray]
+PairProbability = Callable[[Block], np.ndarray]
 Ends = tuple[np.ndarray, np.ndarray]
 
 _PROPOSALS_AT_ONCE = 1 << 16
@@ -37,11 +37,11 @@ def require_few_links(expected: float, how_many: str = "about", remedy: str = _F
         )
 
 
-def toss(blocks: Iterable[Block], chance: PairChance, rng: np.random.Generator) -> Ends:
+def toss(blocks: Iterable[Block], probability: PairProbability, rng: np.random.Generator) -> Ends:
     """Toss a coin for every pair of `blocks`, and return the ends of the links."""
     parts, count = [np.empty((2, 0), np.int64)], 0
     for block in blocks:
-        links = block[rng.random(len(block)) < chance(block)]
+        links = block[rng.random(len(block)) < probability(block)]
         parts.append(np.array([links.source, links.target]))
         count += len(links)
         require_few_links(count, "at least")
@@ -51,36 +51,40 @@ def toss(blocks: Iterable[Block], chance: PairChance, rng: np.random.Generator) 
 
 def draw_links(
     space: Space,
-    chance: Chance,
+    probability: Probability,
     directed: bool,
     rng: np.random.Generator,
     jumps: Iterable[float] = (),
 ) -> Ends:
-    """Link each pair of points independently with the `chance` of its distance.
+    """Link each pair of points independently with the `probability` of its distance.
 
-    `chance` must be smooth, but for steps at the distances `jumps`.
+    `probability` must be smooth, but for steps at the distances `jumps`.
     """
     pairs = PairSet.unlinked(space, directed)
     if _has_cells(pairs):
-        links = _by_cells(pairs, chance, None, rng, np.array(list(jumps), float))
+        links = _by_cells(pairs, probability, None, rng, np.array(list(jumps), float))
         if links is not None:
             return links
-    return toss(pairs.blocks(), lambda block: chance(block.distance), rng)
+    return toss(pairs.blocks(), lambda block: probability(block.distance), rng)
 
 
 def draw_links_under(
-    space: Space, ceiling: Chance, chance: PairChance, directed: bool, rng: np.random.Generator
+    space: Space,
+    ceiling: Probability,
+    probability: PairProbability,
+    directed: bool,
+    rng: np.random.Generator,
 ) -> Ends:
-    """Link each pair independently with its own `chance`, which a falling `ceiling` should bound.
+    """Link each pair independently with a `probability` that a falling `ceiling` should bound.
 
     If a pair is found above the ceiling, the draw starts again under a higher one.
     """
     pairs = PairSet.unlinked(space, directed)
     if not _has_cells(pairs):
-        return toss(pairs.blocks(), chance, rng)
+        return toss(pairs.blocks(), probability, rng)
     links, lift = None, 1.0
     while links is None:
-        links = _by_cells(pairs, lambda d, k=lift: k * ceiling(d), chance, rng, np.empty(0))  # type: ignore[misc]
+        links = _by_cells(pairs, lambda d, k=lift: k * ceiling(d), probability, rng, np.empty(0))  # type: ignore[misc]
         lift *= 3
     return links
 
@@ -91,14 +95,14 @@ def _has_cells(pairs: PairSet) -> bool:
 
 def _by_cells(
     pairs: PairSet,
-    curve: Chance,
-    chance: PairChance | None,
+    curve: Probability,
+    probability: PairProbability | None,
     rng: np.random.Generator,
     jumps: np.ndarray,
 ) -> Ends | None:
-    """Propose pairs at a rate that bounds `curve`, and keep each with its chance over that rate.
+    """Propose pairs at a rate that bounds `curve`; keep each with its probability over that rate.
 
-    The chance is the curve itself, unless it is given. Returns None if it breaks the bound.
+    The probability is the curve itself, unless it is given. Returns None if it breaks the bound.
     """
     from waxglm.pairs.cells import plan, propose
 
@@ -116,9 +120,9 @@ def _by_cells(
     norm = float(NORM_ORDERS[flat.metric])
     assert isinstance(flat, Planar)
     axes = flat.axes.copy()
-    most = MAX_LINKS if chance is None else MAX_PROPOSALS
+    most = MAX_LINKS if probability is None else MAX_PROPOSALS
     order, ranges, bounds, expected = plan(axes, norm, envelope, first_cell, most / ways)
-    if chance is None:
+    if probability is None:
         require_few_links(ways * expected, "at least")
     elif ways * expected > most:
         raise DataError(
@@ -141,7 +145,7 @@ def _by_cells(
         first, second = order.take(first), order.take(second)
         ends = (np.minimum(first, second), np.maximum(first, second))[:: 1 - 2 * way]
         block = Block(distance, np.zeros(len(bound), bool), unit_weights(len(bound)), *ends)
-        ratio = (curve(distance) if chance is None else chance(block)) / bound
+        ratio = (curve(distance) if probability is None else probability(block)) / bound
         if (ratio > 1).any():
             return None
         keep = np.flatnonzero(rng.random(len(ratio)) < ratio)

@@ -1,9 +1,9 @@
 """Sums over pairs: the interface that all fitting is written against.
 
 An *integrand* is a function that takes some `Pairs`, works out values from their fields as if
-those were arrays, and returns a tuple, perhaps nested, of sums of them. `PairSums.total` adds up its results over
-all the pairs. `Rows` calls it on real arrays. `Tiles` calls it once, on expressions, and runs the
-record through a compiled loop.
+those were arrays, and returns a tuple, perhaps nested, of sums of them. `PairSums.total` adds up
+its results over all the pairs. `Rows` calls it on real arrays. `Tiles` calls it once, on
+expressions, and runs the record through a compiled loop.
 """
 
 from abc import ABC, abstractmethod
@@ -111,6 +111,10 @@ class PairSums(ABC):
         """Return sums whose squares estimate the variance that thinning gives these."""
         return Joined([])
 
+    def finer(self) -> "PairSums":
+        """Return the same sums with less thinning."""
+        return self
+
 
 @dataclass(frozen=True, eq=False)
 class Joined(PairSums):
@@ -133,3 +137,6 @@ class Joined(PairSums):
 
     def gaps(self) -> "Joined":  # noqa: D102
         return Joined([part.gaps() for part in self.parts])
+
+    def finer(self) -> "Joined":  # noqa: D102
+        return Joined([part.finer() for part in self.parts])

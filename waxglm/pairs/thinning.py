@@ -67,7 +67,8 @@ class Tree:
             self._roots = np.flatnonzero(np.diff(groups[first], prepend=np.nan, append=np.nan))
             axes = np.ascontiguousarray(axes[:, first])
         order, spans, child, boxes = grow(axes, self._roots)
-        dim = len(self._flat.axes)
+        dim, self._n_pairs = len(self._flat.axes), np.sum(np.diff(self._roots) ** 2.0) / 2
+        self._empty: Plan | None = None
         self.order, self._axes = first.take(order), axes[:dim]
         self._cells = spans, child, np.ascontiguousarray(boxes[:, :dim])
         self._norm = float(NORM_ORDERS[self._flat.metric])
@@ -113,35 +114,27 @@ class Tree:
         from waxglm.pairs.tree import activities, cover, patches
 
         first_cell, edges = distance_cells(self._flat)
-        both = activity.take(pilot.source) * activity.take(pilot.target)
-        weight = pilot.weight * (both > 0)
+        both = activity.take(pilot.ends[0]) * activity.take(pilot.ends[1])
         cell = (self._flattened(pilot.distance).view(np.int64) >> CELL_SHIFT) - first_cell
-        place, size = (
-            cell.clip(0, len(edges) - 1) // _CELLS_PER_BIN,
-            len(edges) // _CELLS_PER_BIN + 1,
-        )
-        squares = np.bincount(
-            place, weight * np.minimum(importance / np.maximum(both, 1e-150), 1e100) ** 2, size
-        )
-        counts = np.bincount(place, weight, size)
-        seen, curve = np.flatnonzero(counts), np.ones(size)
+        place, weight = cell.clip(0, len(edges) - 1) // _CELLS_PER_BIN, pilot.weight * (both > 0)
+        ratio = np.minimum(importance / np.maximum(both, 1e-150), 1e100)
+        counts, squares = (np.bincount(place, weight * each) for each in (1, ratio**2))
+        seen, bins = np.flatnonzero(counts), np.arange(len(edges)) // _CELLS_PER_BIN
+        curve = np.full(len(edges), 1 / max(pairs.n_nodes, 1))
         if len(seen):
             heights = np.maximum.accumulate(np.sqrt(squares[seen] / counts[seen])[::-1])[::-1]
-            curve = heights[np.maximum(np.searchsorted(seen, np.arange(size), "right") - 1, 0)]
-        floor, effort = _EVEN_SHARE * work / max(pilot.weight.sum(), 1), effort
+            curve = heights[np.maximum(np.searchsorted(seen, bins, "right") - 1, 0)]
         active = activities(self._cells, activity.take(self.order))
-        envelope = curve.repeat(_CELLS_PER_BIN), first_cell
-        found = cover(
-            self._cells, len(self._roots) - 1, self._norm, active, envelope, effort, floor
+        floor = _EVEN_SHARE * work / max(pilot.weight.sum(), self._n_pairs)
+        shape = self._cells, len(self._roots) - 1, self._norm
+        rows, weights = patches(
+            self._cells[0], *cover(*shape, active, (curve, first_cell), effort, floor)
         )
-        return replace(
-            self._plan(pairs),
-            **dict(zip(("patches", "weights"), patches(self._cells[0], *found), strict=True)),
-        )
+        return replace(self._plan(pairs), patches=rows, weights=weights)
 
     def _plan(self, pairs: PairSet) -> Plan:
         """Return a plan with no patches, in which each node is listed with itself too."""
-        if "_empty" not in vars(self):
+        if self._empty is None:
             n, rank = pairs.n_nodes, np.empty(pairs.n_nodes, np.int32)
             rank[self.order] = everyone = np.arange(n, dtype=np.int32)
             low, high = rank.take(pairs.dyads.low), rank.take(pairs.dyads.high)

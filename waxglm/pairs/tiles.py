@@ -78,6 +78,13 @@ class Plan:
         signs = np.where(replicate[halves] < REPLICATES, 1, -1)
         return replace(self, patches=self.patches[halves], weights=self.weights[halves] * signs)
 
+    def finer(self) -> "Plan":
+        """Return a plan that visits up to eight times as many pairs of each patch."""
+        patches, before = self.patches.copy(), self.patches[:, 5] / self.patches[:, 4] ** 2
+        patches[:, 4] = groups = np.clip(np.ceil(1 / (8 * before)), 1, patches[:, 4])
+        patches[:, 5] = tiles = np.minimum(np.ceil(8 * before * groups**2), groups)
+        return replace(self, patches=patches, weights=self.weights * before * groups**2 / tiles)
+
     def table(self, columns: list[np.ndarray]) -> np.ndarray:
         """Return the nodes' values side by side, in this order; the next pass may want the same."""
         key = tuple(map(id, columns))
@@ -151,6 +158,9 @@ class Tiles(PairSums):
 
     def gaps(self) -> "Tiles":  # noqa: D102
         return replace(self, plan=self.plan.gaps())
+
+    def finer(self) -> "Tiles":  # noqa: D102
+        return replace(self, plan=self.plan.finer())
 
     def _total_of_rows(self, integrand: Integrand, patches: slice) -> tuple:
         return added(quietly(integrand, chunk) for chunk in self.chunks(patches))

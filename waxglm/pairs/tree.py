@@ -115,15 +115,16 @@ def activities(cells: tuple, activity: np.ndarray) -> np.ndarray:
     spans, child, _ = cells
     sums = np.zeros((len(child), 3))
     for cell in range(len(child) - 1, -1, -1):
+        total = square = most = 0.0
         for part in range(child[cell], child[cell] + 2 if child[cell] else 0):
-            sums[cell, 0], sums[cell, 1] = (
-                sums[cell, 0] + sums[part, 0],
-                sums[cell, 1] + sums[part, 1],
+            total, square, most = (
+                total + sums[part, 0],
+                square + sums[part, 1],
+                max(most, sums[part, 2]),
             )
-            sums[cell, 2] = max(sums[cell, 2], sums[part, 2])
         for value in activity[spans[cell, 0] : spans[cell, 0 if child[cell] else 1]]:
-            sums[cell, 0], sums[cell, 1] = sums[cell, 0] + value, sums[cell, 1] + value**2
-            sums[cell, 2] = max(sums[cell, 2], value)
+            total, square, most = total + value, square + value**2, max(most, value)
+        sums[cell, 0], sums[cell, 1], sums[cell, 2] = total, square, most
     for cell in range(len(child)):
         size = spans[cell, 1] - spans[cell, 0]
         sums[cell, 0], sums[cell, 1] = sums[cell, 0] / size, math.sqrt(sums[cell, 1] / size)
@@ -163,7 +164,7 @@ def cover(
         # Large tiles cancel more, so small ones are split only if far too many pairs are visited.
         loose = 3 if share * min(size_a, size_b) > 64 else 30
         wasteful = min(most, 2.0) > loose * typical and share * size_a * size_b > _WASTE
-        # A pair that is all but certain to link must not be left to chance.
+        # A pair that is all but certain to link must not be left to probability.
         risky = share < 0.5 and height * active[a, 2] * active[b, 2] > 0.3
         # The error is estimated from the spread between many pairs of cells.
         large = share < 0.5 and max(size_a, size_b) > largest and share * size_a * size_b > _WASTE
@@ -186,7 +187,7 @@ def cover(
 
 @jit()
 def patches(spans: np.ndarray, found: np.ndarray, shares: np.ndarray) -> tuple:
-    """Return the `patches` and `weights` of a `Plan` that visits those shares of the cells' pairs."""
+    """Return the `patches` and `weights` of a `Plan` that visits those `shares` of the pairs."""
     rows, weights, count = np.empty((2 * len(found), 7), np.int64), np.empty(2 * len(found)), 0
     for k in range(len(found)):
         (a, a_stop), (b, b_stop) = spans[found[k, 0]], spans[found[k, 1]]

@@ -122,7 +122,7 @@ class Estimates(LikelihoodModelResults):
         Parameters
         ----------
         alpha : float
-            The chance of missing; 0.05 gives 95% intervals.
+            The probability of missing; 0.05 gives 95% intervals.
         method : {"wald", "profile"}, optional
             By default the profile likelihood on a boundary, and Wald's otherwise.
 
@@ -181,7 +181,7 @@ class Estimates(LikelihoodModelResults):
         Parameters
         ----------
         alpha : float
-            The chance that an interval misses.
+            The probability that an interval misses.
 
         Returns
         -------
@@ -237,7 +237,7 @@ class Estimates(LikelihoodModelResults):
 
     @property
     def llnull(self) -> float:
-        """The log-likelihood of the Erdos-Renyi graph, which has one chance for all pairs."""
+        """The log-likelihood of the Erdos-Renyi graph, which has one probability for all pairs."""
         return self._fit.scores.llnull
 
     @property
@@ -272,7 +272,7 @@ class Estimates(LikelihoodModelResults):
         Parameters
         ----------
         alpha : float
-            The chance that an interval misses.
+            The probability that an interval misses.
 
         Returns
         -------
@@ -313,7 +313,8 @@ class Estimates(LikelihoodModelResults):
     def _label(self) -> str:
         """A short name that tells the fit from others of the same data."""
         label = self.formula if self.estimator == "glm" else self.estimator
-        label += " + node effects" * (self._fit.effects is not None)
+        if self._fit.effects is not None:
+            label += " + node effects"
         return label if self.link == "log" else f"{label} ({self.link})"
 
     @property

@@ -91,7 +91,9 @@ def distance_test(inference: Inference) -> HypothesisTest:
             f"{fit.design.formula.text!r} has distance in an offset, which cannot be tested away."
         )
     rows, kept = np.eye(len(names))[dropped], np.array(names)[~dropped].tolist()
-    kept += [*fit.design.offsets, *["node effects"] * (fit.effects is not None)]
+    kept += fit.design.offsets
+    if fit.effects is not None:
+        kept.append("node effects")
     only_distance = kept == ["Intercept"]
     if fit.model.estimator == "glm" and only_distance:
         params, ratio = fit.params, 2 * (fit.scores.llf - fit.scores.llnull)

@@ -92,7 +92,7 @@ def _deviance_moments(expected: np.ndarray) -> np.ndarray:
     """Return the means, and halves of the variances, of the deviances of Poisson counts."""
     mean = np.clip(expected, 1e-12, _MANY)[:, None]
     counts = np.arange(3 * _MANY)
-    chance = np.exp(xlogy(counts, mean) - mean - gammaln(counts + 1))
+    probability = np.exp(xlogy(counts, mean) - mean - gammaln(counts + 1))
     deviance = 2 * (xlogy(counts, counts / mean) - counts + mean)
-    first, second = ((chance * deviance**power).sum(axis=1) for power in (1, 2))
+    first, second = ((probability * deviance**power).sum(axis=1) for power in (1, 2))
     return np.array([first, (second - first**2) / 2])

@@ -18,7 +18,7 @@ from waxglm.pairs.rows import Chunk
 
 
 def new_pairs(fit: Fit, new: Any) -> tuple[Chunk, pd.Index]:
-    """Return the pairs of `new`, with their nodes if those are needed and named, and their labels."""
+    """Return the pairs of `new`, with their nodes if needed and named, and their labels."""
     if not fit.observed.knows_q:
         raise UndefinedError("To predict a chance, the fit must know q. Fit again with n_nodes=.")
     if new is None:

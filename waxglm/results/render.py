@@ -75,7 +75,8 @@ class Summary:
             if isinstance(part, Table):
                 body = _simple(part, _html).as_html(**_HTML_CELLS)
                 blocks += [f"<p><b>{_html(part.title)}</b></p>", body]
-                blocks += [f"<p><small>{_html(part.footer)}</small></p>"] * bool(part.footer)
+                if part.footer:
+                    blocks.append(f"<p><small>{_html(part.footer)}</small></p>")
             else:
                 lines = [f"<b>{_html(label)}:</b> {_html(text)}" for label, text in part.items]
                 blocks.append("<p>" + "<br>\n".join(lines) + "</p>")
@@ -94,7 +95,8 @@ class Summary:
                     center=False, replacements={}, header_align="r", empty_align="l", **rules
                 )
                 lines = [rf"\textbf{{{_latex(part.title)}}}", body]
-                lines += [rf"{{\small {_latex(part.footer)}}}"] * bool(part.footer)
+                if part.footer:
+                    lines.append(rf"{{\small {_latex(part.footer)}}}")
             else:
                 lines = [rf"\textbf{{{_latex(k)}:}} {_latex(text)}" for k, text in part.items]
             blocks.append("\\\\[3pt]\n".join(lines))

@@ -26,9 +26,9 @@ if TYPE_CHECKING:
 class Results(Estimates):
     """A fitted model of link probability, as returned by `glm`, `mle` and `loglinear`.
 
-    It is a statsmodels ``LikelihoodModelResults``. It cannot be changed, and it can be pickled to pass between processes. Coefficients are
-    on the predictor's scale: ``Intercept`` is log q, and ``distance`` is -s per unit of
-    distance.
+    It is a statsmodels ``LikelihoodModelResults``. It cannot be changed, and it can be pickled to
+    pass between processes. Coefficients are on the predictor's scale: ``Intercept`` is log q, and
+    ``distance`` is -s per unit of distance.
     """
 
     @property
@@ -90,7 +90,7 @@ class Results(Estimates):
         new : DataFrame, dict, Network, or one or more distances, optional
             As for `predict`.
         alpha : float
-            The chance that an interval misses.
+            The probability that an interval misses.
 
         Returns
         -------
@@ -106,7 +106,7 @@ class Results(Estimates):
         Parameters
         ----------
         alpha : float
-            The chance that an interval misses.
+            The probability that an interval misses.
 
         Returns
         -------
@@ -116,7 +116,7 @@ class Results(Estimates):
         return summarise(self, self._fit, self._inference, alpha)
 
     def simulate(self, seed: Seed = None) -> Network | pd.DataFrame:
-        """Draw new data with the fitted chances, capped at 1 and within any truncation.
+        """Draw new data with the fitted probabilities, capped at 1 and within any truncation.
 
         Parameters
         ----------

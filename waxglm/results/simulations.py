@@ -64,7 +64,7 @@ class Bootstrap(Report):
         return self.params.mean() - self._estimate
 
     def conf_int(self, alpha: float = 0.05) -> pd.DataFrame:
-        """Return percentile intervals that miss with chance `alpha`, as `Results.conf_int` does."""
+        """Return percentile intervals that miss with probability `alpha`, like `conf_int`."""
         normal_quantile(alpha)
         return self.params.quantile([alpha / 2, 1 - alpha / 2]).T.set_axis([0, 1], axis=1)
 

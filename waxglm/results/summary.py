@@ -32,7 +32,7 @@ def summarise(results: Estimates, fit: Fit, inference: Inference, alpha: float) 
     # Against the Erdos-Renyi graph, the test needs no second fit.
     if fit.refits_quickly or fit.is_curve:
         with suppress(UndefinedError, EstimationError):
-            result = distance_test(inference).result + " (one-sided)" * bool(fit.slope_name)
+            result = distance_test(inference).result + (" (one-sided)" if fit.slope_name else "")
             parts.append(Facts([("Distance test", result)]))
     if fit.scores_are_quick:
         parts.append(_scores(results, fit))
@@ -223,7 +223,7 @@ def _level_variance(fit: Fit) -> float:
     return float(mean @ fit.covariance.model @ mean)
 
 
-def _link_chances(fit: Fit) -> np.ndarray:
+def _link_probabilities(fit: Fit) -> np.ndarray:
     return fit.mean(fit.observed.pairs.link_chunk)
 
 
@@ -234,7 +234,7 @@ def _route_notes(results: Estimates, fit: Fit) -> Iterator[str]:
             f"adds, which is up to {fit.covariance.noise_share:.1%} of a coefficient's. The "
             "log-likelihood is an estimate; to weigh fits against each other, use anova or compare."
         )
-        if fit.model.family.name == "log" and _link_chances(fit).max() > 0.9:
+        if fit.model.family.name == "log" and _link_probabilities(fit).max() > 0.9:
             yield (
                 "Some chances are near 1. Under the log link a single unlinked pair there can "
                 'move the fit, and the sample may lack it; link="cloglog" is safe.'
@@ -258,7 +258,7 @@ def _effect_notes(results: Estimates, fit: Fit) -> Iterator[str]:
             "Some effects can grow without limit in opposite directions, so they and the intercept "
             "mean little. The other terms are not affected."
         )
-    if (typical := _link_chances(fit).mean()) > 0.1:
+    if (typical := _link_probabilities(fit).mean()) > 0.1:
         yield (
             f"The links have a mean fitted chance of {typical:.2f}. Where that is not small, "
             "estimating an effect for each node biases the other terms away from 0; bootstrap() "

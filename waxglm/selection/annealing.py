@@ -25,8 +25,8 @@ class Chain(ABC):
     state: np.ndarray
 
     @abstractmethod
-    def run(self, heats: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        """Make a Metropolis sweep on ``exp(heat * S)`` for each heat.
+    def run(self, schedule: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """Make a Metropolis sweep on ``exp(beta * S)`` for each inverse temperature beta.
 
         Returns S before the first sweep and after each.
         """
@@ -45,7 +45,7 @@ Run = Callable[[np.random.Generator], tuple[float, np.ndarray]]
 def bracket(
     start: Start,
     size: int,
-    heats: np.ndarray,
+    schedule: np.ndarray,
     n_edges: int,
     rng: np.random.Generator,
     n_jobs: int | None,
@@ -53,7 +53,7 @@ def bracket(
     drawn: np.ndarray | None = None,
     shortcut: Callable[[np.ndarray], Run | None] | None = None,
 ) -> Score:
-    """Estimate a log-probability from runs along `heats`, from 0 to 1, and back.
+    """Estimate a log-probability from runs along `schedule`, from 0 to 1, and back.
 
     The arrangements are the permutations of `size` things. The reverse runs start where the best
     forward run ended, or at an arrangement that is known to be `drawn` from the posterior.
@@ -66,12 +66,12 @@ def bracket(
     def each(function: Callable, way: str) -> list:
         return list(through_joblib(function, streams(rng, runs), n_jobs, f"{label}, {way}", True))
 
-    weights, states = zip(*each(partial(_forward, start, size, heats), "forward"), strict=True)
+    weights, states = zip(*each(partial(_forward, start, size, schedule), "forward"), strict=True)
     if shortcut is not None and (other := shortcut(states[np.argmax(weights)])) is not None:
         others = tuple(zip(*each(other, "from its shape"), strict=True))
         weights, states = max((weights, states), others, key=lambda kind: logsumexp(kind[0]))
     origin = states[np.argmax(weights)] if drawn is None else drawn
-    back = np.array(each(partial(_reverse, start, origin, drawn is None, heats), "reverse"))
+    back = np.array(each(partial(_reverse, start, origin, drawn is None, schedule), "reverse"))
     forward, reverse = logsumexp(weights) - np.log(runs), np.log(runs) - logsumexp(-back)
     sd = np.array([weights, back]).std(axis=1, ddof=1)
     ends = np.array([forward, reverse]) + np.outer([-2, 2], sd) / np.sqrt(runs)
@@ -82,30 +82,32 @@ def bracket(
 
 
 def _forward(
-    start: Start, size: int, heats: np.ndarray, rng: np.random.Generator
+    start: Start, size: int, schedule: np.ndarray, rng: np.random.Generator
 ) -> tuple[float, np.ndarray]:
     """Return the log of an unbiased estimate of the probability, and the last arrangement."""
     chain = start(rng.permutation(size))
-    energies = chain.run(heats[1:], rng)
-    return (np.diff(heats) * energies[:-1]).sum() + _linger(chain, len(heats), rng)[0], chain.state
+    energies = chain.run(schedule[1:], rng)
+    return (np.diff(schedule) * energies[:-1]).sum() + _linger(chain, len(schedule), rng)[
+        0
+    ], chain.state
 
 
 def _reverse(
-    start: Start, origin: np.ndarray, settle: bool, heats: np.ndarray, rng: np.random.Generator
+    start: Start, origin: np.ndarray, settle: bool, schedule: np.ndarray, rng: np.random.Generator
 ) -> float:
     """Return minus the log of an estimate of 1 / probability, unbiased for an exact `origin`."""
     chain = start(origin)
     if settle:
-        chain.run(np.ones(len(heats) // 10), rng)
-        remainder, origin = _linger(chain, len(heats), rng)
+        chain.run(np.ones(len(schedule) // 10), rng)
+        remainder, origin = _linger(chain, len(schedule), rng)
         chain = start(origin)
     else:
         remainder = chain.remainder()
-    return remainder + (np.diff(heats)[::-1] * chain.run(heats[:0:-1], rng)[1:]).sum()
+    return remainder + (np.diff(schedule)[::-1] * chain.run(schedule[:0:-1], rng)[1:]).sum()
 
 
 def _linger(chain: Chain, length: int, rng: np.random.Generator) -> tuple[float, np.ndarray]:
-    """Stay at heat 1 for a twentieth of a run, to allow for what S leaves out.
+    """Stay at beta = 1 for a twentieth of a run, to allow for what S leaves out.
 
     Returns the log of the mean of exp(remainder), and an arrangement picked in proportion to it.
     """

@@ -104,16 +104,18 @@ class OrderChain(Chain):
         self.arrivals, self.state, self._counts = arrivals, order.copy(), arrivals.counts(order)
         self._by_time = np.column_stack([slope.sum() - np.cumsum(slope), weight + 1])
 
-    def run(self, heats: np.ndarray, rng: np.random.Generator) -> np.ndarray:  # noqa: D102
-        return self._sweeps(heats, int(rng.integers(2**63)))
+    def run(self, schedule: np.ndarray, rng: np.random.Generator) -> np.ndarray:  # noqa: D102
+        return self._sweeps(schedule, int(rng.integers(2**63)))
 
     def remainder(self) -> float:  # noqa: D102
         return self.arrivals.given(self.state) - self._sweeps(np.empty(0), 0)[0]
 
-    def _sweeps(self, heats: np.ndarray, seed: int) -> np.ndarray:
+    def _sweeps(self, schedule: np.ndarray, seed: int) -> np.ndarray:
         from waxglm.selection.kernels import reorder
 
         arrivals, graph = self.arrivals, self.arrivals.graph
         tables = arrivals.by_count, self._by_time, (float(arrivals.gamma), bool(graph.directed))
-        heats = np.ascontiguousarray(heats)
-        return reorder(self.state, self._counts, graph.neighbours, *tables, heats, np.uint64(seed))
+        schedule = np.ascontiguousarray(schedule)
+        return reorder(
+            self.state, self._counts, graph.neighbours, *tables, schedule, np.uint64(seed)
+        )

@@ -15,7 +15,7 @@ from waxglm.seeds import Seed, generator
 from waxglm.selection import annealing
 from waxglm.selection.arrivals import Arrivals, OrderChain
 from waxglm.selection.graph import Graph
-from waxglm.selection.model import BuiltIn, Score, check_chance
+from waxglm.selection.model import BuiltIn, Score, check_probability
 
 MAX_EXACT_NODES = 18
 GAMMA_RANGE = (1e-3, 1e4)
@@ -30,7 +30,7 @@ _ROUNDS, _SWEEPS_PER_ROUND = 80, 15
 class PreferentialAttachment(BuiltIn):
     """Nodes arrive one by one, and link to earlier ones in proportion to their degrees.
 
-    Each newcomer adds links until it stops, which it does with chance ``1 - p - q`` each time.
+    Each newcomer adds links until it stops, which it does with probability ``1 - p - q`` each time.
     The order of arrival is unknown, so `score` averages over all orders: exactly up to 18
     nodes, and beyond by annealing.
 
@@ -55,10 +55,10 @@ class PreferentialAttachment(BuiltIn):
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "directed", self.q is not None)
-        check_chance("p", self.p)
+        check_probability("p", self.p)
         check_number("gamma", self.gamma, positive=True)
         if self.q is not None:
-            check_chance("q", self.q)
+            check_probability("q", self.q)
             if self.p + self.q >= 1:
                 raise DataError(
                     f"p + q is {self.p + self.q:g}, so a newcomer would never stop adding links. "
@@ -96,7 +96,7 @@ class PreferentialAttachment(BuiltIn):
     def at_boundary(self) -> tuple[str, ...]:  # noqa: D102
         ends = np.isclose(self.gamma, GAMMA_RANGE).any()
         rare = [k for k, v in self.params.items() if k != "gamma" and v < 2 * _LEAST_SHARE]
-        return (*rare, *["gamma"] * bool(ends))
+        return (*rare, "gamma") if ends else tuple(rare)
 
     def draw(self, n: int, rng: np.random.Generator) -> Graph:  # noqa: D102
         going = self.p + (self.q or 0)
@@ -143,9 +143,9 @@ def anneal(
 ) -> Score:
     """Estimate the mean probability over all orders; for `drawn`, see `annealing.bracket`."""
     graph, tangents = arrivals.graph, _explore(arrivals, rng, False)[1]
-    heats = np.linspace(0, 1, int(SWEEPS * effort * np.clip(4000 / graph.n, 1, 4)) + 2) ** 2
+    schedule = np.linspace(0, 1, int(SWEEPS * effort * np.clip(4000 / graph.n, 1, 4)) + 2) ** 2
     start = partial(OrderChain, arrivals, tangents)
-    return annealing.bracket(start, graph.n, heats, graph.e, rng, n_jobs, "attachment", drawn)
+    return annealing.bracket(start, graph.n, schedule, graph.e, rng, n_jobs, "attachment", drawn)
 
 
 def _explore(

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _BETA = 1.8
-_HEATS = np.concatenate([np.linspace(0.4, 1.5, 8000), np.linspace(1.5, 15, 2000)])
+_SCHEDULE = np.concatenate([np.linspace(0.4, 1.5, 8000), np.linspace(1.5, 15, 2000)])
 
 
 class Embedding:
@@ -42,13 +42,13 @@ class Embedding:
 
     def __init__(self, network: Network, grid: Grid, rng: np.random.Generator) -> None:
         graph, found = grid.graph, []
-        # Heat would undo a start from the graph's own shape, so that one is only cooled.
-        for start, heats in (
-            (rng.permutation(grid.side**2), _HEATS),
-            (laid_out(grid, rng), _HEATS[7500:]),
+        # A hot chain would undo a start from the graph's own shape, so that one is only cooled.
+        for start, schedule in (
+            (rng.permutation(grid.side**2), _SCHEDULE),
+            (laid_out(grid, rng), _SCHEDULE[7500:]),
         ):
             chain = GridChain(grid, grid.matching_alpha(_BETA), _BETA, start)
-            for part in progress(np.split(heats, 100), 100, "small world, embedding"):
+            for part in progress(np.split(schedule, 100), 100, "small world, embedding"):
                 chain.run(part, rng)
             lengths = grid.lengths(chain.state)
             params = grid.likeliest(lengths)

@@ -10,12 +10,12 @@ from waxglm.errors import check_flag
 from waxglm.pairs.sampling import require_few_links
 from waxglm.seeds import Seed
 from waxglm.selection.graph import Graph
-from waxglm.selection.model import BuiltIn, Score, check_chance
+from waxglm.selection.model import BuiltIn, Score, check_probability
 
 
 @dataclass(frozen=True)
 class ErdosRenyi(BuiltIn):
-    """Every pair of nodes links independently, with one chance.
+    """Every pair of nodes links independently, with one probability.
 
     Parameters
     ----------
@@ -38,7 +38,7 @@ class ErdosRenyi(BuiltIn):
     directed: bool = False
 
     def __post_init__(self) -> None:
-        check_chance("p", self.p, ends=True)
+        check_probability("p", self.p, ends=True)
         check_flag("directed", self.directed)
 
     @classmethod

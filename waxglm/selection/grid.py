@@ -71,13 +71,13 @@ class Grid:
         return np.bincount(gaps - 1, minlength=len(self.pairs)).astype(float)
 
     def terms(self, alpha: float, beta: float) -> tuple[np.ndarray, float]:
-        """Return the log-odds of a link by distance from 1 up, and the log-chance of no links."""
-        log_chance = np.log(alpha) - beta * self.log_distance
-        log_rest = np.log(-np.expm1(log_chance))
-        return log_chance - log_rest, float(self.pairs @ log_rest)
+        """Return a link's log-odds by distance from 1 up, and the log-probability of no links."""
+        log_probability = np.log(alpha) - beta * self.log_distance
+        log_rest = np.log(-np.expm1(log_probability))
+        return log_probability - log_rest, float(self.pairs @ log_rest)
 
     def given(self, lengths: np.ndarray, alpha: float, beta: float) -> float:
-        """Return the log-chance of one graph on the sites, whose links have these `lengths`."""
+        """Return the log-probability of one graph on the sites, with links of these `lengths`."""
         odds, empty = self.terms(alpha, beta)
         return float(empty + lengths @ odds)
 
@@ -137,8 +137,8 @@ class GridChain(Chain):
         odds, self._empty = grid.terms(alpha, beta)
         self._odds = np.append(0.0, odds)
 
-    def run(self, heats: np.ndarray, rng: np.random.Generator) -> np.ndarray:  # noqa: D102
-        return self._sweeps(heats, np.zeros(len(heats)), rng)[0]
+    def run(self, schedule: np.ndarray, rng: np.random.Generator) -> np.ndarray:  # noqa: D102
+        return self._sweeps(schedule, np.zeros(len(schedule)), rng)[0]
 
     def remainder(self) -> float:  # noqa: D102
         return self.grid.padding + self._empty
@@ -155,8 +155,14 @@ class GridChain(Chain):
         weight = energies[0] + (np.diff(pulls) * (home - sites)).sum() - gammaln(sites + 1)
         return max(float(weight + self.remainder()), alone)
 
-    def _sweeps(self, heats: np.ndarray, pulls: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    def _sweeps(
+        self, schedule: np.ndarray, pulls: np.ndarray, rng: np.random.Generator
+    ) -> np.ndarray:
         from waxglm.selection.kernels import rearrange
 
-        grid, seed, heats = self.grid, np.uint64(rng.integers(2**63)), np.ascontiguousarray(heats)
-        return rearrange(self.state, grid.side, grid.neighbours, self._odds, heats, pulls, seed)
+        grid, seed, schedule = (
+            self.grid,
+            np.uint64(rng.integers(2**63)),
+            np.ascontiguousarray(schedule),
+        )
+        return rearrange(self.state, grid.side, grid.neighbours, self._odds, schedule, pulls, seed)

@@ -41,20 +41,20 @@ def reorder(
     by_count: np.ndarray,
     by_time: np.ndarray,
     rest: tuple,
-    heats: np.ndarray,
+    schedule: np.ndarray,
     counter: np.uint64,
 ) -> np.ndarray:
-    """Swap nodes in their `order` of arrival, a sweep for each heat, and return the energies.
+    """Swap nodes in their `order` of arrival, a sweep for each of `schedule`; return the energies.
 
     `counts` holds each node's links to and from earlier ones, and is kept up to date.
     """
     (starts, others, inward), n, flip = neighbours, len(order), int(rest[1])
-    time, energies, energy = np.argsort(order), np.empty(len(heats) + 1), 0.0
+    time, energies, energy = np.argsort(order), np.empty(len(schedule) + 1), 0.0
     for t in range(n):
         energy += _arrival(t, counts[order[t], 0], counts[order[t], 1], by_count, by_time, rest)
     energies[0], touched = energy, np.empty((len(others), 3), np.int64)
     reaches, reach = np.log(2.0 * np.arange(n) + 4), math.log(n)
-    for sweep, heat in enumerate(heats):
+    for sweep, inverse_temperature in enumerate(schedule):
         for i in range(n):
             counter, kind = _uniform(counter)
             counter, draw = _uniform(counter)
@@ -92,7 +92,7 @@ def reorder(
             change += _arrival(late, counts[u, 0], counts[u, 1], by_count, by_time, rest)
             change += _arrival(early, counts[v, 0], counts[v, 1], by_count, by_time, rest)
             counter, draw = _uniform(counter)
-            if change >= 0 or heat * change > math.log(draw):
+            if change >= 0 or inverse_temperature * change > math.log(draw):
                 order[early], order[late], time[u], time[v] = v, u, late, early
                 energy += change
             else:
@@ -109,11 +109,11 @@ def rearrange(
     side: int,
     neighbours: tuple,
     odds: np.ndarray,
-    heats: np.ndarray,
+    schedule: np.ndarray,
     pulls: np.ndarray,
     counter: np.uint64,
 ) -> np.ndarray:
-    """Swap nodes between sites of a grid, a sweep for each heat and pull.
+    """Swap nodes between sites of a grid, a sweep for each inverse temperature and pull.
 
     There is a node for every site; spare ones have no neighbours. A link adds ``odds[length]`` to
     the energy. The pull is added to the log-weight for each node at home, where it started.
@@ -121,13 +121,18 @@ def rearrange(
     """
     starts, others = neighbours
     place = np.column_stack((site // side, site % side)).astype(np.int32)
-    occupant, trace, energy, home = np.argsort(site), np.empty((2, len(heats) + 1)), 0.0, len(site)
+    occupant, trace, energy, home = (
+        np.argsort(site),
+        np.empty((2, len(schedule) + 1)),
+        0.0,
+        len(site),
+    )
     for u in range(len(site)):
         for w in others[starts[u] : starts[u + 1]]:
             energy += odds[abs(place[u, 0] - place[w, 0]) + abs(place[u, 1] - place[w, 1])] / 2
     trace[0, 0], trace[1, 0] = energy, home
     radii = (float(side) ** ((np.arange(256) + 0.5) / 256)).astype(np.int64)
-    for sweep, heat in enumerate(heats):
+    for sweep, inverse_temperature in enumerate(schedule):
         for x in range(side):
             for y in range(side):
                 counter += _STRIDE
@@ -151,7 +156,7 @@ def rearrange(
                             gain += odds[np.uint64(abs(to_x - at_x) + abs(to_y - at_y))]
                             gain -= odds[np.uint64(abs(x - at_x) + abs(y - at_y))]
                     change += sign * gain
-                rise = heat * change + pulls[sweep] * arrivals
+                rise = inverse_temperature * change + pulls[sweep] * arrivals
                 if rise < 0:
                     counter, draw = _uniform(counter)
                     if rise < math.log(draw):

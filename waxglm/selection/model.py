@@ -190,7 +190,7 @@ class BuiltIn(ABC):
     ) -> Score: ...
 
 
-def check_chance(name: str, value: Any, ends: bool = False) -> None:
+def check_probability(name: str, value: Any, ends: bool = False) -> None:
     """Raise unless `value` lies between 0 and 1, which may themselves be allowed as `ends`."""
     if not isinstance(value, Real) or not (0 < float(value) < 1 or (ends and value in (0, 1))):
         kind = "from 0 to 1" if ends else "above 0 and below 1"

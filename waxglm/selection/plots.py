@@ -33,7 +33,7 @@ def draw_scores(
     everything = pd.concat(tables.values())
     models = everything.groupby(level=0, sort=False)["score"].mean().sort_values().index
     marks = everything.groupby(level=0, sort=False)["coordinates"].any()
-    labels = [f"{model}{'*' * bool(marks[model])}" for model in models]
+    labels = [f"{model}*" if marks[model] else model for model in models]
     several = len(tables) > 1
     legend: dict[str, Any] = {}
     width = 0.85 / len(models) if several else 0.7
@@ -63,7 +63,7 @@ def draw_scores(
             ax.set_xticks(range(len(ticks)), [fill(t, 28) for t in ticks], rotation=35, ha="right")
         ax.margins(y=0.35 if several else 0.15)
         title = "Graph models by likelihood" + ("" if several else f": {next(iter(tables))}")
-        footer = "* uses the nodes' coordinates" * bool(marks.any())
+        footer = "* uses the nodes' coordinates" if marks.any() else ""
         label_axes(
             ax, title, footer, "score (bits per edge; lower is better)", legend, 1 + 2 * several
         )

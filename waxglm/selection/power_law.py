@@ -10,7 +10,7 @@ from waxglm.errors import DataError, check_count, check_flag, check_number
 from waxglm.pairs.sampling import require_few_links
 from waxglm.seeds import Seed
 from waxglm.selection.graph import Graph
-from waxglm.selection.model import BuiltIn, Score, check_chance, falling_root
+from waxglm.selection.model import BuiltIn, Score, check_probability, falling_root
 
 MAX_BETA = 20.0
 
@@ -31,7 +31,7 @@ class DegreeLaw:
         if self.cutoff is not None:
             check_count("cutoff", self.cutoff, 1, _MOST_TOTALS)
         if self.zero is not None:
-            check_chance("zero", self.zero, ends=True)
+            check_probability("zero", self.zero, ends=True)
 
     @classmethod
     def fit(cls, degrees: np.ndarray, zero: bool) -> "DegreeLaw":
@@ -70,7 +70,7 @@ class PowerLaw(BuiltIn):
     cutoff : int, or a pair, optional
         The highest degree. The default, n - 1, gives every graph a positive probability.
     zero : float, or a pair, optional
-        The chance of degree 0, with the other degrees d in proportion to ``d ** -beta``. Without
+        The probability of degree 0, with other degrees d in proportion to ``d ** -beta``. Without
         it, all degrees from 0 are in proportion to ``(d + 1) ** -beta``.
     """
 
@@ -129,13 +129,13 @@ class PowerLaw(BuiltIn):
         return tuple(k for k, v in self.params.items() if "beta" in k and v in (0, MAX_BETA))
 
     def draw(self, n: int, rng: np.random.Generator) -> Graph:  # noqa: D102
-        chances = _with_equal_means([law.logs(n) for law in self._laws()])
-        degrees = [np.arange(len(each)) for each in chances]
-        links = n * (chances[0] @ degrees[0]) / (1 if self.directed else 2)
+        probabilities = _with_equal_means([law.logs(n) for law in self._laws()])
+        degrees = [np.arange(len(each)) for each in probabilities]
+        links = n * (probabilities[0] @ degrees[0]) / (1 if self.directed else 2)
         require_few_links(links, remedy="Use fewer nodes, a lower cutoff or a higher beta.")
-        width, batch, work = max(map(len, chances)), 1, 0
+        width, batch, work = max(map(len, probabilities)), 1, 0
         while (work := work + batch * (width + 200)) < _MOST_WORK:
-            counts = [rng.multinomial(n, each, batch) for each in chances]
+            counts = [rng.multinomial(n, each, batch) for each in probabilities]
             totals = [count @ degree for count, degree in zip(counts, degrees, strict=True)]
             matched = totals[0] == totals[1] if self.directed else totals[0] % 2 == 0
             if matched.any():
@@ -176,17 +176,19 @@ class PowerLaw(BuiltIn):
         return Score.exact(llf, e)
 
 
-def _mismatch(chances: list[np.ndarray], n: int) -> float:
-    """Return the chance that the stubs of `n` nodes cannot be matched."""
-    if len(chances) == 1:
-        return (1 - (chances[0][::2].sum() - chances[0][1::2].sum()) ** n) / 2
-    size = n * max(map(len, chances))
+def _mismatch(probabilities: list[np.ndarray], n: int) -> float:
+    """Return the probability that the stubs of `n` nodes cannot be matched."""
+    if len(probabilities) == 1:
+        return (1 - (probabilities[0][::2].sum() - probabilities[0][1::2].sum()) ** n) / 2
+    size = n * max(map(len, probabilities))
     if size > _MOST_TOTALS:
         raise DataError(
             f"To score an empty graph, nodes times cutoff must be at most {_MOST_TOTALS:,}; it is "
             f"about {size:,}. Lower the cutoff."
         )
-    incoming, outgoing = (np.fft.irfft(np.fft.rfft(each, size) ** n, size) for each in chances)
+    incoming, outgoing = (
+        np.fft.irfft(np.fft.rfft(each, size) ** n, size) for each in probabilities
+    )
     return max(1 - float(incoming @ outgoing), 0)
 
 

@@ -45,9 +45,9 @@ def rank_models(
     effort: float = 1.0,
     n_jobs: int | None = None,
 ) -> Ranking:
-    """Fit random graph models to a network, and rank them by the chance that they give it.
+    """Fit random graph models to a network, and rank them by the probability that they give it.
 
-    A model's score is minus the log2 of that chance, in bits per edge; lower is better. All are
+    A model's score is minus log2 of that probability, in bits per edge; lower is better. All are
     scored on the same nodes and links. So if some nodes have no position and a model uses
     coordinates, all leave those nodes out.
 
@@ -166,7 +166,7 @@ def _check(name: str, entry: Any, network: Network) -> None:
     if isinstance(entry, str) and entry in SPATIAL:
         network.located(quiet=True)
         return
-    model = TOPOLOGICAL[entry][0] if isinstance(entry, str) else entry
+    model: Any = TOPOLOGICAL[entry][0] if isinstance(entry, str) else entry
     directed = (
         model._fit.meta.directed if isinstance(model, Results) else getattr(model, "directed", None)
     )

@@ -33,7 +33,7 @@ class Entry:
 
 
 class Ranking(Report):
-    """Random graph models, ranked by the chance that they give one network.
+    """Random graph models, ranked by the probability that they give one network.
 
     Attributes
     ----------
@@ -73,14 +73,15 @@ class Ranking(Report):
         network, table = self.network, self.table
         counts = f"{plural(network.n_nodes, 'node')}, {plural(network.n_edges, 'link')}"
         facts = [("Data", f"{counts}, {'directed' if network.directed else 'undirected'}")]
-        facts += [("Left out", "; ".join(self.left_out))] * bool(self.left_out)
+        if self.left_out:
+            facts.append(("Left out", "; ".join(self.left_out)))
         best, by_bic = table.index[table["rank"] == 1], table["bic"].idxmin()
-        verdict = " and ".join(map(str, best)) + " (tied)" * (len(best) > 1)
-        facts.append(("Best", verdict + f"; by BIC, {by_bic}" * (by_bic not in best)))
+        verdict = " and ".join(map(str, best)) + (" (tied)" if len(best) > 1 else "")
+        facts.append(("Best", verdict if by_bic in best else f"{verdict}; by BIC, {by_bic}"))
         rows = [
             [
-                f"{name}{'*' * row['coordinates']}",
-                f"{'=' * bool(row['ties'])}{row['rank']}",
+                f"{name}*" if row["coordinates"] else str(name),
+                f"={row['rank']}" if row["ties"] else str(row["rank"]),
                 f"{row['score']:.3f}",
                 "exact"
                 if row["method"] == "exact"
@@ -91,8 +92,11 @@ class Ranking(Report):
             for name, row in table.iterrows()
         ]
         headers = ["Rank", "Score", "Bracket", "Log-lik.", "AIC", "BIC", "Params"]
-        keys = ["= brackets overlap, so a tie"] * bool(table["ties"].any())
-        keys += ["* uses the nodes' coordinates"] * bool(table["coordinates"].any())
+        marks = {
+            "ties": "= brackets overlap, so a tie",
+            "coordinates": "* uses the nodes' coordinates",
+        }
+        keys = [key for column, key in marks.items() if table[column].any()]
         params = [
             (str(name), ", ".join(f"{key} = {_value(value)}" for key, value in values.items()))
             for name, values in table["params"].items()

@@ -16,7 +16,7 @@ from waxglm.selection.embedding import Embedding
 from waxglm.selection.graph import Graph, as_network
 from waxglm.selection.grid import MAX_ALPHA, MAX_BETA, Grid, GridChain, side_for
 from waxglm.selection.layout import laid_out
-from waxglm.selection.model import BuiltIn, Score, check_chance
+from waxglm.selection.model import BuiltIn, Score, check_probability
 
 SWEEPS = 10_000
 
@@ -26,7 +26,7 @@ _ROUNDS = 100
 
 @dataclass(frozen=True)
 class SmallWorld(BuiltIn):
-    """Nodes sit on a square grid, and link with chance ``alpha * distance ** -beta``.
+    """Nodes sit on a square grid, and link with probability ``alpha * distance ** -beta``.
 
     Distances are Manhattan, in steps of the grid, which is the smallest that holds the nodes.
     Their places are unknown, so `score` averages over all of them: exactly up to 9 nodes, and
@@ -51,7 +51,7 @@ class SmallWorld(BuiltIn):
     directed: bool = False
 
     def __post_init__(self) -> None:
-        check_chance("alpha", self.alpha)
+        check_probability("alpha", self.alpha)
         check_number("beta", self.beta)
         check_flag("directed", self.directed)
 
@@ -70,10 +70,11 @@ class SmallWorld(BuiltIn):
             Its `beta` lies from 0 to 12.
         """
         grid, rng = Grid(cls.checked(graph)), generator(seed)
-        heats = np.ones(int(np.clip(60_000 / grid.graph.n, 12, 120)))
-        placing, shaped = _scan(grid, heats, rng), laid_out(grid, rng)
+        schedule = np.ones(int(np.clip(60_000 / grid.graph.n, 12, 120)))
+        placing, shaped = _scan(grid, schedule, rng), laid_out(grid, rng)
         fits = [
-            cls(*_em(grid, start, heats, rng), grid.graph.directed) for start in (placing, shaped)
+            cls(*_em(grid, start, schedule, rng), grid.graph.directed)
+            for start in (placing, shaped)
         ]
         if fits[1].beta < fits[0].beta + 0.1:  # The graph's shape has shown nothing more.
             return fits[0]
@@ -120,35 +121,40 @@ class SmallWorld(BuiltIn):
         grid = Grid(graph)
         if grid.is_small:
             return Score.exact(grid.exactly(self.alpha, self.beta), graph.e)
-        heats = np.linspace(0, 1, int(SWEEPS * effort) + 2)
+        schedule = np.linspace(0, 1, int(SWEEPS * effort) + 2)
         start = partial(GridChain, grid, self.alpha, self.beta)
 
         def shortcut(reached: np.ndarray) -> annealing.Run | None:
             if not graph.e:
                 return None
             chain, usual = start(laid_out(grid, rng)), start(reached).run(np.ones(20), rng).mean()
-            if chain.run(np.ones(len(heats) // 10 + 20), rng)[-20:].mean() < usual + graph.e**0.5:
+            if (
+                chain.run(np.ones(len(schedule) // 10 + 20), rng)[-20:].mean()
+                < usual + graph.e**0.5
+            ):
                 return None
-            return lambda stream: (start(chain.state).release(len(heats), stream), chain.state)
+            return lambda stream: (start(chain.state).release(len(schedule), stream), chain.state)
 
         size, label = grid.side**2, "small world"
-        return annealing.bracket(start, size, heats, graph.e, rng, n_jobs, label, shortcut=shortcut)
+        return annealing.bracket(
+            start, size, schedule, graph.e, rng, n_jobs, label, shortcut=shortcut
+        )
 
 
 def _em(
-    grid: Grid, placing: np.ndarray, heats: np.ndarray, rng: np.random.Generator
+    grid: Grid, placing: np.ndarray, schedule: np.ndarray, rng: np.random.Generator
 ) -> tuple[float, float]:
     """Return the alpha and beta on which stochastic EM settles from `placing`."""
     lengths = grid.lengths(placing)
     for count in progress(range(_ROUNDS), _ROUNDS, "small world, places"):
         chain = GridChain(grid, *grid.likeliest(lengths), placing)
-        chain.run(heats, rng)
+        chain.run(schedule, rng)
         placing, step = chain.state, 1 / max(count - _ROUNDS // 2 + 2, 2)
         lengths += step * (grid.lengths(placing) - lengths)
     return grid.likeliest(lengths)
 
 
-def _scan(grid: Grid, heats: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def _scan(grid: Grid, schedule: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Return a start for EM, which crawls where the likelihood is flat and can stall there.
 
     Annealing in beta estimates the likelihood at every beta on the way, and the best one wins.
@@ -159,7 +165,7 @@ def _scan(grid: Grid, heats: np.ndarray, rng: np.random.Generator) -> np.ndarray
         params, lengths = (grid.matching_alpha(beta), beta), grid.lengths(placing)
         llf += grid.given(lengths, *params) - grid.given(lengths, *before)
         chain = GridChain(grid, *params, placing)
-        chain.run(heats, rng)
+        chain.run(schedule, rng)
         placing, before = chain.state, params
         if llf > best:
             best, found = llf, placing

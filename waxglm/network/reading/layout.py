@@ -131,7 +131,7 @@ class Layout:
         cells = self.rows[row].cells
         names = cells[not cells[0] :]
         styles = [[f"{letter}{k + 1}" for k in range(len(names))] for letter in "VX"]
-        return names in styles + [list(map(str, range(len(names))))] * (not cells[0])
+        return names in styles or (not cells[0] and names == list(map(str, range(len(names)))))
 
     def first_full(self) -> int:
         """Return the number of the first row below any titles, which are words above numbers."""
@@ -173,7 +173,7 @@ def _rows(lines: list[str], separator: str) -> Iterator[Row]:
 
 
 def _matches(cells: list[str], roles: Roles) -> int:
-    """Count the roles that a row names. One name among numbers is chance."""
+    """Count the roles that a row names. One name among numbers is probability."""
     found = sum(
         any(has_usual_name(cell, role) for cell in cells) if given is None else given in cells
         for role, given in roles.items()

@@ -143,7 +143,7 @@ def _of_layout(layout: Layout) -> Any:
     first = _top(layout)
     (has_header, named_rows), top = _labelling(layout, first), layout.rows[first]
     skip = top.end if has_header else layout.rows[first - 1].end if first else 0
-    table = read_cells(layout, skip, list(range(layout.width)), [0] * named_rows)
+    table = read_cells(layout, skip, list(range(layout.width)), [0] if named_rows else [])
     labels = pd.Index(as_text(table.pop(0)), name="id") if named_rows else None
     values = np.column_stack([numbers(table[name]) for name in table.columns])
     if has_header and top.cells[-1].startswith(("V", "X")) and layout.only_counts(first):

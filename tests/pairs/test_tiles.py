@@ -1,0 +1,105 @@
+"""The compiled sums over unlinked pairs, against numpy on the table of those pairs."""
+
+import mpmath
+import numpy as np
+import pytest
+from support import waxman_tables
+
+import waxglm as wg
+from waxglm.pairs import vector
+from waxglm.pairs.columns import Columns
+from waxglm.pairs.expressions import DISTANCE
+from waxglm.pairs.extent import distance_quantiles
+from waxglm.pairs.thinning import Tree
+from waxglm.pairs.tiles import NoPredictors, Plan, Tiles
+
+N = 333
+
+
+def network(metric, directed=False):
+    nodes, edges = waxman_tables(N, q=0.1, directed=directed)
+    if metric == "great_circle":
+        nodes = nodes.assign(x=nodes.x * 360 - 180, y=nodes.y * 170 - 85)
+    return wg.Network(nodes, edges, metric=metric, directed=directed)
+
+
+def unlisted(net):
+    """Return the ends and distances of the pairs that are linked in neither direction."""
+    pairs = net.pairs()
+    linked = np.zeros((N, N), bool)
+    linked[pairs["source"], pairs["target"]] = pairs["edge"]
+    pairs = pairs[~(linked | linked.T)[pairs["source"], pairs["target"]]]
+    return (pairs[column].to_numpy() for column in ("source", "target", "distance"))
+
+
+@pytest.mark.parametrize("masked", [False, True])
+@pytest.mark.parametrize("directed", [False, True])
+@pytest.mark.parametrize("metric", ["euclidean", "manhattan", "great_circle"])
+def test_sums_match_brute_force(metric, directed, masked):
+    net = network(metric, directed)
+    source, target, d = unlisted(net)
+    top, cut = 1.01 * d.max(), np.median(d) * 1.001
+    source, target, d = (each[(d < cut) | (not masked)] for each in (source, target, d))
+
+    def integrand(pairs):
+        w, x = np.exp(-pairs.distance / top), Columns.of([1.0, np.log(pairs.distance)])
+        bins = np.floor(7 * pairs.distance / top), 7
+        return pairs.sum(w, x), pairs.gram(w, x), pairs.sum(w, by=bins), pairs.node_sums(w)
+
+    plan, mask = Plan.everything(net.located().pairs), (cut > DISTANCE) if masked else None
+    first, second, binned, at_nodes = Tiles(plan, NoPredictors(), mask).total(integrand)
+    w, x = np.exp(-d / top), np.column_stack([np.ones(len(d)), np.log(d)])
+    np.testing.assert_allclose(first, w @ x, rtol=1e-11)
+    np.testing.assert_allclose(second, (x.T * w) @ x, rtol=1e-11)
+    np.testing.assert_allclose(binned, np.bincount((7 * d / top).astype(int), w, 7), rtol=1e-11)
+    np.testing.assert_allclose(
+        at_nodes, np.bincount(source, w, N) + np.bincount(target, w, N), rtol=1e-11
+    )
+
+
+def test_thinning_errs_less_with_effort_and_ends_at_every_pair():
+    net = network("euclidean")
+    pairs, (*_, d) = net.located().pairs, unlisted(net)
+    tree = Tree(pairs.space)
+    pilot = tree.pilot(pairs, 2000)
+
+    def error(plan):
+        tiles = Tiles(plan, NoPredictors())
+        (total,) = tiles.total(lambda each: (each.sum(np.exp(-4 * each.distance)),))
+        return abs(total / np.exp(-4 * d).sum() - 1)
+
+    thin, full = (
+        tree.thinned(pairs, pilot, np.exp(-4 * pilot.distance), np.ones(N), effort, 1000)
+        for effort in (0.3, 1e9)
+    )
+    assert thin.work[-1] < len(d) / 4
+    assert 0 < error(thin) < 0.02
+    assert thin.finer().work[-1] > 2 * thin.work[-1]
+    assert error(thin.finer()) < 0.005
+    assert error(full) < 1e-12
+
+
+def test_quantiles_of_distance():
+    net = network("euclidean")
+    d, found = net.pairs()["distance"], distance_quantiles(net.located().pairs, 1000)
+    assert found.mean() == pytest.approx(d.mean(), rel=1e-12)
+    np.testing.assert_allclose(
+        found[99:900:100], d.quantile(np.arange(99.5, 900, 100) / 1000), atol=3e-4
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [
+        ("exp", np.linspace(-700, 700, 301)),
+        ("expm1", np.geomspace(1e-20, 50, 150)[:, None] * [-1, 1]),
+        ("log", np.append(np.geomspace(1e-300, 1e300, 200), np.linspace(0.5, 2, 100))),
+        ("log1p", np.geomspace(1e-20, 0.999, 150)[:, None] * [-1, 1]),
+        ("asin", np.linspace(0, 1, 300)),
+    ],
+)
+def test_elementary_functions_are_good_to_the_last_places(name, values):
+    with mpmath.workdps(50):
+        expected = [float(getattr(mpmath, name)(x)) for x in values.ravel()]
+    found = [getattr(vector, name)(x) for x in values.ravel()]
+    np.testing.assert_allclose(found, expected, rtol=2e-15)
