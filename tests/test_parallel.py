@@ -69,9 +69,9 @@ def test_forked_workers_give_the_local_result(job):
 
 def test_fits_in_two_threads_leave_the_warning_filters_alone():
     networks = {f"net {seed}": waxman(60, seed=seed) for seed in range(6)}
-    expected, filters = wg.fit_many(networks), list(warnings.filters)
+    expected, filters = wg.fit_many(networks).table, list(warnings.filters)
     with ThreadPoolExecutor(2) as pool:
-        tables = list(pool.map(lambda _: wg.fit_many(networks), range(6)))
+        tables = list(pool.map(lambda _: wg.fit_many(networks).table, range(6)))
     assert warnings.filters == filters
     for each in tables:
         pd.testing.assert_frame_equal(each, expected)

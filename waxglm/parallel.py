@@ -103,7 +103,8 @@ def replicate(
 
 def added(results: Iterable[tuple]) -> tuple:
     """Add tuples, which may be nested, place by place; lists are joined, and () adds nothing."""
-    return reduce(_add, results, ())
+    with np.errstate(invalid="ignore", over="ignore"):  # An impossible pair's terms are infinite.
+        return reduce(_add, results, ())
 
 
 def _add(one: Any, other: Any) -> Any:

@@ -65,23 +65,18 @@ def test_tables_and_tests_of_several_terms():
 
 
 def in_regions(n, levels):
-    nodes, edges = waxman_tables(n, q=0.5, s=2)
-    return wg.Network(nodes.assign(region=[f"r{k % levels:03}" for k in range(n)]), edges)
+    nodes, edges = waxman_tables(n, q=0.5, s=2, directed=True)
+    return wg.Network(
+        nodes.assign(region=[f"r{k % levels:03}" for k in range(n)]), edges, directed=True
+    )
 
 
 def test_a_term_with_many_levels_matches_statsmodels():
-    net = in_regions(210, 30)
-    fit = wg.glm("edge ~ distance + total(region)", net, link="logit", cov_type="model")
-    pairs = net.pairs()
-    counts = sum(
-        pd.get_dummies(pairs[f"region_{end}"], dtype=float) for end in ("source", "target")
-    )
-    table = pairs[["edge", "distance"]].join(counts)
-    peer = statsmodels_glm(
-        "edge ~ " + " + ".join(["distance", *counts.columns[1:]]), table, "logit"
-    )
-    np.testing.assert_allclose(np.sort(fit.params), np.sort(peer.params), atol=1e-6)
-    np.testing.assert_allclose(np.sort(fit.bse), np.sort(peer.bse), rtol=1e-6)
+    net, formula = in_regions(150, 30), "edge ~ distance + region_source + region_target"
+    fit = wg.glm(formula, net, link="logit", cov_type="model")
+    peer = statsmodels_glm(formula, net.pairs(), "logit")
+    pd.testing.assert_series_equal(fit.params, peer.params, atol=1e-6, check_names=False)
+    np.testing.assert_allclose(fit.bse, peer.bse, rtol=1e-6)
 
 
 def peak_bytes(function):
@@ -95,8 +90,8 @@ def peak_bytes(function):
 def test_many_levels_need_no_column_each():
     net = in_regions(600, 100)
     wg.glm(FORMULA, NET)
-    dense = 8 * 100 * 600 * 599 / 2
-    assert peak_bytes(lambda: wg.glm("edge ~ distance + total(region)", net)) < dense / 3
+    dense = 8 * 100 * 600 * 599
+    assert peak_bytes(lambda: wg.glm("edge ~ distance + region_source", net)) < dense / 3
 
 
 def test_predictions_copy_only_the_attributes_in_the_formula():

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from scipy import sparse
 from scipy.spatial.distance import cdist
-from support import assert_same_fit, statsmodels_glm, waxman
+from support import TILES, assert_same_fit, refit, statsmodels_glm, waxman
 
 import waxglm as wg
 
@@ -91,12 +91,15 @@ def test_direction_follows_symmetry_and_a_triangle_is_ambiguous():
         from_matrix(UPPER)
 
 
-def test_one_way_distances_are_used_as_given(always_summarise):
+def test_one_way_distances_are_used_as_given():
     uphill = DISTANCES * (1 + np.tri(40))
     fit = wg.glm("edge ~ distance", from_matrix(ADJACENCY, distances=uphill, directed=True))
     off = ~np.eye(40, dtype=bool)
     pairs = pd.DataFrame({"edge": 1 * (ADJACENCY[off] > 0), "distance": uphill[off]})
-    np.testing.assert_allclose(fit.params, statsmodels_glm("edge ~ distance", pairs).params, 1e-6)
+    for each in (fit, refit(fit, TILES)):
+        np.testing.assert_allclose(
+            each.params, statsmodels_glm("edge ~ distance", pairs).params, 1e-6
+        )
 
 
 def test_a_node_with_no_distances_is_unlocated():

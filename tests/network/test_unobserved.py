@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from support import assert_same_fit, every_estimator, statsmodels_glm, waxman_tables
+from support import TREE, assert_same_fit, every_estimator, refit, statsmodels_glm, waxman_tables
 
 import waxglm as wg
 
@@ -25,20 +25,19 @@ NET = wg.Network.from_matrix(MATRIX, positions=NODES)
 
 @every_estimator
 @pytest.mark.parametrize("directed", [False, True])
-def test_a_missing_entry_is_not_a_missing_link(estimator, directed, request):
+def test_a_missing_entry_is_not_a_missing_link(estimator, directed):
     matrix, nodes, seen = survey(230, directed)
     net = wg.Network.from_matrix(matrix, positions=nodes)
     fit, expected = estimator(net), estimator(seen)
-    assert (net.directed, fit.route) == (directed, "summary")
+    assert (net.directed, fit.route) == (directed, "exact")
     assert_same_fit(fit, expected)
     pd.testing.assert_frame_equal(net.pairs(), seen)
     assert fit.left_out == (f"{len(net.unobserved):,} unobserved pairs",)
-    request.getfixturevalue("always_thin")
-    assert (abs(estimator(net).params - expected.params) < 0.02 * expected.bse).all()
+    assert (abs(refit(fit, TREE).params - expected.params) < 0.02 * expected.bse).all()
 
 
 @pytest.mark.parametrize("directed", [False, True])
-def test_covariates_node_effects_and_samples(directed, small_blocks):
+def test_covariates_node_effects_and_samples(directed):
     matrix, nodes, seen = survey(200, directed)
     net, formula = wg.Network.from_matrix(matrix, positions=nodes), "edge ~ distance + same(group)"
     expected = statsmodels_glm("edge ~ distance + I(1.0 * (group_source == group_target))", seen)

@@ -38,7 +38,7 @@ def unlisted(net):
 def test_sums_match_brute_force(metric, directed, masked):
     net = network(metric, directed)
     source, target, d = unlisted(net)
-    top, cut = 1.01 * d.max(), np.median(d) * 1.001
+    top, cut = 1.01 * d.max(), 1.001 * float(np.median(d))
     source, target, d = (each[(d < cut) | (not masked)] for each in (source, target, d))
 
     def integrand(pairs):
@@ -46,7 +46,7 @@ def test_sums_match_brute_force(metric, directed, masked):
         bins = np.floor(7 * pairs.distance / top), 7
         return pairs.sum(w, x), pairs.gram(w, x), pairs.sum(w, by=bins), pairs.node_sums(w)
 
-    plan, mask = Plan.everything(net.located().pairs), (cut > DISTANCE) if masked else None
+    plan, mask = Plan.everything(net.located().pairs), np.less(DISTANCE, cut) if masked else None
     first, second, binned, at_nodes = Tiles(plan, NoPredictors(), mask).total(integrand)
     w, x = np.exp(-d / top), np.column_stack([np.ones(len(d)), np.log(d)])
     np.testing.assert_allclose(first, w @ x, rtol=1e-11)
@@ -70,7 +70,7 @@ def test_thinning_errs_less_with_effort_and_ends_at_every_pair():
 
     thin, full = (
         tree.thinned(pairs, pilot, np.exp(-4 * pilot.distance), np.ones(N), effort, 1000)
-        for effort in (0.3, 1e9)
+        for effort in (0.05, 1e9)
     )
     assert thin.work[-1] < len(d) / 4
     assert 0 < error(thin) < 0.02
@@ -95,11 +95,12 @@ def test_quantiles_of_distance():
         ("expm1", np.geomspace(1e-20, 50, 150)[:, None] * [-1, 1]),
         ("log", np.append(np.geomspace(1e-300, 1e300, 200), np.linspace(0.5, 2, 100))),
         ("log1p", np.geomspace(1e-20, 0.999, 150)[:, None] * [-1, 1]),
-        ("asin", np.linspace(0, 1, 300)),
+        ("arc", np.linspace(0, 2, 300)),
     ],
 )
 def test_elementary_functions_are_good_to_the_last_places(name, values):
+    exact = getattr(mpmath, name, lambda chord: 2 * mpmath.asin(chord / 2))
     with mpmath.workdps(50):
-        expected = [float(getattr(mpmath, name)(x)) for x in values.ravel()]
+        expected = [float(exact(x)) for x in values.ravel()]
     found = [getattr(vector, name)(x) for x in values.ravel()]
     np.testing.assert_allclose(found, expected, rtol=2e-15)

@@ -55,7 +55,7 @@ def node_table(fit: Fit) -> pd.DataFrame:
         )
 
     # One node's sum rests on far fewer of the visited pairs than a coefficient does.
-    degree, expected, variance, noise = fit.route.sums.finer().total(sums)
+    degree, expected, variance, noise = fit.pair_route.sums.finer().total(sums)
     residual = (degree - expected) / np.sqrt(np.maximum(variance + noise, 1e-300))
     columns = {"degree": degree.round().astype(int), "expected": expected, "residual": residual}
     return pd.DataFrame(columns | {"noise": noise}, index=ids.rename("node"))

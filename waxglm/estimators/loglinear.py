@@ -145,7 +145,7 @@ class Histogram(Model):
         # With weights, a link also pulls the line to its bin, and a pair moves the bin's place.
         misfit = np.log(np.maximum(rate, 1e-300)) + s * place
         misfit = (misfit - np.average(misfit[1:-1], weights=links[1:-1])) * weighted
-        scoring, tilt = Scoring(route, dyadic), moves[1] * rate * weighted * s
+        tilt = moves[1] * rate * weighted * s
 
         def scores(each: Pairs) -> tuple:
             where = bins.place(each.distance)
@@ -156,10 +156,11 @@ class Histogram(Model):
                 slope = slope + each.response * look_up(moves[1] * (1 + misfit), where)
             return Columns.of([each.response - np.exp(fitted.eta(each)), slope]), 1.0
 
+        scoring = Scoring(route, dyadic, scores)
         return Estimate(
             fitted,
             predictor.basis,
-            lambda: scoring.variation(scoring.total(scores), np.eye(2), bread, meat),
+            lambda: scoring.variation(scoring.total(), np.eye(2), bread, meat),
             details=details,
         )
 

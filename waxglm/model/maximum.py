@@ -37,7 +37,11 @@ def maximum_likelihood(
     from its predictor.
     """
     predictor, route, family = likelihood.predictor, likelihood.route, likelihood.family
-    scoring = Scoring(route, dyadic, variance or family.information)
+
+    def score(pairs: Pairs) -> tuple:
+        return pairs.x, family.terms(predictor.eta(pairs, best.vector), pairs.response)[1]
+
+    scoring = Scoring(route, dyadic, score, variance or family.information)
     scored = replace(likelihood, scoring=scoring)
     # On a long route, the last pass of the search serves the covariance too.
     at_once = route.needs_scores and route.is_long and not predictor.by_node
@@ -53,7 +57,7 @@ def maximum_likelihood(
         observed = at_boundary or not np.isfinite(sums[1][0]).all()
         bread = best.curvature if observed or variance else None
         return scoring.variation(
-            sums, predictor.coding, bread, best.curvature if observed else None
+            sums, predictor.coding, bread, best.curvature if observed else None, route.rough
         )
 
     return Estimate(
@@ -101,7 +105,8 @@ def _beside_effects(
         )
 
     unit = np.eye(len(covariance))
-    variation = scoring.variation(scoring.total(score), unit, unit, covariance)
+    scoring = replace(scoring, score=score)
+    variation = scoring.variation(scoring.total(), unit, unit, covariance)
     if not (gaps := likelihood.route.sums.gaps().total(at_nodes)):
         return variation
     # Noise in a node's sums moves its effect, and the two errors multiply.

@@ -8,7 +8,7 @@ import numpy as np
 
 from waxglm.observed.base import Route
 from waxglm.pairs.columns import Columns
-from waxglm.pairs.sums import REPLICATES, WHOLE, Pairs
+from waxglm.pairs.sums import REPLICATES, WHOLE, Pairs, PairSums
 
 
 class Variation(NamedTuple):
@@ -40,11 +40,12 @@ class Variation(NamedTuple):
 class Scoring:
     """Sums the scores ``residual * x`` on a `route`; at the nodes too, if `dyadic`.
 
-    `variance` gives that of a pair's residual, from its predictor.
+    `score` gives the pairs' x and residual, and `variance` that of a residual, from its predictor.
     """
 
     route: Route
     dyadic: bool
+    score: Callable[[Pairs], tuple[Columns, Any]]
     variance: Callable[[Any], Any] = np.zeros_like
 
     def noise_sums(self, pairs: Pairs, x: Columns, residual: Any) -> tuple:
@@ -61,26 +62,40 @@ class Scoring:
         )
         return pairs.gram(variance, x), *by_node
 
-    def total(self, score: Callable[[Pairs], tuple[Columns, Any]]) -> tuple:
-        """Make both kinds of sum in a pass of their own; `score` gives x and the residual."""
+    def total(self) -> tuple:
+        """Make both kinds of sum in a pass of their own."""
 
         def integrand(pairs: Pairs) -> tuple:
-            x, residual = score(pairs)
+            x, residual = self.score(pairs)
             return self.noise_sums(pairs, x, residual), self.sums(pairs, x, residual)
 
         return self.route.sums.total(integrand)
 
     def variation(
-        self, totals: tuple, coding: np.ndarray, bread: Any = None, meat: Any = None
+        self,
+        totals: tuple,
+        coding: np.ndarray,
+        bread: Any = None,
+        meat: Any = None,
+        source: PairSums | None = None,
     ) -> Variation:
         """Finish both kinds of sum, where ``u = residual * x @ coding``.
 
-        By default the meat comes from the residuals' variance, and is the bread too.
+        By default the meat comes from the residuals' variance, and is the bread too. The sums at
+        the nodes were made over `source`, by default the route's pairs.
         """
         (thinned, (gram, *by_node)), noise = totals, 0.0
         if thinned:
             gaps = thinned[0][:REPLICATES] - thinned[0][REPLICATES:WHOLE]
             noise = coding.T @ (gaps.T @ gaps + thinned[1]) @ coding
-        by_node = [by_node[0] @ coding, coding.T @ by_node[1] @ coding] if by_node else []
+        if by_node:
+            # Thinning adds noise to each node's sum, which would pass for dependence.
+            gaps = (source or self.route.sums).gaps().total(self._at_nodes)
+            own = by_node[1] + sum(each.T @ each for each in gaps)
+            by_node = [by_node[0] @ coding, coding.T @ own @ coding]
         meat = coding.T @ gram @ coding if meat is None else meat
         return Variation(meat if bread is None else bread, meat, noise, *by_node)
+
+    def _at_nodes(self, pairs: Pairs) -> tuple:
+        x, residual = self.score(pairs)
+        return (pairs.node_sums(residual, x),)

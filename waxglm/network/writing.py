@@ -16,9 +16,10 @@ import pandas as pd
 
 from waxglm.errors import DataError, quote
 from waxglm.network.columns import set_aside
-from waxglm.network.reading.layout import MISSING
 
 SETTINGS_PREFIX = "network_"
+# Cells that stand for no value, in a column of any type.
+MISSING = ("", "\\N", "#N/A")
 
 _NAME = re.compile(r"(.*)((?i:\.graphml|\.csv))(\.gz|\.bz2)?", re.S)
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")

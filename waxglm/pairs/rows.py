@@ -73,6 +73,9 @@ class Chunk(Pairs):
         return gram
 
     def dyad_gram(self, values: Any, x: Columns) -> np.ndarray:  # noqa: D102
+        if self.block.replicate is not None and not np.ndim(self.excess):
+            # A sample's weights count twice, to show its noise; those of thinned pairs count once.
+            values = values / np.sqrt(self.block.weight)
         if self._dyads is None:
             return self.gram(self._weighted(values) * values, x)
         values, size = self._weighted(values), self._dyads[-1] + 1

@@ -81,7 +81,9 @@ class Plan:
     def finer(self) -> "Plan":
         """Return a plan that visits up to eight times as many pairs of each patch."""
         patches, before = self.patches.copy(), self.patches[:, 5] / self.patches[:, 4] ** 2
-        patches[:, 4] = groups = np.clip(np.ceil(1 / (8 * before)), 1, patches[:, 4])
+        # Within one range, groups meet each pair in both orders, but a single group would not.
+        fewest = 1 + (patches[:, 0] == patches[:, 2])
+        patches[:, 4] = groups = np.clip(np.ceil(1 / (8 * before)), fewest, patches[:, 4])
         patches[:, 5] = tiles = np.minimum(np.ceil(8 * before * groups**2), groups)
         return replace(self, patches=patches, weights=self.weights * before * groups**2 / tiles)
 

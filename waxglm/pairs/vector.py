@@ -98,7 +98,8 @@ def small_log1p(x: float) -> float:
 @_fused
 def log1p(x: float) -> float:
     """Return log(1 + x)."""
-    return small_log1p(x) if abs(x) <= SMALL else log(1 + x)
+    lost = x - ((1 + x) - 1) if abs(x) < 0.5 else 0.0
+    return small_log1p(x) if abs(x) <= SMALL else log(1 + x) + lost
 
 
 @_fused

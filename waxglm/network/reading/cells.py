@@ -11,9 +11,9 @@ import pandas as pd
 from pandas.api.types import infer_dtype
 
 from waxglm.errors import DataError, quote
-from waxglm.network.reading.layout import MISSING, MISSING_NUMBERS, SPACES, Layout, is_number
+from waxglm.network.reading.layout import MISSING_NUMBERS, SPACES, Layout, is_number
 from waxglm.network.reading.opening import parsing
-from waxglm.network.writing import unescaped
+from waxglm.network.writing import MISSING, unescaped
 
 _THOUSANDS = r"[-+]?[1-9]\d{0,2}(?:,\d{3})*"
 _CHUNK = 1 << 18

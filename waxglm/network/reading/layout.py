@@ -11,8 +11,8 @@ from typing import NamedTuple
 from waxglm.errors import DataError
 from waxglm.network.columns import has_usual_name
 from waxglm.network.reading.opening import File
+from waxglm.network.writing import MISSING
 
-MISSING = ("", "\\N", "#N/A")
 MISSING_NUMBERS = (*MISSING, "NA", "N/A", "n/a", "NaN", "nan", "null", "NULL", "None", "-")
 SPACES = " "
 
