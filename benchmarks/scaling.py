@@ -1,15 +1,19 @@
 """Fits of up to a million nodes, with covariates and with node effects, against their peers.
 
-Run: python benchmarks/scaling.py [PART ...]  (parts: distance, mercator, covariates, effects)
+Run: python benchmarks/scaling.py [PART ...]
+Parts: distance, mercator, covariates, frame, effects, million, variety
 
-All parts take about ten minutes and 8 GB, nearly all of it for statsmodels. The peer glum needs
-"pip install glum". The world flights are read from a folder "shared" beside the clone; the other
-networks are simulated. With distance and covariates, the plot docs/scaling.png is drawn again.
+All parts take about twenty minutes and 8 GB. The peer glum needs "pip install glum", and fixest an
+Rscript on the path that can load it. The world flights are read from a folder "shared" beside the
+clone; the other networks are simulated. With distance and covariates, the plot docs/scaling.png is
+drawn again. Y stands for statsmodels' time for edge ~ distance on 3,000 nodes.
 """
 
+import subprocess
 import sys
 import tempfile
 import warnings
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -30,12 +34,16 @@ def towns(n, rng, count=200, spread=0.005):
     return rng.random((count, 2))[town] + rng.normal(0, spread, (n, 2))
 
 
-def linked(nodes, s, links):
+def linked(nodes, s, links, directed=False):
     """Draw a Waxman graph on `nodes`, with the q that gives about that many links."""
     empty, q = wg.Network(nodes), 1 / len(nodes) ** 2
     while (count := wg.Waxman(s=s, q=q).simulate(empty, seed=1).n_edges) < links / 10:
         q *= 10
-    return wg.Waxman(s=s, q=q * links / count).simulate(empty, seed=2).edges
+    return (
+        wg.Waxman(s=s, q=q * links / count / (1 + directed))
+        .simulate(empty, seed=2, directed=directed)
+        .edges
+    )
 
 
 def simulated(kind, n):
@@ -52,6 +60,35 @@ def simulated(kind, n):
     eta = 0.7 * (country[source] == country[target]) + 0.3 * (logs[source] + logs[target]) - 1.9
     nodes = nodes.assign(country=np.array(list("ABCDE"))[country], population=np.exp(logs))
     return nodes, edges[rng.random(len(edges)) < np.exp(eta)]
+
+
+def with_hubs(kind, n, degree=3, s=4):
+    """Return the tables of a graph whose nodes have effects with a standard deviation of 0.5."""
+    rng = np.random.default_rng(0)
+    nodes = pd.DataFrame(rng.random((n, 2)), columns=["x", "y"])
+    directed, effects = kind == "arcs", rng.normal(0, 0.5, (2, n)).clip(-1, 1)
+    edges = linked(nodes, s, degree * n / (1 if directed else 2) * np.exp(1.75), directed)
+    source, target = edges.to_numpy().T
+    eta = effects[0, source] + effects[int(directed), target] - 2
+    return nodes, edges[rng.random(len(edges)) < np.exp(eta)], directed
+
+
+def varied(kind, n):
+    """Return the tables of a graph in some layout, whose nodes have attributes of no effect."""
+    rng = np.random.default_rng(1)
+    points, columns, s = {
+        "plane": (rng.random((n, 2)), ["x", "y"], 8),
+        "3-D": (rng.random((n, 3)), ["x", "y", "z"], 15),
+        "globe": (towns(n, rng) * [300, 120] - [150, 60], ["lon", "lat"], 1 / 800),
+    }[kind.removesuffix(" arcs")]
+    nodes, directed = pd.DataFrame(points, columns=columns), kind.endswith("arcs")
+    nodes = nodes.assign(size=rng.lognormal(size=n), age=rng.uniform(20, 80, n))
+    nodes = nodes.assign(kind=rng.choice(list("abcd"), n), region=rng.integers(100, size=n))
+    return nodes, linked(nodes, s, 4 * n, directed), directed
+
+
+def network_of(nodes, edges, directed=False):
+    return wg.Network(nodes, edges, directed=directed)
 
 
 def world_flights():
@@ -104,19 +141,44 @@ def glum(table, link):
     return np.append(model.intercept_, model.coef_), errors, "table"
 
 
+FIXEST = """
+suppressMessages(library(fixest)); setFixest_nthreads(0); setFixest_notes(FALSE)
+pairs <- data.frame(matrix(readBin(commandArgs(TRUE), "double", 1e8), ncol = 4))
+names(pairs) <- c("edge", "distance", "source", "target")
+seconds <- system.time({
+  fit <- feglm(edge ~ distance | source + target, pairs, binomial("cloglog"), vcov = "twoway")
+  errors <- se(fit)
+})[["elapsed"]]
+cat(seconds, format(coef(fit), digits = 15), errors)
+"""
+
+
+def fixest(network):
+    """Return the seconds that R's fixest takes with its table in memory, and its slope and error."""
+    with tempfile.TemporaryDirectory() as folder:
+        script, table = Path(folder, "fit.R"), Path(folder, "pairs")
+        script.write_text(FIXEST)
+        network.pairs()[["edge", "distance", "source", "target"]].to_numpy(float).T.tofile(table)
+        return map(float, subprocess.check_output(["Rscript", script, table]).split())
+
+
 def _save(path, make, *args):
     pd.to_pickle(make(*args), path)
 
 
 def _measure(path, program, formula, options):
-    tables = pd.read_pickle(path)
+    tables, options = pd.read_pickle(path), dict(options)
+    first = None
     if program == "waxglm":
-        wg.glm(DISTANCE, wg.Network(*simulated("uniform", 32_000)))  # Load the compiled code.
+        # Load the compiled code with the plain formula; what a new one costs is timed.
+        wg.glm(DISTANCE, wg.Network(*simulated("uniform", 32_000)))
         wg.glm(DISTANCE, wg.Network(*simulated("uniform", 500)))
-        rounds = 5 if len(tables[0]) <= 3000 and not options.get("node_effects") else 1
-        runs = [
-            timed(lambda n: ours(n, formula, **options), wg.Network(*tables)) for _ in range(rounds)
-        ]
+        rounds, as_frame = 5 if len(tables[0]) <= 3000 else 1, options.pop("frame", False)
+        data = (
+            network_of(*tables).pairs() if as_frame else network_of(*tables) for _ in range(rounds)
+        )
+        runs = [timed(lambda each: ours(each, formula, **options), each) for each in data]
+        first = runs[0][0]
     else:
         table, fit = peer_table(wg.Network(*tables), formula), globals()[program]
         fit(table[:: len(table) // 30_000 + 1], **options)
@@ -125,6 +187,7 @@ def _measure(path, program, formula, options):
     seconds = np.median([run[0] for run in runs])
     return {
         "seconds": seconds,
+        "first": first or seconds,
         "MB": peak_megabytes(),
         "route": route,
         "params": params,
@@ -139,7 +202,7 @@ class Results(list):
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, "tables.pickle")
             in_new_process(_save, path, *data)
-            nodes, edges = map(len, pd.read_pickle(path))
+            nodes, edges = map(len, pd.read_pickle(path)[:2])
             row = in_new_process(_measure, path, program, formula, options)
         kind = data[1] if len(data) > 1 else data[0].__name__
         row |= {
@@ -150,11 +213,24 @@ class Results(list):
         }
         print(
             f"{kind:>13} {nodes:>9,} nodes {edges:>9,} links  {program:<11} {row['link']:<7} "
-            f"{row['route']:<7} {row['seconds']:8.3f} s {row['MB']:6.0f} MB",
+            f"{row['route']:<7} {row['seconds']:8.3f} s (first {row['first']:.3f}) {row['MB']:6.0f} MB",
             flush=True,
         )
         self.append(row)
         return row
+
+    @cached_property
+    def yardstick(self):
+        """The row of statsmodels for distance alone on 3,000 nodes, whose seconds are Y."""
+        return self.measure((simulated, "uniform", 3000), "statsmodels", DISTANCE)
+
+    def within(self, name, row, most, megabytes=np.inf):
+        """Return the claim that the first fit in a process takes at most so many Y."""
+        share = row["first"] / self.yardstick["seconds"]
+        memory = "" if megabytes == np.inf else f", {row['MB']:.0f} <= {megabytes} MB"
+        return {
+            f"{name}: {share:.3f} <= {most} Y{memory}": share <= most and row["MB"] <= megabytes
+        }
 
 
 def gap(one, other):
@@ -165,7 +241,8 @@ def against_peers(results, kind, formula):
     """Fit up to 3,000 nodes with all three programs, and return the rows for 3,000."""
     for n in (300, 1000, 3000):
         data = simulated, kind, n
-        own, peer = (results.measure(data, each, formula) for each in ("waxglm", "statsmodels"))
+        own, known = results.measure(data, "waxglm", formula), (kind, n) == ("uniform", 3000)
+        peer = results.yardstick if known else results.measure(data, "statsmodels", formula)
         other = results.measure(data, "glum", formula, link="cloglog")
     cloglog = results.measure(data, "waxglm", formula, link="cloglog")
     print(f"standard errors from statsmodels {gap(own, peer):.1e}, glum {gap(cloglog, other):.1e}")
@@ -217,33 +294,77 @@ def mercator(results):
 
 def covariates(results):
     own, peer = against_peers(results, "covariates", COVARIATES)
-    ratio = peer["seconds"] / own["seconds"]
+    ratio = peer["seconds"] / own["first"]
     sizes = 10_000, 20_000, 100_000, 1_000_000
     rows = {n: results.measure((simulated, "covariates", n), "waxglm", COVARIATES) for n in sizes}
-    claims = {f"covariates: {ratio:.1f} >= 10 times faster at 3,000 nodes": ratio >= 10}
-    for n, route in ((20_000, "exact"), (1_000_000, "sample")):
-        row = rows[n]
+    for n, row in rows.items():
         off = abs(row["params"][1:] - [-4, 0.7, 0.3]) / row["errors"][1:]
         print(f"{n:,} nodes: slopes are {off.round(2)} standard errors from the truth")
-        claims[f"{n:,} nodes by the {route} route in under 2 GB"] = (
-            row["route"] == route and row["MB"] < 2000
-        )
-    return claims
+    return {
+        f"covariates: {ratio:.0f} >= 150 times faster at 3,000 nodes": ratio >= 150,
+        "covariates: 20,000 nodes are fitted exactly": rows[20_000]["route"] == "exact",
+        **results.within("covariates, 20,000 nodes", rows[20_000], 0.3, 1000),
+        "covariates: a million nodes in under 2 GB": rows[1_000_000]["MB"] < 2000,
+    }
+
+
+def frame(results):
+    row = results.measure((simulated, "uniform", 3000), "waxglm", DISTANCE, frame=True)
+    return results.within("the frame of 3,000 nodes' pairs", row, 0.04)
+
+
+HUBS = {"link": "cloglog", "node_effects": True}
 
 
 def effects(results):
-    peer, claims = results.measure((world_flights,), "statsmodels", DISTANCE), {}
+    data = with_hubs, "arcs", 1500, 10
+    row = results.measure(data, "waxglm", DISTANCE, **HUBS)
+    seconds, slope, error = fixest(network_of(*with_hubs(*data[1:])))
+    off, ratio = abs(row["params"][1] - slope) / error, seconds / row["first"]
+    print(f"fixest: {seconds:.2f} s, and a slope {off:.1e} standard errors from ours")
+    claims = {f"sender and receiver effects: {ratio:.0f} >= 20 times faster": ratio >= 20}
+    peer = results.measure((world_flights,), "statsmodels", DISTANCE)
     for link in ("cloglog", "log"):
         row = results.measure((world_flights,), "waxglm", DISTANCE, link=link, node_effects=True)
         quick = row["seconds"] < peer["seconds"] and row["MB"] < 2000
         claims[f"node effects, {link}: under 2 GB, and before statsmodels without them"] = quick
-    return claims
+    row = results.measure((with_hubs, "hubs", 100_000), "waxglm", DISTANCE, **HUBS)
+    return claims | results.within("node effects, 100,000 nodes", row, 2, 2000)
+
+
+def million(results):
+    row = results.measure((with_hubs, "hubs", 1_000_000), "waxglm", DISTANCE, **HUBS)
+    return results.within("node effects, a million nodes", row, 20, 4000)
+
+
+VARIETY = [
+    ("plane", "log(distance) + absdiff(age)", {"link": "logit"}),
+    ("plane", "distance * same(kind) + total(log(size))", {}),
+    ("plane", "bs(distance, df=5) + same(region)", {"link": "cloglog"}),
+    ("plane", "distance + np.sin(3 * distance)", {}),
+    ("plane arcs", "distance + C(region_source) + log(size_target)", {"link": "logit"}),
+    ("plane arcs", "distance + kind_source * kind_target", {"link": "cloglog"}),
+    ("3-D", "distance + I(distance ** 2) + total(center(age))", {}),
+    ("3-D", "distance + same(kind)", {"link": "logit", "node_effects": True}),
+    ("globe", "sqrt(distance) + I(distance > 500) + same(kind)", {"link": "cloglog"}),
+    ("globe arcs", "distance + offset(log(size_source)) + absdiff(age)", {"link": "cloglog"}),
+]
+
+
+def variety(results):
+    """Time other formulas, links and layouts, on an exact route and on a thinned one."""
+    for kind, terms, options in VARIETY:
+        print(terms, options)
+        for n in (3000, 50_000):
+            results.measure((varied, kind, n), "waxglm", f"edge ~ {terms}", **options)
+    return {}
 
 
 def draw(results, path):
     import matplotlib.pyplot as plt
 
     table = pd.DataFrame(results).query("program != 'waxglm' or link == 'log'")
+    table = table.drop_duplicates(["program", "kind", "nodes"])
     figure, axes = plt.subplots(1, 2, figsize=(10, 4.2), sharey=True, layout="constrained")
     panels = {"Distance alone": ["uniform", "clustered"], "With two covariates": ["covariates"]}
     styles = {"waxglm": ("#0072B2", "o"), "statsmodels": ("#D55E00", "s"), "glum": ("#009E73", "^")}
@@ -251,7 +372,7 @@ def draw(results, path):
         for (program, kind), rows in table[table["kind"].isin(kinds)].groupby(["program", "kind"]):
             colour, marker = styles[program]
             label = program + {"glum": " (cloglog)"}.get(program, "")
-            label += ", clustered with steep decay" * (kind == "clustered")
+            label += ", clustered with steep decay" if kind == "clustered" else ""
             line = "--" if kind == "clustered" else "-"
             ax.loglog(
                 rows["nodes"], rows["seconds"], line, color=colour, marker=marker, label=label
@@ -264,7 +385,10 @@ def draw(results, path):
 
 
 def main(names):
-    parts = {part.__name__: part for part in (distance, mercator, covariates, effects)}
+    parts = {
+        part.__name__: part
+        for part in (distance, mercator, covariates, frame, effects, million, variety)
+    }
     print(machine())
     results, claims = Results(), {}
     # The one part that runs here comes last, because a new process can inherit its parent's peak.

@@ -58,8 +58,8 @@ def test_sums_match_brute_force(metric, directed, masked):
 
 
 def test_thinning_errs_less_with_effort_and_ends_at_every_pair():
-    net = network("euclidean")
-    pairs, (*_, d) = net.located().pairs, unlisted(net)
+    net = wg.Network(*waxman_tables(1500, q=0.01))
+    pairs, d = net.located().pairs, net.pairs().query("edge == 0")["distance"]
     tree = Tree(pairs.space)
     pilot = tree.pilot(pairs, 2000)
 
@@ -69,8 +69,8 @@ def test_thinning_errs_less_with_effort_and_ends_at_every_pair():
         return abs(total / np.exp(-4 * d).sum() - 1)
 
     thin, full = (
-        tree.thinned(pairs, pilot, np.exp(-4 * pilot.distance), np.ones(N), effort, 1000)
-        for effort in (0.05, 1e9)
+        tree.thinned(pairs, pilot, 0.01 * np.exp(-4 * pilot.distance), np.ones(1500), effort, 1000)
+        for effort in (10, 1e11)
     )
     assert thin.work[-1] < len(d) / 4
     assert 0 < error(thin) < 0.02

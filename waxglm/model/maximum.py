@@ -87,6 +87,7 @@ def _beside_effects(
     assert isinstance(predictor, NodePredictor)
     # At p = 1 the information is infinite. That of a Poisson count is never above the true one.
     family = POISSON if at_boundary else likelihood.family
+    rough = likelihood.route.rough is not None
     influence, covariance = _inverse_information(likelihood, best, family.information)
     if covariance.diagonal()[1:].max(initial=0) > _LOST:
         raise EstimationError(
@@ -95,18 +96,22 @@ def _beside_effects(
         )
 
     def score(pairs: Pairs) -> tuple:
-        slope = family.terms(predictor.eta(pairs, best.vector), pairs.response)[1]
-        return Columns.of([predictor.change(pairs, row) for row in influence]), slope
+        eta = predictor.eta(pairs, best.vector)
+        x = Columns.of([predictor.change(pairs, row) for row in influence])
+        return x, family.terms(eta, pairs.response)[1], family.information(eta) if rough else 0.0
 
     def at_nodes(pairs: Pairs) -> tuple:
-        x, slope = score(pairs)
+        x, slope, _ = score(pairs)
         return pairs.node_sums(slope, x, predictor.shift), pairs.node_sums(
             slope, shift=predictor.shift
         )
 
     unit = np.eye(len(covariance))
     scoring = replace(scoring, score=score)
-    variation = scoring.variation(scoring.total(), unit, unit, covariance)
+    variation = scoring.variation(scoring.total(), unit, unit, None if rough else covariance)
+    if rough:
+        # The influence was solved for on fewer pairs. Its variance on all of these corrects it.
+        variation = variation._replace(bread=variation.meat @ np.linalg.pinv(covariance, 1e-14))
     if not (gaps := likelihood.route.sums.gaps().total(at_nodes)):
         return variation
     # Noise in a node's sums moves its effect, and the two errors multiply.

@@ -40,12 +40,13 @@ class Variation(NamedTuple):
 class Scoring:
     """Sums the scores ``residual * x`` on a `route`; at the nodes too, if `dyadic`.
 
-    `score` gives the pairs' x and residual, and `variance` that of a residual, from its predictor.
+    `score` gives the pairs' x and residual, and may add its variance. `variance` gives that from
+    the predictor.
     """
 
     route: Route
     dyadic: bool
-    score: Callable[[Pairs], tuple[Columns, Any]]
+    score: Callable[[Pairs], tuple]
     variance: Callable[[Any], Any] = np.zeros_like
 
     def noise_sums(self, pairs: Pairs, x: Columns, residual: Any) -> tuple:
@@ -66,8 +67,8 @@ class Scoring:
         """Make both kinds of sum in a pass of their own."""
 
         def integrand(pairs: Pairs) -> tuple:
-            x, residual = self.score(pairs)
-            return self.noise_sums(pairs, x, residual), self.sums(pairs, x, residual)
+            x, residual, *variance = self.score(pairs)
+            return self.noise_sums(pairs, x, residual), self.sums(pairs, x, residual, *variance)
 
         return self.route.sums.total(integrand)
 
@@ -97,5 +98,5 @@ class Scoring:
         return Variation(meat if bread is None else bread, meat, noise, *by_node)
 
     def _at_nodes(self, pairs: Pairs) -> tuple:
-        x, residual = self.score(pairs)
+        x, residual, *_ = self.score(pairs)
         return (pairs.node_sums(residual, x),)
