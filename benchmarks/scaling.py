@@ -154,7 +154,7 @@ cat(seconds, format(coef(fit), digits = 15), errors)
 
 
 def fixest(network):
-    """Return the seconds that R's fixest takes with its table in memory, and its slope and error."""
+    """Return the seconds that R's fixest takes on its table, and its slope and error."""
     with tempfile.TemporaryDirectory() as folder:
         script, table = Path(folder, "fit.R"), Path(folder, "pairs")
         script.write_text(FIXEST)
@@ -213,7 +213,8 @@ class Results(list):
         }
         print(
             f"{kind:>13} {nodes:>9,} nodes {edges:>9,} links  {program:<11} {row['link']:<7} "
-            f"{row['route']:<7} {row['seconds']:8.3f} s (first {row['first']:.3f}) {row['MB']:6.0f} MB",
+            f"{row['route']:<7} {row['seconds']:8.3f} s (first {row['first']:.3f}) "
+            f"{row['MB']:6.0f} MB",
             flush=True,
         )
         self.append(row)

@@ -83,6 +83,11 @@ class Formula:
         return any(factor.calls & LEARNED for factor in self.factors)
 
     @property
+    def learns_from_nodes(self) -> bool:
+        """Whether such a term reads more than distance."""
+        return any(f.calls & LEARNED and set(f.variables) - {"distance"} for f in self.factors)
+
+    @property
     def treats_ends_alike(self) -> bool:
         """Whether it shows by its form that swapping a pair's two nodes changes nothing."""
         return all(factor.loose <= {"distance"} for factor in self.factors)

@@ -143,7 +143,8 @@ class NodePredictor(Predictor):
             counted = (excess > 0) * (1.0 if capped else 1.0 - pairs.response)
             return (pairs.node_sums(counted * np.exp(excess + 0.2), shift=self.shift),)
 
-        (sums,) = likelihood.route.sums.total(integrand)
+        route = likelihood.route
+        (sums,) = (route.sums if capped else route.rough or route.sums).total(integrand)
         return guess - np.append(np.zeros(len(self.basis)), np.log(np.maximum(sums, 1)) / 2)
 
     def flat(self, level: float, capped: bool) -> np.ndarray:  # noqa: D102

@@ -56,8 +56,9 @@ def maximum_likelihood(
         # Where a linked pair has p = 1 the expected information is infinite; the observed is not.
         observed = at_boundary or not np.isfinite(sums[1][0]).all()
         bread = best.curvature if observed or variance else None
+        gaps = scoring.node_gaps(route.rough or route.sums)
         return scoring.variation(
-            sums, predictor.coding, bread, best.curvature if observed else None, route.rough
+            sums, predictor.coding, bread, best.curvature if observed else None, gaps
         )
 
     return Estimate(
@@ -108,11 +109,17 @@ def _beside_effects(
 
     unit = np.eye(len(covariance))
     scoring = replace(scoring, score=score)
-    variation = scoring.variation(scoring.total(), unit, unit, None if rough else covariance)
+    gaps = likelihood.route.sums.gaps().total(at_nodes)
+    at_ends = tuple(
+        each.reshape(-1, predictor.links.n_nodes, len(unit)).sum(0) for each in gaps[:1]
+    )
+    variation = scoring.variation(
+        scoring.total(), unit, unit, None if rough else covariance, at_ends
+    )
     if rough:
         # The influence was solved for on fewer pairs. Its variance on all of these corrects it.
         variation = variation._replace(bread=variation.meat @ np.linalg.pinv(covariance, 1e-14))
-    if not (gaps := likelihood.route.sums.gaps().total(at_nodes)):
+    if not gaps:
         return variation
     # Noise in a node's sums moves its effect, and the two errors multiply.
     return variation._replace(bias=gaps[1] / (best.curvature + _LEAST_INFORMATION) @ gaps[0])

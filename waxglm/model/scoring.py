@@ -78,25 +78,30 @@ class Scoring:
         coding: np.ndarray,
         bread: Any = None,
         meat: Any = None,
-        source: PairSums | None = None,
+        gaps: tuple | None = None,
     ) -> Variation:
         """Finish both kinds of sum, where ``u = residual * x @ coding``.
 
-        By default the meat comes from the residuals' variance, and is the bread too. The sums at
-        the nodes were made over `source`, by default the route's pairs.
+        By default the meat comes from the residuals' variance, and is the bread too. `gaps` is the
+        result of `node_gaps`, by default on the route's own pairs.
         """
         (thinned, (gram, *by_node)), noise = totals, 0.0
         if thinned:
-            gaps = thinned[0][:REPLICATES] - thinned[0][REPLICATES:WHOLE]
-            noise = coding.T @ (gaps.T @ gaps + thinned[1]) @ coding
+            halves = thinned[0][:REPLICATES] - thinned[0][REPLICATES:WHOLE]
+            noise = coding.T @ (halves.T @ halves + thinned[1]) @ coding
         if by_node:
             # Thinning adds noise to each node's sum, which would pass for dependence.
-            gaps = (source or self.route.sums).gaps().total(self._at_nodes)
+            gaps = self.node_gaps(self.route.sums) if gaps is None else gaps
             own = by_node[1] + sum(each.T @ each for each in gaps)
             by_node = [by_node[0] @ coding, coding.T @ own @ coding]
         meat = coding.T @ gram @ coding if meat is None else meat
         return Variation(meat if bread is None else bread, meat, noise, *by_node)
 
-    def _at_nodes(self, pairs: Pairs) -> tuple:
-        x, residual, *_ = self.score(pairs)
-        return (pairs.node_sums(residual, x),)
+    def node_gaps(self, sums: PairSums) -> tuple:
+        """Return the difference between the halves of thinned `sums` in each node's score."""
+
+        def integrand(pairs: Pairs) -> tuple:
+            x, residual, *_ = self.score(pairs)
+            return (pairs.node_sums(residual, x),)
+
+        return sums.gaps().total(integrand) if self.dyadic else ()

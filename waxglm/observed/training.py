@@ -27,10 +27,7 @@ def training_pairs(observed: ObservedPairs, pairs: PairSet, nodes: NodeColumns) 
         # Only the types of the terms are in question, and whether the order of two nodes matters.
         count = 0 if formula.treats_ends_alike else pairs.n_nodes
         return Block.joined([links, window.apply(spread_pairs(pairs, count))])
-    curve = formula.is_curve_of("distance")
-    if pairs.n_pairs <= (
-        MAX_ATTRIBUTE_PAIRS if formula.learns and not curve else MAX_TRAINING_PAIRS
-    ):
+    if pairs.n_pairs <= (MAX_ATTRIBUTE_PAIRS if formula.learns_from_nodes else MAX_TRAINING_PAIRS):
         return window.apply(pairs.block())
     count = pairs.n_nodes * max(BLOCK_PAIRS // 2 // pairs.n_nodes, 1)
     space = pairs.space
