@@ -77,6 +77,15 @@ def test_fits_in_two_threads_leave_the_warning_filters_alone():
         pd.testing.assert_frame_equal(each, expected)
 
 
+def test_reading_in_two_threads_leaves_the_warning_filters_alone(tmp_path):
+    NET.write(path := tmp_path / "links.csv")
+    wg.read_network(path)
+    filters = list(warnings.filters)
+    with ThreadPoolExecutor(2) as pool:
+        counts = set(pool.map(lambda _: wg.read_network(path).n_edges, range(40)))
+    assert (counts, warnings.filters) == ({NET.n_edges}, filters)
+
+
 DRAW_AND_FIT = """
 import waxglm as wg
 net = wg.Waxman(s=4, q=0.01).simulate(2000, seed=1)

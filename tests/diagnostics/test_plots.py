@@ -18,7 +18,7 @@ def test_the_plot_shows_the_observed_rates_and_the_fitted_curve(estimator):
     np.testing.assert_allclose(np.unique(band[band[:, 0] == 1, 1]), ends)
 
 
-def test_the_fast_path_and_the_frame_draw_the_same_points():
+def test_the_network_and_the_frame_draw_the_same_points():
     net = waxman(250)
     one, other = (wg.mle(data).plot().axes[0].lines[1].get_xydata() for data in (net, net.pairs()))
     np.testing.assert_allclose(one, other, rtol=1e-9)

@@ -66,7 +66,8 @@ def _setting(results: Estimates, fit: Fit) -> Iterator[tuple[str, str]]:
     if fit.route.n_sampled:
         yield (
             "Sample",
-            f"all the links, and {fit.route.n_sampled:,} of the unlinked pairs, drawn by distance",
+            f"all the links, and {fit.route.n_sampled:,} of the unlinked pairs, drawn by distance "
+            "and any other terms",
         )
     if fit.effects is not None:
         yield "Node effects", _effects(results)

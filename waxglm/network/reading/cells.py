@@ -2,6 +2,7 @@
 
 import io
 import re
+import threading
 import warnings
 from collections.abc import Collection, Hashable
 from contextlib import suppress
@@ -18,6 +19,9 @@ from waxglm.network.writing import MISSING, unescaped
 _THOUSANDS = r"[-+]?[1-9]\d{0,2}(?:,\d{3})*"
 _CHUNK = 1 << 18
 
+# Two threads that changed the warning filters at once would each restore the other's.
+_FILTERS = threading.Lock()
+
 
 def read_cells(layout: Layout, skip: int, names: list, ids: Collection[Hashable]) -> pd.DataFrame:
     """Return the rows below the first `skip` lines, indexed by their number from 1.
@@ -32,7 +36,7 @@ def read_cells(layout: Layout, skip: int, names: list, ids: Collection[Hashable]
 
     def read(dtype: object) -> pd.DataFrame:
         remedy = "Give every row the same number of cells, and close every quotation mark."
-        with parsing("as a table", remedy), warnings.catch_warnings():
+        with parsing("as a table", remedy), _FILTERS, warnings.catch_warnings():
             warnings.simplefilter("error", pd.errors.ParserWarning)
             warnings.simplefilter("ignore", pd.errors.DtypeWarning)  # Such columns are read again.
             return pd.read_csv(
