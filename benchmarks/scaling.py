@@ -3,7 +3,7 @@
 Run: python benchmarks/scaling.py [PART ...]
 Parts: distance, mercator, covariates, frame, effects, million, variety
 
-All parts take about twenty minutes and 8 GB. The peer glum needs "pip install glum", and fixest an
+All parts take about fifteen minutes and 8 GB. The peer glum needs "pip install glum", and fixest an
 Rscript on the path that can load it. The world flights are read from a folder "shared" beside the
 clone; the other networks are simulated. With distance and covariates, the plot docs/scaling.png is
 drawn again. Y stands for statsmodels' time for edge ~ distance on 3,000 nodes.
@@ -153,13 +153,14 @@ cat(seconds, format(coef(fit), digits = 15), errors)
 """
 
 
-def fixest(network):
+def fixest(make, *args):
     """Return the seconds that R's fixest takes on its table, and its slope and error."""
     with tempfile.TemporaryDirectory() as folder:
         script, table = Path(folder, "fit.R"), Path(folder, "pairs")
         script.write_text(FIXEST)
-        network.pairs()[["edge", "distance", "source", "target"]].to_numpy(float).T.tofile(table)
-        return map(float, subprocess.check_output(["Rscript", script, table]).split())
+        pairs = network_of(*make(*args)).pairs()
+        pairs[["edge", "distance", "source", "target"]].to_numpy(float).T.tofile(table)
+        return [*map(float, subprocess.check_output(["Rscript", script, table]).split())]
 
 
 def _save(path, make, *args):
@@ -320,7 +321,7 @@ HUBS = {"link": "cloglog", "node_effects": True}
 def effects(results):
     data = with_hubs, "arcs", 1500, 10
     row = results.measure(data, "waxglm", DISTANCE, **HUBS)
-    seconds, slope, error = fixest(network_of(*with_hubs(*data[1:])))
+    seconds, slope, error = in_new_process(fixest, *data)
     off, ratio = abs(row["params"][1] - slope) / error, seconds / row["first"]
     print(f"fixest: {seconds:.2f} s, and a slope {off:.1e} standard errors from ours")
     claims = {f"sender and receiver effects: {ratio:.0f} >= 20 times faster": ratio >= 20}

@@ -164,7 +164,7 @@ def cover(
         # Large tiles cancel more, so small ones are split only if far too many pairs are visited.
         loose = 3 if share * min(size_a, size_b) > 64 else 30
         wasteful = min(most, 2.0) > loose * typical and share * size_a * size_b > _WASTE
-        # A pair that is all but certain to link must not be left to probability.
+        # A pair that is all but certain to link must always be visited.
         risky = share < 0.5 and height * active[a, 2] * active[b, 2] > 0.3
         # The error is estimated from the spread between many pairs of cells.
         large = share < 0.5 and max(size_a, size_b) > largest and share * size_a * size_b > _WASTE
