@@ -11,9 +11,9 @@ from waxglm.geometry.metrics import Given
 from waxglm.observed.base import ObservedPairs, Progress, Route
 from waxglm.observed.strata import Strata
 from waxglm.pairs.blocks import COMPILE_FROM_PAIRS, Block, PairSet
-from waxglm.pairs.columns import Columns
+from waxglm.pairs.extent import distance_histogram
 from waxglm.pairs.rows import Rows
-from waxglm.pairs.sums import Joined, Pairs, PairSums
+from waxglm.pairs.sums import Joined, PairSums
 from waxglm.pairs.thinning import Tree
 from waxglm.pairs.tiles import Tiles
 from waxglm.seeds import Seed, generator
@@ -119,14 +119,7 @@ class Router:
 
     def _histogram(self) -> Rows:
         """Return a row at the mean of each narrow bin of distance, weighted by its pairs."""
-        scale = _BINS / max(self.tiles.plan.pairs.space.bound, 1e-300)
-
-        def sums(pairs: Pairs) -> tuple:
-            bins = np.floor(scale * pairs.distance), _BINS + 1
-            return (pairs.sum(1.0, Columns.of([1.0, pairs.distance]), bins),)
-
-        (totals,) = self.tiles.total(sums) or (np.zeros((0, 2)),)
-        weight, total = totals[totals[:, 0] > 0].T
+        weight, total = distance_histogram(self.tiles, self.tiles.plan.pairs.space.bound, _BINS)
         distance = np.clip(total / weight, *self.observed.meta.window.cuts)
         return Rows(self.observed.chunk(Block(distance, weight < 0, weight)))
 

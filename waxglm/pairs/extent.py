@@ -8,7 +8,7 @@ from waxglm.pairs.blocks import COMPILE_FROM_PAIRS, PairSet
 from waxglm.pairs.columns import Columns
 from waxglm.pairs.expressions import Expression
 from waxglm.pairs.rows import Rows
-from waxglm.pairs.sums import Joined, Pairs
+from waxglm.pairs.sums import Joined, Pairs, PairSums
 from waxglm.pairs.thinning import Tree
 from waxglm.pairs.tiles import NoPredictors, Plan, Tiles
 
@@ -50,21 +50,23 @@ def unlisted_span(pairs: PairSet, mask: Expression | None) -> tuple[float, float
     return -max(low, default=-np.inf), max(high, default=-np.inf)
 
 
+def distance_histogram(sums: PairSums, bound: float, bins: int) -> np.ndarray:
+    """Return the pairs' count and total distance in equal bins up to `bound`, bar empty ones."""
+    scale = bins / max(bound, 1e-300)
+
+    def integrand(pairs: Pairs) -> tuple:
+        groups = np.floor(scale * pairs.distance), bins + 1
+        return (pairs.sum(1.0, Columns.of([1.0, pairs.distance]), groups),)
+
+    (totals,) = sums.total(integrand) or (np.zeros((0, 2)),)
+    return totals[totals[:, 0] > 0].T
+
+
 def distance_quantiles(pairs: PairSet, count: int, bins: int = 1 << 14) -> np.ndarray:
     """Return `count` evenly spaced quantiles of the distances of all pairs, from a histogram."""
-    width, tiles = pairs.space.bound / bins, Tiles(Plan.everything(pairs), NoPredictors())
-
-    def histogram(each: Pairs) -> tuple:
-        return (
-            each.sum(
-                1.0, Columns.of([1.0, each.distance]), (np.floor(each.distance / width), bins + 1)
-            ),
-        )
-
-    totals = Joined([tiles, Rows.of(pairs.listed_block(), NoPredictors(), pairs.n_nodes)]).total(
-        histogram
-    )[0]
-    counts, sums = totals[totals[:, 0] > 0].T
+    tiles = Tiles(Plan.everything(pairs), NoPredictors())
+    listed = Rows.of(pairs.listed_block(), NoPredictors(), pairs.n_nodes)
+    counts, sums = distance_histogram(Joined([tiles, listed]), pairs.space.bound, bins)
     # The mean of each equal share of the pairs keeps the overall mean exact.
     ranks = np.linspace(0, counts.sum(), count + 1)
     below = np.interp(ranks, np.append(0, counts.cumsum()), np.append(0, sums.cumsum()))
