@@ -64,10 +64,16 @@ def real_network(name):
 
 
 def own_frame(network):
-    """Return a network's pairs as a user's own table, which may give their two ends roles."""
-    pairs = network.pairs()
-    pairs.attrs.clear()
-    return pairs
+    """Return a network's pairs as a user's own table, which gives their two ends roles."""
+    pairs = pd.DataFrame(network.pairs())
+    roles = {"first": "source", "second": "target"}
+    return pairs.assign(
+        **{
+            f"{a}_{role}": pairs[f"{a}_{end}"]
+            for a in ("size", "group")
+            for role, end in roles.items()
+        }
+    )
 
 
 def frame(distance, edge):
@@ -97,13 +103,20 @@ def bernoulli(p, edge):
         return np.log(np.where(np.asarray(edge) == 1, p, 1 - p)).sum()
 
 
-def sandwich(pairs, scores, bread, meat):
-    """Sum u u' over every two pairs that share a node, by brute force, and floor it at `meat`."""
+def sandwich(pairs, x, residual, bread, meat):
+    """Return the dyadic covariance by brute force, a node at a time, floored at that of `meat`."""
     from scipy.linalg import eigh
 
-    a, b = pairs["source"].to_numpy(), pairs["target"].to_numpy()
-    share = (a[:, None] == a) | (a[:, None] == b) | (b[:, None] == a) | (b[:, None] == b)
-    ratios, vectors = eigh(scores.T @ share @ scores, meat)
+    a, b, linked = (pairs[name].to_numpy() for name in ("source", "target", "edge"))
+    scores, weighted = x * residual[:, None], x.T * abs(residual) * linked
+    same = ((a[:, None] == a) & (b[:, None] == b)) | ((a[:, None] == b) & (b[:, None] == a))
+    dyadic = -scores.T @ same @ scores
+    for node in {*a, *b}:
+        own = (a == node) | (b == node)
+        rest = weighted @ x - 0.95 * weighted[:, own] @ x[own]
+        change = weighted @ x @ np.linalg.solve(rest, scores[own].sum(axis=0))
+        dyadic += np.outer(change, change)
+    ratios, vectors = eigh(dyadic, meat)
     floored = meat @ vectors @ np.diag(np.maximum(ratios, 1)) @ vectors.T @ meat
     inverse = np.linalg.inv(bread)
     return inverse @ floored @ inverse.T

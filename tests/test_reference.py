@@ -101,8 +101,9 @@ def test_other_fields(name, link, terms, params, llf):
 )
 def test_node_effects_in_other_fields(name, unit, slope, llf):
     fit = wg.glm("edge ~ distance", real_network(name), link="cloglog", node_effects=True)
-    assert fit.params["distance"] * unit == pytest.approx(slope, abs=2e-6)
-    assert fit.llf == pytest.approx(llf, abs=1e-4)
+    plain = wg.glm(fit.formula, real_network(name), link="cloglog", node_effects=True, debias=False)
+    assert plain.params["distance"] * unit == pytest.approx(slope, abs=2e-6)
+    assert [fit.llf, plain.llf] == pytest.approx([llf, llf], abs=1e-4)
 
 
 def test_the_tree_on_the_roads():
@@ -121,7 +122,9 @@ def test_the_tree_on_the_roads():
         ("world", 1e3, 0.005212, 0.048371),
     ],
 )
-def test_standard_errors_in_other_fields(name, unit, model, dyadic):
+def test_standard_errors_in_other_fields(name, unit, model, dyadic, monkeypatch):
+    # The reference values are those of the plain sandwich, with no jackknife.
+    monkeypatch.setattr("waxglm.model.jackknife.DROPPED", 0)
     for kind, expected in {"model": model, "dyadic": dyadic}.items():
         fit = wg.glm("edge ~ distance", real_network(name), cov_type=kind)
         assert fit.bse["distance"] * unit == pytest.approx(expected, abs=2e-6)

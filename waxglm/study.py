@@ -17,7 +17,7 @@ from waxglm.estimators.loglinear import loglinear
 from waxglm.estimators.mle import mle
 from waxglm.geometry.boxes import Square
 from waxglm.geometry.region import Region
-from waxglm.inference.intervals import normal_quantile
+from waxglm.inference.intervals import t_quantile
 from waxglm.network.network import Network
 from waxglm.parallel import replicate
 from waxglm.results.results import Results
@@ -104,7 +104,7 @@ def study(
     1  4.0       mle   0.42
     """
     chosen, graphs = _estimators(estimators), check_count("graphs", graphs, 1)
-    normal_quantile(alpha)
+    t_quantile(alpha)
     named = (
         region.items() if isinstance(region, Mapping) else [(repr(r), r) for r in _listed(region)]
     )

@@ -72,10 +72,10 @@ def test_the_worms_link_rate_rises_at_long_range():
 @pytest.mark.parametrize(
     ("fit", "features"),
     [
-        (lambda: wg.mle(NET.pairs(), truncate=(0, 0.5)), 5),
-        (lambda: wg.mle(NET, region=SQUARE), 5),
-        (lambda: wg.glm("edge ~ distance + I(group_source == group_target)", NET), 5),
-        (lambda: wg.glm("edge ~ group_source", own_frame(NET).drop(columns="distance")), 4),
+        (lambda: wg.mle(NET.pairs(), truncate=(0, 0.5)), 6),
+        (lambda: wg.mle(NET, region=SQUARE), 6),
+        (lambda: wg.glm("edge ~ distance + I(group_source == group_target)", NET), 6),
+        (lambda: wg.glm("edge ~ group_first", own_frame(NET).drop(columns="distance")), 5),
         (lambda: wg.mle(NET.pairs()[["edge", "distance"]]), 1),
         (lambda: wg.loglinear(NET.lengths, region=SQUARE, n_nodes=80), 1),
         (lambda: wg.mle(NET, region=SQUARE, sample=40, seed=0), 1),

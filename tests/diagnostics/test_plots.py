@@ -38,7 +38,7 @@ def test_the_plot_goes_on_the_given_axes_and_names_the_unit():
 
 
 def test_a_fit_without_distances_says_what_a_plot_needs():
-    fit = wg.glm("edge ~ group_source", own_frame(waxman(40)).drop(columns="distance"))
+    fit = wg.glm("edge ~ group_first", own_frame(waxman(40)).drop(columns="distance"))
     with pytest.raises(wg.UndefinedError, match="distance="):
         fit.plot("decay")
 
@@ -55,7 +55,7 @@ SQUARE = wg.Square(1)
         (lambda: wg.mle(NET.lengths, region=SQUARE), "Decay Binned Q-Q Profile"),
         (lambda: wg.loglinear(NET.lengths, region=SQUARE), "Decay Binned Q-Q"),
         (lambda: wg.mle(n_edges=90, mean_length=0.3, region=SQUARE), "Profile"),
-        (lambda: wg.glm("edge ~ group_source", own_frame(NET).drop(columns="distance")), "Degrees"),
+        (lambda: wg.glm("edge ~ group_first", own_frame(NET).drop(columns="distance")), "Degrees"),
     ],
 )
 def test_the_sheet_has_every_panel_that_the_data_allow(fit, titles, monkeypatch):

@@ -24,9 +24,9 @@ def test_two_distances_have_a_closed_form():
     [
         "distance",
         "distance - 1",
-        "size_source + distance + size_target",
-        "distance * C(group_source) + np.log(size_target)",
-        "0 + group_source + distance",
+        "size_first + distance + size_second",
+        "distance * C(group_first) + np.log(size_second)",
+        "0 + group_first + distance",
     ],
 )
 def test_easy_fits_match_statsmodels(terms, link):
@@ -116,15 +116,15 @@ def test_any_dtype_of_distance_is_a_number(dtype):
 
 def test_categories_keep_their_order_and_lose_unused_levels():
     kind = pd.CategoricalDtype(["c", "unused", "b", "a"])
-    fit = wg.glm("edge ~ group_source", PAIRS.astype({"group_source": kind}))
-    assert list(fit.params.index) == ["Intercept", "group_source[T.b]", "group_source[T.a]"]
+    fit = wg.glm("edge ~ group_first", PAIRS.astype({"group_first": kind}))
+    assert list(fit.params.index) == ["Intercept", "group_first[T.b]", "group_first[T.a]"]
 
 
 @pytest.mark.parametrize("name", ["km", "gap", "C", "log", "cable length"])
 def test_a_frame_with_its_own_names(name):
     mine = PAIRS[["source", "target", "distance", "edge"]].set_axis(["a", "b", name, "w"], axis=1)
     term = name if name.isidentifier() else f"Q({name!r})"
-    fit = wg.glm(f"I(3 * w > 1) ~ {term}", mine, source="a", target="b")
+    fit = wg.glm(f"I(3 * w > 1) ~ {term}", mine, source="a", target="b", distance=name)
     assert (fit.s, fit.q, *fit.bse) == pytest.approx((FIT.s, FIT.q, *FIT.bse))
     assert fit.predict([0.5])[0] == pytest.approx(FIT.predict([0.5])[0])
 
@@ -185,8 +185,8 @@ def with_value(column, value):
         ("edge ~ distance", with_value("distance", -1), r"negative.*-1, row 7"),
         ("edge ~ distance", with_value("distance", np.inf), "infinite"),
         ("edge ~ distance", with_value("distance", "far"), "'far', row 7"),
-        ("edge ~ center(size_source)", with_value("size_source", None), "'size_source' is missing"),
-        ("edge ~ group_source", with_value("group_source", None), "'group_source' is missing"),
+        ("edge ~ center(size_first)", with_value("size_first", None), "'size_first' is missing"),
+        ("edge ~ group_first", with_value("group_first", None), "'group_first' is missing"),
         ("edge ~ log(distance)", with_value("distance", 0), r"for 1 pair .*row 7.*zero distance"),
         ("edge ~ distanse", PAIRS, "unknown column, 'distanse'. Did you mean 'distance'"),
         ("edge ~ I(distance / PAIRS)", NET, "unknown column, 'PAIRS'"),

@@ -12,6 +12,7 @@ from scipy.stats import chi2
 from support import bernoulli, waxman
 
 import waxglm as wg
+from waxglm.observed.placement import check_placement
 from waxglm.observed.network import NetworkPairs
 
 SQUARE, LINE = wg.Square(1), wg.Line(1)
@@ -43,9 +44,7 @@ def test_the_estimate_solves_the_papers_equations(window, directed):
 def test_with_no_node_count_only_s_is_estimated():
     fit = wg.mle(LENGTHS / 2, region=LINE)
     g, first, second = (line_moment(fit.s, power) for power in range(3))
-    assert fit.bse["distance"] ** -2 == pytest.approx(
-        len(LENGTHS) * (second / g - (first / g) ** 2)
-    )
+    assert fit.bse["distance"] ** -2 < len(LENGTHS) * (second / g - (first / g) ** 2)
     assert fit.llf == pytest.approx(-fit.s * LENGTHS.sum() / 2 - len(LENGTHS) * np.log(g))
     assert np.isnan(fit.q) and fit.tidy().iloc[0, 1:].isna().all() and fit.aic == 2 - 2 * fit.llf
     assert "nan" not in str(fit.summary())
@@ -56,8 +55,18 @@ def test_with_no_node_count_only_s_is_estimated():
 
 def test_the_node_count_brings_the_factor_c():
     model = wg.Waxman(FIT.s, FIT.q)
-    factor = (FIT.bse / wg.mle(LENGTHS, region=SQUARE).bse)["distance"] ** 2
+    factor = FIT.bse["distance"] ** 2 * model.fisher_information(400)
     assert factor == pytest.approx(model.variance_factor(400)) and factor > 1.05
+
+
+@pytest.mark.parametrize("estimator", [wg.mle, wg.loglinear])
+def test_with_no_node_count_the_error_is_that_of_the_fewest_nodes(estimator):
+    bare = estimator(LENGTHS, region=SQUARE)
+    fewest = next(
+        n for n in range(2, 400) if n * (n - 1) / 2 * SQUARE.laplace(bare.s) > len(LENGTHS)
+    )
+    errors = [estimator(LENGTHS, region=SQUARE, n_nodes=n).bse["distance"] for n in (fewest, 400)]
+    assert bare.bse["distance"] == pytest.approx(errors[0], rel=0.01) and errors[0] > errors[1]
 
 
 @pytest.mark.parametrize(
@@ -123,8 +132,10 @@ def test_long_links_give_no_decay_and_a_profile_interval(n_nodes):
     if n_nodes:
         assert fit.q == pytest.approx(5 / 45)
         return
-    end = brentq(lambda s: 2 * (2 * s + 5 * np.log(line_moment(s, 0))) - chi2.ppf(0.95, 1), 0, 20)
-    assert fit.decay_params().loc["s"].tolist() == pytest.approx([0, 0, end], rel=1e-5)
+    # Five links need n (n - 1) / 2 = 5 nodes, and on a line zeta is a tenth of the variance.
+    level = chi2.ppf(0.95, 1) * (1 + 2 * ((1 + np.sqrt(41)) / 2 - 2) / 10)
+    end = brentq(lambda s: 2 * (2 * s + 5 * np.log(line_moment(s, 0))) - level, 0, 20)
+    assert fit.decay_params().loc["s"].tolist() == pytest.approx([0, 0, end], rel=5e-3)
 
 
 def test_where_q_would_exceed_one_s_is_estimated_at_q_equal_one():
@@ -218,12 +229,28 @@ def test_dyadic_errors_from_the_links_notice_hubs():
     assert not np.allclose(np.mean(model, axis=0), spread, rtol=0.2)
 
 
+@pytest.mark.parametrize("estimator", [wg.mle, wg.loglinear])
 @pytest.mark.parametrize(
-    ("region", "message"), [(wg.Cube(1), "in 2 dimensions"), (wg.Square(0.9), "apart")]
+    "region",
+    [wg.Square(2), wg.Square(1.2), wg.Square(0.9), wg.Cube(1), wg.Rectangle(3, 0.2), wg.Line(1.5)],
 )
-def test_nodes_that_cannot_lie_in_the_region_give_a_warning(region, message):
-    with pytest.warns(wg.WaxglmWarning, match=message):
-        wg.mle(NET, region=region)
+def test_nodes_that_do_not_fill_the_region_refuse_it(estimator, region):
+    with pytest.raises(wg.DataError, match="Leave out region="):
+        estimator(NET, region=region)
+
+
+def test_clustered_nodes_refuse_a_region_of_the_right_size():
+    rng = np.random.default_rng(0)
+    points = (rng.random((8, 2)).repeat(50, axis=0) + rng.normal(0, 0.01, (400, 2))).clip(0, 1)
+    with pytest.raises(wg.DataError, match="not spread evenly"):
+        wg.mle(waxman(400, points=points), region=SQUARE)
+
+
+@pytest.mark.parametrize("region", [SQUARE, LINE, wg.Sphere(1), wg.Cube(1, dim=10), wg.Disk(2)])
+@pytest.mark.parametrize("n", [8, 30, 300])
+def test_nodes_that_were_drawn_from_a_region_accept_it(region, n):
+    for seed in range(100):
+        check_placement(region.space(region.sample(n, seed)), region)
 
 
 def test_a_sample_of_ones_own_needs_the_full_count():

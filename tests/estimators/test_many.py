@@ -57,9 +57,10 @@ def test_a_network_pooled_with_itself_keeps_its_own_estimate(estimator):
 
 
 def test_lengths_pool_to_the_fit_of_all_the_lengths():
-    lengths = {name: net.lengths for name, net in NETS.items()}
-    pooled = wg.fit_many(lengths, "mle", region=wg.Square(1)).pool()
-    assert pooled.s == pytest.approx(wg.mle(pd.concat(lengths), region=wg.Square(1)).s, rel=1e-5)
+    # On a sphere, links that share a node are independent, so no network is discounted.
+    lengths, sphere = {name: net.lengths for name, net in NETS.items()}, wg.Sphere(1)
+    pooled = wg.fit_many(lengths, "mle", region=sphere).pool()
+    assert pooled.s == pytest.approx(wg.mle(pd.concat(lengths), region=sphere).s, rel=1e-5)
 
 
 def test_different_rates_are_told_apart_and_equal_ones_are_not():

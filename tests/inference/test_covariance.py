@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.optimize import brentq, minimize_scalar
-from scipy.stats import chi2
+from scipy.stats import chi2, t
 from support import bernoulli, counted, frame, sandwich, waxman
 
 import waxglm as wg
@@ -29,12 +29,12 @@ def test_dyadic_covariance_matches_brute_force(seed, directed):
     fit = wg.glm("edge ~ distance", net)
     p = np.exp(x @ fit.params)
     information = (x.T * p / (1 - p)) @ x
-    expected = sandwich(pairs, x * ((y - p) / (1 - p))[:, None], information, information)
+    expected = sandwich(pairs, x, (y - p) / (1 - p), information, information)
     np.testing.assert_allclose(fit.cov_params(), expected, rtol=1e-7)
 
     fit = wg.mle(net)
     p = np.exp(x @ fit.params)
-    expected = sandwich(pairs, x * (y - p)[:, None], (x.T * p) @ x, (x.T * p * (1 - p)) @ x)
+    expected = sandwich(pairs, x, y - p, (x.T * p) @ x, (x.T * p * (1 - p)) @ x)
     np.testing.assert_allclose(fit.cov_params(), expected, rtol=1e-7)
 
 
@@ -97,12 +97,13 @@ def test_a_profile_interval_stops_at_the_bound():
 
 
 def test_profile_intervals_widen_with_the_dyadic_covariance():
-    net = wg.datasets.load("aarnet")
+    net = uneven(60, 0)
     dyadic, model = (wg.glm("edge ~ distance", net, cov_type=kind) for kind in ("dyadic", "model"))
     factor = (dyadic.bse / model.bse)["distance"]
-    assert dyadic.at_boundary and factor > 1.05
-    wider = model.conf_int(chi2.sf(chi2.ppf(0.95, 1) * factor**2, 1))
-    np.testing.assert_allclose(dyadic.conf_int().loc["distance"], wider.loc["distance"], rtol=1e-5)
+    reach = factor * t.ppf(0.975, dyadic.df_inference["distance"])
+    assert factor > 1.05
+    wider = model.conf_int(chi2.sf(reach**2, 1), method="profile").loc["distance"]
+    np.testing.assert_allclose(dyadic.conf_int(method="profile").loc["distance"], wider, rtol=1e-5)
 
 
 def test_an_impossible_null_value_has_a_p_value_of_zero():

@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.stats import chi2, norm
+from scipy.stats import chi2, f, norm
 from support import ESTIMATORS, counted, every_estimator, own_frame, statsmodels_glm, waxman
 
 import waxglm as wg
@@ -39,10 +39,10 @@ def test_rising_chances_are_no_evidence_of_decay(estimator):
 
 @pytest.mark.parametrize(
     ("terms", "df", "sides"),
-    [("distance", 1, 1), ("np.log(distance)", 1, 2), ("distance + distance:size_source", 2, 2)],
+    [("distance", 1, 1), ("np.log(distance)", 1, 2), ("distance + distance:size_first", 2, 2)],
 )
 def test_other_terms_stay_in_the_null_model(terms, df, sides):
-    small, large = "edge ~ size_target", f"edge ~ size_target + {terms}"
+    small, large = "edge ~ size_second", f"edge ~ size_second + {terms}"
     ratio = 2 * (
         statsmodels_glm(large, PAIRS, "cloglog").llf - statsmodels_glm(small, PAIRS, "cloglog").llf
     )
@@ -80,7 +80,6 @@ def test_the_size_is_right_where_the_textbook_test_is_not():
 @pytest.mark.parametrize(
     ("fit", "message"),
     [
-        (lambda: wg.mle(NET.lengths, region=SQUARE), "n_nodes="),
         (lambda: wg.glm("edge ~ 1", NET), "term in distance"),
         (lambda: wg.glm("edge ~ distance - 1", NET), "intercept"),
     ],
@@ -173,8 +172,9 @@ def test_the_profile_of_mle_is_that_of_the_lengths_among_the_pairs():
     p = np.exp(-fit.s * distance)
     information = net.n_edges * np.cov(distance, aweights=p, ddof=0)
     ratios = [2 * (llf(-fit.s) - llf(value)) for value in table["value"]]
+    squares = np.array(ratios) / fit.bse["distance"] ** 2 / information
     np.testing.assert_allclose(
-        table["statistic"] * fit.bse["distance"] ** 2 * information, ratios, atol=1e-4
+        chi2.sf(table["statistic"], 1), f.sf(squares, 1, fit.df_inference["distance"]), atol=1e-4
     )
 
 
@@ -184,6 +184,6 @@ def test_hypotheses_may_spell_terms_as_the_formula_does():
 
 
 def test_a_flag_is_never_taken_for_the_distance():
-    flags = PAIRS[["edge"]].assign(same=1 * (PAIRS["group_source"] == PAIRS["group_target"]))
+    flags = PAIRS[["edge"]].assign(same=1 * (PAIRS["group_first"] == PAIRS["group_second"]))
     with pytest.raises(wg.UndefinedError, match="distance="):
         wg.glm("edge ~ same", flags).test_distance()

@@ -5,6 +5,7 @@ from html.parser import HTMLParser
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.stats import t
 from support import counted, every_estimator, own_frame, statsmodels_glm, waxman
 
 import waxglm as wg
@@ -16,11 +17,11 @@ FIT = wg.glm("edge ~ distance", NET)
 
 def test_results_cannot_be_changed():
     pairs = PAIRS.copy()
-    fit = wg.glm("edge ~ distance + size_source", pairs)
+    fit = wg.glm("edge ~ distance + size_first", pairs)
     before = str(fit.summary()), fit.predict().sum()
     for table in (fit.params, fit.bse, fit.cov_params(), fit.conf_int(), fit.tvalues):
         table.iloc[:] = 0.0
-    pairs.loc[:, ["distance", "size_source", "edge"]] = 0
+    pairs.loc[:, ["distance", "size_first", "edge"]] = 0
     for name in ("params", "s", "other"):
         with pytest.raises(AttributeError, match="cannot be changed"):
             setattr(fit, name, 1)
@@ -44,7 +45,8 @@ def test_every_estimator_has_the_same_tables(estimator):
     assert type(fit) is wg.Results
     assert tidy["term"].tolist() == ["Intercept", "distance"]
     assert tidy["estimate"].tolist() == pytest.approx([np.log(fit.q), -fit.s])
-    np.testing.assert_allclose(tidy["conf_high"], tidy["estimate"] + 1.959964 * tidy["std_error"])
+    reach = t.ppf(0.975, fit.df_inference)
+    np.testing.assert_allclose(tidy["conf_high"], tidy["estimate"] + reach * tidy["std_error"])
     assert glance[["nobs", "n_nodes", "cov_type"]].to_numpy().tolist() == [[2415, 70, "dyadic"]]
     assert glance["aicc"][0] == pytest.approx(-2 * fit.llf + 4 + 12 / 2412)
 
@@ -65,8 +67,8 @@ def test_predict_takes_many_forms():
 
 
 def test_predictions_and_bands_match_statsmodels():
-    formula = "edge ~ center(distance) + group_source"
-    new = pd.DataFrame({"distance": [0.1, 0.9], "group_source": ["c", "c"]})
+    formula = "edge ~ center(distance) + group_first"
+    new = pd.DataFrame({"distance": [0.1, 0.9], "group_first": ["c", "c"]})
     ours = wg.glm(formula, PAIRS, link="cloglog", cov_type="model").predict_interval(new, 0.2)
     theirs = statsmodels_glm(formula, PAIRS, "cloglog").get_prediction(new).summary_frame(0.2)
     np.testing.assert_allclose(ours, theirs[["mean", "mean_ci_lower", "mean_ci_upper"]], rtol=1e-5)
@@ -86,9 +88,9 @@ def test_predictions_are_capped_at_one():
         ("distance", np.ones((2, 2)), "Cannot read"),
         ("distance", NET.to_networkx(), "from_networkx"),
         ("pd.cut(distance, [0, 0.2, 2])", [0.1, 3], "no level"),
-        ("distance + size_source", [1], "needs 'size_source'"),
-        ("size_source", {"size_source": "big"}, "failed"),
-        ("group_source", {"group_source": "z"}, "'z'"),
+        ("distance + size_first", [1], "needs 'size_first'"),
+        ("size_first", {"size_first": "big"}, "failed"),
+        ("group_first", {"group_first": "z"}, "'z'"),
         ("log(distance)", [0], "distance = 0"),
         ("bs(distance, df=4)", [9], "upper_bound"),
         ("I(distance - distance.mean())", [0.5], r"center\(\)"),
@@ -111,11 +113,11 @@ def test_predict_refuses_a_network_in_another_unit():
     [
         ("distance", "sq"),
         ("distance - 1", "sq"),
-        ("distance + size_source", "s"),
-        ("distance * size_source", ""),
+        ("distance + size_first", "s"),
+        ("distance * size_first", ""),
         ("distance + I(distance**2)", ""),
         ("log(distance)", ""),
-        ("size_source", ""),
+        ("size_first", ""),
     ],
 )
 def test_s_and_q_exist_only_where_they_mean_something(terms, defined):
@@ -152,7 +154,7 @@ def hostile_fit():
     odd = "<b>&_$%\\input{x}#^~"
     nodes = NET.nodes.assign(group=NET.nodes["group"].replace("c", "z" + odd))
     net = wg.Network(nodes, NET.edges, directed=True, name=odd, unit=odd)
-    return odd, wg.glm("edge ~ distance + group_source", net)
+    return odd, wg.glm("edge ~ distance + group_first", net)
 
 
 def test_text_from_the_data_stays_text_in_html():

@@ -19,11 +19,13 @@ _NAMES = {
     "clustering": "Clustering",
     "components": "Components",
     "largest_component": "Largest component",
+    "dispersion": "Dispersion of the degrees",
 }
 _SCALES = {
     "clustering": "share of two-link paths that close a triangle",
     "components": "number of components",
     "largest_component": "nodes in the largest component",
+    "dispersion": "spread about the expected degrees, relative to the model's",
 }
 
 
@@ -83,7 +85,7 @@ def draw_gof(
             if name in DISTRIBUTIONS:
                 _distribution(each, name, comparison.grids[name], values, heading, distance)
                 continue
-            whole = name != "clustering"
+            whole = name in ("components", "largest_component")
             width = max(np.ceil(np.ptp(values[1:]) / 20), 1)
             bins = (
                 np.arange(values[1:].min() - 0.5, values[1:].max() + width, width) if whole else 20

@@ -13,7 +13,7 @@ from scipy.special import betaincinv
 from scipy.stats import poisson
 
 from waxglm.diagnostics.rates import binned, length_quantiles, require_distance
-from waxglm.diagnostics.residuals import node_residuals, node_table
+from waxglm.diagnostics.residuals import node_residuals
 from waxglm.errors import DataError, UndefinedError, check_choice
 from waxglm.inference.intervals import Inference
 from waxglm.network.canvas import BLUE, GREY, ORANGE, label_axes, sheet
@@ -156,11 +156,9 @@ class Panels:
 
     def degrees(self, ax: Axes) -> None:
         """Each node's degree against its expectation."""
-        table = node_table(self.fit)
+        table = node_residuals(self.fit)
         grid = np.linspace(table["expected"].min(), table["expected"].max(), 200)
-        widening = np.sqrt(1 + table["noise"].sum() / table["expected"].sum())
-        low, high = grid + widening * (poisson.interval(0.95, np.maximum(grid, 1e-9)) - grid)
-        low = np.maximum(low, 0)
+        low, high = poisson.interval(0.95, np.maximum(grid, 1e-9))
         ax.fill_between(grid, low - 0.3, high + 0.3, **_ENVELOPE)  # type: ignore[arg-type]
         ax.plot(grid, grid, color=ORANGE, linewidth=1, zorder=3)
         size, opacity = np.clip(np.array([150, 25]) / np.sqrt(len(table)), [3, 0.1], [22, 0.9])
@@ -178,8 +176,7 @@ class Panels:
         )
         ax.yaxis.set_major_locator(MaxNLocator(integer=True))
         kind = "degree (in and out)" if self.meta.directed else "degree"
-        rough = ", roughly (from the sample)" if widening > 1 else ""
-        label_axes(ax, "Degrees", f"expected {kind}{rough}", f"observed {kind}")
+        label_axes(ax, "Degrees", f"expected {kind}", f"observed {kind}")
 
     def residual_map(self, ax: Axes) -> None:
         """The network, with nodes coloured by their degree residuals."""

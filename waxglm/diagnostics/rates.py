@@ -7,7 +7,7 @@ from scipy.special import betaincinv, gammaincinv
 from waxglm.diagnostics.residuals import signed_deviance
 from waxglm.errors import UndefinedError, check_count
 from waxglm.inference.fit import Fit
-from waxglm.inference.intervals import normal_quantile
+from waxglm.inference.intervals import t_quantile
 from waxglm.observed.bins import Bins
 from waxglm.observed.lengths import Lengths
 from waxglm.pairs.expressions import count_below
@@ -43,7 +43,6 @@ def binned(fit: Fit, count: int | None = None) -> pd.DataFrame:
     counts = table["links"].to_numpy(), *(binom.ppf(tail, trials, probability) for tail in _TAILS)
     for name, links in zip(("residual", "envelope_low", "envelope_high"), counts, strict=True):
         table[name] = signed_deviance(links, trials, probability)
-    table["residual"] /= np.sqrt(1 + table.get("noise", 0))
     return table.reset_index(drop=True)
 
 
@@ -75,7 +74,7 @@ def _pair_bins(fit: Fit, bins: Bins) -> tuple[pd.DataFrame, np.ndarray]:
     def sums(pairs: Pairs) -> tuple:
         groups, p = bins.groups(pairs), fit.mean(pairs)
         slope = fit.model.family.mean_slope(fit.coefficients.eta(pairs))
-        values = 1.0, 1.0 * pairs.response, pairs.distance, p, pairs.excess * p * p
+        values = 1.0, 1.0 * pairs.response, pairs.distance, p
         return pairs.sum(slope, pairs.x, groups), *(pairs.sum(each, by=groups) for each in values)
 
     gradient, *columns = (each[1:-1] for each in fit.total(sums))
@@ -84,14 +83,14 @@ def _pair_bins(fit: Fit, bins: Bins) -> tuple[pd.DataFrame, np.ndarray]:
     pairs, links, expected = totals[0].round(), totals[1], np.maximum(totals[3], 1e-300)
     expected = np.minimum(expected, pairs)
     gradient = gradient[used] @ fit.design.coding / expected[:, None]
-    margin = normal_quantile(0.05) * np.sqrt(((gradient @ fit.cov) * gradient).sum(axis=1))
+    margin = np.sqrt(((gradient @ fit.cov) * gradient).sum(axis=1))
+    margin *= t_quantile(0.05, fit.covariance.degrees(gradient))
     low, high = (betaincinv(links + 0.5, pairs - links + 0.5, tail) for tail in _TAILS)
     table = {
         "distance": totals[2] / totals[0],
         "pairs": pairs.astype(int),
         "links": links.astype(int),
         "expected": expected,
-        "noise": totals[4] / expected,
         "rate": links / pairs,
         "rate_low": np.where(links > 0, low, 0),
         "rate_high": np.where(links < pairs, high, 1),

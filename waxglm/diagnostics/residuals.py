@@ -24,7 +24,9 @@ def signed_deviance(links: np.ndarray, trials: np.ndarray, probability: np.ndarr
 def pair_residuals(fit: Fit, kind: str, rng: np.random.Generator) -> pd.Series:
     """Return one of `PAIR_KINDS` for every pair."""
     block, index = fit.observed.pairs.listed()
-    eta, linked = fit.coefficients.eta(fit.observed.pairs.chunk(block)), block.linked
+    # Like the deviance, those that stem from the likelihood are taken at its maximum.
+    coefficients = fit.coefficients if kind == "response" else fit.uncorrected
+    eta, linked = coefficients.eta(fit.observed.pairs.chunk(block)), block.linked
     # The log of the probability of what happened keeps its precision in both tails.
     log_probability = np.minimum(fit.model.family.terms(eta, linked)[0], 0)
     with np.errstate(over="ignore"):
@@ -41,24 +43,17 @@ def pair_residuals(fit: Fit, kind: str, rng: np.random.Generator) -> pd.Series:
 
 def node_residuals(fit: Fit) -> pd.DataFrame:
     """Return each node's degree, its expectation, and their standardised difference."""
-    return node_table(fit).drop(columns="noise")
-
-
-def node_table(fit: Fit) -> pd.DataFrame:
-    """Return `node_residuals` with ``noise``, the variance that sampling adds to ``expected``."""
     ids = _ids(fit)
 
     def sums(pairs: Pairs) -> tuple:
         p = fit.mean(pairs)
-        return tuple(
-            map(pairs.node_sums, (1.0 * pairs.response, p, p * (1 - p), pairs.excess * p * p))
-        )
+        return tuple(map(pairs.node_sums, (1.0 * pairs.response, p, p * (1 - p))))
 
     # One node's sum rests on far fewer of the visited pairs than a coefficient does.
-    degree, expected, variance, noise = fit.pair_route.sums.finer().total(sums)
-    residual = (degree - expected) / np.sqrt(np.maximum(variance + noise, 1e-300))
+    degree, expected, variance = fit.pair_route.sums.finer().total(sums)
+    residual = (degree - expected) / np.sqrt(np.maximum(variance, 1e-300))
     columns = {"degree": degree.round().astype(int), "expected": expected, "residual": residual}
-    return pd.DataFrame(columns | {"noise": noise}, index=ids.rename("node"))
+    return pd.DataFrame(columns, index=ids.rename("node"))
 
 
 def surprising_links(fit: Fit) -> pd.DataFrame:

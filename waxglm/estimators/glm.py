@@ -22,6 +22,7 @@ def glm(
     *,
     link: Literal["log", "cloglog", "logit"] | Link = "log",
     node_effects: bool = False,
+    debias: bool = True,
     truncate: Truncation = None,
     cov_type: Literal["dyadic", "model"] | None = None,
     exact: bool = False,
@@ -53,6 +54,9 @@ def glm(
         Give each node an effect of its own on the predictor (as sender and as receiver, if
         directed), so that the other terms hold for hubs and leaves alike. See
         `Results.node_effects`.
+    debias : bool
+        Correct the other terms for the bias that so many effects give them. False gives plain
+        maximum likelihood, as other programs do. Either way, ``llf`` is the maximum's.
     truncate : (low, high), optional
         Use only the pairs, linked or not, at distances from `low` to `high` inclusive, in
         the data's unit. None leaves an end open.
@@ -94,4 +98,6 @@ def glm(
     observed = observe(data, formula, truncate, Budget.of(exact, sample, seed), **columns)
     if check_flag("node_effects", node_effects) and sample is not None:
         raise DataError("node_effects=True needs every pair of each node. Leave out sample=.")
-    return Model(observed, binomial(link), bool(node_effects)).fit(cov_type)
+    return Model(observed, binomial(link), bool(node_effects), check_flag("debias", debias)).fit(
+        cov_type
+    )

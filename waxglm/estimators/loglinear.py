@@ -54,7 +54,7 @@ def loglinear(
         links' lengths are used, and the work grows with their number alone.
     n_nodes : int, optional
         With lengths, the number of nodes, linked or not. Without it q is NaN, and the standard
-        error of s cannot allow for links that share a node.
+        error of s is the largest that any number of nodes could give.
     n_edges : int, optional
         The number of all links, if the lengths are a random sample of them.
     directed : bool, optional
@@ -189,7 +189,7 @@ class HistogramInRegion(LengthModel, Histogram):
         def vary() -> Variation:
             _, share, columns = likelihood.link_shares(theta)
             density = (links / links.sum() / np.maximum(mass, 1e-300))[bins.place(rule.t)]
-            curve = density * data.n_links / data.meta.n_pairs * data.knows_q
+            curve = density * data.n_links / data.meta.n_pairs
             bread = data.n_links * np.array([columns @ share, [0, 1]])
             return likelihood.variation(
                 terms, bread, rule.t, density * np.exp(rule.log_weight), curve, dyadic

@@ -25,7 +25,7 @@ from waxglm.errors import (
 from waxglm.estimators.glm import glm
 from waxglm.estimators.loglinear import loglinear
 from waxglm.estimators.mle import mle
-from waxglm.inference.intervals import normal_quantile
+from waxglm.inference.intervals import t_quantile
 from waxglm.inference.profile import Profile
 from waxglm.parallel import progress
 from waxglm.results.comparison import require_one_unit
@@ -164,7 +164,7 @@ class Fits(Report):
         Pooled
         """
         s, least = self._common
-        level, ends = least + normal_quantile(alpha) ** 2, []
+        level, ends = least + t_quantile(alpha) ** 2, []
         step = (self.table["s_high"] - self.table["s_low"]).min() / 4
         floor = 0.0 if any(fit._fit.model.nonpositive for fit in self.fits.values()) else -np.inf
         for reach in (-step, step):
@@ -251,10 +251,6 @@ class Fits(Report):
                 "See the column error of the table."
             )
         require_one_unit(self.fits)
-        if len({fit.unit for fit in self.fits.values()}) > 1:
-            warn(
-                "Only some of the networks name their unit of distance; pooling takes it as shared."
-            )
         if len(links := {fit.link for fit in self.fits.values()}) > 1:
             raise DataError(f"s means different things under the links {listing(links)}. Use one.")
         return [_ratio_of(fit) for fit in self.fits.values()]
@@ -275,14 +271,17 @@ class Fits(Report):
 
 
 def _ratio_of(fit: Results) -> Callable[[float], float]:
+    row = -1.0 * (fit.params.index == fit._fit.slope_name)[None]
+    # A standard error that rests on few nodes counts for less, as it does in the fit's interval.
+    doubt = (t_quantile(0.05, fit.df_inference[fit._fit.slope_name]) / t_quantile(0.05)) ** 2
     if fit.estimator == "loglinear":
-        return partial(_wald_ratio, fit.s, fit.bse["distance"])
-    profile, row = fit._inference.profile, -1.0 * (fit.params.index == fit._fit.slope_name)[None]
-    return partial(_profile_ratio, profile, row, profile.inflations(row)[0])
+        return partial(_wald_ratio, fit.s, doubt * fit.bse["distance"] ** 2)
+    profile = fit._inference.profile
+    return partial(_profile_ratio, profile, row, doubt * profile.inflations(row)[0])
 
 
-def _wald_ratio(estimate: float, error: float, s: float) -> float:
-    return ((s - estimate) / error) ** 2
+def _wald_ratio(estimate: float, variance: float, s: float) -> float:
+    return (s - estimate) ** 2 / variance
 
 
 def _profile_ratio(profile: Profile, row: np.ndarray, inflation: float, s: float) -> float:

@@ -53,7 +53,7 @@ def mle(
         links' lengths are used, and the work grows with their number alone.
     n_nodes : int, optional
         With lengths, the number of nodes, linked or not. Without it q is NaN, and the standard
-        error of s cannot allow for links that share a node.
+        error of s is the largest that any number of nodes could give.
     n_edges : int, optional
         The number of all links, if the lengths are a random sample of them.
     directed : bool, optional

@@ -22,18 +22,16 @@ def link_sum_variance(
     share: np.ndarray,
     terms: np.ndarray,
     n_links: float,
-    n_nodes: int | None,
+    n_nodes: float,
     reverse: np.ndarray,
 ) -> np.ndarray:
     """Return the covariance of sums over the links of functions of their length.
 
     The `n_links` expected links have `share` at each distance `t` of one of the region's rules,
     where `terms` has a column per function. `reverse` is the probability there that a link has one
-    the other way too, and 0 if undirected. With no node count, links count as independent.
+    the other way too, and 0 if undirected.
     """
     total = n_links * (terms.T * (share * (1 + reverse))) @ terms
-    if n_nodes is None:
-        return total
     sums, dyads = n_links * share @ terms, n_nodes * (n_nodes - 1) / 2
     shared = shared_node_covariance(region, t, n_links * share[:, None] * terms)
     return total + (2 * (n_nodes - 2) * shared - np.outer(sums, sums)) / dyads

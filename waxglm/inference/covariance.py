@@ -3,8 +3,35 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import eigvalsh
 
 from waxglm.model.scoring import Variation
+
+
+class Loads(NamedTuple):
+    """How the coefficients would move if each node were busier: the nodes that matter `most`.
+
+    Of the `count` others, only `rest` is kept, the sum of their rows' squares.
+    """
+
+    most: np.ndarray
+    rest: np.ndarray
+    count: int  # type: ignore[assignment]
+
+    @classmethod
+    def of(cls, loads: np.ndarray, sizes: np.ndarray) -> "Loads":
+        """Keep the rows with the greatest `sizes`, some for each coefficient."""
+        count = max(len(loads) - 100 - 16 * loads.shape[1], 0)
+        most = loads[np.argpartition(sizes, count)[count:]]
+        return cls(most, loads.T @ loads - most.T @ most, count)
+
+    def concentration(self, rows: np.ndarray, jointly: bool = False) -> np.ndarray:
+        """Return one over the effective number of nodes behind each row, or behind them all."""
+        most, rest = (rows @ self.most.T) ** 2, np.maximum(((rows @ self.rest) * rows).sum(1), 0)
+        if jointly:
+            most, rest = most.sum(axis=0, keepdims=True), rest.sum(keepdims=True)
+        squares = (most * most).sum(axis=1) + 3 * rest**2 / max(self.count, 1)
+        return squares / np.maximum((most.sum(axis=1) + rest) ** 2, 1e-300)
 
 
 class Covariance(NamedTuple):
@@ -16,16 +43,63 @@ class Covariance(NamedTuple):
         Dyadic, if the sums at the nodes were made.
     model : ndarray
         For independent pairs, all of which are visited.
-    noise_share : float
-        The most that thinning or sampling the pairs adds to a coefficient's variance, as a share.
+    noise : ndarray
+        What thinning or sampling the pairs adds to that.
     dfbeta : ndarray or None
         The one-step change in the coefficients if each node were dropped.
+    loads : Loads or None
     """
 
     matrix: np.ndarray
     model: np.ndarray
-    noise_share: float
-    dfbeta: np.ndarray | None
+    noise: np.ndarray
+    dfbeta: np.ndarray | None = None
+    loads: Loads | None = None
+
+    @property
+    def excess(self) -> np.ndarray:
+        """The part of `matrix` that is there because pairs share nodes."""
+        return self.matrix - self.model - self.noise
+
+    def inflations(self, rows: np.ndarray) -> np.ndarray:
+        """Return the eigenvalues of the covariance of ``rows @ params``, relative to the model's."""
+        robust, model = (_of(rows, matrix) for matrix in (self.matrix, self.model))
+        if not (model.diagonal() > 0).all():
+            return np.ones(len(rows))
+        scale = np.outer(model.diagonal(), model.diagonal()) ** -0.5
+        return eigvalsh(robust * scale, model * scale)
+
+    def degrees(self, rows: np.ndarray) -> np.ndarray:
+        """Return the degrees of freedom of the variance of each of ``rows @ params``.
+
+        This is Satterthwaite's rule: only the `excess` is estimated, from a square for each node.
+        """
+        if self.loads is None:
+            return np.full(len(rows), np.inf)
+        matrix, excess, errors = np.nan_to_num(self.matrix), np.nan_to_num(self.excess), []
+        for part in np.array_split(rows, len(rows) // 4096 + 1):
+            total, own = (((part @ each) * part).sum(axis=1) for each in (matrix, excess))
+            errors.append(self.loads.concentration(part) * (own / np.maximum(total, 1e-300)) ** 2)
+        return _inverse(np.concatenate(errors))
+
+    def joint_degrees(self, rows: np.ndarray, relative_to: np.ndarray) -> float:
+        """Do as `degrees` for the sum of the rows' variances, `relative_to` another covariance."""
+        metric = _of(rows, relative_to)
+        if self.loads is None or not (metric.diagonal() > 0).all():
+            return np.inf
+        rows = np.linalg.solve(np.linalg.cholesky(metric), rows)
+        share = _of(rows, self.excess).trace() / _of(rows, self.matrix).trace()
+        return float(_inverse(self.loads.concentration(rows, jointly=True) * share**2)[0])
+
+
+def _of(rows: np.ndarray, matrix: np.ndarray) -> np.ndarray:
+    """Return the covariance of some rows, which a NaN at a coefficient they lack must not spoil."""
+    used = rows.any(axis=0)
+    return rows[:, used] @ matrix[np.ix_(used, used)] @ rows[:, used].T
+
+
+def _inverse(errors: np.ndarray) -> np.ndarray:
+    return np.divide(1, errors, out=np.full(len(errors), np.inf), where=errors > 1e-12)
 
 
 def covariance(basis: np.ndarray, variation: Variation) -> Covariance:
@@ -34,19 +108,17 @@ def covariance(basis: np.ndarray, variation: Variation) -> Covariance:
     The dyadic meat, sum U U' - sum u u', estimates the variance of the summed scores when pairs
     that share a node may be dependent. A sample's weights put its noise into that meat.
     """
-    bread, meat, noise, at_nodes, own, _ = variation
-    matrix = model = noisy = sandwich(basis, bread, meat, None)
+    bread, meat, noise, nodes, _ = variation
+    model = noisy = sandwich(basis, bread, meat, None)
     if np.ndim(noise):
-        matrix = noisy = sandwich(basis, bread, meat + noise, None)
-    dfbeta = None
-    if at_nodes is not None:
-        # On a boundary the scores do not sum to zero, and their mean is no part of their variance.
-        at_nodes = at_nodes - np.ones(len(at_nodes)) @ at_nodes / len(at_nodes)
-        matrix = sandwich(basis, bread, meat + noise, at_nodes.T @ at_nodes - own)
-        dfbeta = at_nodes @ -(basis @ np.linalg.pinv(bread, 1e-14)).T
-    with np.errstate(invalid="ignore", divide="ignore"):
-        share = np.nan_to_num((noisy - model).diagonal() / matrix.diagonal()).max()
-    return Covariance(matrix, model, float(share), dfbeta)
+        noisy = sandwich(basis, bread, meat + noise, None)
+    if nodes is None:
+        return Covariance(noisy, model, noisy - model)
+    matrix = sandwich(basis, bread, meat + noise, nodes.scores.T @ nodes.scores - nodes.own)
+    change = (basis @ np.linalg.pinv(bread, 1e-14)).T
+    sizes = np.einsum("ij,ij->i", nodes.loads @ np.linalg.pinv(meat, 1e-14), nodes.loads)
+    loads = Loads.of(nodes.loads @ change, sizes)
+    return Covariance(matrix, model, noisy - model, nodes.scores @ -change, loads)
 
 
 def sandwich(

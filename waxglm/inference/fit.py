@@ -1,6 +1,6 @@
 """The record of a finished fit."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -12,6 +12,7 @@ from waxglm.formula.design import Design
 from waxglm.inference.covariance import Covariance, covariance
 from waxglm.model.effects import NodeEffects
 from waxglm.model.estimate import Coefficients
+from waxglm.model.likelihood import Likelihood
 from waxglm.model.model import PairModel
 from waxglm.model.search import Search
 from waxglm.observed.base import Observed, Route
@@ -19,7 +20,7 @@ from waxglm.observed.metadata import Metadata
 from waxglm.pairs.blocks import Block, unit_weights
 from waxglm.pairs.expressions import count_below
 from waxglm.pairs.rows import Chunk
-from waxglm.pairs.sums import Pairs
+from waxglm.pairs.sums import REPLICATES, WHOLE, Pairs
 
 # A summary leaves out what would need a pass, or another fit, over more pairs than these.
 QUICK_PASS, QUICK_FIT, QUICK_FIT_WITH_EFFECTS = 200_000_000, 5_000_000, 200_000
@@ -27,16 +28,19 @@ QUICK_PASS, QUICK_FIT, QUICK_FIT_WITH_EFFECTS = 200_000_000, 5_000_000, 200_000
 
 @dataclass(frozen=True)
 class Scores:
-    """The log-likelihood at the estimate and at s = 0, and the number of observations."""
+    """The log-likelihood at the estimate, and the number of observations."""
 
     llf: float
-    llnull: float
     nobs: int
 
 
 @dataclass(frozen=True, eq=False)
 class Fit:
-    """Everything that a `Results` is computed from; `llf` is that on the `route`, if known."""
+    """Everything that a `Results` is computed from.
+
+    `llf` is that on the `route`, if known. It belongs to the `uncorrected` coefficients, which
+    differ from the others only if those were corrected for bias.
+    """
 
     model: PairModel
     route: Route
@@ -46,6 +50,7 @@ class Fit:
     at_boundary: bool
     llf: float | None
     details: dict
+    uncorrected: Coefficients
 
     @classmethod
     def of(cls, model: PairModel, cov_type: str | None) -> "Fit":
@@ -59,7 +64,8 @@ class Fit:
                 "close to collinear, or to separating the links. Use fewer terms, or more data."
             )
         known = estimate.at_boundary, estimate.llf, estimate.details
-        return cls(model, route, estimate.coefficients, cov, cov_type, *known)
+        uncorrected = estimate.maximum or estimate.coefficients
+        return cls(model, route, estimate.coefficients, cov, cov_type, *known, uncorrected)
 
     def refit(self, observed: Observed, cov_type: str) -> "Fit":
         """Apply the same estimator and options to other data."""
@@ -103,7 +109,7 @@ class Fit:
     @property
     def left_out(self) -> tuple[str, ...]:
         """In words, each part of the data that the fit did not use."""
-        return self.meta.left_out + self.observed.truncated(self.route)
+        return self.meta.left_out + self.observed.truncated(self._scored_route)
 
     def describe(self) -> str:
         """Name the data in a few words."""
@@ -155,13 +161,12 @@ class Fit:
 
     @cached_property
     def pair_route(self) -> Route:
-        """The route over the pairs. A fit to a network's lengths visits them only now."""
+        """The route over the pairs. A fit to a sample or to lengths visits them only now."""
         pairs = self.observed.pairs
-        if pairs is self.observed:
+        if pairs is self.observed and not self.route.n_sampled:
             return self.route
-        return Search(
-            pairs, self.model.family, False, self.coefficients._replace(design=pairs.design)
-        ).final_route()
+        known = self.coefficients._replace(design=pairs.design)
+        return Search(pairs.unsampled(), self.model.family, False, known).final_route()
 
     def total(self, integrand: Any) -> tuple:
         """Sum `integrand` over the pairs; see `PairSums.total`."""
@@ -191,13 +196,45 @@ class Fit:
     @cached_property
     def scores(self) -> Scores:
         """The scores: of all the pairs if those are known, and otherwise of the lengths."""
+        likelihood, llf = self._scored_likelihood, self.llf
+        if llf is None or likelihood.route is not self.route:
+            llf = likelihood.value(likelihood.predictor.vector(*self.uncorrected[1:]))
+        return Scores(llf, self.observed.scored.nobs(likelihood.route))
+
+    @cached_property
+    def llnull(self) -> float:
+        """The greatest log-likelihood with only an intercept, and any offsets."""
+        if not self.design.offsets:
+            return self._scored_likelihood.null_value() if self.observed.knows_q else 0.0
+        formula = self.design.formula
+        offsets = [term for term in formula.terms if any(factor.is_offset for factor in term)]
+        pairs = self.observed.pairs.unsampled().with_formula(replace(formula, terms=((), *offsets)))
+        assert pairs is not None
+        return Fit.of(PairModel(pairs, self.model.family), "model").scores.llf
+
+    def bracket(self) -> tuple[float, float]:
+        """Return limits for the log-likelihood of all the pairs, which meet if all were visited.
+
+        Thinned pairs are summed afresh and more finely, since a fit follows the noise of its own.
+        """
+        if self.pair_route.is_exact:
+            return self.scores.llf, self.scores.llf
+
+        def integrand(pairs: Pairs) -> tuple:
+            value = self.model.family.terms(self.uncorrected.eta(pairs), pairs.response)[0]
+            return (pairs.sum(np.minimum(value, 0.0), by=(pairs.replicate, WHOLE + 1)),)
+
+        (parts,) = self.pair_route.sums.finer().total(integrand)
+        margin = 4 * np.linalg.norm(parts[:REPLICATES] - parts[REPLICATES:WHOLE])
+        return float(parts.sum() - margin), float(parts.sum() + margin)
+
+    @property
+    def _scored_route(self) -> Route:
+        return self.pair_route if self.route.n_sampled else self.route
+
+    @cached_property
+    def _scored_likelihood(self) -> Likelihood:
         scored = self.observed.scored
-        if scored is self.observed:
-            likelihood, llf = self.model.likelihood(self.route), self.llf
-        else:
-            likelihood, llf = PairModel(scored).likelihood(self.pair_route), None
-        if llf is None:
-            llf = likelihood.value(likelihood.predictor.vector(self.params, self.effects))
-        return Scores(
-            llf, likelihood.null_value() if scored.knows_q else 0.0, scored.nobs(likelihood.route)
-        )
+        if scored is not self.observed:
+            return PairModel(scored).likelihood(self.pair_route)
+        return self.model.likelihood(self._scored_route)

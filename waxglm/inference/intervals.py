@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtri
+from scipy.special import chdtri, ndtri, stdtr, stdtrit
 from statsmodels.base._prediction_inference import PredictionResultsMean
 from statsmodels.base.model import LikelihoodModelResults
 
@@ -35,39 +35,42 @@ class Inference:
 
     @cached_property
     def statistics(self) -> np.ndarray:
-        """For each coefficient, a statistic that is standard normal if it is zero."""
+        """For each coefficient, a statistic that follows Student's t if it is zero."""
         if not self.fit.needs_profile:
             return np.asarray(self.wald.tvalues)
         return np.array([self.profile.signed_root(row) for row in np.eye(len(self.fit.params))])
 
     def intervals(self, rows: np.ndarray, alpha: float, method: str | None = None) -> np.ndarray:
         """Return the lower and upper limits (columns) of each of ``rows @ params``."""
-        z = normal_quantile(alpha)
+        t = t_quantile(alpha, self.fit.covariance.degrees(rows))
         check_choice("method", method, [None, "wald", "profile"])
         if method == "wald" or (method is None and not self.fit.needs_profile):
-            margin = z * np.sqrt(np.maximum(((rows @ self.fit.cov) * rows).sum(axis=1), 0))
+            margin = t * np.sqrt(np.maximum(((rows @ self.fit.cov) * rows).sum(axis=1), 0))
             return (rows @ self.fit.params)[:, None] + np.outer(margin, [-1, 1])
-        distinct, index = np.unique(rows, axis=0, return_inverse=True)
+        distinct, first, index = np.unique(rows, True, True, axis=0)
         if len(distinct) > MAX_PROFILES:
             raise DataError(
                 f"This fit is on a boundary, so each interval needs a profile likelihood; "
                 f"{len(distinct):,} were asked for, and the limit is {MAX_PROFILES:,}. "
                 "Ask for a grid of distances instead."
             )
-        for row in distinct:
-            if (row.tobytes(), z) not in self._profiled:
-                self._profiled[row.tobytes(), z] = self.profile.interval(row, z)
-        ends = [self._profiled[row.tobytes(), z] for row in distinct]
+        for row, reach in zip(distinct, t[first], strict=True):
+            if (row.tobytes(), alpha) not in self._profiled:
+                self._profiled[row.tobytes(), alpha] = self.profile.interval(row, reach)
+        ends = [self._profiled[row.tobytes(), alpha] for row in distinct]
         return np.reshape(ends, (-1, 2))[index.ravel()]
 
     def profile_table(self, name: str) -> pd.DataFrame:
-        """Return the likelihood-ratio statistic at values across the 99.9% interval of a term."""
+        """Return the likelihood-ratio statistic at values well past the 95% interval of a term."""
         check_choice("term", name, self.fit.design.names[0 if self.fit.observed.knows_q else 1 :])
         row, profile = 1.0 * (np.array(self.fit.design.names) == name), self.profile
-        (low, high), best = profile.interval(row, normal_quantile(0.001)), row @ profile.params
+        (degrees,) = self.fit.covariance.degrees(row[None])
+        reach = min(t_quantile(0.001, degrees), 2 * t_quantile(0.05, degrees))
+        (low, high), best = profile.interval(row, reach), row @ profile.params
         values = np.unique([*np.linspace(low, best, 16), *np.linspace(best, high, 16)])
         ratios = np.array([profile.ratio(row[None], value) for value in values])
-        return pd.DataFrame({"value": values, "statistic": ratios / profile.inflations(row[None])})
+        pvalues = two_sided(np.sqrt(ratios / profile.inflations(row[None])), degrees)
+        return pd.DataFrame({"value": values, "statistic": chdtri(1, pvalues)})
 
     def prediction(self, pairs: Chunk, labels: Any = None) -> PredictionResultsMean:
         """Return the probability of a link for `pairs` of typical nodes, with its intervals.
@@ -96,16 +99,23 @@ class Inference:
     @cached_property
     def likelihood_profile(self) -> Profile:
         """The profile of the likelihood on which all estimators are scored."""
-        return Profile(self.fit, self.fit.model.likelihood(self.fit.route))
+        return Profile(self.fit, self.fit.model.likelihood(self.fit.route), own=False)
 
     @cached_property
     def profile(self) -> Profile:
         """The profile of the likelihood that the fit's own estimator maximises."""
-        return Profile(self.fit, self.fit.model.own_likelihood(self.fit.route, self.fit.details))
+        fit = self.fit
+        return Profile(fit, fit.model.own_likelihood(fit.route, fit.details), own=True)
 
 
-def normal_quantile(alpha: float) -> float:
-    """Return the z for a two-sided interval that misses with probability `alpha`."""
+def t_quantile(alpha: float, degrees: Any = np.inf) -> Any:
+    """Return the t for a two-sided interval that misses with probability `alpha`."""
     if not isinstance(alpha, Real) or not 0 < alpha < 1:
         raise DataError(f"alpha={alpha!r} must lie between 0 and 1; 0.05 gives a 95% interval.")
-    return float(-ndtri(alpha / 2))
+    tail = float(alpha) / 2
+    return -np.where(np.isinf(degrees), ndtri(tail), stdtrit(np.minimum(degrees, 1e15), tail))[()]
+
+
+def two_sided(statistics: Any, degrees: Any) -> Any:
+    """Return the p-values of statistics that follow Student's t."""
+    return 2 * stdtr(degrees, -np.abs(statistics))

@@ -3,7 +3,7 @@
 from functools import cached_property
 
 import numpy as np
-from scipy.linalg import eigvalsh
+from scipy.linalg import null_space
 from scipy.optimize import brentq
 
 from waxglm.inference.covariance import covariance, sandwich
@@ -26,20 +26,23 @@ class Profile:
     Attributes
     ----------
     params : ndarray
-        The likelihood's maximum.
+        The likelihood's maximum. For the fit's `own` likelihood it is the fit's estimate, and the
+        whole profile moves with any correction for bias.
     top : float
         The log-likelihood there.
     """
 
-    def __init__(self, fit: Fit, likelihood: Likelihood) -> None:
+    def __init__(self, fit: Fit, likelihood: Likelihood, own: bool) -> None:
         self._fit, self.likelihood, predictor = fit, likelihood, likelihood.predictor
         self._to_params = predictor.basis @ predictor.to_theta
-        guess = predictor.vector(fit.params, fit.effects)
+        start = fit.uncorrected if likelihood.family is fit.model.family else fit.coefficients
+        guess = predictor.vector(start.params, start.effects)
         if predictor.by_node:
             guess[0] -= 1e-9  # This keeps p < 1 through rounding.
         self._best = likelihood.maximize(starting_point(likelihood, guess))
-        self.top = self._best.value
-        self.params = fit.params if fit.at_boundary else self._to_params @ self._best.vector
+        self.top, self._shift = self._best.value, own * (fit.params - start.params)
+        found = self._to_params @ self._best.vector
+        self.params = fit.params if fit.at_boundary else found + self._shift
 
     def inflations(self, rows: np.ndarray, at_null: bool = False) -> np.ndarray:
         """Return the eigenvalues of the variance of `rows` relative to what the likelihood implies.
@@ -48,17 +51,24 @@ class Profile:
         on the parameters, and are taken at the maximum, or `at_null`.
         """
         fit, likelihood, basis = self._fit, self.likelihood, self.likelihood.predictor.basis
-        variation = likelihood.variation_at(
-            None if at_null else self._best.vector, fit.cov_type == "dyadic"
-        )
-        if variation is not None:
+        cov, vector = fit.covariance, None if at_null else self._best.vector
+        if (variation := likelihood.variation_at(vector, fit.cov_type == "dyadic")) is not None:
             implied = sandwich(basis, variation.bread, variation.bread, None)
-            return relative_variances(rows, covariance(basis, variation).matrix, implied)
-        if likelihood.family is fit.model.family:
-            return relative_variances(rows, fit.cov, fit.covariance.model)
-        return relative_variances(
-            rows, fit.cov, basis @ np.linalg.inv(self._best.curvature) @ basis.T
-        )
+            cov = covariance(basis, variation)._replace(model=implied)
+        elif likelihood.family is not fit.model.family and fit.effects is None:
+            cov = cov._replace(model=basis @ np.linalg.inv(self._best.curvature) @ basis.T)
+        free = cov.inflations(rows)
+        if at_null or not fit.needs_profile or np.isnan(cov.matrix).any():
+            return free
+        # On a boundary, what hubs would do to the intercept goes into the other terms instead.
+        along = null_space(likelihood.limits.binding(self._best.vector))
+        inverse = np.linalg.inv(basis)
+        information = np.linalg.inv(inverse @ cov.model @ inverse.T)
+        onto = along @ np.linalg.solve(along.T @ information @ along, along.T @ information)
+        units = rows @ basis / np.linalg.norm(rows @ basis, axis=1, keepdims=True)
+        if not along.size or np.linalg.matrix_rank(units @ along, 1e-6) < len(rows):
+            return free
+        return max(free, cov.inflations(units @ onto @ inverse), key=sum)
 
     def interval(self, row: np.ndarray, z: float) -> tuple[float, float]:
         """Return the values of ``row @ params`` whose signed root ratio is within `z`."""
@@ -75,7 +85,7 @@ class Profile:
         On a long route it is good to a few parts in a thousand, unless it is wanted `exactly`.
         """
         directions, spreads = self._directions(rows)
-        targets, vector, forces = values / spreads, self._best.vector, []
+        targets, vector, forces = (values - rows @ self._shift) / spreads, self._best.vector, []
         for stiffness in (1e3, 1e5) if self.likelihood.predictor.by_node else (1e0, 1e2, 1e4, 1e6):
             vector, loss = self._drawn(self._stand_in, directions, targets, stiffness, vector)
             forces.append(stiffness * np.linalg.norm(directions @ vector - targets))
@@ -89,7 +99,7 @@ class Profile:
         return float(2 * loss + 2 * stiffness * np.sum((directions @ vector - targets) ** 2))
 
     def signed_root(self, row: np.ndarray, value: float = 0.0) -> float:
-        """Return a statistic that is standard normal if ``row @ params == value``."""
+        """Return a statistic that follows Student's t if ``row @ params == value``."""
         ratio = self.ratio(row[None], value) / self.inflations(row[None])[0]
         return float(np.sign(row @ self.params - value) * np.sqrt(ratio))
 
@@ -135,15 +145,3 @@ class Profile:
         root = np.sqrt(stiffness)
         best = likelihood.maximize(start, Penalty(root * directions, root * targets))
         return best.vector, max(self.top - best.value, 0)
-
-
-def relative_variances(rows: np.ndarray, cov: np.ndarray, model_cov: np.ndarray) -> np.ndarray:
-    """Return the eigenvalues of the covariance of `rows` under `cov`, relative to `model_cov`."""
-    used = rows.any(axis=0)
-    robust, model = (
-        rows[:, used] @ c[np.ix_(used, used)] @ rows[:, used].T for c in (cov, model_cov)
-    )
-    if not (model.diagonal() > 0).all():
-        return np.ones(len(rows))
-    scale = np.outer(model.diagonal(), model.diagonal()) ** -0.5
-    return eigvalsh(robust * scale, model * scale)

@@ -31,15 +31,18 @@ class NodeEffects:
         Where the receivers' start, which is 0 if there is no direction.
     n_params : int
         How many parameters they add to a model with an intercept.
+    unseen : ndarray
+        Marks the effects that no observed pair bears on. Their `values` mean nothing.
     """
 
     values: np.ndarray
     shift: int
     n_params: int
+    unseen: np.ndarray
 
     def table(self, ids: pd.Index) -> pd.DataFrame:
         """Return a row for each node."""
-        values = with_infinities(self.values)
+        values = np.where(self.unseen, np.nan, with_infinities(self.values))
         columns = ["sender", "receiver"] if self.shift else ["effect"]
         return pd.DataFrame(values.reshape(len(columns), -1).T, ids.rename("node"), columns)
 
@@ -76,6 +79,7 @@ class NodePredictor(Predictor):
             raise DataError("Node effects include an intercept. Leave out the formula's '- 1'.")
         meta, self._sums = route.observed.meta, route.rough or route.sums
         self.shift = self.links.n_nodes * meta.directed
+        self._unseen = route.observed.pairs.unseen
         self._infinite = self._infinite_effects(capped or not route.is_exact)
         self.degree = self._free_pairs(self.links, self._infinite == 0)
         if not self.degree.any():
@@ -104,7 +108,8 @@ class NodePredictor(Predictor):
         values = vector[len(self.basis) :].reshape(1 + bool(self.shift), -1)
         degree = self.degree.reshape(values.shape)
         values = values - (values * degree).sum(axis=1, keepdims=True) / degree.sum(axis=1)[:, None]
-        return NodeEffects(values.ravel(), self.shift, values.size - 1 - self._is_two_sided)
+        count = int((~self._unseen).sum()) - 1 - self._is_two_sided
+        return NodeEffects(values.ravel(), self.shift, count, self._unseen)
 
     def change(self, pairs: Pairs, step: np.ndarray) -> Any:  # noqa: D102
         theta, effects = np.split(step, [len(self.basis)])

@@ -45,6 +45,8 @@ class Estimate:
         The model's log-likelihood, if finding the estimate gave it.
     details : dict
         Figures for the summary that only this estimator has.
+    maximum : Coefficients or None
+        Those to which `llf` belongs, if they were then corrected for bias.
     """
 
     coefficients: Coefficients
@@ -53,6 +55,7 @@ class Estimate:
     at_boundary: bool = False
     llf: float | None = None
     details: dict = field(default_factory=dict)
+    maximum: Coefficients | None = None
 
     @cached_property
     def variation(self) -> Variation:

@@ -36,6 +36,8 @@ class Family:
         Whether p <= 1 holds only for predictors of at most 0.
     saturates : bool
         Whether a linked pair keeps gaining as its predictor rises.
+    bend : callable, optional
+        The second derivative of the probability over its first, less 1; None if that is 0.
     """
 
     name: str
@@ -45,6 +47,7 @@ class Family:
     information: Callable[[Any], Any]
     capped: bool = False
     saturates: bool = False
+    bend: Callable[[Any], Any] | None = None
 
     def terms(self, eta: Any, response: Any) -> Terms:
         """Return the terms of each pair; `response` is an array, or one value for all."""
@@ -107,6 +110,10 @@ def _cloglog_information(eta: Any) -> Any:
         return rate * (rate / np.expm1(np.maximum(rate, 1e-300)))
 
 
+def _cloglog_bend(eta: Any) -> Any:
+    return -_rate(eta)
+
+
 def _logit_linked(eta: np.ndarray) -> Terms:
     rest = expit(-eta)
     return log_expit(eta), rest, rest * expit(eta)
@@ -123,6 +130,10 @@ def _logit_information(eta: Any) -> Any:
     return _logit_unlinked(eta)[2]
 
 
+def _logit_bend(eta: Any) -> Any:
+    return 2 * _logit_unlinked(eta)[1]
+
+
 def _poisson_linked(eta: np.ndarray) -> Terms:
     rate = _rate(eta)
     return eta - rate, 1 - rate, rate
@@ -137,9 +148,16 @@ BINOMIAL = {
         _cloglog_unlinked,
         _cloglog_information,
         saturates=True,
+        bend=_cloglog_bend,
     ),
     "logit": Family(
-        "logit", links.Logit(), _logit_linked, _logit_unlinked, _logit_information, saturates=True
+        "logit",
+        links.Logit(),
+        _logit_linked,
+        _logit_unlinked,
+        _logit_information,
+        saturates=True,
+        bend=_logit_bend,
     ),
 }
 # Matching the number and the mean length of the links maximises this likelihood.

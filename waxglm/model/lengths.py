@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from waxglm.geometry.neighbours import link_sum_variance
 from waxglm.model.active_set import Limits
 from waxglm.model.families import POISSON
+from waxglm.model.jackknife import NodeScores
 from waxglm.model.likelihood import Likelihood
 from waxglm.model.model import PairModel
 from waxglm.model.predictor import Predictor
@@ -77,7 +78,7 @@ class LengthLikelihood(Likelihood):
         # One more link adds its own predictors to the score, and takes away one unlinked pair.
         (mean, share, columns), counted = self.link_shares(vector), self.data.knows_q
         shift = (mean / (1 - mean) if counted else 0) * (columns @ share)[:, None]
-        along = self.data.rule.t, share, np.exp(vector @ columns) * counted
+        along = self.data.rule.t, share, np.exp(vector @ columns)
         return self.variation(
             lambda t: self.columns(t) + shift, self.evaluate(vector).curvature, *along, dyadic
         )
@@ -97,10 +98,15 @@ class LengthLikelihood(Likelihood):
         sums at each node run over its links alone.
         """
         data, meta, values = self.data, self.data.meta, terms(t)
+        n_nodes: Any = meta.n_nodes
+        if n_nodes is None:
+            # Links share nodes most if those are fewest, which is at q = 1.
+            s = np.clip(data.rule.decay_for(float(share @ t)), 0, 1e6 / data.mean)
+            probability, log_mean = np.exp(-s * t), data.rule.moments(s)[0]
+            dyads = data.n_links * np.exp(min(-log_mean, 100)) / (1 + meta.directed)
+            n_nodes = max(0.5 + np.sqrt(2 * dyads + 0.25), 2)
         reverse = np.minimum(probability, 1) * meta.directed
-        meat = link_sum_variance(
-            data.region, t, share, values.T, data.n_links, meta.n_nodes, reverse
-        )
+        meat = link_sum_variance(data.region, t, share, values.T, data.n_links, n_nodes, reverse)
         inside, mean = data.n_links / meta.n_links, values @ share
         each = inside * (values * share) @ values.T - inside**2 * np.outer(mean, mean)
         meat = meat + meta.n_links * (meta.n_links / data.tally.read - 1) * each
@@ -110,7 +116,8 @@ class LengthLikelihood(Likelihood):
         links = Chunk(block, Predictors(Columns(terms(block.distance)), 0.0), n)
         total = links.sum(1.0, links.x)
         own = links.dyad_gram(1.0, links.x) - np.outer(total, total) / (n * (n - 1) / 2)
-        return Variation(bread, meat, 0.0, links.node_sums(1.0, links.x), own)
+        sums, unit = links.node_sums(1.0, links.x), np.eye(len(own))
+        return Variation(bread, meat, 0.0, NodeScores.of(sums, own, links, (links.x, 1.0), unit))
 
     def _evaluate(self, vector: np.ndarray) -> Point:
         point, data = super()._evaluate(vector), self.data

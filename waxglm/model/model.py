@@ -1,6 +1,7 @@
 """The statsmodels model behind every fit."""
 
 import copy
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -13,7 +14,7 @@ from statsmodels.base.model import LikelihoodModel
 from waxglm.errors import DataError, EstimationError, check_choice
 from waxglm.model.effects import NodePredictor
 from waxglm.model.estimate import Coefficients, Estimate
-from waxglm.model.families import BINOMIAL, Family
+from waxglm.model.families import BINOMIAL, POISSON, Family
 from waxglm.model.likelihood import Likelihood
 from waxglm.model.maximum import maximum_likelihood
 from waxglm.model.predictor import Predictor
@@ -41,7 +42,11 @@ class PairModel(LikelihoodModel):
     endog = exog = None
 
     def __init__(
-        self, observed: Observed, family: Family = BINOMIAL["log"], node_effects: bool = False
+        self,
+        observed: Observed,
+        family: Family = BINOMIAL["log"],
+        node_effects: bool = False,
+        debias: bool = True,
     ) -> None:
         if node_effects and observed.meta.ids is None:
             raise DataError(
@@ -49,6 +54,7 @@ class PairModel(LikelihoodModel):
                 "with source= and target=."
             )
         self.observed, self.family, self.node_effects = observed, family, node_effects
+        self.debias = debias and node_effects
         self._solution: tuple[Route, Coefficients] | None = None
 
     def __getstate__(self) -> dict:
@@ -93,7 +99,8 @@ class PairModel(LikelihoodModel):
 
         :meta private:
         """
-        return maximum_likelihood(self.likelihood(route), guess, dyadic)
+        debias = self.debias and route.is_final
+        return maximum_likelihood(self.likelihood(route), guess, dyadic, debias=debias)
 
     def likelihood(self, route: Route) -> Likelihood:
         """Return the likelihood on a route.
@@ -117,7 +124,9 @@ class PairModel(LikelihoodModel):
 
         :meta private:
         """
-        return self.likelihood(route)
+        likelihood = self.likelihood(route)
+        by_counts = self.debias and self.family.capped
+        return replace(likelihood, family=POISSON) if by_counts else likelihood
 
     def with_data(self, observed: Observed) -> Self:
         """Return the same model of other data.

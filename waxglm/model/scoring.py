@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from waxglm.model.jackknife import NodeScores
 from waxglm.observed.base import Route
 from waxglm.pairs.columns import Columns
 from waxglm.pairs.sums import REPLICATES, WHOLE, Pairs, PairSums
@@ -22,8 +23,8 @@ class Variation(NamedTuple):
         Their variance if pairs are independent.
     noise : ndarray or float
         The variance that thinning or sampling the pairs adds.
-    at_nodes, own : ndarray or None
-        The sum of u at each node, and that of u u' over the dyads.
+    nodes : NodeScores or None
+        What a dyadic covariance needs.
     bias : ndarray or float
         About how far thinning the pairs moves the equations on average.
     """
@@ -31,8 +32,7 @@ class Variation(NamedTuple):
     bread: np.ndarray
     meat: np.ndarray
     noise: np.ndarray | float = 0.0
-    at_nodes: np.ndarray | None = None
-    own: np.ndarray | None = None
+    nodes: NodeScores | None = None
     bias: np.ndarray | float = 0.0
 
 
@@ -63,14 +63,13 @@ class Scoring:
         )
         return pairs.gram(variance, x), *by_node
 
+    def both_sums(self, pairs: Pairs, x: Columns, residual: Any, variance: Any = 0.0) -> tuple:
+        """Return both kinds of sum."""
+        return self.noise_sums(pairs, x, residual), self.sums(pairs, x, residual, variance)
+
     def total(self) -> tuple:
         """Make both kinds of sum in a pass of their own."""
-
-        def integrand(pairs: Pairs) -> tuple:
-            x, residual, *variance = self.score(pairs)
-            return self.noise_sums(pairs, x, residual), self.sums(pairs, x, residual, *variance)
-
-        return self.route.sums.total(integrand)
+        return self.route.sums.total(lambda pairs: self.both_sums(pairs, *self.score(pairs)))
 
     def variation(
         self,
@@ -93,7 +92,11 @@ class Scoring:
             # Thinning adds noise to each node's sum, which would pass for dependence.
             gaps = self.node_gaps(self.route.sums) if gaps is None else gaps
             own = by_node[1] + sum(each.T @ each for each in gaps)
-            by_node = [by_node[0] @ coding, coding.T @ own @ coding]
+            links = self.route.observed.pairs.link_chunk
+            with np.errstate(all="ignore"):
+                terms = self.score(links)
+            sums, own = by_node[0] @ coding, coding.T @ own @ coding
+            by_node = [NodeScores.of(sums, own, links, terms, coding)]
         meat = coding.T @ gram @ coding if meat is None else meat
         return Variation(meat if bread is None else bread, meat, noise, *by_node)
 

@@ -47,7 +47,7 @@ class Search:
                 if route.is_final:
                     raise
                 continue
-            self._known = estimate.coefficients
+            self._known = estimate.maximum or estimate.coefficients
             self._last = estimate if route.needs_scores else None
         return route, estimate
 
@@ -71,6 +71,10 @@ class Search:
             level = level + np.where(values < HUGE / 2, values, -HUGE).reshape(-1, n).max(axis=0)
         self._planned = current.effects
         return np.broadcast_to(np.exp(np.minimum(level, 100)), n)
+
+    def cap(self) -> Callable[[Pairs], Any] | None:
+        """Return what gives the pairs' predictor as it is now, if that must stay below 0."""
+        return self._current.eta if self.family.capped else None
 
     def excess_error(self) -> float:
         """Return the error that the last route gave the estimate, as a multiple of what may be."""
@@ -104,9 +108,8 @@ class Search:
             return current
         shift = (meta.n_nodes or 0) * meta.directed
         degree = self.observed.pairs.link_chunk.node_sums(1.0, shift=shift)
-        return current._replace(
-            effects=NodeEffects(np.where(degree > 0, effects_for(degree), -HUGE), shift, 0)
-        )
+        values = np.where(degree > 0, effects_for(degree), -HUGE)
+        return current._replace(effects=NodeEffects(values, shift, 0, self.observed.pairs.unseen))
 
     @cached_property
     def _leverage(self) -> np.ndarray:

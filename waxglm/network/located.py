@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Hashable
 from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -61,7 +62,7 @@ class Located:
         return {f"{name}_{end}": (name, end) for name in self.attributes for end in ends}
 
     def frame(self, title: str | None, wanted: Collection[str] | None = None) -> pd.DataFrame:
-        """Return a row for every pair, with a record of where they came from in ``attrs``.
+        """Return a row for every pair.
 
         Besides ``distance`` and ``edge``, it has only the `wanted` columns; by default all.
         """
@@ -81,16 +82,54 @@ class Located:
         for column, (name, end) in self.pair_columns.items():
             if column in wanted:
                 columns[column] = self.attributes[name].array.take(getattr(block, end))
-        frame = pd.DataFrame(columns, copy=False)
-        # The row count and total let a fit see whether this still describes the frame.
-        frame.attrs["waxglm"] = {
-            "rows": count,
-            "total_distance": float(block.distance.sum()),
-            "name": title,
-            "label": self.label,
-            "unit": self.pairs.space.unit,
-            "axes": self.axes,
-            "directed": self.pairs.directed,
-            "left_out": self.left_out,
-        }
+        frame = PairFrame(columns, copy=False)
+        frame._origin = Origin(title, self, float(block.distance.sum()))
         return frame
+
+
+class Origin(NamedTuple):
+    """The network that a table of pairs came from, and the sum of its distances."""
+
+    title: str | None
+    located: Located
+    total: float
+
+
+class PairFrame(pd.DataFrame):
+    """A table of pairs that remembers its network, also through a merge, as ``attrs`` would not."""
+
+    _metadata = ["_origin"]  # noqa: RUF012
+    _origin: Origin | None = None
+
+    @property
+    def _constructor(self) -> type:
+        return PairFrame
+
+    def __finalize__(self, other: Any, method: str | None = None, **options: Any) -> "PairFrame":
+        super().__finalize__(other, method, **options)
+        if method in ("merge", "concat"):
+            parts = other.objs if method == "concat" else (other.left, other.right)
+            self._origin = next((p._origin for p in parts if isinstance(p, PairFrame)), None)
+        return self
+
+
+def origin_of(frame: pd.DataFrame) -> dict:
+    """Return what is known of the network behind a frame, if its distances are still that one's."""
+    if not isinstance(frame, PairFrame) or frame._origin is None or "distance" not in frame:
+        return {}
+    (title, located, total), pairs = frame._origin, frame._origin.located.pairs
+    distance = pd.to_numeric(frame["distance"], errors="coerce")
+    facts = {"label": located.label, "unit": pairs.space.unit, "axes": located.axes}
+    facts["directed"] = pairs.directed
+    if len(frame) == pairs.n_pairs and np.isclose(distance.sum(), total, 1e-9, 0):
+        return facts | {"name": title, "left_out": located.left_out}
+    if not {"source", "target"} <= set(frame.columns):
+        return {}
+    rows = slice(None, None, len(frame) // 1000 + 1)
+    ends = np.array(
+        [located.ids.get_indexer(frame[end].iloc[rows]) for end in ("source", "target")]
+    )
+    own = (ends >= 0).all() and np.allclose(
+        distance.iloc[rows], pairs.space.distances(*ends), 1e-9, 0
+    )
+    return facts if own else {}

@@ -1,7 +1,7 @@
 """The interface between a fit and its data."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Protocol
@@ -106,6 +106,9 @@ class Progress(Protocol):
 
     def excess_error(self) -> float:
         """Return the error that the last route gave the estimate, as a multiple of what may be."""
+
+    def cap(self) -> Callable[[Any], Any] | None:
+        """Return what gives the pairs' predictor as it is now, if that must stay below 0."""
 
 
 class Fitted(Protocol):
@@ -227,8 +230,17 @@ class ObservedPairs(Observed):
         """Return a row for every pair, and their labels."""
 
     @abstractmethod
-    def overview(self) -> Block:
-        """Return the links, and enough weighted pairs to show how any two formulas differ."""
+    def overview(self, by_node: bool) -> Block:
+        """Return enough pairs to show how two formulas differ, if need be beside node effects."""
+
+    @abstractmethod
+    def find(self, block: Block) -> Block | None:
+        """Return the rows for the nodes of each pair of `block`, if there is one for each."""
+
+    @property
+    @abstractmethod
+    def unseen(self) -> np.ndarray:
+        """Marks the nodes that are in no pair; if directed, as senders and then as receivers."""
 
     @abstractmethod
     def pair_hash(self, codes: np.ndarray, whole: bool) -> np.ndarray | None:
@@ -244,6 +256,10 @@ class ObservedPairs(Observed):
     @abstractmethod
     def without(self, node: int) -> "ObservedPairs":
         """Return the pairs that `node` is not in."""
+
+    def unsampled(self) -> "ObservedPairs":
+        """Return the same pairs, to be read without drawing a sample."""
+        return self
 
     def predictors(self, block: Block) -> Predictors:
         """Return the predictors of some of these pairs."""
@@ -294,8 +310,10 @@ class ObservedPairs(Observed):
         remedy = "Change the term so that it is finite for every pair."
         if block.distance[row] == 0:
             remedy = (
-                "Nodes at the same place are at zero distance. Leave such pairs out with "
-                f"truncate=(1e-9, None), or shift the term, as in log({self.meta.distance} + 1)."
+                "Nodes at the same place are at zero distance, which only says that they are closer "
+                "than their positions can tell. Leave out the pairs below that resolution r, with "
+                "truncate=(r, None), and check that the fit holds for a larger r. Adding a "
+                "constant to the distance instead gives a fit that depends on the constant."
             )
         raise DataError(
             f"{name} is infinite or undefined for {amount}{plural(int(bad.sum()), 'pair')} "
@@ -317,10 +335,17 @@ class ObservedPairs(Observed):
         if not design.row_by_row:
             self.formula.refuse_whole_node_columns()
         if mirror is not None and (found := design.first_difference(table, mirror)):
-            raise DataError(
-                f"{found[0]} changes when the two nodes of a pair swap places (first: "
-                f"{self.instance(block[found[1] :][:1])}), and an undirected network gives them no "
-                "order. Treat both ends alike with same(a), absdiff(a) or total(a), or build the "
-                "network with directed=True."
+            instance = self.instance(block[found[1] :][:1])
+            raise no_order(
+                f"{found[0]} changes when the two nodes of a pair swap places (first: {instance})"
             )
         return design
+
+
+def no_order(fault: str) -> DataError:
+    """Return the error for a term that depends on which of two undirected nodes comes first."""
+    return DataError(
+        f"{fault}, and an undirected network gives them no order. Treat both ends alike with "
+        "same(a), absdiff(a) or total(a), or build the network with directed=True. If the ends of "
+        "a frame do have roles, name its columns after those, and not NAME_source and NAME_target."
+    )

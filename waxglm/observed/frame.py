@@ -14,7 +14,8 @@ from waxglm.formula.factors import ENDS
 from waxglm.formula.parsing import Formula
 from waxglm.formula.tables import complete, formula_table, plain, value_of
 from waxglm.network.columns import check_frame, column_unit, find_column, first_row, numbers
-from waxglm.observed.base import Fitted, ObservedPairs, Progress, Route
+from waxglm.network.located import origin_of
+from waxglm.observed.base import Fitted, ObservedPairs, Progress, Route, no_order
 from waxglm.observed.metadata import MIRRORED, Metadata, Window
 from waxglm.pairs.blocks import Block, pair_keys, unit_weights
 from waxglm.pairs.columns import Predictors
@@ -23,6 +24,7 @@ from waxglm.pairs.sums import Joined
 
 # A large frame is first fitted on its links and about this many of its other rows.
 _PILOT_ROWS = 30_000
+_END = re.compile(r"(?:^|(?<=_))(source|target)$")
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,8 +86,23 @@ class FramePairs(ObservedPairs):
     def listed(self) -> tuple[Block, pd.Index]:  # noqa: D102
         return self.block, self.index
 
-    def overview(self) -> Block:  # noqa: D102
+    def overview(self, by_node: bool) -> Block:  # noqa: D102
         return self.block
+
+    def find(self, block: Block) -> Block | None:  # noqa: D102
+        def keys(each: Block) -> pd.MultiIndex:
+            pair = pd.Series(pair_keys(*each.ends, self.meta.n_nodes or 0, self.meta.directed))
+            return pd.MultiIndex.from_arrays([pair, pair.groupby(pair).cumcount()])
+
+        rows = keys(self.block).get_indexer(keys(block))
+        return None if (rows < 0).any() else self.block[rows]
+
+    @cached_property
+    def unseen(self) -> np.ndarray:  # noqa: D102
+        shift = self._whole.n_nodes * self.meta.directed
+        seen = np.zeros(self._whole.n_nodes + shift, bool)
+        seen[self.block.source] = seen[shift:][self.block.target] = True
+        return ~seen
 
     def diameter(self) -> float:  # noqa: D102
         return self.largest
@@ -192,8 +209,8 @@ def observe_frame(
         block, used = block[keep], used[keep]
     variables = formula_table(used, formula, {name: block.distance})
     swapped = None
-    undirected = not directed and frame.attrs.get("waxglm", {}).get("directed") is False
-    if undirected and not formula.treats_ends_alike:
+    by_end = any(_END.search(name) for factor in formula.factors for name in factor.loose)
+    if by_end and _has_no_roles(proper, directed, origin):
         partners = {name: _other_end(name, frame.columns) for name in formula.variables}
         other = frame.loc[keep, list(partners.values())].set_axis(list(partners), axis=1)
         swapped = formula_table(other, formula)
@@ -202,10 +219,19 @@ def observe_frame(
     return FramePairs(meta, formula, block, variables, used.index, largest, repeats, swapped)
 
 
+def _has_no_roles(block: Block, directed: bool, origin: dict) -> bool:
+    """Whether the order of a pair's nodes is arbitrary: it comes once, and a node at both ends."""
+    if directed or "directed" in origin:
+        return not directed and not origin["directed"]
+    return block.source is not None and bool(np.isin(*map(pd.unique, block.ends)).any())
+
+
 def _other_end(name: str, columns: pd.Index) -> str:
-    """Return the column that holds the same fact of a pair's other node, if there is one."""
-    other = re.sub(r"(?:^|(?<=_))(source|target)$", lambda end: ENDS[1 - ENDS.index(end[0])], name)
-    return other if other in columns else name
+    """Return the column that holds the same fact of a pair's other node; else `name` itself."""
+    other = _END.sub(lambda end: ENDS[1 - ENDS.index(end[0])], name)
+    if other not in columns:
+        raise no_order(f"{quote(name)} belongs to just one of the two nodes of a pair")
+    return other
 
 
 def _observed_rows(frame: pd.DataFrame, formula: Formula) -> tuple[pd.DataFrame, tuple[str, ...]]:
@@ -272,11 +298,6 @@ def _distances(
         return name, check_distances(frame[name])
     candidates = [column for column in frame.columns if find_column([column], "distance")]
     candidates = ["distance"] if "distance" in candidates else candidates
-    candidates = candidates or [
-        v
-        for v in formula.variables
-        if frame[v].dtype.kind in "iuf" and not frame[v].isin([0, 1]).all()
-    ]
     if len(candidates) == 1:
         try:
             return candidates[0], check_distances(frame[candidates[0]])
@@ -286,15 +307,6 @@ def _distances(
     if needed:
         raise DataError("truncate= needs to know the distances. Name their column with distance=.")
     return None, np.full(len(frame), np.nan)
-
-
-def origin_of(frame: pd.DataFrame) -> dict:
-    """Return what `Network.pairs` recorded, unless rows or distances have changed since."""
-    origin = frame.attrs.get("waxglm", {})
-    if origin.get("rows") != len(frame) or "distance" not in frame.columns:
-        return {}
-    total = pd.to_numeric(frame["distance"], errors="coerce").sum()
-    return origin if np.isclose(total, origin["total_distance"], 1e-9, 0) else {}
 
 
 def _nodes(

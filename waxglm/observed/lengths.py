@@ -15,13 +15,10 @@ from waxglm.errors import (
     check_count,
     check_flag,
     check_number,
-    warn,
 )
 from waxglm.formula.design import Design
 from waxglm.formula.parsing import Formula
-from waxglm.geometry.empirical import Empirical
 from waxglm.geometry.lengths import FUZZ, as_lengths, check_lengths
-from waxglm.geometry.metrics import Planar, Space
 from waxglm.geometry.quadrature import Rule
 from waxglm.geometry.region import Region, check_region
 from waxglm.network.network import Network
@@ -30,9 +27,9 @@ from waxglm.observed.base import Fitted, Observed, Progress, Route
 from waxglm.observed.bins import Bins
 from waxglm.observed.metadata import Metadata, Truncation, Window
 from waxglm.observed.network import NetworkPairs, observe_network
+from waxglm.observed.placement import check_placement
 from waxglm.pairs.blocks import Block, unit_weights
 from waxglm.pairs.columns import Columns, Predictors
-from waxglm.pairs.extent import far_distance
 from waxglm.pairs.rows import Chunk, Rows
 from waxglm.seeds import Seed, generator
 
@@ -200,7 +197,7 @@ def observe_lengths(
                 f"A region stands for all the pairs, but {pairs.hidden.shape[1]:,} of this "
                 "network's were not observed. Leave out region=."
             )
-        _check_nodes(pairs.space, region)
+        check_placement(pairs.space, region)
         n_nodes, n_edges, directed = pairs.n_nodes, len(pairs.source), pairs.directed
         chosen = _choose(n_edges, sample, seed)
         data = pairs.space.distances(pairs.source[chosen], pairs.target[chosen])
@@ -233,30 +230,6 @@ def observe_lengths(
     if not len(lengths.rule.t):
         raise EstimationError(f"{region} has no pairs within truncate={truncate}. Widen the range.")
     return lengths
-
-
-def _check_nodes(space: Space, region: Region) -> None:
-    """Refuse a region with another metric than the nodes', and warn if they cannot lie in it."""
-    if isinstance(region, Empirical):
-        return
-    model = region.space(region.sample(1, seed=0))
-    planar = isinstance(space, Planar) and isinstance(model, Planar)
-    if planar and space.metric != model.metric:
-        raise DataError(
-            f"The network's distances are {space.metric}, but those of {region} are "
-            f"{model.metric}. Give both the same metric=."
-        )
-    spread = np.count_nonzero(np.ptp(space.values, axis=0))
-    if planar and spread != model.values.shape[1]:
-        warn(
-            f"The nodes spread in {spread} dimensions, unlike those of {region}, "
-            "so s may be biased."
-        )
-    elif (far := far_distance(space)) > 1.001 * region.diameter:
-        warn(
-            f"Two nodes are {far:.4g} apart, but the diameter of {region} is "
-            f"{region.diameter:.4g}, so s may be biased. See region.with_diameter(net.diameter)."
-        )
 
 
 def _choose(count: int, sample: int | None, seed: Seed) -> np.ndarray | slice:

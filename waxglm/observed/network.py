@@ -27,6 +27,7 @@ from waxglm.pairs.expressions import DISTANCE, Expression
 from waxglm.pairs.extent import outer_span, unlisted_span
 from waxglm.pairs.rows import Rows
 from waxglm.pairs.sampling import Ends, draw_links_under, toss
+from waxglm.pairs.sums import Joined
 from waxglm.pairs.tiles import Plan, Tiles
 
 _CEILING_FROM_PAIRS = 200_000
@@ -136,8 +137,7 @@ class NetworkPairs(ObservedPairs):
             return (replace(route, observed=self) for route in self._as_frame.routes(progress))
         links = self.link_chunk
         listed = links if self.links is self._listed else self.checked(self.chunk(self._listed))
-        tiles = Tiles(Plan.everything(self._pair_set), self._predictors, self._mask)
-        return Router(self, Rows(listed), tiles, self.budget).routes(progress)
+        return Router(self, Rows(listed), self._tiles, self.budget).routes(progress)
 
     def table(self, block: Block) -> pd.DataFrame:  # noqa: D102
         return _table(self._nodes, self.formula, block)
@@ -161,11 +161,29 @@ class NetworkPairs(ObservedPairs):
         inside = slice(None) if self._mask is None else self.meta.window.contains(block.distance)
         return block[inside], index[inside]
 
-    def overview(self) -> Block:  # noqa: D102
+    def overview(self, by_node: bool) -> Block:  # noqa: D102
         if self._is_listed_whole:
             return self._everything
-        some = self.meta.window.apply(spread_pairs(self._pair_set, 1 << 15))
-        return Block.joined([self.links[:: len(self.links) // 100_000 + 1], some])
+        # Node effects can fit any values at a set of pairs that has no cycles.
+        count = max(1 << 15, 4 * self._pair_set.n_nodes * by_node)
+        some = self.meta.window.apply(spread_pairs(self._pair_set, count))
+        return Block.joined([self.links[:: 1 if by_node else len(self.links) // 100_000 + 1], some])
+
+    def find(self, block: Block) -> Block:  # noqa: D102
+        return replace(block, distance=self._pair_set.space.distances(*block.ends))
+
+    @cached_property
+    def unseen(self) -> np.ndarray:  # noqa: D102
+        pairs, n = self._pair_set, self._pair_set.n_nodes
+        shift = n * pairs.directed
+        if self._mask is None or not self.budget.visits_all(pairs):
+            return (
+                np.bincount((pairs.hidden + [[0], [shift]]).ravel(), minlength=n + shift) == n - 1
+            )
+        if self._is_listed_whole:
+            return self._as_frame.unseen
+        every = Joined([Rows(self.chunk(self._listed)), self._tiles])
+        return every.total(lambda each: (each.node_sums(1.0, shift=shift),))[0] == 0
 
     def diameter(self) -> float:  # noqa: D102
         return self.graph.diameter
@@ -179,6 +197,15 @@ class NetworkPairs(ObservedPairs):
     def with_formula(self, formula: Formula) -> "NetworkPairs | None":  # noqa: D102
         known = {"source", "target", "distance", *self.located.pair_columns}
         return replace(self, formula=formula) if set(formula.variables) <= known else None
+
+    def unsampled(self) -> "NetworkPairs":  # noqa: D102
+        return self.under(replace(self.budget, sample=None)) if self.budget.sample else self
+
+    def under(self, budget: Budget) -> "NetworkPairs":
+        """Return the same pairs and design, to be read under another `budget`."""
+        other = replace(self, budget=budget)
+        vars(other)["design"] = self.design
+        return other
 
     def following(self, route: Route) -> Route:
         """Return the pairs of another fit's `route`, with these predictors."""
@@ -241,6 +268,10 @@ class NetworkPairs(ObservedPairs):
     @property
     def _is_listed_whole(self) -> bool:
         return self._is_small or not self.design.row_by_row
+
+    @property
+    def _tiles(self) -> Tiles:
+        return Tiles(Plan.everything(self._pair_set), self._predictors, self._mask)
 
     @cached_property
     def _mask(self) -> Expression | None:

@@ -1,6 +1,6 @@
 """Choosing the routes over a large network's pairs, from a first look to the last."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -20,6 +20,7 @@ from waxglm.seeds import Seed, generator
 
 MAX_EXACT_PAIRS = 500_000_000
 MAX_SAMPLE = 40_000_000
+_MOST_SAMPLES = 10
 
 # Pairs for each link, without node effects and with them: on the first thinned route, and for
 # second derivatives on the later ones.
@@ -103,7 +104,10 @@ class Router:
             yield self._route("tree", tiles, is_final=False, is_gauged=not progress.by_node)
             if not budget.samples(pairs) and (yield from self._refined(strata, progress, work)):
                 return
-        yield self._sample(strata) if budget.samples(pairs) else self._route("exact", self.tiles)
+        if budget.samples(pairs):
+            yield from self._samples(strata, progress)
+        else:
+            yield self._route("exact", self.tiles)
 
     def _refined(self, strata: Strata, progress: Progress, work: float) -> Any:
         """Yield finer thinnings; return whether one was good enough before they grew too large."""
@@ -123,16 +127,27 @@ class Router:
         distance = np.clip(total / weight, *self.observed.meta.window.cuts)
         return Rows(self.observed.chunk(Block(distance, weight < 0, weight)))
 
-    def _sample(self, strata: Strata) -> Route:
-        """Return a sample in which each unlinked pair is drawn by its importance."""
+    def _samples(self, strata: Strata, progress: Progress) -> Iterator[Route]:
+        """Yield a sample in which each unlinked pair is drawn by its importance.
+
+        While its fit gives p > 1 to a pair that was left out, another takes in all such pairs.
+        """
         pairs, size = self.tiles.plan.pairs, self.budget.sample or 0
         work, source = max(100 * self.observed.n_links, 30 * size), self.tiles
         if not self.budget.visits_all(pairs) and work < pairs.n_pairs / 2:
             source = strata.thinned(work)[0]
-        block = strata.sample(source, size, self.budget.seed)
-        block = block[block.by_dyad(pairs.n_nodes)] if pairs.directed else block
-        rows = Rows.of(block, self.tiles.predictors, pairs.n_nodes, sampled=True)
-        return self._route("sample", rows, n_sampled=len(block))
+        caps: list[Callable] = []
+        for _ in range(_MOST_SAMPLES):
+            block = strata.sample(source, size, self.budget.seed, caps)
+            block = block[block.by_dyad(pairs.n_nodes)] if pairs.directed else block
+            rows = Rows.of(block, self.tiles.predictors, pairs.n_nodes, sampled=True)
+            yield self._route("sample", rows, n_sampled=len(block))
+            if (cap := progress.cap()) is None:
+                return
+            if max(source.total(lambda each: (each.maxima(cap(each)),))[0]) < 0:  # noqa: B023
+                return
+            caps.append(cap)
+        yield self._route("exact", self.tiles)
 
     def _check_closest(self) -> None:
         """Try the formula on the closest pair, which may go unvisited, if it is undefined at 0."""

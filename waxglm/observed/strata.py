@@ -1,5 +1,6 @@
 """Thinning a network's unlinked pairs for a formula: which trees to grow, and how much to visit."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -62,8 +63,11 @@ class Strata:
             tiles.append(replace(self._tiles, plan=plan, mask=mask))
         return Joined(tiles), work
 
-    def sample(self, source: PairSums, size: int, seed: int) -> Block:
-        """Draw about `size` pairs from `source`: a tenth evenly, and the rest by importance."""
+    def sample(self, source: PairSums, size: int, seed: int, caps: list[Callable]) -> Block:
+        """Draw about `size` pairs from `source`: a tenth evenly, and the rest by importance.
+
+        Those that some predictor in `caps` takes near p = 1 are all drawn.
+        """
         importance = np.concatenate(
             [self._progress.importance(pilot) for *_, pilot in self._strata]
         )
@@ -73,7 +77,9 @@ class Strata:
         )
 
         def integrand(pairs: Pairs) -> tuple:
-            return (pairs.sample(effort * self._progress.importance(pairs) + even, size, seed),)
+            certain = sum(1.0 * (cap(pairs) > -0.2) for cap in caps)
+            probability = effort * self._progress.importance(pairs) + even + certain
+            return (pairs.sample(probability, size, seed),)
 
         return Block.joined([self._observed.links[:0], *source.total(integrand)[0]])
 

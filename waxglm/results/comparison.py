@@ -8,9 +8,8 @@ import numpy as np
 import pandas as pd
 
 from waxglm.errors import DataError, listing, quote
-from waxglm.results.hypotheses import matched
 from waxglm.results.identity import difference
-from waxglm.results.nesting import null_moments
+from waxglm.results.nesting import null_law
 from waxglm.results.rescoring import on_the_same_pairs
 from waxglm.results.results import Results
 
@@ -75,14 +74,14 @@ def anova(*fits: Results | Mapping[str, Results]) -> pd.DataFrame:
     for small, large in pairwise(named):
         df = named[large].df_model - named[small].df_model
         gain = deviance[small] - deviance[large]
-        moments = null_moments(named[small]._inference, named[large]._inference)
-        if moments is None or df < 1:
+        law = null_law(named[small]._inference, named[large]._inference)
+        if law is None or df < 1:
             raise DataError(
                 f"{quote(small)} is not nested in {quote(large)}: the second must be able to make "
                 "all the curves of the first, and more, from the same columns in the same units. "
                 "Use compare for fits that are not nested."
             )
-        inflation, statistic, pvalue = matched(gain, df, *moments)
+        inflation, statistic, pvalue = law.test(gain, df)
         rows[large] |= {
             "df": df,
             "gain": gain,
@@ -96,8 +95,8 @@ def anova(*fits: Results | Mapping[str, Results]) -> pd.DataFrame:
 def compare(*fits: Results | Mapping[str, Results]) -> pd.DataFrame:
     """Rank fits to the same pairs by information criteria.
 
-    The criteria take pairs as independent, so on networks with hubs they overstate the
-    evidence for extra terms. Check a nested choice with `anova`.
+    The order is that of `Results.claic`, which allows for shared nodes if any of the fits does.
+    The other criteria take pairs as independent, so with hubs they favour needless terms.
 
     Parameters
     ----------
@@ -106,9 +105,9 @@ def compare(*fits: Results | Mapping[str, Results]) -> pd.DataFrame:
     Returns
     -------
     DataFrame
-        A row per fit, lowest AIC first: ``n_params``, ``llf``, and for each of ``aic``, ``aicc``
-        and ``bic`` its value, its excess over the best (``delta_aic``) and its weight
-        (``weight_aic``).
+        A row per fit, the best first: ``n_params``, ``llf``, and for each of ``claic``, ``aic``,
+        ``aicc`` and ``bic`` its value, its excess over the best (``delta_claic``) and its weight
+        (``weight_claic``).
 
     Raises
     ------
@@ -118,11 +117,21 @@ def compare(*fits: Results | Mapping[str, Results]) -> pd.DataFrame:
     named = _on_the_same_pairs(_comparable(fits, 1))
     rows = [{"n_params": fit.nobs - fit.df_resid, "llf": fit.llf} for fit in named.values()]
     table = pd.DataFrame(rows, index=pd.Index(list(named), name="model", tupleize_cols=False))
-    for criterion in ("aic", "aicc", "bic"):
+    for criterion in ("claic", "aic", "aicc", "bic"):
         table[criterion] = [getattr(fit, criterion) for fit in named.values()]
+        if criterion == "claic" and len({fit.cov_type for fit in named.values()}) > 1:
+            table[criterion] = _charged_alike(list(named.values()))
         table[f"delta_{criterion}"] = delta = table[criterion] - table[criterion].min()
         table[f"weight_{criterion}"] = np.exp(-delta / 2) / np.exp(-delta / 2).sum()
-    return table.sort_values("aic", kind="stable")
+    return table.sort_values("claic", kind="stable")
+
+
+def _charged_alike(fits: list[Results]) -> list[float]:
+    """Return the CLAIC of fits with different covariances, or the AIC if some know no nodes."""
+    if any(fit._fit.meta.ids is None for fit in fits):
+        return [fit.aic for fit in fits]
+    dyadic = [fit if fit.cov_type == "dyadic" else fit.model.fit("dyadic") for fit in fits]
+    return [fit.aic + other.claic - other.aic for fit, other in zip(fits, dyadic, strict=True)]
 
 
 def plot_fits(*fits: Results | Mapping[str, Results], ax: "Axes | None" = None) -> "Figure":
@@ -142,7 +151,6 @@ def plot_fits(*fits: Results | Mapping[str, Results], ax: "Axes | None" = None) 
     from waxglm.diagnostics.overviews import draw_curves
 
     named = _named(fits, 1)
-    require_one_unit(named)
     first, *others = (fit._fit for fit in named.values())
     if len({fit.observed.knows_q for fit in (first, *others)}) > 1:
         raise DataError(
@@ -153,14 +161,18 @@ def plot_fits(*fits: Results | Mapping[str, Results], ax: "Axes | None" = None) 
         fit.scores_are_quick and first.scores_are_quick and not difference(first, fit)
         for fit in others
     )
+    require_one_unit(named, unnamed=shared)
     return draw_curves({name: fit._inference for name, fit in named.items()}, shared, ax)
 
 
-def require_one_unit(fits: Mapping[Any, Results]) -> None:
-    """Raise if two of the fits name different units of distance."""
-    if len(units := {fit.unit: name for name, fit in fits.items() if fit.unit}) > 1:
-        shown = ", ".join(f"{quote(name)} in {unit}" for unit, name in units.items())
-        raise DataError(f"The fits measure distance in different units: {shown}. Use one.")
+def require_one_unit(fits: Mapping[Any, Results], unnamed: bool = False) -> None:
+    """Raise unless all the fits name one unit of distance, or none does; some may be `unnamed`."""
+    if len(units := {fit.unit: name for name, fit in fits.items() if fit.unit or not unnamed}) > 1:
+        shown = ", ".join(f"{quote(k)} in {unit or 'an unnamed unit'}" for unit, k in units.items())
+        raise DataError(
+            f"The fits measure distance in different units: {shown}. Use one, and name it with "
+            "the unit= of each network or region, or by calling a frame's column km or miles."
+        )
 
 
 def _named(fits: tuple, least: int) -> dict[Any, Results]:

@@ -4,12 +4,11 @@ from typing import Literal, NoReturn
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtr
 from statsmodels.base.model import LikelihoodModelResults
 
 from waxglm.errors import UndefinedError
 from waxglm.inference.fit import Fit
-from waxglm.inference.intervals import Inference
+from waxglm.inference.intervals import Inference, two_sided
 from waxglm.model.model import PairModel
 from waxglm.results import decay
 
@@ -100,13 +99,21 @@ class Estimates(LikelihoodModelResults):
 
     @property
     def tvalues(self) -> pd.Series:
-        """Wald's z statistics, or on a boundary the signed root of the likelihood ratio."""
+        """Wald's t statistics, or on a boundary the signed root of the likelihood ratio."""
         return self._by_term(self._inference.statistics)
+
+    @property
+    def df_inference(self) -> pd.Series:
+        """The degrees of freedom of each coefficient's t; infinite for ``cov_type="model"``.
+
+        They are few if its standard error rests on few nodes.
+        """
+        return self._by_term(self._fit.covariance.degrees(np.eye(len(self._fit.params))))
 
     @property
     def pvalues(self) -> pd.Series:
         """Two-sided p-values for each coefficient being zero."""
-        return self._by_term(2 * ndtr(-np.abs(self._inference.statistics)))
+        return self._by_term(two_sided(self._inference.statistics, self.df_inference.to_numpy()))
 
     @property
     def normalized_cov_params(self) -> pd.DataFrame:
@@ -168,7 +175,8 @@ class Estimates(LikelihoodModelResults):
         """What each node adds to the predictor, as ``effect``, or ``sender`` and ``receiver``.
 
         They average 0 over the ends of the links. A node with no links has -inf. One linked to
-        all the others has inf, except under the log link, where p = 1 is within reach.
+        all the others has inf, except under the log link, where p = 1 is within reach. One
+        that is in no observed pair, in that role, has NaN.
         """
         effects, ids = self._fit.effects, self._fit.meta.ids
         if effects is None or ids is None:
@@ -187,13 +195,14 @@ class Estimates(LikelihoodModelResults):
         -------
         DataFrame
             Columns ``estimate``, ``conf_low`` and ``conf_high``. Rows ``s`` (per unit of
-            distance), ``q``, ``half_distance`` (log 2 / s, in units of distance), and the
-            ``alpha`` and ``beta`` of networkx's p = beta exp(-d / (alpha L)), where L is the
-            largest distance between two nodes.
+            distance), ``q``, ``half_distance``, and the ``alpha`` and ``beta`` of networkx's
+            p = beta exp(-d / (alpha L)), where L is the largest distance between two nodes. The
+            half-distance is where the probability is half of that at 0, in units of distance and
+            with any other terms at their mean over the links. Under the log link it is log 2 / s.
         """
         ends = self.conf_int(alpha)
         columns = {"estimate": self.params, "conf_low": ends[0], "conf_high": ends[1]}
-        return decay.decay_table(self._fit, pd.DataFrame(columns))
+        return decay.decay_table(self._inference, pd.DataFrame(columns), alpha)
 
     @property
     def nobs(self) -> int:
@@ -237,8 +246,8 @@ class Estimates(LikelihoodModelResults):
 
     @property
     def llnull(self) -> float:
-        """The log-likelihood of the Erdos-Renyi graph, which has one probability for all pairs."""
-        return self._fit.scores.llnull
+        """The log-likelihood with only an intercept (the Erdos-Renyi graph), and any offsets."""
+        return self._fit.llnull
 
     @property
     def deviance(self) -> float:
@@ -254,6 +263,17 @@ class Estimates(LikelihoodModelResults):
     def aic(self) -> float:
         """Akaike's information criterion; lower is better."""
         return self.deviance + 2 * self._n_params
+
+    @property
+    def claic(self) -> float:
+        """The composite-likelihood AIC, which allows for shared nodes; lower is better.
+
+        Each coefficient is charged by how much the fit's covariance inflates its variance, so for
+        ``cov_type="model"`` it is `aic`.
+        """
+        rows = np.eye(len(self._fit.params))[self._known == 1]
+        inflation = self._fit.covariance.inflations(rows).sum() if self.cov_type == "dyadic" else 0
+        return float(self.aic + 2 * max(inflation - len(rows), 0))
 
     @property
     def aicc(self) -> float:

@@ -2,16 +2,16 @@
 
 import re
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import patsy
-from scipy.special import chdtrc, ndtr
+from scipy.special import chdtrc, fdtrc
 from statsmodels.stats.contrast import ContrastResults
 
 from waxglm.errors import DataError, UndefinedError, listing
-from waxglm.inference.intervals import Inference
-from waxglm.inference.profile import relative_variances
+from waxglm.inference.covariance import Covariance
+from waxglm.inference.intervals import Inference, two_sided
 from waxglm.results.render import Facts, Report, Summary, number, p_value
 
 
@@ -55,30 +55,38 @@ class HypothesisTest(Report):
         return Summary(self.method, [Facts(facts)])
 
 
-def adjusted(ratio: float, inflations: np.ndarray) -> tuple[float, float, float]:
-    """Return the mean inflation, the ratio divided by it, and its p-value.
+class NullLaw(NamedTuple):
+    """How a likelihood ratio varies by chance.
 
-    Under dependence the ratio is a sum of chi-squares weighted by `inflations`. Matching two
-    moments of that sum is Rao and Scott's second-order correction.
+    Under dependence it is a sum of chi-squares, weighted by inflations that are estimated with so
+    many `degrees` of freedom. It has that `mean`, and twice `spread` as its variance. Matching
+    those to an F law is Rao and Scott's second-order correction.
     """
-    return matched(ratio, len(inflations), inflations.sum(), inflations @ inflations)
+
+    mean: float
+    spread: float
+    degrees: float = np.inf
+
+    @classmethod
+    def of(cls, inflations: np.ndarray, rows: np.ndarray, cov: Covariance) -> "NullLaw":
+        """Return the law for constraints on ``rows @ params``, which have those `inflations`."""
+        return cls(inflations.sum(), inflations @ inflations, cov.joint_degrees(rows, cov.model))
+
+    def test(self, ratio: float, df: int) -> tuple[float, float, float]:
+        """Return the mean inflation of `df` constraints, `ratio` divided by it, and its p-value."""
+        scaled = max(ratio, 0.0) / self.mean
+        pvalue = _f_tail(scaled, self.mean**2 / self.spread, self.degrees)
+        return float(self.mean / df), float(scaled * df), pvalue
 
 
-def matched(ratio: float, df: int, mean: float, spread: float) -> tuple[float, float, float]:
-    """Do as `adjusted`, for a ratio with that `mean` and twice `spread` as its variance."""
-    ratio, scale = max(ratio, 0.0), spread / mean
-    return float(mean / df), float(ratio * df / mean), float(chdtrc(mean / scale, ratio / scale))
+def _f_tail(statistic: float, df: float, degrees: float) -> float:
+    return float(chdtrc(df, df * statistic) if degrees > 1e9 else fdtrc(df, degrees, statistic))
 
 
 def distance_test(inference: Inference) -> HypothesisTest:
     """Test whether distance matters, keeping any other terms."""
     fit = inference.fit
     meta, names = fit.meta, fit.design.names
-    if not fit.observed.knows_q:
-        raise UndefinedError(
-            "Without the number of nodes, the test would reject far too often. Fit again with "
-            "n_nodes=."
-        )
     dropped = fit.design.columns_using(meta.distance)
     if not dropped.any() or dropped.all():
         raise UndefinedError(
@@ -96,8 +104,8 @@ def distance_test(inference: Inference) -> HypothesisTest:
         kept.append("node effects")
     only_distance = kept == ["Intercept"]
     if fit.model.estimator == "glm" and only_distance:
-        params, ratio = fit.params, 2 * (fit.scores.llf - fit.scores.llnull)
-        inflations = relative_variances(rows, fit.cov, fit.covariance.model)
+        params, ratio = fit.params, 2 * (fit.scores.llf - fit.llnull)
+        inflations = fit.covariance.inflations(rows)
     else:
         profile = inference.likelihood_profile
         params, likelihood = profile.params, profile.likelihood
@@ -108,7 +116,8 @@ def distance_test(inference: Inference) -> HypothesisTest:
         )
         inflations = profile.inflations(rows, at_null=True)
     falls = fit.slope_name is None or params[names.index(fit.slope_name)] < 0
-    inflation, statistic, pvalue = adjusted(ratio * falls, inflations)
+    law = NullLaw.of(inflations, rows, fit.covariance)
+    inflation, statistic, pvalue = law.test(ratio * falls, len(rows))
     alternative = f"the chance of a link depends on {meta.distance}"
     if fit.slope_name is not None:
         # The null, s = 0, is on the edge of the alternative: half of its graphs give a ratio of 0.
@@ -133,7 +142,9 @@ def t_test(inference: Inference, r_matrix: Any, **options: Any) -> Any:
     if inference.fit.needs_profile:
         roots = [inference.profile.signed_root(*each) for each in zip(rows, values, strict=True)]
         result.statistic = result.tvalue = np.array(roots)
-        result.pvalue = np.squeeze(2 * ndtr(-np.abs(roots)))
+    if "cov_p" not in options:
+        degrees = inference.fit.covariance.degrees(rows)
+        result.pvalue = np.squeeze(two_sided(np.ravel(result.tvalue), degrees))
         result.conf_int = lambda alpha=0.05: inference.intervals(rows, alpha)
     return result
 
@@ -147,10 +158,17 @@ def wald_test(inference: Inference, r_matrix: Any, **options: Any) -> Any:
     rows, values = rows / lengths[:, None], values / lengths
     if np.linalg.matrix_rank(rows * sizes) < len(rows):
         raise DataError("The hypotheses repeat or contradict each other. Leave one out.")
+    df = len(rows)
     if not fit.needs_profile:
-        return inference.wald.wald_test((rows, values), **options | {"scalar": True})
-    profile, df = inference.profile, len(rows)
-    _, statistic, pvalue = adjusted(profile.ratio(rows, values), profile.inflations(rows))
+        result = inference.wald.wald_test((rows, values), **options | {"scalar": True})
+        if fit.cov_type == "dyadic" and not {"cov_p", "invcov"} & set(options):
+            # Hotelling's T-square, for a covariance with so many degrees of freedom.
+            degrees = max(fit.covariance.joint_degrees(rows, fit.cov) * (df + 1) / (2 * df), df)
+            mean = result.statistic / (1 if options.get("use_f") else df)
+            result.pvalue = _f_tail(mean * (1 - (df - 1) / degrees), df, degrees - df + 1)
+        return result
+    law = NullLaw.of(inference.profile.inflations(rows), rows, fit.covariance)
+    _, statistic, pvalue = law.test(inference.profile.ratio(rows, values), df)
     result = ContrastResults(
         chi2=statistic, df_denom=df, statistic=statistic, distribution="chi2", dist_args=(df,)
     )

@@ -1,6 +1,5 @@
 """Deciding whether two fits scored the same data, and so can be compared."""
 
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,8 @@ from waxglm.inference.fit import Fit
 from waxglm.network.network import Network
 from waxglm.observed.lengths import Lengths
 from waxglm.observed.network import all_pairs_hash
+from waxglm.pairs.blocks import sums_by
+from waxglm.pairs.sums import Pairs
 
 
 def difference(one: Fit, other: Fit) -> str | None:
@@ -32,13 +33,12 @@ def difference(one: Fit, other: Fit) -> str | None:
         return None if same else "were made on different lengths, regions or truncations"
     # Names show that pairs are the same under another metric, and distances that they are under
     # other names; either will do.
-    verdicts = []
-    for mark, agree in ((_named, np.array_equal), (_measured, np.allclose)):
-        if (first := mark(one)) is not None and (second := mark(other)) is not None:
-            verdicts.append(agree(first, second))  # type: ignore[operator]
-            if verdicts[-1]:
-                return None
-    return "were made on different pairs or links, though equally many" if verdicts else None
+    named = _named(one), _named(other)
+    known = named[0] is not None and named[1] is not None
+    if known and np.array_equal(*named):  # type: ignore[arg-type]
+        return None
+    same = not known if None in (one.meta.distance, other.meta.distance) else _alike(one, other)
+    return None if same else "were made on different pairs or links, though equally many"
 
 
 def difference_from_network(fit: Fit, network: Network) -> str | None:
@@ -89,10 +89,15 @@ def _named(fit: Fit, whole: bool = False) -> np.ndarray | None:
     codes = _codes(pairs.meta.ids)
     if (every := pairs.pair_hash(codes, whole)) is None:
         return None
-    return np.append(_all_links(codes, *pairs.links.ends, pairs.meta.directed), every)
+    return np.append(_link_hash(fit), every)
 
 
-def _codes(ids: Iterable) -> np.ndarray:
+def _link_hash(fit: Fit) -> np.ndarray:
+    pairs = fit.observed.pairs
+    return _all_links(_codes(pairs.meta.ids), *pairs.links.ends, pairs.meta.directed)
+
+
+def _codes(ids: Any) -> np.ndarray:
     return pd.util.hash_array(np.array([str(node) for node in ids], object))
 
 
@@ -100,9 +105,43 @@ def _all_links(codes: np.ndarray, source: Any, target: Any, directed: bool) -> n
     return (codes[source] * codes[target] * (codes[source] if directed else 1)).sum(keepdims=True)
 
 
-def _measured(fit: Fit) -> np.ndarray | None:
-    """Return the link lengths in order, as shares of the pairs' mean distance."""
-    if fit.meta.distance is None:
-        return None
-    (total,) = fit.total(lambda pairs: (pairs.sum(pairs.distance),))
-    return np.sort(fit.observed.pairs.lengths()) * fit.scores.nobs / max(total, 1e-300)
+def _alike(one: Fit, other: Fit) -> bool:
+    """Whether the links have the same lengths, in any unit, and join the nodes in the same way."""
+    (first, marks), (second, others) = _measured(one), _measured(other)
+    if not np.allclose(np.sort(first), np.sort(second)):
+        return False
+    if marks is None or others is None:
+        return True
+    # Nodes of the same names in the same places are the same nodes, so only the links can differ.
+    if marks.index.equals(others.index) and np.allclose(marks["place"], others["place"]):
+        return np.array_equal(*(_link_hash(fit) for fit in (one, other)))
+    return len(marks) == len(others) and np.allclose(
+        *(np.sort(m["links"]) for m in (marks, others))
+    )
+
+
+def _measured(fit: Fit) -> tuple[np.ndarray, pd.DataFrame | None]:
+    """Return the link lengths as shares of the pairs' mean distance, and two marks for each node.
+
+    One stands for its place among the others, and one for the links around it, a few steps out.
+    """
+    links, ids = fit.observed.pairs.links, fit.observed.pairs.meta.ids
+
+    def sums(pairs: Pairs) -> tuple:
+        return (pairs.sum(pairs.distance) if ids is None else pairs.node_sums(pairs.distance),)
+
+    (totals,) = fit.total(sums)
+    total = max(np.sum(totals) / (1 if ids is None else 2), 1e-300)
+    lengths = links.distance * fit.scores.nobs / total
+    if ids is None:
+        return lengths, None
+    (source, target), mark = links.ends, totals * len(ids) / total
+    marks = pd.DataFrame({"place": mark}, _codes(ids))
+    for _ in range(3):
+        mark = np.log(
+            2
+            + mark
+            + sums_by(source, np.hypot(mark[target], lengths), len(ids))
+            + sums_by(target, np.hypot(mark[source], lengths), len(ids))
+        )
+    return lengths, marks.assign(links=mark).sort_index()

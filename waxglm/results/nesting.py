@@ -1,91 +1,110 @@
 """Whether one fit is nested in another, and how its gain in deviance varies by chance."""
 
+from collections.abc import Callable
+from dataclasses import replace
+
 import numpy as np
-from scipy.linalg import null_space
+import pandas as pd
 from scipy.special import gammaln, xlogy
 
-from waxglm.formula.design import Design
 from waxglm.formula.tables import formula_table
 from waxglm.inference.fit import Fit
 from waxglm.inference.intervals import Inference
+from waxglm.model.hessian import conjugate_gradients
+from waxglm.pairs.blocks import Block
+from waxglm.pairs.columns import Columns, Predictors
+from waxglm.pairs.rows import Chunk
+from waxglm.results.hypotheses import NullLaw
 
 # From this expected count on, a Poisson deviance is as good as chi-square.
 _MANY = 50.0
+_ROWS = 1 << 15
 
 
-def null_moments(small: Inference, large: Inference) -> tuple[float, float] | None:
-    """Return the mean, and half the variance of the gain if `small` is true, and is nested."""
+def null_law(small: Inference, large: Inference) -> NullLaw | None:
+    """Return the law of the gain in deviance if `small` is true; None unless it is nested."""
     fit, effects = small.fit, large.fit.effects
-    if fit.effects is not None and effects is None:
+    if (fit.effects is not None and effects is None) or (found := _extra(fit, large)) is None:
         return None
-    absorbed = _of_one_node(fit.design) & (effects is not None)
-    extra = _extra_directions(fit, large, ~absorbed)
-    freed = effects is not None and fit.effects is None
-    if extra is None or not (len(extra) or freed):
-        return None
-    inflations = large.likelihood_profile.inflations(extra) if len(extra) else np.zeros(0)
-    moments = np.array([inflations.sum(), inflations @ inflations])
-    if effects is not None and freed:
-        each = _deviance_moments(_expected_degrees(fit, effects.shift))
-        moments += each.mean(axis=1) * (effects.n_params - absorbed.sum())
-    return float(moments[0]), float(moments[1])
+    (rows, absorbed), law = found, NullLaw(0.0, 0.0)
+    if len(rows):
+        law = NullLaw.of(large.likelihood_profile.inflations(rows), rows, large.fit.covariance)
+    if effects is not None and fit.effects is None:
+        expected = fit.total(lambda pairs: (pairs.node_sums(fit.mean(pairs), None, effects.shift),))
+        each = _deviance_moments(expected[0][~effects.unseen]).mean(axis=1)
+        law = NullLaw(*(law[:2] + each * (effects.n_params + 1 - absorbed)))
+    return law if law.mean > 0 else None
 
 
-def _of_one_node(design: Design) -> np.ndarray:
-    """Mark the coefficients of terms that add up a part from each node, as node effects do."""
-    marks = np.zeros(len(design.names), bool)
-    for term in design.formula.terms:
-        ends = {name.rsplit("_", 1)[-1] for factor in term for name in factor.variables}
-        summed = len(term) == 1 and term[0].outermost == "total"
-        if summed or ends in ({"source"}, {"target"}):
-            marks |= design.columns_of(term)
-    return marks
+def _extra(small: Fit, large: Inference) -> tuple[np.ndarray, int] | None:
+    """Return the combinations of `large`'s coefficients that `small` holds fixed, if it is nested.
 
+    With them comes the number of `small`'s coefficients that node effects absorb.
+    """
+    fit, predictor = large.fit, large.likelihood_profile.likelihood.predictor
+    chunk = fit.observed.pairs.chunk(fit.observed.pairs.overview(fit.effects is not None))
+    if (own := _predictors_at(small, fit, chunk.block)) is None:
+        return None
+    # The node effects include the intercept.
+    first = int(fit.effects is not None)
+    size, coding = len(fit.params) - first, predictor.coding[:, first:]
 
-def _extra_directions(small: Fit, large: Inference, columns: np.ndarray) -> np.ndarray | None:
-    """Return the combinations of `large`'s coefficients that `columns` of `small` hold fixed."""
-    design, pairs, predictor = (
-        small.design,
-        large.fit.observed.pairs,
-        large.likelihood_profile.likelihood.predictor,
-    )
-    size, count = len(large.fit.params), int(columns.sum())
-    # The smaller formula may read variables that node effects absorb, and the larger has not.
-    if (own := pairs.with_formula(design.formula)) is None:
+    def columns(rows: slice) -> np.ndarray:
+        (x, offset), (larger, other) = own.take(rows), chunk.predictors.take(rows)
+        gap = np.broadcast_to(offset - other, x.dense.shape[1])
+        return np.column_stack([larger.times(coding), x.times(small.design.coding), gap])
+
+    parts = [slice(start, start + _ROWS) for start in range(0, len(chunk.block), _ROWS)]
+    norms = np.sqrt(sum((columns(rows) ** 2).sum(axis=0) for rows in parts)) + 1e-300
+    by_node = None if fit.effects is None else _node_parts(chunk, columns, parts, fit.effects.shift)
+    triangle = np.zeros((len(norms),) * 2)
+    for rows in parts:
+        matrix = columns(rows)
+        if by_node is not None and fit.effects is not None:
+            source, target = chunk.block[rows].ends
+            matrix -= by_node[source] + by_node[fit.effects.shift + target]
+        triangle = np.asarray(np.linalg.qr(np.vstack([triangle, matrix / norms]), mode="r"))
+    if not (np.linalg.norm(triangle[size:, size:], axis=0) <= 1e-7).all():
         return None
-    triangle, block = np.zeros((size + count + 1,) * 2), pairs.overview()
-    table, chunk = formula_table(own.table(block), design.formula), pairs.chunk(block)
-    predictors = design.predictors(table)
-    for start in range(0, len(block), 1 << 15):
-        (x, offset), (larger, other) = (
-            each.take(slice(start, start + (1 << 15))) for each in (predictors, chunk.predictors)
-        )
-        matrix = larger.times(predictor.coding)
-        rows = np.column_stack(
-            [
-                matrix,
-                x.times(design.coding[:, columns]),
-                np.broadcast_to(offset - other, len(matrix)),
-            ]
-        )
-        triangle = np.asarray(np.linalg.qr(np.vstack([triangle, rows]), mode="r"))
-    left_over = np.linalg.norm(triangle[size:, size:], axis=0)
-    if not (left_over <= 1e-7 * np.linalg.norm(triangle[:, size:], axis=0)).all():
-        return None
-    mix, gap = np.hsplit(np.linalg.solve(triangle[:size, :size], triangle[:size, size:]), [count])
+    mix = np.linalg.solve(triangle[:size, :size], triangle[:size, size:]) / norms[:size, None]
     # The same names may hold other values, in another frame or unit.
-    if large.fit.effects is None and not np.isclose(
-        large.likelihood_profile.likelihood.value(mix @ small.params + gap[:, 0]),
-        small.scores.llf,
-        1e-6,
-        1e-4,
-    ):
+    theta = mix @ (norms[size:] * np.append(small.params, 1))
+    likelihood = large.likelihood_profile.likelihood
+    if not first and not np.isclose(likelihood.value(theta), small.scores.llf, 1e-6, 1e-4):
         return None
-    return null_space((mix / np.linalg.norm(mix, axis=0)).T).T @ np.linalg.inv(predictor.basis)
+    left, sizes, _ = np.linalg.svd(triangle[:size, size:-1])
+    rank = int((sizes > 1e-7).sum()) if first else len(small.params)
+    rows = left[:, rank:].T @ triangle[:size, :size] * norms[:size]
+    rows /= np.linalg.norm(rows, axis=1, keepdims=True)
+    return rows @ np.linalg.inv(predictor.basis)[first:], len(small.params) - rank
 
 
-def _expected_degrees(fit: Fit, shift: int) -> np.ndarray:
-    return fit.total(lambda pairs: (pairs.node_sums(fit.mean(pairs), shift=shift),))[0]
+def _predictors_at(small: Fit, large: Fit, block: Block) -> Predictors | None:
+    """Return the predictors of `small` at some pairs of `large`, from whichever has its columns."""
+    formula, ids, others = small.design.formula, large.meta.ids, small.meta.ids
+    if (pairs := large.observed.pairs.with_formula(formula)) is None:
+        if ids is None or others is None:
+            return None
+        places = pd.Index(others.map(str)).get_indexer(ids.map(str))
+        if (places < 0).any():
+            return None
+        source, target = (places[end] for end in block.ends)
+        pairs = small.observed.pairs
+        if (found := pairs.find(replace(block, source=source, target=target))) is None:
+            return None
+        block = found
+    return small.design.predictors(formula_table(pairs.table(block), formula))
+
+
+def _node_parts(chunk: Chunk, columns: Callable, parts: list[slice], shift: int) -> np.ndarray:
+    """Return the values for each node (rows) whose sums at a pair's ends best fit each column."""
+    right = sum(chunk.take(rows).node_sums(1.0, Columns(columns(rows).T), shift) for rows in parts)
+    counts = np.maximum(chunk.node_sums(1.0, shift=shift), 1e-300)
+
+    def times(rows: np.ndarray) -> np.ndarray:
+        return np.array([chunk.node_sums(chunk.at_ends(row, shift), shift=shift) for row in rows])
+
+    return conjugate_gradients(times, lambda rows: rows / counts, right.T, 1e-20, 2000)[0].T
 
 
 def _deviance_moments(expected: np.ndarray) -> np.ndarray:

@@ -12,8 +12,9 @@ from waxglm.formula.tables import formula_table
 from waxglm.inference.fit import Fit
 from waxglm.network.columns import check_frame, find_column, first_row
 from waxglm.network.ids import positions_of
+from waxglm.network.located import origin_of
 from waxglm.network.network import Network
-from waxglm.observed.frame import check_distances, origin_of
+from waxglm.observed.frame import check_distances
 from waxglm.pairs.rows import Chunk
 
 

@@ -14,7 +14,7 @@ def on_the_same_pairs(fits: list[Fit]) -> list[Fit]:
 
     Thinning puts noise into a log-likelihood, which cancels between fits that share it.
     """
-    if len(fits) < 2 or not any(map(is_thinned, fits)):
+    if len(fits) < 2 or not any(is_thinned(fit) or fit.route.n_sampled for fit in fits):
         return fits
     # If one fit has visited all the pairs, the others can afford to.
     shared = max(
@@ -22,15 +22,20 @@ def on_the_same_pairs(fits: list[Fit]) -> list[Fit]:
     )
 
     def moved(fit: Fit) -> Fit:
-        if fit.pair_route is shared or not is_thinned(fit):
+        route = fit.pair_route
+        if route is not shared and is_thinned(fit):
+            own, other = route.observed, shared.observed
+            assert isinstance(own, NetworkPairs)
+            if shared.is_exact:
+                pairs = own.under(Budget.of(exact=True))
+                route = Search(pairs, fit.model.family, False, fit.coefficients).final_route()
+            elif own.meta.ids.equals(other.meta.ids):  # type: ignore[union-attr]
+                route = own.following(shared)
+        elif not fit.route.n_sampled:
             return fit
-        own, other = fit.observed.pairs, shared.observed
-        assert isinstance(own, NetworkPairs)
-        if shared.is_exact:
-            pairs = replace(own, budget=Budget.of(exact=True))
-            route = Search(pairs, fit.model.family, False, fit.coefficients).final_route()
-        else:
-            route = own.following(shared) if own.meta.ids.equals(other.meta.ids) else fit.pair_route  # type: ignore[union-attr]
-        return replace(fit, model=fit.model.with_data(route.observed), route=route, llf=None)
+        cov = fit.covariance
+        cov = cov._replace(matrix=cov.matrix - cov.noise, noise=0 * cov.noise)
+        model = fit.model.with_data(route.observed)
+        return replace(fit, model=model, route=route, covariance=cov, llf=None)
 
     return [moved(fit) for fit in fits]

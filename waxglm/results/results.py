@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Literal
 
+import numpy as np
 import pandas as pd
 
 from waxglm.diagnostics import rates, residuals
@@ -51,14 +52,17 @@ class Results(Estimates):
         Returns
         -------
         Series
-            Indexed like the rows of `new`, or of the fit's pair frame.
+            Indexed like the rows of `new`, or of the fit's pair frame. It is NaN where a node's
+            effect is unknown; see `node_effects`.
         """
         check_choice("which", which, ["mean", "linear"])
         (pairs, index), fit = new_pairs(self._fit, new), self._fit
         eta = fit.coefficients.eta(pairs, typical=pairs.block.source is None)
-        if which == "linear":
-            return pd.Series(eta if fit.effects is None else with_infinities(eta), index=index)
-        return pd.Series(fit.model.family.probability(eta), index=index)
+        values = fit.model.family.probability(eta) if which == "mean" else eta
+        if (effects := fit.effects) is not None and pairs.block.source is not None:
+            unknown = pairs.at_ends(1.0 * effects.unseen, effects.shift) > 0
+            values = np.where(unknown, np.nan, with_infinities(values))
+        return pd.Series(values, index=index)
 
     def get_prediction(self, exog: Any = None) -> Any:
         """Return the probability of a link with its uncertainty, as statsmodels does.
@@ -190,7 +194,7 @@ class Results(Estimates):
         -------
         DataFrame
             At each ``value`` of the coefficient, the likelihood-ratio ``statistic`` under the
-            fit's covariance. It is below 3.84 within the 95% interval.
+            fit's covariance. It is scaled to be below 3.84 within the 95% interval.
         """
         fit = self._fit
         return self._inference.profile_table(term or fit.slope_name or fit.design.names[-1])
@@ -199,6 +203,8 @@ class Results(Estimates):
         self, draws: int = 200, seed: Seed = None, *, n_jobs: int | None = None
     ) -> Bootstrap:
         """Simulate graphs from the fit, and estimate again from each.
+
+        Under a dyadic covariance each draw also resamples the nodes, and so allows for hubs.
 
         Parameters
         ----------

@@ -9,7 +9,7 @@ import pandas as pd
 from waxglm.diagnostics.gof import Comparison
 from waxglm.errors import DataError, EstimationError, check_choice, check_count, plural
 from waxglm.inference.fit import Fit
-from waxglm.inference.intervals import normal_quantile
+from waxglm.inference.intervals import t_quantile
 from waxglm.parallel import replicate
 from waxglm.results.render import Facts, Report, Summary, Table, number
 from waxglm.seeds import Seed
@@ -18,17 +18,12 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-_ON_BOUNDARY = (
-    "The fit is on a boundary, where a bootstrap is too narrow: pairs with p = 1 are linked in "
-    "every simulated graph. Use the fit's own profile intervals."
-)
-
 
 class Bootstrap(Report):
-    """Estimates from graphs simulated from a fit.
+    """Estimates from graphs simulated from a fit, and under a dyadic covariance from redrawn nodes.
 
-    They show how the estimator behaves if the model is true, so they do not allow for hubs
-    or other dependence, as dyadic standard errors do.
+    A simulated graph shows the chance in the links. Nodes that are drawn with replacement, each
+    with its influence on the estimate, add the chance in which nodes the network has.
 
     Attributes
     ----------
@@ -40,7 +35,7 @@ class Bootstrap(Report):
 
     def __init__(self, fit: Fit, draws: int, seed: Seed, n_jobs: int | None) -> None:
         draws = check_count("draws", draws, 2)
-        (rows,) = replicate([partial(_refitted, fit)], draws, seed, n_jobs, "bootstrap")
+        (rows,) = replicate([partial(_drawn, fit, _shifts(fit))], draws, seed, n_jobs, "bootstrap")
         self.params = pd.DataFrame(
             [row for row in rows if row is not None], columns=fit.design.names
         )
@@ -51,7 +46,8 @@ class Bootstrap(Report):
                 'are too few to bootstrap; use conf_int(method="profile").'
             )
         self._estimate, self._data = pd.Series(fit.params, fit.design.names), fit.describe()
-        self._at_boundary = fit.at_boundary
+        self._degrees = fit.covariance.degrees(np.eye(len(fit.params)))
+        self._by_node = fit.cov_type == "dyadic"
 
     @property
     def bse(self) -> pd.Series:
@@ -64,9 +60,16 @@ class Bootstrap(Report):
         return self.params.mean() - self._estimate
 
     def conf_int(self, alpha: float = 0.05) -> pd.DataFrame:
-        """Return percentile intervals that miss with probability `alpha`, like `conf_int`."""
-        normal_quantile(alpha)
-        return self.params.quantile([alpha / 2, 1 - alpha / 2]).T.set_axis([0, 1], axis=1)
+        """Return percentile intervals that miss with probability `alpha`, like `conf_int`.
+
+        Where few nodes decide a coefficient's spread, they widen as Student's t does.
+        """
+        widening, middle = (
+            t_quantile(alpha, self._degrees) / t_quantile(alpha),
+            self.params.median(),
+        )
+        ends = (self.params.quantile([alpha / 2, 1 - alpha / 2]) - middle) * widening + middle
+        return ends.T.set_axis([0, 1], axis=1)
 
     def summary(self) -> Summary:
         """Return the report."""
@@ -76,24 +79,51 @@ class Bootstrap(Report):
         graphs += f"; {self.failed:,} more could not be fitted" if self.failed else ""
         headers = ["Estimate", "Bias", "Std. Error", "2.5%", "97.5%"]
         facts = [("Data", self._data), ("Refits", graphs)]
-        if self._at_boundary:
-            facts.append(("Note", _ON_BOUNDARY))
-        return Summary("Parametric bootstrap", [Facts(facts), Table("Coefficients", headers, rows)])
+        title = "Parametric bootstrap" + ", with resampled nodes" * self._by_node
+        return Summary(title, [Facts(facts), Table("Coefficients", headers, rows)])
 
 
-def _refitted(fit: Fit, rng: np.random.Generator) -> np.ndarray | None:
+def _shifts(fit: Fit) -> np.ndarray | None:
+    """Return what each node (rows) adds to the coefficients if it is drawn once more.
+
+    A node's influence holds the chance in its own links too, which the simulated graph has
+    already. So the influences are scaled down to the rest of the covariance.
+    """
+    cov = fit.covariance
+    if cov.dfbeta is None:
+        return None
+    known = np.flatnonzero(cov.matrix.diagonal() > 0)
+    root = np.linalg.cholesky(cov.matrix[np.ix_(known, known)])
+    white = np.linalg.inv(root)
+    values, vectors = np.linalg.eigh(white @ cov.excess[np.ix_(known, known)] @ white.T)
+    left, _, right = np.linalg.svd(cov.dfbeta[:, known] @ -white.T, full_matrices=False)
+    shifts = np.zeros_like(cov.dfbeta)
+    shifts[:, known] = left @ right @ (vectors * np.sqrt(values.clip(0))) @ vectors.T @ root.T
+    return shifts
+
+
+def _drawn(fit: Fit, shifts: np.ndarray | None, rng: np.random.Generator) -> np.ndarray | None:
     try:
         data = fit.observed.resample(fit, rng)
-        return fit.refit(data, cov_type="model").params if data.n_links else None
+        if not data.n_links:
+            return None
+        params = fit.refit(data, cov_type="model").params
     except (EstimationError, DataError):
         return None
+    if shifts is None:
+        return params
+    params = (
+        params + (np.bincount(rng.integers(n := len(shifts), size=n), minlength=n) - 1) @ shifts
+    )
+    return np.minimum(params, 0) if fit.model.nonpositive else params
 
 
 class GoodnessOfFit(Report):
     """The observed graph beside graphs simulated from a fit.
 
-    The number of links and their mean length are left out: the fit matches them by
-    construction, so they prove nothing.
+    The p-values allow for the fitting: they judge the part of each feature that the number of
+    links and the sums of their terms do not explain. With node effects, every simulated graph has
+    the observed degrees.
 
     Attributes
     ----------
@@ -107,6 +137,7 @@ class GoodnessOfFit(Report):
 
     def __init__(self, fit: Fit, comparison: Comparison) -> None:
         self.table, self.pvalue = comparison.table(), comparison.overall()
+        self._given = "" if fit.effects is None else ", with the observed degrees"
         self._comparison, self._data, self._label = (
             comparison,
             fit.describe(),
@@ -120,7 +151,7 @@ class GoodnessOfFit(Report):
         footer = "degree and length show the distance of a graph's distribution from the mean one"
         facts = [
             ("Data", self._data),
-            ("Against", plural(draws, "simulated graph")),
+            ("Against", plural(draws, "simulated graph") + self._given),
             ("Overall", f"p-value = {self.pvalue:.3g}"),
         ]
         return Summary(

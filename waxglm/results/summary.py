@@ -75,10 +75,12 @@ def _setting(results: Estimates, fit: Fit) -> Iterator[tuple[str, str]]:
         yield "Left out", "; ".join(results.left_out)
     if fit.cov_type == "dyadic":
         yield "Std. errors", "dyadic (pairs that share a node may be dependent)"
-    elif isinstance(data, Lengths) and fit.observed.knows_q:
+    elif not isinstance(data, Lengths):
+        yield "Std. errors", "model (independent pairs)"
+    elif fit.observed.knows_q:
         yield "Std. errors", "model (allowing for the nodes' random places in the region)"
     else:
-        yield "Std. errors", f"model (independent {'pairs' if fit.observed.knows_q else 'links'})"
+        yield "Std. errors", "model (the largest for any number of nodes; see n_nodes=)"
 
 
 def _effects(results: Estimates) -> str:
@@ -86,11 +88,10 @@ def _effects(results: Estimates) -> str:
     for role, effects in results.node_effects.items():
         kind = "" if role == "effect" else f"{role}s: "
         words = [f"{kind}standard deviation {number(effects[np.isfinite(effects)].std(ddof=0))}"]
-        for sign, links in ((-1, "no links"), (1, "every link")):
-            if len(nodes := effects.index[effects == sign * np.inf]):
+        for value, links in ((-np.inf, "no links"), (np.inf, "every link"), (np.nan, "no pairs")):
+            if len(nodes := effects.index[effects.isin([value])]):
                 words.append(
-                    f"{sign * np.inf} for {plural(len(nodes), 'node')} with {links} "
-                    f"({listing(nodes, 3)})"
+                    f"{value} for {plural(len(nodes), 'node')} with {links} ({listing(nodes, 3)})"
                 )
         parts.append(", ".join(words))
     return "; ".join(parts)
@@ -98,7 +99,8 @@ def _effects(results: Estimates) -> str:
 
 def _estimator(fit: Fit) -> str:
     if fit.model.estimator == "glm":
-        return f"binomial GLM, {fit.model.family.name} link"
+        kind = ", corrected for the bias of node effects" * fit.model.debias
+        return f"binomial GLM, {fit.model.family.name} link{kind}"
     if fit.model.estimator == "mle":
         kind = "MLE-E" if fit.meta.window.is_open else "MLE-T"
         if isinstance(fit.observed, Lengths):
@@ -113,19 +115,25 @@ def _estimator(fit: Fit) -> str:
 
 
 def _coefficients(results: Estimates, alpha: float) -> Table:
+    dyadic, degrees = results.cov_type == "dyadic", results.df_inference
     rows = [
         [
             row.term,
             number(row.estimate),
             number(row.std_error),
+            *[_degrees(degrees[row.term])] * dyadic,
             f"{row.statistic:.2f}",
             p_value(row.p_value),
             next((stars for level, stars in _STARS if row.p_value < level), "").ljust(3),
         ]
         for row in results.tidy(alpha).dropna(subset="estimate").itertuples()
     ]
-    headers = ["Estimate", "Std. Error", "z value", "Pr(>|z|)", ""]
-    return Table("Coefficients", headers, rows, _LEGEND)
+    tests = ["df", "t value", "Pr(>|t|)"] if dyadic else ["z value", "Pr(>|z|)"]
+    return Table("Coefficients", ["Estimate", "Std. Error", *tests, ""], rows, _LEGEND)
+
+
+def _degrees(value: float) -> str:
+    return f"{value:.3g}" if value < 999 else ">999"
 
 
 def _decay(results: Estimates, fit: Fit, alpha: float) -> Table:
@@ -158,6 +166,8 @@ def _scores(results: Estimates, fit: Fit) -> Facts:
             ("Residual deviance", freedom(results.deviance, results.df_resid)),
             ("Log-likelihood", f"{results.llf:,.2f}"),
             ("AIC", criteria),
+            *[("CLAIC", f"{results.claic:,.2f} (allows for shared nodes)")]
+            * (fit.cov_type == "dyadic"),
         ]
     )
 
@@ -184,7 +194,7 @@ def _notes(results: Estimates, fit: Fit) -> Iterator[str]:
         if fit.model.nonpositive:
             bound = "s = 0" if results.s == 0 else "q = 1"
         yield (
-            f"The estimate lies on the boundary {bound}. Intervals, z values and p-values come "
+            f"The estimate lies on the boundary {bound}. Intervals, test statistics and p-values come "
             "from the profile likelihood; the standard errors are only a rough guide."
         )
     if fit.model.family.name == "log" and decay.has_q(fit) and results.q > 1 and results.s > 0:
@@ -204,12 +214,7 @@ def _notes(results: Estimates, fit: Fit) -> Iterator[str]:
     if outside := details.get("links_outside_bins"):
         yield f"The bins leave out {plural(outside, 'link')}, which count towards q but not s."
     yield from fit.meta.remarks
-    if not fit.observed.knows_q:
-        yield (
-            "Without n_nodes=, q is unknown, and the standard error cannot allow for links that "
-            "share a node. It is too small, more so the higher the mean degree."
-        )
-    elif results.n_nodes is None:
+    if fit.observed.knows_q and results.n_nodes is None:
         yield (
             "The frame does not say which nodes form each pair, so the standard errors cannot "
             "allow for shared nodes, and may be much too small. Name the two columns with "
@@ -224,22 +229,13 @@ def _level_variance(fit: Fit) -> float:
     return float(mean @ fit.covariance.model @ mean)
 
 
-def _link_probabilities(fit: Fit) -> np.ndarray:
-    return fit.mean(fit.observed.pairs.link_chunk)
-
-
 def _route_notes(results: Estimates, fit: Fit) -> Iterator[str]:
     if results.route == "sample":
+        share = np.nanmax(fit.covariance.noise.diagonal() / fit.cov.diagonal(), initial=0)
         yield (
             "The unlinked pairs were sampled. The standard errors include the variance that this "
-            f"adds, which is up to {fit.covariance.noise_share:.1%} of a coefficient's. The "
-            "log-likelihood is an estimate; to weigh fits against each other, use anova or compare."
+            f"adds, which is up to {share:.1%} of a coefficient's."
         )
-        if fit.model.family.name == "log" and _link_probabilities(fit).max() > 0.9:
-            yield (
-                "Some chances are near 1. Under the log link a single unlinked pair there can "
-                'move the fit, and the sample may lack it; link="cloglog" is safe.'
-            )
     if results.route == "tree":
         yield (
             "The unlinked pairs were thinned by a tree, which keeps the estimates "
@@ -259,14 +255,8 @@ def _effect_notes(results: Estimates, fit: Fit) -> Iterator[str]:
             "Some effects can grow without limit in opposite directions, so they and the intercept "
             "mean little. The other terms are not affected."
         )
-    if (typical := _link_probabilities(fit).mean()) > 0.1:
-        yield (
-            f"The links have a mean fitted chance of {typical:.2f}. Where that is not small, "
-            "estimating an effect for each node biases the other terms away from 0; bootstrap() "
-            "shows by about how much."
-        )
     if fit.at_boundary:
         yield (
-            "Some links have p = 1, as the log link often makes those between hubs. The standard "
-            'errors are then approximate; link="cloglog" has no such boundary.'
+            "Some links have p = 1, which flattens the curve of plain maximum likelihood. The "
+            "default, debias=True, has no such boundary."
         )

@@ -33,7 +33,9 @@ class Score:
         The estimate from the reverse runs, which errs high.
     sd : float
         The standard deviation of the forward runs.
-    method : {"exact", "annealing"}
+    method : {"exact", "annealing", "thinning"}
+        "thinning" is for a fit to a network too large to visit all its pairs. Its `llf` is the
+        low end of the bracket.
     """
 
     llf: float

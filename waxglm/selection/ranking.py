@@ -198,9 +198,10 @@ def _evaluate(
     if isinstance(model, Results):
         params = {"s": model.s, "q": model.q} if hasattr(model, "q") else model.params.to_dict()
         uses = model._fit.meta.distance in model._fit.design.formula.variables
-        return Entry(
-            model, Score.exact(model.llf, network.n_edges), params, model.df_model + 1, uses
-        )
+        low, high = model._fit.bracket()
+        method = "exact" if low == high else "thinning"
+        score = Score(low, network.n_edges, low, high, high, 0.0, method)
+        return Entry(model, score, params, model.df_model + 1, uses)
     options = {"effort": effort, "n_jobs": n_jobs} if isinstance(model, BuiltIn) else {}
     score = model.score(network, rng, **options)
     if not isinstance(score, Score) or not score.llf <= 1e-9:

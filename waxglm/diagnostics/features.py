@@ -1,0 +1,79 @@
+"""The features of a graph on which goodness of fit is judged."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+
+from waxglm.diagnostics.rates import length_quantiles
+from waxglm.geometry.lengths import FUZZ
+from waxglm.inference.fit import Fit
+from waxglm.observed.base import ObservedPairs
+from waxglm.pairs.blocks import Block
+from waxglm.pairs.sums import Pairs
+
+_LENGTH_LEVELS = np.arange(1, 20) / 20
+
+
+@dataclass(frozen=True, eq=False)
+class Ruler:
+    """Measures graphs like that of a fit.
+
+    Attributes
+    ----------
+    grid : ndarray or None
+        The distances at which to read the share of shorter links, if distances are known.
+    expected : ndarray or None
+        Each node's expected degree, if the nodes are known.
+    spread : float
+        The degrees' variance under the fit, over their mean.
+    """
+
+    grid: np.ndarray | None
+    expected: np.ndarray | None
+    spread: float
+
+    @classmethod
+    def of(cls, fit: Fit) -> "Ruler":
+        """Return the ruler for `fit`."""
+        meta = fit.meta
+        grid = None if meta.distance is None else np.unique(length_quantiles(fit, _LENGTH_LEVELS))
+        if meta.ids is None or not isinstance(fit.observed, ObservedPairs):
+            # In a region, each graph has nodes of its own, which are all alike beforehand.
+            return cls(grid, None if meta.ids is None else np.ones(len(meta.ids)), 1.0)
+
+        def sums(pairs: Pairs) -> tuple:
+            p = fit.mean(pairs)
+            return pairs.node_sums(p), pairs.sum(2 * p * (1 - p))
+
+        expected, variance = fit.total(sums)
+        return cls(grid, expected, max(variance / expected.sum(), 1e-12))
+
+    def measure(self, links: Block) -> dict:
+        """Measure one graph. Degree adds both directions; the rest ignore direction."""
+        features: dict = {}
+        if self.grid is not None:
+            shorter = np.searchsorted(np.sort(links.distance), self.grid * (1 + FUZZ), side="right")
+            features["length"] = shorter / max(len(links), 1)
+        if self.expected is None:
+            return features
+        n, (source, target) = len(self.expected), links.ends
+        degree = np.bincount(np.concatenate([source, target]), minlength=n)
+        # With each link pointing to its busier end, a triangle is found once and hubs cost little.
+        rank = np.argsort(np.argsort(degree))
+        ends = np.minimum(rank[source], rank[target]), np.maximum(rank[source], rank[target])
+        graph = sparse.csr_array((np.ones(len(links)), ends), (n, n))
+        graph.data[:] = 1
+        neighbours = np.diff(graph.indptr) + np.bincount(graph.indices, minlength=n)
+        paths = (neighbours * (neighbours - 1.0)).sum() / 2
+        count, labels = connected_components(graph, directed=False)
+        gaps = degree - self.expected * degree.sum() / self.expected.sum()
+        return {
+            "degree": np.cumsum(np.bincount(degree)) / n,
+            **features,
+            "clustering": 3 * (graph @ graph).multiply(graph).sum() / max(paths, 1),
+            "components": count,
+            "largest_component": np.bincount(labels).max(),
+            "dispersion": gaps @ gaps / self.spread / max(degree.sum(), 1),
+        }

@@ -1,0 +1,89 @@
+"""Moving a graph's links among candidate pairs, while every node keeps its degree.
+
+Swapping the ends of two random links hardly ever succeeds when decay is steep. So a link is cut,
+and one loose end wanders: it takes over another link's end and sets that link's far end loose, until
+it meets the first. This is the worm algorithm, whose steps are local and mostly succeed.
+
+Importing this module imports numba.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from waxglm.compiled import jit
+
+_STEPS_PER_LINK, _PATIENCE = 10, 300
+
+
+class Candidates(NamedTuple):
+    """Pairs that may be linked; a graph's probability goes as the product of its links' `weight`.
+
+    Pair k has the ends 2k and 2k + 1, at the nodes `node`. `ends` lists those node by node, from
+    `starts`.
+    """
+
+    weight: np.ndarray
+    node: np.ndarray
+    ends: np.ndarray
+    starts: np.ndarray
+
+    @classmethod
+    def of(cls, source: np.ndarray, target: np.ndarray, weight: np.ndarray) -> "Candidates":
+        """Index the pairs by node."""
+        node = np.column_stack([source, target]).ravel()
+        starts = np.append(0, np.cumsum(np.bincount(node)))
+        return cls(weight / np.median(weight), node, np.argsort(node, kind="stable"), starts)
+
+    def rewired(self, linked: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """Return which pairs are linked after a run of a reversible chain from `linked`."""
+        held = self.ends[linked[self.ends // 2]]
+        degree = np.bincount(self.node[held], minlength=len(self.starts) - 1)
+        moved = linked.copy()
+        closed = _wander(*self, np.append(0, np.cumsum(degree)), held, moved, rng)
+        return moved if closed else linked
+
+
+@jit()
+def _wander(
+    weight: np.ndarray,
+    node: np.ndarray,
+    ends: np.ndarray,
+    starts: np.ndarray,
+    first_slot: np.ndarray,
+    held: np.ndarray,
+    linked: np.ndarray,
+    rng: np.random.Generator,
+) -> bool:
+    """Run the chain; a node has a slot for each of its links, and `held` is the end in each slot.
+
+    Return whether no end is left loose.
+    """
+    slot = np.empty(len(node), np.int64)
+    slot[held] = np.arange(len(held))
+    steps, waiting, loose, here = _STEPS_PER_LINK * len(held) // 2, -1, 0, 0
+    for step in range(_PATIENCE * steps):
+        if waiting < 0:
+            if step >= steps:
+                break
+            cut = held[int(rng.random() * len(held))]
+            if rng.random() * weight[cut // 2] < 1:
+                linked[cut // 2] = False
+                waiting, loose, here = slot[cut], slot[cut ^ 1], node[cut ^ 1]
+            continue
+        end = ends[starts[here] + int(rng.random() * (starts[here + 1] - starts[here]))]
+        low, high = first_slot[node[end ^ 1]], first_slot[node[end ^ 1] + 1]
+        if linked[end // 2] or low == high:
+            continue
+        taken = low + int(rng.random() * (high - low))
+        old = held[taken]
+        if rng.random() * (1.0 if taken == waiting else weight[old // 2]) >= weight[end // 2]:
+            continue
+        linked[end // 2] = True
+        held[loose], held[taken], slot[end], slot[end ^ 1] = end, end ^ 1, loose, taken
+        if taken == waiting:
+            waiting = -1
+        else:
+            linked[old // 2] = False
+            loose, here = slot[old ^ 1], node[old ^ 1]
+    return waiting < 0
