@@ -111,6 +111,8 @@ def sandwich(pairs, x, residual, bread, meat):
     scores, weighted = x * residual[:, None], x.T * abs(residual) * linked
     same = ((a[:, None] == a) & (b[:, None] == b)) | ((a[:, None] == b) & (b[:, None] == a))
     dyadic = -scores.T @ same @ scores
+    leverage = np.einsum("ij,ji->i", x, np.linalg.solve(weighted @ x, weighted))
+    dyadic -= scores.T * (1 / (1 - 0.95 * leverage) ** 2 - 1) @ scores
     for node in {*a, *b}:
         own = (a == node) | (b == node)
         rest = weighted @ x - 0.95 * weighted[:, own] @ x[own]

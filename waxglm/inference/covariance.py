@@ -45,6 +45,8 @@ class Covariance(NamedTuple):
         For independent pairs, all of which are visited.
     noise : ndarray
         What thinning or sampling the pairs adds to that.
+    implied : ndarray or None
+        What the estimator's likelihood takes it to be, if that is not the true law's.
     dfbeta : ndarray or None
         The one-step change in the coefficients if each node were dropped.
     loads : Loads or None
@@ -53,6 +55,7 @@ class Covariance(NamedTuple):
     matrix: np.ndarray
     model: np.ndarray
     noise: np.ndarray
+    implied: np.ndarray | None = None
     dfbeta: np.ndarray | None = None
     loads: Loads | None = None
 
@@ -108,17 +111,18 @@ def covariance(basis: np.ndarray, variation: Variation) -> Covariance:
     The dyadic meat, sum U U' - sum u u', estimates the variance of the summed scores when pairs
     that share a node may be dependent. A sample's weights put its noise into that meat.
     """
-    bread, meat, noise, nodes, _ = variation
+    bread, meat, noise, nodes, _, implied = variation
+    implied = None if implied is None else basis @ implied @ basis.T
     model = noisy = sandwich(basis, bread, meat, None)
     if np.ndim(noise):
         noisy = sandwich(basis, bread, meat + noise, None)
     if nodes is None:
-        return Covariance(noisy, model, noisy - model)
+        return Covariance(noisy, model, noisy - model, implied)
     matrix = sandwich(basis, bread, meat + noise, nodes.scores.T @ nodes.scores - nodes.own)
     change = (basis @ np.linalg.pinv(bread, 1e-14)).T
     sizes = np.einsum("ij,ij->i", nodes.loads @ np.linalg.pinv(meat, 1e-14), nodes.loads)
     loads = Loads.of(nodes.loads @ change, sizes)
-    return Covariance(matrix, model, noisy - model, nodes.scores @ -change, loads)
+    return Covariance(matrix, model, noisy - model, implied, nodes.scores @ -change, loads)
 
 
 def sandwich(

@@ -101,6 +101,11 @@ class Inference:
         """The profile of the likelihood on which all estimators are scored."""
         return Profile(self.fit, self.fit.model.likelihood(self.fit.route), own=False)
 
+    @property
+    def test_profile(self) -> Profile:
+        """The profile for tests of terms. Between hubs, the cap on p distorts the likelihood's."""
+        return self.profile if self.fit.model.by_counts else self.likelihood_profile
+
     @cached_property
     def profile(self) -> Profile:
         """The profile of the likelihood that the fit's own estimator maximises."""

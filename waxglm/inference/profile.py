@@ -55,8 +55,8 @@ class Profile:
         if (variation := likelihood.variation_at(vector, fit.cov_type == "dyadic")) is not None:
             implied = sandwich(basis, variation.bread, variation.bread, None)
             cov = covariance(basis, variation)._replace(model=implied)
-        elif likelihood.family is not fit.model.family and fit.effects is None:
-            cov = cov._replace(model=basis @ np.linalg.inv(self._best.curvature) @ basis.T)
+        elif likelihood.family is not fit.model.family and cov.implied is not None:
+            cov = cov._replace(model=cov.implied)
         free = cov.inflations(rows)
         if at_null or not fit.needs_profile or np.isnan(cov.matrix).any():
             return free

@@ -1,7 +1,7 @@
 """What estimating an effect for each node does to the other terms: their variance, and a bias."""
 
-from collections.abc import Callable
-from functools import cached_property, partial
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -19,24 +19,28 @@ from waxglm.pairs.sums import Pairs
 _LOST = 1e5
 # Effects that grow without limit keep this much information, so that the slopes' can be found.
 _LEAST_INFORMATION = 1e-8
+# Rough pairs get a correction right to some percent, which will do up to these standard errors.
+_LONG_STEP = 0.2
+# One step will do if the likelihood falls along it as a parabola does, within this share.
+_BENT = 0.25
 
 
 class Influence:
-    """Each pair's influence on `theta` at the maximum `vector`, once the effects have moved too."""
+    """Each pair's influence on `theta` at the maximum `vector`, once the effects have moved too.
 
-    def __init__(
-        self, likelihood: Likelihood, vector: np.ndarray, dyadic: bool, at_boundary: bool
-    ) -> None:
+    It is solved for on the route's rough pairs, if it has any.
+    """
+
+    def __init__(self, likelihood: Likelihood, vector: np.ndarray, at_boundary: bool) -> None:
         assert isinstance(likelihood.predictor, NodePredictor)
         self._likelihood, self._predictor, self._vector = likelihood, likelihood.predictor, vector
-        route = likelihood.route
-        self._sums, self._rough = route.rough or route.sums, route.rough is not None
-        self._scoring = Scoring(route, dyadic, self._score)
+        self._sums = likelihood.route.rough or likelihood.route.sums
         # At p = 1 the information is infinite. That of a Poisson count is never above the true one.
         self._family = POISSON if at_boundary else likelihood.family
         (self._diagonal,) = self._sums.total(
             lambda pairs: (self._predictor.curvature_sum(pairs, self._weigh(pairs)),)
         )
+        self._inverse = 1 / (self._diagonal + _LEAST_INFORMATION)
         self._rows, self._covariance = self._inverse_information()
         if self._covariance.diagonal()[1:].max(initial=0) > _LOST:
             raise EstimationError(
@@ -45,62 +49,93 @@ class Influence:
                 "fit more data."
             )
 
-    @cached_property
-    def variation(self) -> Variation:
-        """How the influences vary."""
-        predictor, unit = self._predictor, np.eye(len(self._covariance))
+    def debiased(self) -> tuple[np.ndarray, "Influence"]:
+        """Return the parameters after one step that takes the first-order bias off the slopes.
+
+        The intercept and the effects follow them, so that the degrees stay matched. With them comes
+        the influence that gave the step.
+        """
+        predictor, route, bend = self._predictor, self._likelihood.route, self._family.bend
+        assert bend is not None
+
+        def integrand(pairs: Pairs) -> tuple:
+            leverage = self._weigh(pairs) * pairs.at_ends(self._inverse, predictor.shift)
+            pull = leverage * bend(predictor.eta(pairs, self._vector)) / 2
+            return (pairs.sum(pull, self._columns(pairs)),)
+
+        step = self._sums.total(integrand)[0][1:]
+        force = np.linalg.solve(self._covariance[1:, 1:], step)
+        if route.rough is not None and step @ force > _LONG_STEP**2:
+            finer = replace(self._likelihood, route=replace(route, rough=None))
+            return Influence(finer, self._vector, False).debiased()
+        vector = self._vector + force @ self._rows[1:]
+
+        def fall(pairs: Pairs) -> tuple:
+            before, after = (
+                self._family.terms(predictor.eta(pairs, each), pairs.response)
+                for each in (self._vector, vector)
+            )
+            rise = before[1] * predictor.change(pairs, vector - self._vector)
+            return (pairs.sum(before[0] + rise - after[0]),)
+
+        if not step @ force > _LONG_STEP**2 / 100 or (
+            abs(2 * self._sums.total(fall)[0] / (step @ force) - 1) < _BENT
+        ):
+            return vector, self
+        # Near separation the likelihood is far from a parabola, and the step would overshoot. So
+        # the force behind it tilts the likelihood, whose new maximum is found.
+        tilt = np.pad(force, (1, len(self._diagonal)))
+        tilted = replace(self._likelihood, tilt=(-tilt @ self._vector - step @ force, tilt))
+        vector = tilted.maximize(self._vector).vector
+        return vector, Influence(self._likelihood, vector, False)
+
+    def variation(self, vector: np.ndarray, dyadic: bool) -> Variation:
+        """Return how the influences vary at `vector`, which is the maximum or close to it."""
+        predictor, route, family = self._predictor, self._likelihood.route, self._family
+        unit, by_counts = np.eye(len(self._covariance)), self._likelihood.family is POISSON
+        elsewhere = route.rough is not None or vector is not self._vector
+
+        def score(pairs: Pairs) -> tuple:
+            eta = predictor.eta(pairs, vector)
+            variance = family.information(eta) if elsewhere else 0.0
+            return self._columns(pairs), family.terms(eta, pairs.response)[1], variance
+
+        def integrand(pairs: Pairs) -> tuple:
+            x, *_ = terms = score(pairs)
+            surplus = pairs.gram(self._squares(pairs), x) if by_counts else ()
+            return scoring.both_sums(pairs, *terms), surplus
 
         def at_nodes(pairs: Pairs) -> tuple:
-            (x, slope, _), shift = self._score(pairs), predictor.shift
+            (x, slope, _), shift = score(pairs), predictor.shift
             return pairs.node_sums(slope, x, shift), pairs.node_sums(slope, shift=shift)
 
-        gaps = self._likelihood.route.sums.gaps().total(at_nodes)
+        scoring, gaps = Scoring(route, dyadic, score), route.sums.gaps().total(at_nodes)
         at_ends = tuple(
             each.reshape(-1, predictor.links.n_nodes, len(unit)).sum(0) for each in gaps[:1]
         )
-        meat = None if self._rough else self._covariance
-        variation = self._scoring.variation(self._totals[0], unit, unit, meat, at_ends)
-        if self._rough:
-            # The influence was solved for on fewer pairs. Its variance on all of these corrects it.
+        totals, surplus = route.sums.total(integrand)
+        meat = None if elsewhere else self._covariance
+        variation = scoring.variation(totals, unit, unit, meat, at_ends)
+        if elsewhere:
+            # The influence was solved for on other pairs or values; its variance here corrects it.
             bread = variation.meat @ np.linalg.pinv(self._covariance, 1e-14)
             variation = variation._replace(bread=bread)
-        if not gaps:
-            return variation
+        if by_counts:
+            implied = np.linalg.solve(variation.bread, self._covariance)
+            variation = variation._replace(meat=variation.meat - surplus, implied=implied)
         # Noise in a node's sums moves its effect, and the two errors multiply.
-        return variation._replace(bias=gaps[1] / (self._diagonal + _LEAST_INFORMATION) @ gaps[0])
-
-    def debiased(self) -> np.ndarray:
-        """Return the parameters after one step that takes the first-order bias off the slopes.
-
-        The intercept and the effects follow them, so that the degrees stay matched.
-        """
-        step = np.linalg.solve(self.variation.bread, self._totals[1] / 2)[1:]
-        return self._vector + np.linalg.solve(self._covariance[1:, 1:], step) @ self._rows[1:]
+        return variation._replace(bias=gaps[1] * self._inverse @ gaps[0]) if gaps else variation
 
     def _weigh(self, pairs: Pairs) -> Any:
         return self._family.information(self._predictor.eta(pairs, self._vector))
 
-    def _score(self, pairs: Pairs) -> tuple:
-        eta = self._predictor.eta(pairs, self._vector)
-        x = Columns.of([self._predictor.change(pairs, row) for row in self._rows])
-        variance = self._family.information(eta) if self._rough else 0.0
-        return x, self._family.terms(eta, pairs.response)[1], variance
+    def _columns(self, pairs: Pairs) -> Columns:
+        return Columns.of([self._predictor.change(pairs, row) for row in self._rows])
 
-    @cached_property
-    def _totals(self) -> tuple:
-        """The sums for a covariance, and that of each influence times its leverage and bend."""
-        predictor, bend = self._predictor, self._family.bend
-        inverse = 1 / (self._diagonal + _LEAST_INFORMATION)
-
-        def integrand(pairs: Pairs) -> tuple:
-            x, *_ = terms = self._score(pairs)
-            if bend is None:
-                return self._scoring.both_sums(pairs, *terms), ()
-            leverage = self._weigh(pairs) * pairs.at_ends(inverse, predictor.shift)
-            pull = leverage * bend(predictor.eta(pairs, self._vector))
-            return self._scoring.both_sums(pairs, *terms), pairs.sum(pull, x)
-
-        return self._likelihood.route.sums.total(integrand)
+    def _squares(self, pairs: Pairs) -> Any:
+        """Return p squared, by which a count varies more than a link, less the effects' noise."""
+        mean, noise = self._weigh(pairs), pairs.at_ends(self._inverse, self._predictor.shift)
+        return mean * np.minimum(mean, 1.0) * np.maximum(1 - noise, 0.0)
 
     def _inverse_information(self) -> tuple[np.ndarray, np.ndarray]:
         """Return the rows of the inverse information that belong to `theta`, and its covariance.
@@ -126,7 +161,7 @@ class Influence:
         # A sample cannot show a curvature far below the diagonal, and must not make it seem less.
         floor = 1e-3 * diagonal * route.is_long
         hessian = Hessian(Blocks.sampled(self._likelihood, self._weigh, diagonal), ridge + floor)
-        roughly: Callable = partial(hessian.solve, tolerance=1e-3)
+        roughly = partial(hessian.solve, tolerance=1e-3)
         tolerance = np.clip(route.accuracy / 20, 1e-9, 1e-3)
         rows, solved = conjugate_gradients(times, roughly, goal, tolerance, 100)
         if not solved:

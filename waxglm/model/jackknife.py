@@ -46,30 +46,51 @@ class NodeScores(NamedTuple):
         # On a boundary the scores do not sum to zero, and their mean is no part of their variance.
         sums = sums - np.ones(len(sums)) @ sums / len(sums)
         loads = links.node_sums(residual, x) @ coding - sums
-        return cls(_without_leverage(sums, links, x, np.abs(residual), coding), loads, own)
+        information = _Information(links, x, np.abs(residual), coding)
+        # A link is dropped with either of its nodes, so what its own leverage adds counts twice too.
+        growth = (1 - DROPPED * information.leverages()) ** -2 - 1
+        own = own + coding.T @ links.gram(growth * residual**2, x) @ coding
+        return cls(information.without_each_node(sums), loads, own)
 
 
-def _without_leverage(
-    sums: np.ndarray, links: Chunk, x: Columns, weight: Any, coding: np.ndarray
-) -> np.ndarray:
-    """Return ``G (G - DROPPED G_i)^-1 U_i``, where G_i sums ``weight * x x'`` at node i's links."""
-    whole = coding.T @ links.gram(weight, x) @ coding
-    scale = np.sqrt(np.maximum(whole.diagonal(), 1e-300))
-    values, vectors = np.linalg.eigh(whole / np.outer(scale, scale))
-    seen = values > 1e-12 * values[-1]
-    vectors, sizes = vectors[:, seen], np.sqrt(values[seen])
-    whiten = vectors / sizes / scale[:, None]
-    columns, right = coding @ whiten, sums @ whiten
+class _Information:
+    """G, the sum of ``weight * x x'`` over the links, in coordinates that make it the identity."""
 
-    def times(rows: np.ndarray) -> np.ndarray:
-        by_node, image = columns @ rows.T, 0.0
-        for end in links.block.ends:
-            change = sum(
-                value * (by_node[start].take(end) if code is None else by_node[start + code, end])
-                for start, (value, code, _) in x.parts()
+    def __init__(self, links: Chunk, x: Columns, weight: Any, coding: np.ndarray) -> None:
+        whole = coding.T @ links.gram(weight, x) @ coding
+        scale = np.sqrt(np.maximum(whole.diagonal(), 1e-300))[:, None]
+        values, vectors = np.linalg.eigh(whole / scale / scale.T)
+        seen = values > 1e-12 * values[-1]
+        vectors, sizes = vectors[:, seen], np.sqrt(values[seen])
+        self._into, self._back = vectors / sizes / scale, (vectors * sizes * scale).T
+        self._links, self._x, self._weight, self._coding = links, x, weight, coding @ self._into
+
+    def leverages(self) -> np.ndarray:
+        """Return each link's share of G, in its own direction."""
+        inverse, total = self._coding @ self._coding.T, 0.0
+        for start, (value, code, _) in self._x.parts():
+            row = start if code is None else start + code
+            total = total + value * self._times(inverse, row)
+        return np.minimum(self._weight * total, 1)
+
+    def without_each_node(self, sums: np.ndarray) -> np.ndarray:
+        """Return ``G (G - DROPPED G_i)^-1 U_i``, for node i's part of G and its row of `sums`."""
+        links, right = self._links, sums @ self._into
+
+        def times(rows: np.ndarray) -> np.ndarray:
+            by_node = self._coding @ rows.T
+            image = sum(
+                links.sum(self._weight * self._times(by_node, end), self._x, (end, len(rows)))
+                for end in links.block.ends
             )
-            image = image + links.sum(weight * change, x, (end, len(rows)))
-        return rows - DROPPED * (image @ columns)
+            return rows - DROPPED * (image @ self._coding)
 
-    solved, _ = conjugate_gradients(times, lambda rows: rows, right, 1e-8, 20)
-    return sums + (solved - right) @ (vectors * sizes * scale[:, None]).T
+        solved, _ = conjugate_gradients(times, lambda rows: rows, right, 1e-8, 20)
+        return sums + (solved - right) @ self._back
+
+    def _times(self, table: np.ndarray, column: Any) -> np.ndarray:
+        """Return each link's x times its own `column` of a table of coefficients."""
+        return sum(
+            value * (table[start].take(column) if code is None else table[start + code, column])
+            for start, (value, code, _) in self._x.parts()
+        )

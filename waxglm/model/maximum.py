@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -41,15 +42,15 @@ def maximum_likelihood(
 
     def vary() -> Variation:
         if predictor.by_node:
-            return Influence(likelihood, best.vector, dyadic, at_boundary).variation
+            return Influence(likelihood, best.vector, at_boundary).variation(best.vector, dyadic)
         sums = best.scores or scored.evaluate(best.vector).scores
         # Where a linked pair has p = 1 the expected information is infinite; the observed is not.
         observed = at_boundary or not np.isfinite(sums[1][0]).all()
         bread = best.curvature if observed or variance else None
         gaps = scoring.node_gaps(route.rough or route.sums)
-        return scoring.variation(
-            sums, predictor.coding, bread, best.curvature if observed else None, gaps
-        )
+        meat = best.curvature if observed else None
+        variation = scoring.variation(sums, predictor.coding, bread, meat, gaps)
+        return variation._replace(implied=np.linalg.inv(best.curvature)) if variance else variation
 
     coefficients = coefficients_at(likelihood, best.vector, at_boundary)
     if not debias:
@@ -58,11 +59,11 @@ def maximum_likelihood(
         # The Poisson score has no such bias, and no cap to flatten the curve between hubs.
         other = maximum_likelihood(replace(likelihood, family=POISSON), coefficients, dyadic)
         return replace(other, llf=best.value, maximum=coefficients)
-    influence = Influence(likelihood, best.vector, dyadic, at_boundary)
+    vector, influence = Influence(likelihood, best.vector, at_boundary).debiased()
     return Estimate(
-        coefficients_at(likelihood, influence.debiased(), False),
+        coefficients_at(likelihood, vector, False),
         predictor.basis,
-        lambda: influence.variation,
+        partial(influence.variation, vector, dyadic),
         llf=best.value,
         maximum=coefficients,
     )

@@ -55,6 +55,7 @@ class PairModel(LikelihoodModel):
             )
         self.observed, self.family, self.node_effects = observed, family, node_effects
         self.debias = debias and node_effects
+        self.by_counts = self.debias and family.capped
         self._solution: tuple[Route, Coefficients] | None = None
 
     def __getstate__(self) -> dict:
@@ -125,8 +126,7 @@ class PairModel(LikelihoodModel):
         :meta private:
         """
         likelihood = self.likelihood(route)
-        by_counts = self.debias and self.family.capped
-        return replace(likelihood, family=POISSON) if by_counts else likelihood
+        return replace(likelihood, family=POISSON) if self.by_counts else likelihood
 
     def with_data(self, observed: Observed) -> Self:
         """Return the same model of other data.

@@ -27,6 +27,8 @@ class Variation(NamedTuple):
         What a dyadic covariance needs.
     bias : ndarray or float
         About how far thinning the pairs moves the equations on average.
+    implied : ndarray, optional
+        The covariance of `theta` that the likelihood implies, if that is not the true law's.
     """
 
     bread: np.ndarray
@@ -34,6 +36,7 @@ class Variation(NamedTuple):
     noise: np.ndarray | float = 0.0
     nodes: NodeScores | None = None
     bias: np.ndarray | float = 0.0
+    implied: np.ndarray | None = None
 
 
 @dataclass(frozen=True, eq=False)

@@ -81,7 +81,7 @@ class Search:
         if self._last is None:
             # With node effects, this is about what the first thinned route leaves.
             return 10 * (self.observed.n_links / 150_000) ** 0.2 if self.by_node else 0.0
-        bread, meat, noise, *_, bias = self._last.variation
+        bread, meat, noise, _, bias, _ = self._last.variation
         spread = self._last.basis @ np.linalg.pinv(bread, 1e-14)
         variance, noise = (((spread @ matrix) * spread).sum(axis=1) for matrix in (meat, noise))
         errors = np.sqrt(np.maximum(variance, 1e-300))

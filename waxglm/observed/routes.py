@@ -25,6 +25,8 @@ _MOST_SAMPLES = 10
 # Pairs for each link, without node effects and with them: on the first thinned route, and for
 # second derivatives on the later ones.
 _FIRST_WORK, _ROUGH_WORK = (6.0, 60.0), (24.0, 100.0)
+# However few the links, standard errors need this many pairs.
+_LEAST_ROUGH = 300_000
 # For a curve in distance, a pass that bins this many pairs is a quicker start than a tree.
 _MOST_BINNED, _BINS = 30_000_000, 2048
 
@@ -112,7 +114,7 @@ class Router:
     def _refined(self, strata: Strata, progress: Progress, work: float) -> Any:
         """Yield finer thinnings; return whether one was good enough before they grew too large."""
         tiles, work = strata.thinned(work, progress.excess_error(), 5.0)
-        enough = self.observed.n_links * _ROUGH_WORK[progress.by_node]
+        enough = max(self.observed.n_links * _ROUGH_WORK[progress.by_node], _LEAST_ROUGH)
         while tiles.cost < self.tiles.cost * self.budget.most_thinned:
             rough = Joined([self.listed, strata.thinned(enough)[0]]) if work > 2 * enough else None
             yield self._route("tree", tiles, rough=rough)

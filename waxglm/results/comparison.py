@@ -9,7 +9,7 @@ import pandas as pd
 
 from waxglm.errors import DataError, listing, quote
 from waxglm.results.identity import difference
-from waxglm.results.nesting import null_law
+from waxglm.results.nesting import judge_gain
 from waxglm.results.rescoring import on_the_same_pairs
 from waxglm.results.results import Results
 
@@ -74,14 +74,14 @@ def anova(*fits: Results | Mapping[str, Results]) -> pd.DataFrame:
     for small, large in pairwise(named):
         df = named[large].df_model - named[small].df_model
         gain = deviance[small] - deviance[large]
-        law = null_law(named[small]._inference, named[large]._inference)
-        if law is None or df < 1:
+        judged = judge_gain(named[small]._inference, named[large]._inference, gain, df)
+        if judged is None:
             raise DataError(
                 f"{quote(small)} is not nested in {quote(large)}: the second must be able to make "
                 "all the curves of the first, and more, from the same columns in the same units. "
                 "Use compare for fits that are not nested."
             )
-        inflation, statistic, pvalue = law.test(gain, df)
+        inflation, statistic, pvalue = judged
         rows[large] |= {
             "df": df,
             "gain": gain,

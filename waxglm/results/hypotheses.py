@@ -107,7 +107,7 @@ def distance_test(inference: Inference) -> HypothesisTest:
         params, ratio = fit.params, 2 * (fit.scores.llf - fit.llnull)
         inflations = fit.covariance.inflations(rows)
     else:
-        profile = inference.likelihood_profile
+        profile = inference.test_profile
         params, likelihood = profile.params, profile.likelihood
         ratio = (
             2 * (profile.top - likelihood.null_value())

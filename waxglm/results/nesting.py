@@ -21,19 +21,21 @@ _MANY = 50.0
 _ROWS = 1 << 15
 
 
-def null_law(small: Inference, large: Inference) -> NullLaw | None:
-    """Return the law of the gain in deviance if `small` is true; None unless it is nested."""
+def judge_gain(small: Inference, large: Inference, gain: float, df: int) -> tuple | None:
+    """Test a `gain` in deviance, as `NullLaw.test` does; None unless `small` is nested."""
     fit, effects = small.fit, large.fit.effects
     if (fit.effects is not None and effects is None) or (found := _extra(fit, large)) is None:
         return None
-    (rows, absorbed), law = found, NullLaw(0.0, 0.0)
+    (rows, absorbed), law, profile = found, NullLaw(0.0, 0.0), large.likelihood_profile
+    if fit.model.by_counts and large.fit.model.by_counts:
+        profile, gain = large.profile, 2 * (large.profile.top - small.profile.top)
     if len(rows):
-        law = NullLaw.of(large.likelihood_profile.inflations(rows), rows, large.fit.covariance)
+        law = NullLaw.of(profile.inflations(rows), rows, large.fit.covariance)
     if effects is not None and fit.effects is None:
         expected = fit.total(lambda pairs: (pairs.node_sums(fit.mean(pairs), None, effects.shift),))
         each = _deviance_moments(expected[0][~effects.unseen]).mean(axis=1)
         law = NullLaw(*(law[:2] + each * (effects.n_params + 1 - absorbed)))
-    return law if law.mean > 0 else None
+    return law.test(gain, df) if law.mean > 0 and df > 0 else None
 
 
 def _extra(small: Fit, large: Inference) -> tuple[np.ndarray, int] | None:
