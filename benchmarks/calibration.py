@@ -1,90 +1,131 @@
 """Do the tests have their size, and the intervals their coverage? On simulated graphs.
 
-Run: python benchmarks/calibration.py [GRAPHS]  (2,000 graphs a setting take about 20 minutes)
+Run: python benchmarks/calibration.py [PART ...] [GRAPHS]
+
+All the parts, at 1,000 graphs a setting, take about an hour on two cores.
 """
 
 import sys
+import zlib
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import trials
 from common import verdict
 from joblib import Parallel, delayed
+from trials import Areas, Graphs
 
 import waxglm as wg
 
-SQUARE = wg.Square(1)
-SHARED = Path(__file__).resolve().parents[2] / "shared"
-ESTIMATORS = {"glm": partial(wg.glm, "edge ~ distance"), "mle": wg.mle, "loglinear": wg.loglinear}
+# The share that each kind of outcome must have; see `trials`.
+CLAIMS = {
+    "covers at least": (0.93, 1),
+    "covers": (0.93, 0.985),
+    "rejects a true model": (0.03, 0.07),
+    "rejects": (0, 0.07),
+    "picks": (0, 0.22),
+    "finds a gaussian curve": (0.8, 1),
+    "ratio of errors": (0.9, 1.1),
+}
+PARTS = {
+    "effects": (
+        trials.node_effects,
+        Graphs(150, 4, 15, "cloglog", effects=0.5),
+        Graphs(300, 4, 22, "cloglog", effects=0.5),
+        Graphs(150, 10, 10, "cloglog", effects=0.5),
+        Graphs(150, 10, 10, "logit", effects=0.5),
+        Graphs(150, 4, 9, effects=0.5),
+        Graphs(150, 6, 5, effects=0.8),
+        Graphs(30, 5, 6, "cloglog", effects=0.5),
+        Graphs(60, 10, 3, effects=0.2),
+        Graphs(1000, 5, 30, "logit", effects=0.5),
+        Graphs(100, 4, 12, "logit", effects=0.5, directed=True),
+        Graphs(100, 4, 12, "cloglog", effects=0.5, directed=True),
+        Graphs(100, 4, 5, effects=0.3, directed=True),
+        Graphs(0, 3, 8, "cloglog", effects=0.3, layout="zoo"),
+        Graphs(150, 6, 15, "cloglog", effects=0.5, layout="towns"),
+    ),
+    "terms": (
+        trials.useless_term,
+        Graphs(100, 6, effects=0.7),
+        Graphs(40, 6, effects=0.7),
+        Graphs(100, 6, effects=0.7, x="lognormal"),
+        Graphs(50, 6, effects=0.7, x="tenth"),
+        Graphs(100, 6),
+        Graphs(50, 6, x="tenth"),
+        Graphs(30, 4, x="lognormal"),
+        Graphs(30, 5, link="logit", effects=1),
+        Graphs(1000, 4, link="cloglog", effects=0.7, x="lognormal"),
+        Graphs(60, 4, link="cloglog", effects=0.7, directed=True),
+        Graphs(0, 4, link="cloglog", effects=0.7, layout="zoo"),
+        Graphs(150, 6, 8, "logit", effects=0.7, layout="towns"),
+    ),
+    "distance": (
+        trials.no_decay,
+        Graphs(0, 4, 0, effects=0.7, layout="zoo"),
+        Graphs(30, 4, 0, effects=0.7),
+        Graphs(100, 6, 0, effects=0.7, layout="towns"),
+        Graphs(60, 4, 0, effects=0.7, directed=True),
+        Graphs(100, 10, 0),
+        Graphs(1000, 3, 0),
+    ),
+    "decay": (
+        trials.decay,
+        Graphs(50, 0, q=0.3),
+        Graphs(40, 0, q=1),
+        Graphs(300, 0, 15, q=0.4),
+        Graphs(1000, 0, q=0.02),
+        Graphs(40, 0, hubs=0.25, q=1),
+        Graphs(100, 0, hubs=0.25, q=1),
+        Graphs(300, 0, hubs=0.15, q=0.05),
+        Graphs(60, 0, hubs=0.2, directed=True, q=0.4),
+        Graphs(0, 0, 8, hubs=0.2, layout="zoo", q=1),
+        Graphs(150, 0, 8, hubs=0.2, layout="towns", q=0.2),
+        Graphs(100, 0, 10, "cloglog", hubs=0.2, q=2),
+    ),
+    "boundary": (trials.areas, Areas(2, 4), Areas(3, 8), Areas(4, 8)),
+    "lengths": (
+        trials.lengths,
+        Graphs(100, 3),
+        Graphs(300, 3, 15),
+        Graphs(1000, 3),
+        Graphs(1000, 30),
+        Graphs(100, 30, 0),
+        Graphs(1000, 3, 0),
+    ),
+    "gof": (
+        trials.gof,
+        Graphs(100, 4),
+        Graphs(30, 3, 6),
+        Graphs(60, 4, directed=True),
+        Graphs(0, 3, 8, "cloglog", layout="zoo"),
+        Graphs(100, 4, 8, "logit", layout="towns"),
+        Graphs(100, 4, effects=0.3),
+        Graphs(100, 4, 5, curve="gaussian"),
+        Graphs(100, 4, 8, curve="power"),
+    ),
+    "gof-effects": (
+        partial(trials.gof, node_effects=True),
+        Graphs(100, 4, 8, "cloglog", effects=0.5),
+        Graphs(60, 5, effects=0.5),
+        Graphs(60, 3, 10, "logit", effects=0.5, directed=True),
+        Graphs(100, 4, 7, "cloglog", effects=0.5, curve="gaussian"),
+    ),
+    "bootstrap": (trials.bootstrap, Graphs(60, 0, link="cloglog", hubs=0.2, q=0.5)),
+}
 
 
-def waxman(n, degree, s, rng):
-    return wg.Waxman.from_mean_degree(degree, n=n, s=s).simulate(n, rng)
+def measure(trial, setting, graphs, n_jobs=-1):
+    """Return the share of each outcome; a setting has the same graphs whatever else is run."""
+    rngs = np.random.default_rng(zlib.crc32(str(setting).encode())).spawn(graphs)
+    return trials.shares(Parallel(n_jobs)(delayed(trials.outcome)(trial, setting, r) for r in rngs))
 
 
-def uneven(n, degree, s, rng):
-    """Simulate a Waxman graph whose nodes have lognormal activities (mean 1; sd 1 in logs)."""
-    points, activity = rng.random((n, 2)), rng.lognormal(-0.5, 1, n)
-    chance = wg.Waxman.from_mean_degree(degree, n=n, s=s).probability(
-        np.linalg.norm(points[:, None] - points, axis=2)
-    )
-    linked = np.triu(rng.random((n, n)) < chance * np.outer(activity, activity), 1)
-    return wg.Network.from_matrix(linked, positions=points, directed=False)
-
-
-def rejections(n, degree, rng):
-    net = waxman(n, degree, 0, rng)
-    fits = {"lengths": wg.mle(net.lengths, region=SQUARE, n_nodes=n), "glm": ESTIMATORS["glm"](net)}
-    return {name: fit.test_distance().pvalue <= 0.05 for name, fit in fits.items()}
-
-
-def coverage(simulate, n, degree, rng):
-    net, covered = simulate(n, degree, 4, rng), {}
-    for name, estimator in ESTIMATORS.items():
-        low, high = estimator(net).conf_int().loc["distance"]
-        covered[name] = low <= -4 <= high
-    return covered
-
-
-def with_effects(link, degree, s, spread, rng):
-    """Fit node effects to a graph of 300 nodes whose log-activities have that `spread`."""
-    points, activity = rng.random((300, 2)), rng.normal(0, 1, 300).clip(-2, 2) * spread
-    rate = np.exp(
-        activity[:, None] + activity - s * np.linalg.norm(points[:, None] - points, axis=2)
-    )
-    np.fill_diagonal(rate, 0)
-    rate *= 300 * degree / rate.sum()
-    linked = np.triu(rng.random(rate.shape) < (rate if link == "log" else -np.expm1(-rate)), 1)
-    net = wg.Network.from_matrix(linked, positions=points, directed=False)
-    plain, fit = (wg.glm("edge ~ distance", net, link=link, node_effects=e) for e in (False, True))
-    error = (fit.s - s) / fit.bse["distance"]
-    finds = wg.anova(plain, fit)["p_value"].iloc[1] <= 0.05 if not spread else np.nan
-    return {"covered": abs(error) <= 1.96, "bias in errors": error, "anova finds hubs": finds}
-
-
-def node_effects(graphs):
-    cases = [("cloglog", 3, 4, 0), ("cloglog", 10, 4, 0.7), ("log", 3, 4, 0.6)]
-    cases += [("cloglog", 3, 15, 0.5), ("log", 3, 15, 0.2)]
-    settings = {"{}, degree {}, s = {}, spread {}".format(*case): case for case in cases}
-    table = shares(with_effects, settings, graphs // 4, 4)
-    print(f"\nNode effects\n{table.to_string()}", flush=True)
-
-
-def gof_rejections(n, degree, rng):
-    gof = ESTIMATORS["glm"](waxman(n, degree, 4, rng)).gof(39, rng)
-    return {"overall": gof.pvalue <= 0.05, **(gof.table["p_value"] <= 0.05)}
-
-
-def shares(function, settings, graphs, seed):
-    """Return the mean of each outcome over `graphs` graphs, by setting."""
-    rows = {}
-    for k, (name, arguments) in enumerate(settings.items()):
-        rngs = np.random.default_rng([seed, k]).spawn(graphs)
-        rows[name] = pd.DataFrame(
-            Parallel(-1)(delayed(function)(*arguments, rng) for rng in rngs)
-        ).mean()
-    return pd.DataFrame(rows).T
+def limits(outcome):
+    """Return the range that the share of an outcome must lie in; None if it is only reported."""
+    return next((ends for start, ends in CLAIMS.items() if outcome.startswith(start)), None)
 
 
 def real_networks():
@@ -94,13 +135,13 @@ def real_networks():
 
     claims = {}
     for name in ("worm", "us"):
-        fit = ESTIMATORS["glm"](real_network(name))
+        fit = wg.glm("edge ~ distance", real_network(name))
         gof = fit.gof(seed=1)
         print(f"\n{name}\n{gof}")
         claims[f"gof rejects {name} on degree and clustering"] = (
             gof.table["p_value"][["degree", "clustering"]] <= 0.01
         ).all()
-    binned = ESTIMATORS["glm"](real_network("worm")).residuals("binned")
+    binned = wg.glm("edge ~ distance", real_network("worm")).residuals("binned")
     print(binned.round(2).to_string())
     middle, far = (binned[binned["distance"].between(*ends)] for ends in [(0.2, 0.5), (0.95, 1.1)])
     dips, rises = (
@@ -113,37 +154,25 @@ def real_networks():
     return claims
 
 
-def main(graphs=2000):
-    settings = {f"n = {n}, degree {k}": (n, k) for n in (100, 1000) for k in (3, 10, 30)}
-    size = shares(rejections, settings, graphs, 1)
-    print(f"Share of Erdos-Renyi graphs that a 5% test rejects\n{size}", flush=True)
-
-    settings = {
-        f"n = {n}, degree {k}": (waxman, n, k) for n, k in [(50, 3), (50, 8), (1000, 3), (1000, 30)]
-    }
-    covered = shares(
-        coverage, settings | {"n = 300, degree 3, uneven": (uneven, 300, 3)}, graphs, 2
-    )
-    print(f"\nCoverage of 95% intervals for s = 4\n{covered}", flush=True)
-
-    node_effects(graphs)
-    gof = shares(gof_rejections, {"n = 100, degree 4": (100, 4)}, graphs, 3)
-    print(f"\nShare of true Waxman graphs that gof rejects at 5%\n{gof.to_string()}", flush=True)
-
-    even, hubs = covered[["glm", "mle"]][:-1], covered[["glm", "mle"]].iloc[-1]
-    claims = {
-        "size 3.5% to 6.5% from lengths": size["lengths"].between(0.035, 0.065).all(),
-        "size 2.5% to 6.5% from the network": size["glm"].between(0.025, 0.065).all(),
-        "coverage 93% to 98%": even.stack().between(0.93, 0.98).all(),
-        "coverage at least 92% with uneven activity": (hubs >= 0.92).all(),
-        "gof rejects at most 6.5% of true graphs": (gof <= 0.065).all(axis=None),
-    }
-    if SHARED.is_dir():
-        claims |= real_networks()
-    else:
-        print("\nThe real networks were skipped: there is no folder 'shared' beside the clone.")
+def main(arguments):
+    graphs = next((int(each) for each in arguments if each.isdigit()), 1000)
+    claims, has_files = {}, trials.ZOO.is_dir()
+    for part in [each for each in arguments if not each.isdigit()] or [*PARTS, "real"]:
+        if part == "real":
+            claims |= real_networks() if has_files else {}
+            continue
+        trial, *settings = PARTS[part]
+        settings = [each for each in settings if has_files or "zoo" not in str(each)]
+        table = pd.DataFrame({str(each): measure(trial, each, graphs) for each in settings}).T
+        print(f"\n{part}, in percent\n{(100 * table).round(1).to_string(na_rep='')}", flush=True)
+        for outcome in filter(limits, table):
+            low, high = limits(outcome)
+            holds = table[outcome].dropna().between(low, high).all()
+            claims[f"{part}: {outcome}, {low:.1%} to {high:.1%}"] = holds
+    if not has_files:
+        print("\nReal networks and layouts were skipped: no folder 'shared' is beside the clone.")
     return verdict(claims)
 
 
 if __name__ == "__main__":
-    raise SystemExit(main(*map(int, sys.argv[1:])))
+    raise SystemExit(main(sys.argv[1:]))

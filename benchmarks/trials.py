@@ -182,7 +182,7 @@ def lengths(graphs, rng):
 def bootstrap(graphs, rng):
     """Set the bootstrap beside the standard error."""
     fit = wg.glm("edge ~ distance + total(a)", graphs.draw(rng), link=graphs.link)
-    draws = fit.bootstrap(100, rng)
+    draws = fit.bootstrap(99, rng)
     return {
         "ratio of errors": (draws.bse / fit.bse)["total(a)"],
         "covers s": covers(draws, -graphs.s),
@@ -190,12 +190,13 @@ def bootstrap(graphs, rng):
     }
 
 
-def gof(graphs, rng, node_effects=False, draws=99):
+def gof(graphs, rng, node_effects=False):
     """Judge a plain curve, or one with node effects."""
     net = graphs.draw(rng)
     fit = wg.glm("edge ~ distance", net, link=graphs.link, node_effects=node_effects)
     true = graphs.curve == "exponential" and (node_effects or not graphs.effects)
-    return {"rejects a true model" if true else "finds": fit.gof(draws, rng).pvalue <= 0.05}
+    fault = "hubs" if graphs.curve == "exponential" else f"a {graphs.curve} curve"
+    return {"rejects a true model" if true else f"finds {fault}": fit.gof(seed=rng).pvalue <= 0.05}
 
 
 @dataclass(frozen=True)

@@ -12,8 +12,8 @@ from scipy.stats import chi2
 from support import bernoulli, waxman
 
 import waxglm as wg
-from waxglm.observed.placement import check_placement
 from waxglm.observed.network import NetworkPairs
+from waxglm.observed.placement import check_placement
 
 SQUARE, LINE = wg.Square(1), wg.Line(1)
 NET = waxman(400, q=0.06)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -111,8 +111,13 @@ def compare_with_simulations(fit: Fit, draws: int, seed: Seed, n_jobs: int | Non
     else:
         lengths = observed.lengths()
         links = Block(lengths, lengths >= 0, unit_weights(len(lengths)))
-    most = len(links) if len(links) < observed.n_links else None
-    draw = partial(_simulated, fit, most) if fit.effects is None else _rewiring(fit, rng)
+    draw, is_part = observed.link_sampler(fit), len(links) < observed.n_links
+    if fit.effects is not None:
+        draw = _rewiring(fit, [draw(rng) for _ in range(_POOLED)], rng)
+
+    def simulated(rng: np.random.Generator) -> Block:
+        block = draw(rng)
+        return block[rng.permutation(len(block))[: len(links)]] if is_part else block
 
     def measure(links: Block) -> tuple[dict, np.ndarray]:
         if not isinstance(observed, ObservedPairs):
@@ -120,7 +125,7 @@ def compare_with_simulations(fit: Fit, draws: int, seed: Seed, n_jobs: int | Non
         chunk = observed.chunk(links)
         return ruler.measure(links), chunk.sum(1.0, chunk.x) @ fit.design.coding
 
-    (others,) = replicate([lambda rng: measure(draw(rng))], draws, rng, n_jobs, "gof")
+    (others,) = replicate([lambda rng: measure(simulated(rng))], draws, rng, n_jobs, "gof")
     graphs, fitted = zip(measure(links), *others, strict=True)
     features = {name: [graph[name] for graph in graphs] for name in graphs[0]}
     grids = {} if ruler.grid is None else {"length": ruler.grid}
@@ -134,27 +139,22 @@ def compare_with_simulations(fit: Fit, draws: int, seed: Seed, n_jobs: int | Non
     return Comparison(arrays, grids, np.array(fitted))
 
 
-def _simulated(fit: Fit, most: int | None, rng: np.random.Generator) -> Block:
-    links = fit.observed.simulate_links(fit, rng)
-    return links if most is None else links[rng.permutation(len(links))[:most]]
-
-
-def _rewiring(fit: Fit, rng: np.random.Generator) -> Callable[[np.random.Generator], Block]:
+def _rewiring(fit: Fit, others: list[Block], rng: np.random.Generator) -> Callable:
     """Return what draws from the fit given the observed degrees, which node effects match anyway.
 
-    The draws take their links from the observed graph and some simulated ones. Given that pool, a
+    The draws take their links from the observed graph and simulated `others`. Given that pool, a
     link weighs its odds over its probability of being pooled. They all start from one rewiring of
     the observed graph, which makes it one like them however slowly the chain mixes.
     """
     from waxglm.pairs.rewiring import Candidates
 
     links, n, directed = fit.observed.pairs.links, fit.meta.n_nodes or 0, fit.meta.directed
-    pool = Block.joined([links, *(_simulated(fit, None, rng) for _ in range(_POOLED))])
+    pool = Block.joined([links, *others])
     keys = pair_keys(*pool.ends, n, directed) if pool.row is None else pool.row
     first = np.unique(keys, return_index=True)[1]
     pool = pool[first]
     p = np.clip(fit.probability(pool), 1e-12, 0.99)
-    weight = p / (1 - p) / -np.expm1(_POOLED * np.log1p(-p))
+    weight = p / (1 - p) / -np.expm1(len(others) * np.log1p(-p))
     candidates = Candidates.of(pool.ends[0], pool.ends[1] + n * directed, weight)
     start = candidates.rewired(first < len(links), rng)
     return lambda rng: pool[np.flatnonzero(candidates.rewired(start, rng))]

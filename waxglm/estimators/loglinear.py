@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any, Literal
 
 import numpy as np
+from scipy.special import gammaln, softmax
 
 from waxglm.errors import DataError, EstimationError, UndefinedError
 from waxglm.estimators.base import Model, observe_waxman
@@ -42,7 +43,8 @@ def loglinear(
 
     The line's slope is ``-s``, per unit of distance; ``q`` then matches the number of links.
     Neither is bounded. Bins with no link have no logarithm and are skipped, which biases
-    ``s`` downwards when many are empty. `glm` and `mle` are more accurate.
+    ``s`` downwards when many are empty. The standard errors include that bias; `glm` and `mle`
+    do not have it.
 
     Parameters
     ----------
@@ -142,6 +144,7 @@ class Histogram(Model):
         # The extra pair keeps a bin in which all pairs are linked from counting as free of error.
         moves = np.array([np.ones_like(effect), unit * effect])
         meat = moves * links * (1 - links / (pairs + 1)) @ moves.T
+        meat[1, 1] += (unit * details["bias"]) ** 2
         # With weights, a link also pulls the line to its bin, and a pair moves the bin's place.
         misfit = np.log(np.maximum(rate, 1e-300)) + s * place
         misfit = (misfit - np.average(misfit[1:-1], weights=links[1:-1])) * weighted
@@ -191,9 +194,10 @@ class HistogramInRegion(LengthModel, Histogram):
             density = (links / links.sum() / np.maximum(mass, 1e-300))[bins.place(rule.t)]
             curve = density * data.n_links / data.meta.n_pairs
             bread = data.n_links * np.array([columns @ share, [0, 1]])
-            return likelihood.variation(
-                terms, bread, rule.t, density * np.exp(rule.log_weight), curve, dyadic
-            )
+            along = rule.t, density * np.exp(rule.log_weight), curve
+            variation = likelihood.variation(terms, bread, *along, dyadic)
+            variation.meat[1, 1] += (data.n_links * data.mean * details["bias"]) ** 2
+            return variation
 
         return Estimate(
             coefficients_at(likelihood, theta, False),
@@ -233,15 +237,46 @@ def _line(
             "bins hold any. Use more bins or other edges, or use glm or mle, which need none."
         )
     weight = links[used] if weighted else np.ones(len(used))
-    place = distance[used] if weighted else (bins.edges[used - 1] + bins.edges[used]) / 2
+    places = distance if weighted else np.pad((bins.edges[:-1] + bins.edges[1:]) / 2, 1)
+    place = places[used]
     centred = place - np.average(place, weights=weight)
     leverage = weight * centred / (weight @ centred**2)
     effect = np.zeros(len(links))
     effect[used] = leverage / links[used]
+    s = -leverage @ np.log(links[used] / pairs[used])
+    # Bins that end at the longest link could as well have gone on, had there been a longer one.
+    further = min(pairs[-1] / pairs[-2], len(links)) if links[-2] and not links[-1] else 0
+    steps, bias = np.arange(1, round(further) + 1) * (bins.edges[-1] - bins.edges[-2]), 0.0
+    every = np.append(pairs[1:-1], np.full(len(steps), pairs[-2]))
+    for _ in range(3):
+        bias = _bias(
+            s + bias,
+            every,
+            np.append(places[1:-1], places[-2] + steps),
+            links[1:-1].sum(),
+            weighted,
+        )
     details = {
+        "bias": bias,
         "weighted": weighted,
         "bin_edges": bins.edges,
         "bins_used": len(used),
         "links_outside_bins": int(links[0] + links[-1]),
     }
-    return -leverage @ np.log(links[used] / pairs[used]), effect, details
+    return s, effect, details
+
+
+def _bias(s: float, pairs: np.ndarray, place: np.ndarray, count: float, weighted: bool) -> float:
+    """Return the bias in the slope that taking logs of small counts gives, if the line is true.
+
+    Each bin's count is taken as Poisson. Of those that expect few links, only the lucky are seen.
+    """
+    seen = pairs > 0.0
+    place = place[seen]
+    mean = np.maximum(count * softmax(np.log(pairs[seen]) - s * place), 1e-100)
+    few, counts = np.minimum(mean, 50.0)[:, None], np.arange(1.0, 150.0)
+    weights = np.exp(counts * np.log(few) - few - gammaln(counts + 1)) * counts**weighted
+    gap = (weights * np.log(counts / few)).sum(axis=1) / weights.sum(axis=1) * few[:, 0] / mean
+    weight = mean if weighted else -np.expm1(-mean)
+    centred = place - np.average(place, weights=weight)
+    return float(weight * centred @ gap / max(weight @ centred**2, 1e-300))

@@ -9,8 +9,9 @@ from scipy.optimize import brentq
 from waxglm.inference.covariance import covariance, sandwich
 from waxglm.inference.fit import Fit
 from waxglm.model.existence import starting_point
+from waxglm.model.lengths import LengthLikelihood
 from waxglm.model.likelihood import Likelihood
-from waxglm.model.solver import Penalty
+from waxglm.model.solver import Penalty, Point
 
 # On a long route, the search along the profile runs on about this many of its pairs.
 _STAND_IN_PAIRS = 50_000
@@ -23,26 +24,26 @@ class Profile:
     towards a target by a quadratic penalty. Wherever it comes to rest is exactly on the profile,
     and if a bound holds it back, that is the end of the interval.
 
-    Attributes
-    ----------
-    params : ndarray
-        The likelihood's maximum. For the fit's `own` likelihood it is the fit's estimate, and the
-        whole profile moves with any correction for bias.
-    top : float
-        The log-likelihood there.
+    If the likelihood is the fit's `own`, the profile moves with any correction for bias.
     """
 
     def __init__(self, fit: Fit, likelihood: Likelihood, own: bool) -> None:
         self._fit, self.likelihood, predictor = fit, likelihood, likelihood.predictor
         self._to_params = predictor.basis @ predictor.to_theta
-        start = fit.uncorrected if likelihood.family is fit.model.family else fit.coefficients
-        guess = predictor.vector(start.params, start.effects)
-        if predictor.by_node:
-            guess[0] -= 1e-9  # This keeps p < 1 through rounding.
-        self._best = likelihood.maximize(starting_point(likelihood, guess))
-        self.top, self._shift = self._best.value, own * (fit.params - start.params)
-        found = self._to_params @ self._best.vector
-        self.params = fit.params if fit.at_boundary else found + self._shift
+        self._start = fit.uncorrected if likelihood.family is fit.model.family else fit.coefficients
+        self._shift = own * (fit.params - self._start.params)
+
+    @property
+    def top(self) -> float:
+        """The greatest log-likelihood."""
+        return self._best.value
+
+    @property
+    def params(self) -> np.ndarray:
+        """The coefficients at the top of the profile."""
+        if self._fit.at_boundary:
+            return self._fit.params
+        return self._to_params @ self._best.vector + self._shift
 
     def inflations(self, rows: np.ndarray, at_null: bool = False) -> np.ndarray:
         """Return the eigenvalues of the variance of `rows` relative to what the likelihood implies.
@@ -51,8 +52,10 @@ class Profile:
         on the parameters, and are taken at the maximum, or `at_null`.
         """
         fit, likelihood, basis = self._fit, self.likelihood, self.likelihood.predictor.basis
-        cov, vector = fit.covariance, None if at_null else self._best.vector
-        if (variation := likelihood.variation_at(vector, fit.cov_type == "dyadic")) is not None:
+        cov = fit.covariance
+        if isinstance(likelihood, LengthLikelihood):
+            vector = None if at_null else self._best.vector
+            variation = likelihood.variation_at(vector, fit.cov_type == "dyadic")
             implied = sandwich(basis, variation.bread, variation.bread, None)
             cov = covariance(basis, variation)._replace(model=implied)
         elif likelihood.family is not fit.model.family and cov.implied is not None:
@@ -102,6 +105,14 @@ class Profile:
         """Return a statistic that follows Student's t if ``row @ params == value``."""
         ratio = self.ratio(row[None], value) / self.inflations(row[None])[0]
         return float(np.sign(row @ self.params - value) * np.sqrt(ratio))
+
+    @cached_property
+    def _best(self) -> Point:
+        predictor = self.likelihood.predictor
+        guess = predictor.vector(self._start.params, self._start.effects)
+        if predictor.by_node:
+            guess[0] -= 1e-9  # This keeps p < 1 through rounding.
+        return self.likelihood.maximize(starting_point(self.likelihood, guess))
 
     @cached_property
     def _stand_in(self) -> Likelihood:

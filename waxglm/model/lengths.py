@@ -73,7 +73,8 @@ class LengthLikelihood(Likelihood):
         log_mean, share = self.data.rule.tilt(theta @ columns)
         return float(np.exp(min(log_mean, 700))), share, columns
 
-    def variation_at(self, vector: np.ndarray | None, dyadic: bool) -> Variation:  # noqa: D102
+    def variation_at(self, vector: np.ndarray | None, dyadic: bool) -> Variation:
+        """Return how the score varies if `vector` is true; if None, with no decay."""
         vector = self.matching(0) if vector is None else vector
         # One more link adds its own predictors to the score, and takes away one unlinked pair.
         (mean, share, columns), counted = self.link_shares(vector), self.data.knows_q

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any
 
 import numpy as np
 from scipy.special import xlog1py, xlogy
@@ -105,10 +104,6 @@ class Likelihood:
         """Return the log-likelihood of the Erdos-Renyi graph."""
         links, pairs = self.predictor.n_links, self.route.n_pairs
         return float(xlogy(links, links / pairs) + xlog1py(pairs - links, -links / pairs))
-
-    def variation_at(self, vector: np.ndarray | None, dyadic: bool) -> Any:
-        """Return the score's `Variation` if `vector`, or no decay, is true; None for the fit's."""
-        return None
 
     def near(self, vector: np.ndarray, size: int) -> "Likelihood":
         """Return a stand-in on about `size` pairs, with the same value and gradient at `vector`."""

@@ -198,10 +198,14 @@ class Observed(ABC):
     def resample(self, fitted: Fitted, rng: np.random.Generator) -> "Observed":
         """Draw new data of this kind, ready to be fitted."""
 
-    def simulate_links(self, fitted: Fitted, rng: np.random.Generator) -> Block:
-        """Draw just the linked rows."""
-        block = self.simulate(fitted, rng).located(quiet=True).pairs.listed_block()
-        return block[block.linked]
+    def link_sampler(self, fitted: Fitted) -> Callable[[np.random.Generator], Block]:
+        """Return what draws just the linked rows."""
+
+        def draw(rng: np.random.Generator) -> Block:
+            block = self.simulate(fitted, rng).located(quiet=True).pairs.listed_block()
+            return block[block.linked]
+
+        return draw
 
 
 class ObservedPairs(Observed):

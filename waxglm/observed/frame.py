@@ -1,7 +1,7 @@
 """A data frame's rows as the pairs of a fit."""
 
 import re
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -148,8 +148,10 @@ class FramePairs(ObservedPairs):
         meta = replace(self.meta, n_links=int(linked.sum()))
         return replace(self, block=replace(self.block, linked=linked), meta=meta)
 
-    def simulate_links(self, fitted: Fitted, rng: np.random.Generator) -> Block:  # noqa: D102
-        return self.resample(fitted, rng).links
+    def link_sampler(self, fitted: Fitted) -> Callable[[np.random.Generator], Block]:  # noqa: D102
+        p = fitted.probability(self.block)
+        block = replace(self.block, linked=np.broadcast_to(True, len(p)))
+        return lambda rng: block[np.flatnonzero(rng.random(len(p)) < p)]
 
     @cached_property
     def _whole(self) -> Chunk:

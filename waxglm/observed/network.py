@@ -1,6 +1,6 @@
 """A network's pairs, with no table of them."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -224,6 +224,9 @@ class NetworkPairs(ObservedPairs):
     def resample(self, fitted: Fitted, rng: np.random.Generator) -> "NetworkPairs":  # noqa: D102
         graph = self.simulate(fitted, rng)
         return replace(self, meta=replace(self.meta, n_links=graph.n_edges), graph=graph)
+
+    def link_sampler(self, fitted: Fitted) -> Callable[[np.random.Generator], Block]:  # noqa: D102
+        return (self._as_frame if self._is_listed_whole else super()).link_sampler(fitted)
 
     def _draw(self, fitted: Fitted, rng: np.random.Generator) -> Ends:
         """Draw links whose probabilities depend on more than distance."""

@@ -219,7 +219,7 @@ class Results(Estimates):
         Bootstrap
             With the ``params`` of each graph, ``bse``, ``bias`` and ``conf_int()``.
         """
-        return Bootstrap(self._fit, draws, seed, n_jobs)
+        return Bootstrap(self._inference, draws, seed, n_jobs)
 
     def gof(
         self, draws: int = 199, seed: Seed = None, *, n_jobs: int | None = None

@@ -9,7 +9,7 @@ import pandas as pd
 from waxglm.diagnostics.gof import Comparison
 from waxglm.errors import DataError, EstimationError, check_choice, check_count, plural
 from waxglm.inference.fit import Fit
-from waxglm.inference.intervals import t_quantile
+from waxglm.inference.intervals import Inference, t_quantile
 from waxglm.parallel import replicate
 from waxglm.results.render import Facts, Report, Summary, Table, number
 from waxglm.seeds import Seed
@@ -33,8 +33,8 @@ class Bootstrap(Report):
         How many graphs could not.
     """
 
-    def __init__(self, fit: Fit, draws: int, seed: Seed, n_jobs: int | None) -> None:
-        draws = check_count("draws", draws, 2)
+    def __init__(self, inference: Inference, draws: int, seed: Seed, n_jobs: int | None) -> None:
+        fit, draws = inference.fit, check_count("draws", draws, 2)
         (rows,) = replicate([partial(_drawn, fit, _shifts(fit))], draws, seed, n_jobs, "bootstrap")
         self.params = pd.DataFrame(
             [row for row in rows if row is not None], columns=fit.design.names
@@ -46,8 +46,7 @@ class Bootstrap(Report):
                 'are too few to bootstrap; use conf_int(method="profile").'
             )
         self._estimate, self._data = pd.Series(fit.params, fit.design.names), fit.describe()
-        self._degrees = fit.covariance.degrees(np.eye(len(fit.params)))
-        self._by_node = fit.cov_type == "dyadic"
+        self._inference = inference
 
     @property
     def bse(self) -> pd.Series:
@@ -62,14 +61,25 @@ class Bootstrap(Report):
     def conf_int(self, alpha: float = 0.05) -> pd.DataFrame:
         """Return percentile intervals that miss with probability `alpha`, like `conf_int`.
 
-        Where few nodes decide a coefficient's spread, they widen as Student's t does.
+        Where few nodes decide a coefficient's spread, they widen as Student's t does. On a
+        boundary, where pairs with p = 1 link in every simulated graph, they reach at least as far
+        as the profile intervals.
         """
-        widening, middle = (
-            t_quantile(alpha, self._degrees) / t_quantile(alpha),
+        inference, rows, middle = (
+            self._inference,
+            np.eye(self.params.shape[1]),
             self.params.median(),
         )
-        ends = (self.params.quantile([alpha / 2, 1 - alpha / 2]) - middle) * widening + middle
-        return ends.T.set_axis([0, 1], axis=1)
+        widening = t_quantile(alpha, inference.fit.covariance.degrees(rows)) / t_quantile(alpha)
+        low, high = (
+            (self.params.quantile(q) - middle) * widening + middle
+            for q in (alpha / 2, 1 - alpha / 2)
+        )
+        if inference.fit.needs_profile:
+            least = inference.intervals(rows, alpha)
+            low, high = np.minimum(low, least[:, 0]), np.maximum(high, least[:, 1])
+        ends = pd.DataFrame({0: low, 1: high})
+        return ends.clip(upper=0) if inference.fit.model.nonpositive else ends
 
     def summary(self) -> Summary:
         """Return the report."""
@@ -79,7 +89,9 @@ class Bootstrap(Report):
         graphs += f"; {self.failed:,} more could not be fitted" if self.failed else ""
         headers = ["Estimate", "Bias", "Std. Error", "2.5%", "97.5%"]
         facts = [("Data", self._data), ("Refits", graphs)]
-        title = "Parametric bootstrap" + ", with resampled nodes" * self._by_node
+        title = "Parametric bootstrap" + ", with resampled nodes" * (
+            self._inference.fit.cov_type == "dyadic"
+        )
         return Summary(title, [Facts(facts), Table("Coefficients", headers, rows)])
 
 
