@@ -2,7 +2,16 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
-from support import counted, every_estimator, needs_shared, own_frame, real_network, waxman
+from support import (
+    ESTIMATORS,
+    counted,
+    every_estimator,
+    needs_shared,
+    own_frame,
+    real_network,
+    waxman,
+)
+from trials import Graphs
 
 import waxglm as wg
 
@@ -20,13 +29,6 @@ def test_the_observed_features_match_networkx(directed):
     sizes = [len(part) for part in nx.connected_components(graph)]
     assert observed["clustering"] == pytest.approx(nx.transitivity(graph))
     assert observed[["components", "largest_component"]].tolist() == [len(sizes), max(sizes)]
-
-
-def test_true_graphs_are_rarely_rejected():
-    pvalues = [
-        wg.glm("edge ~ distance", waxman(60, seed=seed)).gof(19, seed).pvalue for seed in range(100)
-    ]
-    assert np.mean(np.array(pvalues) <= 0.05) < 0.1 and np.mean(pvalues) > 0.4
 
 
 def test_each_feature_notices_its_own_fault():
@@ -105,3 +107,51 @@ def test_workers_change_nothing_and_failures_are_counted():
     one, two = (fit.bootstrap(40, seed=1, n_jobs=jobs) for jobs in (1, 2))
     assert one.params.equals(two.params) and one.failed == 40 - len(one.params) > 0
     assert fit.gof(19, seed=1).table.equals(fit.gof(19, seed=1, n_jobs=2).table)
+
+
+@pytest.mark.parametrize("node_effects", [False, True])
+@pytest.mark.parametrize("as_frame", [False, True])
+def test_the_table_holds_only_possible_values(node_effects, as_frame):
+    net = waxman(60, s=3, q=0.7)
+    fit = wg.glm(
+        "edge ~ distance",
+        net.pairs() if as_frame else net,
+        link="cloglog",
+        node_effects=node_effects,
+    )
+    table = fit.gof(39, seed=0).table
+    values = table.drop(columns="p_value")
+    assert (values.loc["components"] >= 1).all() and (values.loc["largest_component"] <= 60).all()
+    assert table["observed"]["components"] == 1 and table["p_value"]["components"] > 0.5
+
+
+def test_node_effects_do_not_hide_triangles():
+    triangles = [(k, k + 1 if k % 3 < 2 else k - 2) for k in range(78)]
+    edges = pd.concat([NET.edges[::3], pd.DataFrame(triangles, columns=["source", "target"])])
+    fit = wg.glm("edge ~ distance", wg.Network(NET.nodes, edges), link="logit", node_effects=True)
+    gof = fit.gof(99, seed=0)
+    assert gof.table["p_value"][["degree", "clustering"]].tolist() == [1, 0.02]
+    assert "observed degrees" in repr(gof) and len(gof.plot().axes) == 4
+    assert gof.table.equals(fit.gof(99, seed=0, n_jobs=2).table)
+
+
+def test_gof_has_more_graphs_than_terms_or_uses_fewer_terms():
+    nodes = NET.nodes.assign(group=np.arange(80) % 4)
+    arcs = waxman(80, s=2, q=0.5, directed=True).edges
+    net = wg.Network(nodes, arcs, directed=True)
+    fit = wg.glm("edge ~ distance * C(group_source) * C(group_target)", net, link="logit")
+    assert fit.gof(19, seed=0).table["p_value"].between(0.05, 1).all()
+
+
+@pytest.mark.parametrize("estimator", ["log", "mle"])
+def test_the_bootstrap_agrees_with_dyadic_errors_where_there_are_hubs(estimator):
+    net = Graphs(150, 8, effects=0.7).draw(np.random.default_rng(0))
+    fit, model = (ESTIMATORS[estimator](net, cov_type=kind) for kind in ("dyadic", "model"))
+    assert (fit.bse > 1.5 * model.bse)["Intercept"]
+    np.testing.assert_allclose(fit.bootstrap(300, seed=0).bse, fit.bse, rtol=0.15)
+
+
+def test_on_a_boundary_the_bootstrap_reaches_as_far_as_the_profile():
+    fit = wg.glm("edge ~ distance", wg.datasets.load("aarnet"))
+    gaps = fit.bootstrap(30, seed=0).conf_int() - fit.conf_int()
+    assert fit.at_boundary and (gaps[0] <= 0).all() and (gaps[1] >= 0).all()

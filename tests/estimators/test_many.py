@@ -102,3 +102,21 @@ def test_what_cannot_be_pooled():
     assert (
         "no single rate" in wg.fit_many(NETS, formula="edge ~ log(distance)").table["error"].iloc[0]
     )
+
+
+def test_a_pooled_interval_covers_the_mean_of_rates_that_differ():
+    rng, covered = np.random.default_rng(0), []
+    for _ in range(40):
+        models = [wg.Waxman.from_mean_degree(6, n=300, s=s) for s in rng.normal(4, 0.6, 6)]
+        lengths = {k: model.simulate(300, rng).lengths for k, model in enumerate(models)}
+        pooled = wg.fit_many(lengths, "loglinear", region=wg.Square(1), n_nodes=300).pool()
+        covered.append(pooled.low < 4 < pooled.high)
+    assert np.mean(covered) > 0.8
+
+
+def test_a_named_unit_and_an_unnamed_one_cannot_be_pooled_or_drawn_together():
+    uunet = wg.datasets.load("uunet")
+    fits = wg.fit_many({"km": uunet, "plain": NETS["site 0"]})
+    for use in (fits.pool, fits.test_common_s, fits.plot, lambda: wg.plot_fits(fits.fits)):
+        with pytest.raises(wg.DataError, match="'plain' in an unnamed unit"):
+            use()

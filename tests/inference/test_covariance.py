@@ -97,7 +97,7 @@ def test_a_profile_interval_stops_at_the_bound():
 
 
 def test_profile_intervals_widen_with_the_dyadic_covariance():
-    net = uneven(60, 0)
+    net = wg.datasets.load("uunet")
     dyadic, model = (wg.glm("edge ~ distance", net, cov_type=kind) for kind in ("dyadic", "model"))
     factor = (dyadic.bse / model.bse)["distance"]
     reach = factor * t.ppf(0.975, dyadic.df_inference["distance"])
@@ -110,3 +110,59 @@ def test_an_impossible_null_value_has_a_p_value_of_zero():
     # q = 1 would make the unlinked pairs at distance 0 impossible.
     fit = wg.mle(counted((0, 1, 10), (1, 5, 10)))
     assert fit.at_boundary and fit.pvalues.tolist() == [0, 1]
+
+
+def test_many_levels_get_the_same_jackknife_as_their_dummies():
+    net = uneven(45, 0, directed=True)
+    pairs = net.pairs().assign(level=lambda table: table["source"] % 5)
+    fit = wg.glm("edge ~ C(level) + distance", pairs, link="logit")
+    x = np.column_stack([np.ones(len(pairs)), np.eye(5)[pairs["level"], 1:], pairs["distance"]])
+    p = fit.predict().to_numpy()
+    information = (x.T * p * (1 - p)) @ x
+    expected = sandwich(pairs, x, pairs["edge"].to_numpy() - p, information, information)
+    np.testing.assert_allclose(fit.cov_params(), expected, rtol=1e-3, atol=1e-5)
+
+
+def with_marks(count, n=60):
+    net = uneven(n, 1)
+    return wg.Network(net.nodes.assign(mark=np.arange(n) < count), net.edges)
+
+
+@pytest.mark.parametrize("n", [60, 600])
+def test_degrees_of_freedom_follow_satterthwaite(n):
+    net = with_marks(n // 6, n)
+    fit, model = (
+        wg.glm("edge ~ distance + total(mark)", net, link="cloglog", cov_type=kind)
+        for kind in ("dyadic", "model")
+    )
+    pairs = net.pairs().assign(marks=lambda table: 1 * table["mark_source"] + table["mark_target"])
+    z = pairs.assign(one=1)[["one", "distance", "marks"]] @ model.cov_params().to_numpy()[2]
+    z *= np.exp(fit.predict(which="linear")) * (1 - pairs["edge"])
+    share = (
+        z.groupby(pairs["source"]).sum().add(z.groupby(pairs["target"]).sum(), fill_value=0) ** 2
+    )
+    excess = 1 - (model.bse / fit.bse).iloc[2] ** 2
+    expected = share.sum() ** 2 / (share**2).sum() / excess**2
+    assert fit.df_inference.iloc[2] == pytest.approx(expected, rel=1e-6 if n < 100 else 0.1)
+    assert np.isinf(model.df_inference).all()
+
+
+def test_every_test_and_interval_of_one_term_agrees():
+    fit = wg.glm("edge ~ distance + total(mark)", with_marks(4), link="logit")
+    df, error, value = (each.iloc[2] for each in (fit.df_inference, fit.bse, fit.params))
+    assert df < 15
+    pvalue, hypothesis = 2 * t.sf(abs(value) / error, df), "total(mark) = 0"
+    tests = fit.t_test(hypothesis), fit.wald_test(hypothesis), fit.f_test(hypothesis)
+    assert [fit.pvalues.iloc[2], *(float(each.pvalue) for each in tests)] == pytest.approx(
+        [pvalue] * 4
+    )
+    for ends in (fit.conf_int(pvalue).iloc[2], fit.t_test(hypothesis).conf_int(pvalue)[0]):
+        assert min(abs(ends)) == pytest.approx(0, abs=1e-7)
+    origin = {"distance": [0], "mark_source": [False], "mark_target": [False]}
+    band = fit.predict_interval(origin).iloc[0, 1:]
+    np.testing.assert_allclose(np.log(band / (1 - band)), fit.conf_int().iloc[0])
+
+
+def test_a_term_on_one_node_alone_has_a_finite_error():
+    fit = wg.glm("edge ~ distance + total(mark)", with_marks(1), link="cloglog")
+    assert np.isfinite(fit.conf_int()).all(axis=None)

@@ -7,9 +7,10 @@ import pandas as pd
 import pytest
 import statsmodels.api as sm
 from scipy.optimize import minimize
-from support import assert_same_fit, sandwich, waxman_tables
+from support import SHARED, assert_same_fit, left_out_is_fine, needs_shared, sandwich, waxman_tables
 
 import waxglm as wg
+from waxglm.formula.factors import ENDS
 
 FORMULA = "edge ~ distance + same(group)"
 
@@ -75,7 +76,10 @@ def test_estimates_and_errors_match_statsmodels(link, directed):
 @pytest.mark.parametrize("directed", [False, True])
 def test_dyadic_errors_match_a_sandwich_by_brute_force(directed):
     net = with_hubs(40, q=1.2, spread=0.2, directed=directed, seed=1)
-    fit, expected = wg.glm(FORMULA, net, link="logit", node_effects=True), oracle(net, "logit")
+    fit, expected = (
+        wg.glm(FORMULA, net, link="logit", node_effects=True, debias=False),
+        oracle(net, "logit"),
+    )
     pairs, design = dense(net)
     cov = expected.cov_params().to_numpy()
     x, residual = design @ cov[:, :3], expected.resid_response.to_numpy()
@@ -193,7 +197,8 @@ def test_diagnostics_see_the_effects():
 
 def test_two_kinds_of_node_in_a_frame_leave_one_parameter_fewer():
     pairs = with_hubs(60, q=1).pairs().query("source < 30 <= target")
-    fit = wg.glm("edge ~ distance", pairs, link="logit", node_effects=True, cov_type="model")
+    options = {"link": "logit", "node_effects": True, "debias": False, "cov_type": "model"}
+    fit = wg.glm("edge ~ distance", pairs, **options)
     family = sm.families.Binomial()
     expected = sm.GLM.from_formula(
         "edge ~ distance + C(source) + C(target)", pairs, family=family
@@ -256,3 +261,109 @@ def test_effects_that_grow_without_limit_leave_the_slope_alone():
         (expected.s, expected.bse["distance"]), 1e-4
     )
     assert "without limit" in " ".join(str(fit.summary()).split())
+
+
+@pytest.mark.parametrize("directed", [False, True])
+@pytest.mark.parametrize("link", ["cloglog", "logit"])
+def test_the_correction_matches_one_made_with_dummies(link, directed):
+    net = with_hubs(80, q=0.7, s=2, spread=0.2, directed=directed)
+    fit, plain = wg.glm(FORMULA, net, link=link, node_effects=True), oracle(net, link)
+    pairs, design = dense(net)
+    p, eta = plain.fittedvalues.to_numpy(), design @ plain.params
+    slope = plain.family.link.inverse_deriv(eta)
+    weight = pd.Series(slope**2 / p / (1 - p))
+    ends = [weight.groupby(pairs[end]).sum().reindex(range(80), fill_value=0) for end in ENDS]
+    totals = ends if directed else [sum(ends)] * 2
+    leverage = weight * sum(
+        1 / t[pairs[end]].to_numpy() for t, end in zip(totals, ENDS, strict=True)
+    )
+    bend = plain.family.link.inverse_deriv2(eta) / slope
+    step = plain.cov_params().to_numpy() @ design.T @ (leverage * bend) / 2
+    np.testing.assert_allclose(fit.params[1:] - plain.params[1:3].to_numpy(), step[1:3], rtol=1e-3)
+    assert abs(step[1]) > 0.1 * fit.bse["distance"] and fit.llf == pytest.approx(plain.llf)
+    assert (fit.residuals() ** 2).sum() == pytest.approx(fit.deviance)
+    middle = fit.conf_int(0.999, method="profile").mean(axis=1)
+    assert (abs(middle - fit.params) < 1e-3 * fit.bse).all()
+
+
+@pytest.mark.parametrize("directed", [False, True])
+def test_the_log_link_solves_the_poisson_score_and_keeps_the_maximum(directed):
+    net = with_hubs(40, q=1.5, spread=0.4, seed=2, directed=directed)
+    fit, plain = (wg.glm(FORMULA, net, node_effects=True, debias=each) for each in (True, False))
+    pairs, design = dense(net)
+    expected = sm.GLM(pairs["edge"], design, sm.families.Poisson()).fit(tol=1e-13)
+    np.testing.assert_allclose(fit.params, expected.params[:3], atol=1e-5)
+    assert plain.at_boundary and not fit.at_boundary and fit.predict().max() == 1
+    assert (fit.llf, fit.aic) == pytest.approx((plain.llf, plain.aic))
+    assert np.isfinite(fit.residuals()).all()
+
+
+@needs_shared
+@left_out_is_fine
+@pytest.mark.parametrize("link", ["cloglog", "logit"])
+@pytest.mark.parametrize("name", ["Carnet", "Garr200112", "Garr199905", "Nextgen"])
+def test_near_separation_the_correction_does_not_overshoot(name, link):
+    net = wg.read_network(SHARED / "data" / "zoo" / "graphml" / f"{name}.graphml")
+    plain = wg.glm("edge ~ distance", net, link=link, node_effects=True, debias=False)
+    fit = wg.glm("edge ~ distance", net, link=link, node_effects=True)
+    assert 0 < fit.s < plain.s and fit.predict().sum() == pytest.approx(fit.n_edges, rel=0.15)
+
+
+def never_receives(net):
+    return pd.DataFrame({"source": range(1, net.n_nodes), "target": 0})
+
+
+@pytest.mark.parametrize("as_frame", [False, True])
+@pytest.mark.parametrize("n", [40, 220])
+def test_an_effect_that_nothing_bears_on_is_unknown_and_not_counted(n, as_frame):
+    full = with_hubs(n, directed=True, q=40 / n)
+    links = full.edges.query("target != 0")
+    net = wg.Network(full.nodes, links, directed=True, unobserved=never_receives(full))
+    fit = wg.glm(
+        "edge ~ distance", net.pairs() if as_frame else net, link="logit", node_effects=True
+    )
+    assert fit.node_effects.isna().sum().tolist() == [0, 1] and fit.df_model == 1 + 2 * n - 3
+    assert np.isnan(fit.node_effects["receiver"][0]) and np.isfinite(fit.predict()).all()
+    for which in ("mean", "linear"):
+        new = fit.predict({"distance": 0.2, "source": [0, 1], "target": [1, 0]}, which=which)
+        assert new.isna().tolist() == [False, True]
+    assert "nan for 1 node with no pairs (0)" in " ".join(str(fit.summary()).split())
+
+
+@pytest.mark.parametrize("n", [40, 220])
+def test_a_node_that_truncation_leaves_alone_has_no_effect(n):
+    core = with_hubs(n, q=40 / n)
+    net = wg.Network(pd.concat([core.nodes, core.nodes.head(1).assign(id=n, x=9)]), core.edges)
+    fit, expected = (
+        wg.glm("edge ~ distance", each, link="logit", node_effects=True, truncate=(0, 2))
+        for each in (net, core)
+    )
+    assert np.isnan(fit.node_effects["effect"][n]) and fit.aic == pytest.approx(expected.aic)
+
+
+@pytest.mark.parametrize("as_frame", [False, True])
+@pytest.mark.parametrize("n", [60, 220])
+@pytest.mark.parametrize(
+    ("term", "absorbed"),
+    [
+        ("total(size)", 1),
+        ("I(size_source + size_target)", 1),
+        ("offset(total(log(size)))", 0),
+        ("total(size) + total(group == 'a')", 2),
+        ("I(size_source * size_target)", None),
+        ("offset(absdiff(size) / 10)", None),
+    ],
+)
+def test_anova_knows_what_node_effects_absorb(term, absorbed, n, as_frame):
+    net = with_hubs(n, q=30 / n)
+    data = net.pairs() if as_frame else net
+    small = wg.glm(f"edge ~ distance + {term}", data, link="logit")
+    data = data.sample(frac=1, random_state=0) if as_frame else data
+    large = wg.glm(FORMULA, data, link="logit", node_effects=True)
+    if absorbed is None:
+        with pytest.raises(wg.DataError, match="not nested"):
+            wg.anova(small, large)
+        return
+    row = wg.anova(small, large).iloc[1]
+    assert row["df"] == n - absorbed and row["gain"] == pytest.approx(2 * (large.llf - small.llf))
+    assert 0.9 < row["inflation"] < 1.3

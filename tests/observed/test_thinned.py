@@ -5,7 +5,16 @@ from functools import cache
 import numpy as np
 import pandas as pd
 import pytest
-from support import ESTIMATORS, TREE, every_estimator, glm_under, refit, waxman, waxman_tables
+from support import (
+    ESTIMATORS,
+    TREE,
+    bernoulli,
+    every_estimator,
+    glm_under,
+    refit,
+    waxman,
+    waxman_tables,
+)
 
 import waxglm as wg
 
@@ -221,3 +230,24 @@ def with_attributes(name):
 def test_the_tree_with_covariates_or_node_effects(name, formula, node_effects):
     net = with_attributes(name)
     thinned(wg.glm(formula, net, link="cloglog", node_effects=node_effects))
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_sampled_fit_keeps_every_pair_below_one(seed):
+    net = waxman(500, s=30, q=1.5, seed=seed)
+    fit = wg.glm("edge ~ distance + total(log(size))", net, sample=1000, seed=seed)
+    unlinked = net.pairs()["edge"] == 0
+    assert fit.route == "sample" and fit.predict(which="linear")[unlinked].max() < 0
+    assert -np.inf < fit.llf <= wg.glm(fit.formula, net).llf
+
+
+def test_a_ranking_scores_a_sampled_fit_on_all_pairs_and_brackets_a_thinned_one():
+    exact = wg.glm(FORMULA, LARGE)
+    fits = {"sample": wg.glm(FORMULA, LARGE, sample=2000), "tree": refit(exact, TREE)}
+    table = wg.rank_models(LARGE, models=fits | {"exact": exact}).table
+    assert table["method"][list(fits)].tolist() == ["exact", "thinning"]
+    assert table["llf"]["sample"] == pytest.approx(
+        bernoulli(fits["sample"].predict(), LARGE.pairs()["edge"])
+    )
+    assert table["llf"].idxmax() == "exact" and table["ties"]["tree"]
+    assert table["score_low"]["tree"] < table["score"]["exact"] < table["score_high"]["tree"]

@@ -1,7 +1,9 @@
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.stats import chi2
 from support import statsmodels_glm, waxman
+from trials import Graphs
 
 import waxglm as wg
 
@@ -150,3 +152,45 @@ def test_several_fits_share_a_plot():
     assert len(apart.lines) == 2 < len(ax.lines)
     with pytest.raises(wg.DataError, match="different units"):
         wg.plot_fits([wg.mle(wg.datasets.load("uunet", unit=unit)) for unit in ("km", "miles")])
+
+
+def test_claic_charges_each_term_by_its_inflation():
+    net = Graphs(80, 6, effects=0.7).draw(np.random.default_rng(3))
+    formulas = ["edge ~ distance", "edge ~ distance + total(a)"]
+    dyadic, model = (
+        [wg.glm(f, net, cov_type=kind) for f in formulas] for kind in ("dyadic", "model")
+    )
+    for fit, plain in zip(dyadic, model, strict=True):
+        trace = np.trace(np.linalg.solve(plain.cov_params(), fit.cov_params()))
+        assert fit.claic == pytest.approx(fit.deviance + 2 * trace) and plain.claic == plain.aic
+    table = wg.compare(dyadic)
+    assert table["claic"].is_monotonic_increasing and table["weight_claic"].sum() == pytest.approx(
+        1
+    )
+    np.testing.assert_allclose(wg.compare(dyadic[0], model[1])["claic"], table["claic"])
+    bare = wg.compare(dyadic[0], wg.mle(net.pairs()[["edge", "distance"]]))
+    assert bare["claic"].equals(bare["aic"])
+
+
+def lattice(seed, names=range(36)):
+    """Return 30 links between neighbours of a 6 x 6 grid, which all have length 1."""
+    x, y = np.divmod(np.arange(36), 6)
+    near = np.argwhere(np.triu(abs(x[:, None] - x) + abs(y[:, None] - y) == 1))
+    links = np.vstack([np.random.default_rng(seed).permutation(near)[:30], [[0, 35], [5, 30]]])
+    edges = pd.DataFrame(np.array(names)[links], columns=["source", "target"])
+    return wg.Network(pd.DataFrame({"id": names, "x": x, "y": y}), edges)
+
+
+@pytest.mark.parametrize("as_frame", [False, True])
+@pytest.mark.parametrize(
+    "names", [range(36), [f"n{k}" for k in range(36)], np.random.default_rng(0).permutation(36)]
+)
+def test_graphs_whose_lengths_tie_are_still_different_graphs(names, as_frame):
+    def fit(formula, net):
+        return wg.glm(formula, net.pairs() if as_frame else net, link="logit")
+
+    small = fit("edge ~ 1", lattice(0))
+    for use in (wg.compare, wg.anova):
+        assert len(use(small, fit("edge ~ distance", lattice(0, names)))) == 2
+        with pytest.raises(wg.DataError, match="different pairs or links"):
+            use(small, fit("edge ~ distance", lattice(1, names)))

@@ -154,7 +154,7 @@ def hostile_fit():
     odd = "<b>&_$%\\input{x}#^~"
     nodes = NET.nodes.assign(group=NET.nodes["group"].replace("c", "z" + odd))
     net = wg.Network(nodes, NET.edges, directed=True, name=odd, unit=odd)
-    return odd, wg.glm("edge ~ distance + group_first", net)
+    return odd, wg.glm("edge ~ distance + group_source", net)
 
 
 def test_text_from_the_data_stays_text_in_html():
@@ -173,3 +173,33 @@ def test_text_from_the_data_stays_text_in_latex_and_plots():
     )
     assert fit.summary().as_latex().count(escaped) == 5
     wg.mle(wg.Network(NET.nodes, NET.edges, name=r"$\nope$", unit=r"$\nope$")).plot().canvas.draw()
+
+
+@pytest.mark.parametrize("link", ["log", "cloglog", "logit"])
+@pytest.mark.parametrize("terms", ["distance", "distance - 1", "distance + absdiff(size)"])
+def test_the_probability_halves_at_the_half_distance(terms, link):
+    net = waxman(70, s=6, q=0.8)
+    fit = wg.glm(f"edge ~ {terms}", net, link=link)
+    half, low, high = fit.decay_params().loc["half_distance"]
+    gap = net.pairs().query("edge == 1").eval("abs(size_source - size_target)").mean()
+    p = fit.predict({"distance": [0, half], "size_source": 0, "size_target": gap})
+    assert p[1] == pytest.approx(p[0] / 2) and low < half < high
+
+
+def test_the_half_distance_of_tatanld_and_its_interval():
+    fit = wg.glm("edge ~ distance", wg.datasets.load("tatanld"), link="cloglog")
+    half, low, high = fit.decay_params().loc["half_distance"]
+    a, b = np.random.default_rng(0).multivariate_normal(fit.params, fit.cov_params(), 20_000).T
+    drawn = (np.log(-np.log1p(np.expm1(-np.exp(a)) / 2)) - a) / b
+    assert half == pytest.approx(85.0, abs=0.05)
+    assert [low, high] == pytest.approx(np.quantile(drawn, [0.025, 0.975]), rel=0.03)
+
+
+@pytest.mark.parametrize("link", ["log", "cloglog", "logit"])
+@pytest.mark.parametrize("data", [NET, PAIRS, waxman(220, q=0.1)])
+def test_the_null_model_keeps_the_offset(data, link):
+    fit = wg.glm("edge ~ distance + offset(total(log(size)) / 10)", data, link=link)
+    pairs = data if data is PAIRS else data.pairs()
+    offset = np.log(pairs["size_source"] * pairs["size_target"]) / 10
+    null = statsmodels_glm("edge ~ 1", pairs, link, offset=offset)
+    assert fit.null_deviance == pytest.approx(null.deviance)

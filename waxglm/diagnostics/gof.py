@@ -156,5 +156,6 @@ def _rewiring(fit: Fit, others: list[Block], rng: np.random.Generator) -> Callab
     p = np.clip(fit.probability(pool), 1e-12, 0.99)
     weight = p / (1 - p) / -np.expm1(len(others) * np.log1p(-p))
     candidates = Candidates.of(pool.ends[0], pool.ends[1] + n * directed, weight)
-    start = candidates.rewired(first < len(links), rng)
-    return lambda rng: pool[np.flatnonzero(candidates.rewired(start, rng))]
+    move = candidates.chain(first < len(links), rng)
+    start = move(first < len(links), rng)
+    return lambda rng: pool[np.flatnonzero(move(start, rng))]

@@ -244,17 +244,10 @@ def _line(
     effect = np.zeros(len(links))
     effect[used] = leverage / links[used]
     s = -leverage @ np.log(links[used] / pairs[used])
-    # Bins that end at the longest link could as well have gone on, had there been a longer one.
-    further = min(pairs[-1] / pairs[-2], len(links)) if links[-2] and not links[-1] else 0
-    steps, bias = np.arange(1, round(further) + 1) * (bins.edges[-1] - bins.edges[-2]), 0.0
-    every = np.append(pairs[1:-1], np.full(len(steps), pairs[-2]))
+    held, bias = np.flatnonzero(pairs[1:-1]) + 1, 0.0
     for _ in range(3):
         bias = _bias(
-            s + bias,
-            every,
-            np.append(places[1:-1], places[-2] + steps),
-            links[1:-1].sum(),
-            weighted,
+            s + bias, pairs[held], places[held], links[held].sum(), weighted, bins.is_tight
         )
     details = {
         "bias": bias,
@@ -266,17 +259,21 @@ def _line(
     return s, effect, details
 
 
-def _bias(s: float, pairs: np.ndarray, place: np.ndarray, count: float, weighted: bool) -> float:
+def _bias(
+    s: float, pairs: np.ndarray, place: np.ndarray, count: float, weighted: bool, tight: bool
+) -> float:
     """Return the bias in the slope that taking logs of small counts gives, if the line is true.
 
-    Each bin's count is taken as Poisson. Of those that expect few links, only the lucky are seen.
+    Each bin's count is taken as Poisson, so of those that expect few links only the lucky are seen.
+    If the bins are `tight`, the last has one more: the link that it ends at.
     """
-    seen = pairs > 0.0
-    place = place[seen]
-    mean = np.maximum(count * softmax(np.log(pairs[seen]) - s * place), 1e-100)
-    few, counts = np.minimum(mean, 50.0)[:, None], np.arange(1.0, 150.0)
-    weights = np.exp(counts * np.log(few) - few - gammaln(counts + 1)) * counts**weighted
-    gap = (weights * np.log(counts / few)).sum(axis=1) / weights.sum(axis=1) * few[:, 0] / mean
-    weight = mean if weighted else -np.expm1(-mean)
+    mean = np.maximum(count * softmax(np.log(pairs) - s * place), 1e-100)
+    few, counts = np.minimum(mean, 50.0)[:, None], np.arange(150.0)
+    probability = np.exp(counts * np.log(few) - few - gammaln(counts + 1))
+    counts = counts + tight * (np.arange(len(mean)) == len(mean) - 1)[:, None]
+    weights = probability * (counts if weighted else counts > 0)
+    gap = (weights * np.log(np.maximum(counts, 1) / few)).sum(axis=1) / weights.sum(axis=1)
+    scale = mean / few[:, 0]
+    weight = weights.sum(axis=1) * scale**weighted
     centred = place - np.average(place, weights=weight)
-    return float(weight * centred @ gap / max(weight @ centred**2, 1e-300))
+    return float(weight * centred @ (gap / scale) / max(weight @ centred**2, 1e-300))

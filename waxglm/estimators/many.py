@@ -119,8 +119,8 @@ class Pooled:
     Attributes
     ----------
     s, low, high : float
-        The common rate, per unit of distance, and its profile-likelihood interval. The interval
-        assumes that the rate really is common; see `Fits.test_common_s`.
+        The common rate, per unit of distance, and its profile-likelihood interval. That is wider
+        if the networks' rates differ by more than chance; see `Fits.test_common_s`.
     n_networks : int
         How many networks were pooled.
     """
@@ -164,7 +164,10 @@ class Fits(Report):
         Pooled
         """
         s, least = self._common
-        level, ends = least + t_quantile(alpha) ** 2, []
+        # Rates that differ by more than chance make their mean less sure, as in a meta-analysis.
+        scatter = max(least / (len(self.fits) - 1), 1 + 1e-9)
+        degrees = (len(self.fits) - 1) / (1 - 1 / scatter) ** 2
+        level, ends = least + scatter * t_quantile(alpha, degrees) ** 2, []
         step = (self.table["s_high"] - self.table["s_low"]).min() / 4
         floor = 0.0 if any(fit._fit.model.nonpositive for fit in self.fits.values()) else -np.inf
         for reach in (-step, step):

@@ -15,9 +15,13 @@ MOST_DEFAULT_BINS = 30
 
 @dataclass(frozen=True, eq=False)
 class Bins:
-    """Bins that hold their upper edge, as in R; the first holds its lower edge too."""
+    """Bins that hold their upper edge, as in R; the first holds its lower edge too.
+
+    They are tight if the last ends at the longest link.
+    """
 
     edges: np.ndarray
+    is_tight: bool = False
 
     @classmethod
     def over_links(cls, observed: Observed, count: int | None = None) -> "Bins":
@@ -29,7 +33,7 @@ class Bins:
         if count is None:
             count = int(np.clip(np.ceil(1.5 * np.cbrt(len(lengths))), 2, MOST_DEFAULT_BINS))
         low = observed.meta.window.low
-        return cls(np.linspace(low, max(low, lengths.max()), count + 1))
+        return cls(np.linspace(low, max(low, lengths.max()), count + 1), True)
 
     @property
     def cuts(self) -> np.ndarray:

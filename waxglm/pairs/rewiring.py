@@ -7,13 +7,14 @@ it meets the first. This is the worm algorithm, whose steps are local and mostly
 Importing this module imports numba.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from waxglm.compiled import jit
 
-_STEPS_PER_LINK, _PATIENCE = 10, 300
+_STEPS_PER_LINK, _PILOTS, _PATIENCE = 10, 5, 3_000
 
 
 class Candidates(NamedTuple):
@@ -35,13 +36,23 @@ class Candidates(NamedTuple):
         starts = np.append(0, np.cumsum(np.bincount(node)))
         return cls(weight / np.median(weight), node, np.argsort(node, kind="stable"), starts)
 
-    def rewired(self, linked: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        """Return which pairs are linked after a run of a reversible chain from `linked`."""
+    def chain(self, linked: np.ndarray, rng: np.random.Generator) -> Callable:
+        """Return a reversible move from one graph to another, long enough for those like `linked`.
+
+        It makes a fixed number of cuts, since stopping by the clock would favour some graphs.
+        """
+        cuts = self._run(linked.copy(), _PILOTS * _STEPS_PER_LINK, 0, rng) // _PILOTS + _PILOTS
+
+        def move(linked: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+            return moved if self._run(moved := linked.copy(), 0, cuts, rng) else linked
+
+        return move
+
+    def _run(self, linked: np.ndarray, steps: int, cuts: int, rng: np.random.Generator) -> int:
         held = self.ends[linked[self.ends // 2]]
         degree = np.bincount(self.node[held], minlength=len(self.starts) - 1)
-        moved = linked.copy()
-        closed = _wander(*self, np.append(0, np.cumsum(degree)), held, moved, rng)
-        return moved if closed else linked
+        slots = np.append(0, np.cumsum(degree))
+        return _wander(*self, slots, held, linked, steps * len(held) // 2, cuts, rng)
 
 
 @jit()
@@ -53,19 +64,22 @@ def _wander(
     first_slot: np.ndarray,
     held: np.ndarray,
     linked: np.ndarray,
+    steps: int,
+    cuts: int,
     rng: np.random.Generator,
-) -> bool:
-    """Run the chain; a node has a slot for each of its links, and `held` is the end in each slot.
+) -> int:
+    """Change `linked` by at least so many `steps` and `cuts`; return the cuts, or 0 if it stalls.
 
-    Return whether no end is left loose.
+    A node has a slot for each of its links, and `held` is the end in each slot.
     """
     slot = np.empty(len(node), np.int64)
     slot[held] = np.arange(len(held))
-    steps, waiting, loose, here = _STEPS_PER_LINK * len(held) // 2, -1, 0, 0
-    for step in range(_PATIENCE * steps):
+    made, waiting, loose, here = 0, -1, 0, 0
+    for step in range(_PATIENCE * len(held)):
         if waiting < 0:
-            if step >= steps:
-                break
+            if step >= steps and made >= cuts:
+                return made
+            made += 1
             cut = held[int(rng.random() * len(held))]
             if rng.random() * weight[cut // 2] < 1:
                 linked[cut // 2] = False
@@ -86,4 +100,4 @@ def _wander(
         else:
             linked[old // 2] = False
             loose, here = slot[old ^ 1], node[old ^ 1]
-    return waiting < 0
+    return 0

@@ -142,7 +142,7 @@ def t_test(inference: Inference, r_matrix: Any, **options: Any) -> Any:
     if inference.fit.needs_profile:
         roots = [inference.profile.signed_root(*each) for each in zip(rows, values, strict=True)]
         result.statistic = result.tvalue = np.array(roots)
-    if "cov_p" not in options:
+    if options.get("cov_p") is None:
         degrees = inference.fit.covariance.degrees(rows)
         result.pvalue = np.squeeze(two_sided(np.ravel(result.tvalue), degrees))
         result.conf_int = lambda alpha=0.05: inference.intervals(rows, alpha)
@@ -161,7 +161,7 @@ def wald_test(inference: Inference, r_matrix: Any, **options: Any) -> Any:
     df = len(rows)
     if not fit.needs_profile:
         result = inference.wald.wald_test((rows, values), **options | {"scalar": True})
-        if fit.cov_type == "dyadic" and not {"cov_p", "invcov"} & set(options):
+        if fit.cov_type == "dyadic" and all(options.get(k) is None for k in ("cov_p", "invcov")):
             # Hotelling's T-square, for a covariance with so many degrees of freedom.
             degrees = max(fit.covariance.joint_degrees(rows, fit.cov) * (df + 1) / (2 * df), df)
             mean = result.statistic / (1 if options.get("use_f") else df)

@@ -1,0 +1,30 @@
+"""A quick part of benchmarks/calibration.py, in settings where the textbook methods fail."""
+
+import pytest
+import trials
+from calibration import limits, measure
+from scipy.stats import binom
+from trials import Areas, Graphs
+
+
+@pytest.mark.parametrize(
+    ("trial", "setting", "graphs"),
+    [
+        (trials.node_effects, Graphs(150, 4, 15, "cloglog", effects=0.5), 50),
+        (trials.node_effects, Graphs(150, 6, 5, effects=0.8), 25),
+        (trials.useless_term, Graphs(40, 6, effects=0.7), 250),
+        (trials.no_decay, Graphs(30, 4, 0, effects=0.7), 150),
+        (trials.areas, Areas(4, 8), 100),
+        (trials.lengths, Graphs(300, 3, 15), 200),
+        (trials.gof, Graphs(30, 3, 6), 60),
+        (trials.gof, Graphs(100, 4, 5, curve="gaussian"), 15),
+    ],
+    ids=lambda value: getattr(value, "__name__", str(value)),
+)
+def test_shares_are_within_chance_of_the_claims(trial, setting, graphs):
+    shares = measure(trial, setting, graphs, n_jobs=1)
+    assert shares["no estimate"] == 0 and abs(shares.get("bias", 0)) < 0.05
+    for outcome in filter(limits, shares.index):
+        low, high = limits(outcome)
+        count = round(shares[outcome] * graphs)
+        assert binom.ppf(0.01, graphs, low) <= count <= binom.ppf(0.99, graphs, high), outcome
