@@ -34,7 +34,7 @@ print(net)
 # %% [markdown]
 # ## The shape of the decay
 #
-# These fits are not nested, so `compare` ranks them by AIC. We use the cloglog link throughout,
+# These fits are not nested, so `compare` ranks them by CLAIC. We use the cloglog link throughout,
 # since it lets a rate grow without making a probability exceed 1.
 
 
@@ -48,7 +48,7 @@ shapes = {
     "power": fit("log(distance)"),
     "spline": fit("bs(log(distance), df=5)"),
 }
-print(wg.compare(shapes)[["n_params", "delta_aic"]].round(1))
+print(wg.compare(shapes)[["n_params", "delta_claic"]].round(1))
 wg.plot_fits(shapes)
 plt.show()
 
@@ -99,5 +99,5 @@ ax.set(xlabel="true level of a town", ylabel="fitted node effect", title="Simula
 plt.show()
 
 # %% [markdown]
-# The degrees now fit, the effects follow the true levels (towns with no link have -inf, and are not
+# Given the degrees, the rest now fits, the effects follow the true levels (towns with no link have -inf, and are not
 # drawn), and the effects of distance and borders stand. So here it is distance *and* hubs.

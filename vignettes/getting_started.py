@@ -50,14 +50,15 @@ print(fit.gof(seed=1))
 # ## Other estimators, and another shape
 #
 # The three estimators agree to well within the interval. All fits score the same pairs, so they
-# can be ranked: a power law, `log(distance)`, has the lowest AIC.
+# can be ranked: a power law, `log(distance)`, has the lowest CLAIC, which is the AIC for
+# pairs that share nodes.
 
 # %%
 fits = {"glm": fit, "mle": wg.mle(net), "loglinear": wg.loglinear(net)}
 print({name: round(1000 * each.s, 2) for name, each in fits.items()}, "per 1000 km")
 
 fits["power law"] = wg.glm("edge ~ log(distance)", net, link="cloglog")
-print(wg.compare(fits)[["aic", "weight_aic"]])
+print(wg.compare(fits)[["claic", "weight_claic"]])
 wg.plot_fits({name: fits[name] for name in ("glm", "power law")})
 plt.show()
 

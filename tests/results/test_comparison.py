@@ -168,6 +168,8 @@ def test_claic_charges_each_term_by_its_inflation():
         1
     )
     np.testing.assert_allclose(wg.compare(dyadic[0], model[1])["claic"], table["claic"])
+    for other in (wg.mle(net), wg.loglinear(net)):
+        assert other.claic - other.aic == pytest.approx(dyadic[0].claic - dyadic[0].aic)
     bare = wg.compare(dyadic[0], wg.mle(net.pairs()[["edge", "distance"]]))
     assert bare["claic"].equals(bare["aic"])
 

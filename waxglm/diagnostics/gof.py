@@ -34,18 +34,17 @@ class Comparison:
     fitted: np.ndarray
 
     def statistics(self, adjusted: bool = False) -> pd.DataFrame:
-        """Reduce each distribution to its distance from the mean one.
+        """Return each feature, or if `adjusted` what is left once `fitted` has explained its part.
 
-        The `adjusted` features are what is left of them once `fitted` has explained what it can.
+        A distribution is always adjusted, and then reduced to its distance from the mean one.
         """
         columns = {}
         for name, values in self.features.items():
-            mean = values.mean(axis=0)
             if name in DISTRIBUTIONS:
                 # This weighs the tails as the Anderson-Darling test does.
+                mean = values.mean(axis=0)
                 weight = np.diff(mean, prepend=0) / np.maximum(mean * (1 - mean), 1e-12)
-                gaps = self._unexplained(values) if adjusted else values - mean
-                columns[name] = np.sqrt(gaps**2 @ weight) * (np.ptp(values, axis=0).max() > 0)
+                columns[name] = np.sqrt(self._unexplained(values) ** 2 @ weight)
             else:
                 columns[name] = self._unexplained(values[:, None])[:, 0] if adjusted else values
         return pd.DataFrame(columns)
@@ -85,7 +84,7 @@ class Comparison:
 
     def _unexplained(self, values: np.ndarray) -> np.ndarray:
         """Return the studentised residuals of a regression of each column on `fitted`."""
-        centred, basis = values - values.mean(axis=0), self._basis
+        centred, basis = (values - values.mean(axis=0)) * (np.ptp(values, axis=0) > 0), self._basis
         kept = np.maximum(1 - 1 / len(basis) - (basis * basis).sum(axis=1, keepdims=True), 1e-9)
         return (centred - basis @ (basis.T @ centred)) / np.sqrt(kept)
 

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from waxglm.inference.fit import Fit
-from waxglm.inference.intervals import Inference
+from waxglm.inference.intervals import t_quantile
 
 MODELS = {
     "log": ("Waxman model", "p = q exp(-s d)"),
@@ -20,13 +20,13 @@ def has_q(fit: Fit) -> bool:
     return plain and slope is not None and set(fit.design.names) <= {"Intercept", slope}
 
 
-def decay_table(inference: Inference, coefficients: pd.DataFrame, alpha: float) -> pd.DataFrame:
+def decay_table(fit: Fit, coefficients: pd.DataFrame, alpha: float) -> pd.DataFrame:
     """Turn rows of (estimate, lower, upper) for the coefficients into rows for s, q and so on."""
-    fit, rows = inference.fit, {}
+    rows = {}
     if slope := fit.slope_name:
         rows["s"] = 0.0 - coefficients.loc[slope].to_numpy()[[0, 2, 1]]
         by_log = fit.model.family.name == "log"
-        halvings = rows["s"] / np.log(2) if by_log else _halvings(inference, alpha)
+        halvings = rows["s"] / np.log(2) if by_log else _halvings(fit, alpha)
         with np.errstate(divide="ignore", over="ignore"):
             if has_q(fit):
                 rows["q"] = np.exp(coefficients.reindex(["Intercept"], fill_value=0).to_numpy()[0])
@@ -37,16 +37,26 @@ def decay_table(inference: Inference, coefficients: pd.DataFrame, alpha: float) 
     return pd.DataFrame.from_dict(rows, orient="index", columns=coefficients.columns)
 
 
-def _halvings(inference: Inference, alpha: float) -> np.ndarray:
+def _halvings(fit: Fit, alpha: float) -> np.ndarray:
     """Return one over the distance at which the probability is half that at 0, and its limits.
 
-    Any other terms are at their mean over the links. The limits come from the delta method.
+    Any other terms are at their mean over the links. The limits are the extremes on the ellipse
+    whose shadows are the intervals for s and for the predictor at 0.
     """
-    fit, family = inference.fit, inference.fit.model.family
-    links, slope = fit.observed.pairs.link_chunk, np.array(fit.design.names) == fit.slope_name
-    origin = links.sum(1.0, links.x) @ fit.design.coding / fit.n_links * ~slope
-    top, s = np.array([origin @ fit.params + np.mean(links.offset)]), -fit.params[slope][0]
-    half = family.link(np.exp(family.linked(top)[0]) / 2)
-    (fall,), (widening,) = top - half, 1 - family.linked(top)[1] / family.linked(half)[1]
-    row = (-1.0 * slope - s * widening / fall * origin) / fall
-    return s / fall + np.append(0, inference.intervals(row[None], alpha) - row @ fit.params)
+    family, links = fit.model.family, fit.observed.pairs.link_chunk
+    slope = np.array(fit.design.names) == fit.slope_name
+    rows = np.array(
+        [links.sum(1.0, links.x) @ fit.design.coding / fit.n_links * ~slope, -1 * slope]
+    )
+    variances, axes = np.linalg.eigh(rows @ fit.cov @ rows.T)
+    angles = np.linspace(0, 2 * np.pi, 1000)
+    ellipse = (
+        axes
+        * np.sqrt(variances.clip(0))
+        @ np.pad([np.cos(angles), np.sin(angles)], [(0, 0), (1, 0)])
+    )
+    reach = t_quantile(alpha, fit.covariance.degrees(rows[1:]))
+    top, s = (rows @ fit.params + [np.mean(links.offset), 0])[:, None] + reach * ellipse
+    top = np.maximum(top, -20)  # Below this, all links are the log link.
+    rates = s / (top - family.link(np.exp(family.linked(top)[0]) / 2))
+    return np.array([rates[0], rates.min(), rates.max()])

@@ -1,12 +1,13 @@
 """The figures of a fit: its coefficients, their uncertainty, and its scores."""
 
+from contextlib import suppress
 from typing import Literal, NoReturn
 
 import numpy as np
 import pandas as pd
 from statsmodels.base.model import LikelihoodModelResults
 
-from waxglm.errors import UndefinedError
+from waxglm.errors import EstimationError, UndefinedError
 from waxglm.inference.fit import Fit
 from waxglm.inference.intervals import Inference, two_sided
 from waxglm.model.model import PairModel
@@ -202,7 +203,7 @@ class Estimates(LikelihoodModelResults):
         """
         ends = self.conf_int(alpha)
         columns = {"estimate": self.params, "conf_low": ends[0], "conf_high": ends[1]}
-        return decay.decay_table(self._inference, pd.DataFrame(columns), alpha)
+        return decay.decay_table(self._fit, pd.DataFrame(columns), alpha)
 
     @property
     def nobs(self) -> int:
@@ -271,9 +272,13 @@ class Estimates(LikelihoodModelResults):
         Each coefficient is charged by how much the fit's covariance inflates its variance, so for
         ``cov_type="model"`` it is `aic`.
         """
-        rows = np.eye(len(self._fit.params))[self._known == 1]
-        inflation = self._fit.covariance.inflations(rows).sum() if self.cov_type == "dyadic" else 0
-        return float(self.aic + 2 * max(inflation - len(rows), 0))
+        fit = self._fit
+        if self.cov_type == "model":
+            return self.aic
+        if self.estimator != "glm":  # The charge belongs to the likelihood, whoever estimated it.
+            with suppress(EstimationError):
+                fit = Fit.of(PairModel(fit.observed.pairs), "dyadic")
+        return float(self.aic + 2 * (fit.covariance.inflations(np.eye(len(fit.params))) - 1).sum())
 
     @property
     def aicc(self) -> float:

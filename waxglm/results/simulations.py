@@ -158,7 +158,7 @@ class GoodnessOfFit(Report):
 
     def summary(self) -> Summary:
         """Return the report."""
-        draws = len(self._comparison.statistics()) - 1
+        draws = len(self._comparison.fitted) - 1
         rows = [[name, *map(number, row)] for name, row in self.table.iterrows()]
         footer = "degree and length show the distance of a graph's distribution from the mean one"
         facts = [

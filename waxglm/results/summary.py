@@ -166,8 +166,6 @@ def _scores(results: Estimates, fit: Fit) -> Facts:
             ("Residual deviance", freedom(results.deviance, results.df_resid)),
             ("Log-likelihood", f"{results.llf:,.2f}"),
             ("AIC", criteria),
-            *[("CLAIC", f"{results.claic:,.2f} (allows for shared nodes)")]
-            * (fit.cov_type == "dyadic"),
         ]
     )
 
