@@ -99,5 +99,6 @@ ax.set(xlabel="true level of a town", ylabel="fitted node effect", title="Simula
 plt.show()
 
 # %% [markdown]
-# Given the degrees, the rest now fits, the effects follow the true levels (towns with no link have -inf, and are not
-# drawn), and the effects of distance and borders stand. So here it is distance *and* hubs.
+# Given the degrees, the rest now fits. The effects follow the true levels (towns with no link have
+# -inf, and are not drawn), and the effects of distance and borders stand. So here it is distance
+# *and* hubs.

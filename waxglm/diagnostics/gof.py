@@ -104,7 +104,7 @@ def compare_with_simulations(fit: Fit, draws: int, seed: Seed, n_jobs: int | Non
             "gof needs the pairs' nodes or distances. Name their columns with source=, target= "
             "and distance=."
         )
-    ruler, rng, observed = Ruler.of(fit), generator(seed), fit.observed
+    ruler, rng, observed = Ruler.of(fit), generator(seed), fit.observed.held
     if fit.meta.ids is not None or isinstance(observed, ObservedPairs):
         links = observed.pairs.links
     else:
@@ -112,7 +112,7 @@ def compare_with_simulations(fit: Fit, draws: int, seed: Seed, n_jobs: int | Non
         links = Block(lengths, lengths >= 0, unit_weights(len(lengths)))
     draw, is_part = observed.link_sampler(fit), len(links) < observed.n_links
     if fit.effects is not None:
-        draw = _rewiring(fit, [draw(rng) for _ in range(_POOLED)], rng)
+        draw = _rewiring(fit, links, [draw(rng) for _ in range(_POOLED)], rng)
 
     def simulated(rng: np.random.Generator) -> Block:
         block = draw(rng)
@@ -138,7 +138,7 @@ def compare_with_simulations(fit: Fit, draws: int, seed: Seed, n_jobs: int | Non
     return Comparison(arrays, grids, np.array(fitted))
 
 
-def _rewiring(fit: Fit, others: list[Block], rng: np.random.Generator) -> Callable:
+def _rewiring(fit: Fit, links: Block, others: list[Block], rng: np.random.Generator) -> Callable:
     """Return what draws from the fit given the observed degrees, which node effects match anyway.
 
     The draws take their links from the observed graph and simulated `others`. Given that pool, a
@@ -147,7 +147,7 @@ def _rewiring(fit: Fit, others: list[Block], rng: np.random.Generator) -> Callab
     """
     from waxglm.pairs.rewiring import Candidates
 
-    links, n, directed = fit.observed.pairs.links, fit.meta.n_nodes or 0, fit.meta.directed
+    n, directed = fit.meta.n_nodes or 0, fit.meta.directed
     pool = Block.joined([links, *others])
     keys = pair_keys(*pool.ends, n, directed) if pool.row is None else pool.row
     first = np.unique(keys, return_index=True)[1]

@@ -65,7 +65,7 @@ class Covariance(NamedTuple):
         return self.matrix - self.model - self.noise
 
     def inflations(self, rows: np.ndarray) -> np.ndarray:
-        """Return the eigenvalues of the covariance of ``rows @ params``, relative to the model's."""
+        """Return the eigenvalues of the covariance of ``rows @ params`` over the model's."""
         robust, model = (_of(rows, matrix) for matrix in (self.matrix, self.model))
         if not (model.diagonal() > 0).all():
             return np.ones(len(rows))

@@ -47,7 +47,7 @@ class NodeScores(NamedTuple):
         sums = sums - np.ones(len(sums)) @ sums / len(sums)
         loads = links.node_sums(residual, x) @ coding - sums
         information = _Information(links, x, np.abs(residual), coding)
-        # A link is dropped with either of its nodes, so what its own leverage adds counts twice too.
+        # A link is dropped with either of its nodes, so what its leverage adds counts twice too.
         growth = (1 - DROPPED * information.leverages()) ** -2 - 1
         own = own + coding.T @ links.gram(growth * residual**2, x) @ coding
         return cls(information.without_each_node(sums), loads, own)
@@ -88,7 +88,7 @@ class _Information:
         solved, _ = conjugate_gradients(times, lambda rows: rows, right, 1e-8, 20)
         return sums + (solved - right) @ self._back
 
-    def _times(self, table: np.ndarray, column: Any) -> np.ndarray:
+    def _times(self, table: np.ndarray, column: Any) -> Any:
         """Return each link's x times its own `column` of a table of coefficients."""
         return sum(
             value * (table[start].take(column) if code is None else table[start + code, column])

@@ -119,7 +119,7 @@ def origin_of(frame: pd.DataFrame) -> dict:
         return {}
     (title, located, total), pairs = frame._origin, frame._origin.located.pairs
     distance = pd.to_numeric(frame["distance"], errors="coerce")
-    facts = {"label": located.label, "unit": pairs.space.unit, "axes": located.axes}
+    facts: dict = {"label": located.label, "unit": pairs.space.unit, "axes": located.axes}
     facts["directed"] = pairs.directed
     if len(frame) == pairs.n_pairs and np.isclose(distance.sum(), total, 1e-9, 0):
         return facts | {"name": title, "left_out": located.left_out}

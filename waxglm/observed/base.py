@@ -166,6 +166,11 @@ class Observed(ABC):
         return self
 
     @property
+    def held(self) -> "Observed":
+        """The same data as rows, if they are held so anyway, which are quickest to draw from."""
+        return self
+
+    @property
     def jumps(self) -> list[float]:
         """The distances at which a curve of the formula may jump."""
         return [*self.span, *self.meta.window.cuts, *self.formula.steps]
@@ -314,9 +319,9 @@ class ObservedPairs(Observed):
         remedy = "Change the term so that it is finite for every pair."
         if block.distance[row] == 0:
             remedy = (
-                "Nodes at the same place are at zero distance, which only says that they are closer "
-                "than their positions can tell. Leave out the pairs below that resolution r, with "
-                "truncate=(r, None), and check that the fit holds for a larger r. Adding a "
+                "Nodes at the same place are at zero distance, which only says that they are "
+                "closer than their positions can tell. Leave out the pairs below that resolution "
+                "r, with truncate=(r, None), and check that the fit holds for a larger r. Adding a "
                 "constant to the distance instead gives a fit that depends on the constant."
             )
         raise DataError(

@@ -1,6 +1,6 @@
 """A network's pairs, with no table of them."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -178,7 +178,10 @@ class NetworkPairs(ObservedPairs):
         shift = n * pairs.directed
         if self._mask is None or not self.budget.visits_all(pairs):
             return (
-                np.bincount((pairs.hidden + [[0], [shift]]).ravel(), minlength=n + shift) == n - 1
+                np.bincount(
+                    np.append(pairs.hidden[0], pairs.hidden[1] + shift), minlength=n + shift
+                )
+                == n - 1
             )
         if self._is_listed_whole:
             return self._as_frame.unseen
@@ -225,8 +228,9 @@ class NetworkPairs(ObservedPairs):
         graph = self.simulate(fitted, rng)
         return replace(self, meta=replace(self.meta, n_links=graph.n_edges), graph=graph)
 
-    def link_sampler(self, fitted: Fitted) -> Callable[[np.random.Generator], Block]:  # noqa: D102
-        return (self._as_frame if self._is_listed_whole else super()).link_sampler(fitted)
+    @property
+    def held(self) -> ObservedPairs:  # noqa: D102
+        return self._as_frame if self._is_listed_whole else self
 
     def _draw(self, fitted: Fitted, rng: np.random.Generator) -> Ends:
         """Draw links whose probabilities depend on more than distance."""

@@ -146,9 +146,9 @@ class Router:
             yield self._route("sample", rows, n_sampled=len(block))
             if (cap := progress.cap()) is None:
                 return
-            if max(source.total(lambda each: (each.maxima(cap(each)),))[0]) < 0:  # noqa: B023
-                return
             caps.append(cap)
+            if max(source.total(lambda each: (each.maxima(caps[-1](each)),))[0]) < 0:
+                return
         yield self._route("exact", self.tiles)
 
     def _check_closest(self) -> None:

@@ -1,8 +1,8 @@
 """Moving a graph's links among candidate pairs, while every node keeps its degree.
 
 Swapping the ends of two random links hardly ever succeeds when decay is steep. So a link is cut,
-and one loose end wanders: it takes over another link's end and sets that link's far end loose, until
-it meets the first. This is the worm algorithm, whose steps are local and mostly succeed.
+and one loose end wanders: it takes over another link's end and sets that link's far end loose,
+until it meets the first. This is the worm algorithm, whose steps are local and mostly succeed.
 
 Importing this module imports numba.
 """

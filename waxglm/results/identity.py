@@ -114,10 +114,9 @@ def _alike(one: Fit, other: Fit) -> bool:
         return True
     # Nodes of the same names in the same places are the same nodes, so only the links can differ.
     if marks.index.equals(others.index) and np.allclose(marks["place"], others["place"]):
-        return np.array_equal(*(_link_hash(fit) for fit in (one, other)))
-    return len(marks) == len(others) and np.allclose(
-        *(np.sort(m["links"]) for m in (marks, others))
-    )
+        return np.array_equal(_link_hash(one), _link_hash(other))
+    first, second = np.sort(marks["links"]), np.sort(others["links"])
+    return len(first) == len(second) and np.allclose(first, second)
 
 
 def _measured(fit: Fit) -> tuple[np.ndarray, pd.DataFrame | None]:

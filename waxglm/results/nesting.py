@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -100,7 +101,9 @@ def _predictors_at(small: Fit, large: Fit, block: Block) -> Predictors | None:
 
 def _node_parts(chunk: Chunk, columns: Callable, parts: list[slice], shift: int) -> np.ndarray:
     """Return the values for each node (rows) whose sums at a pair's ends best fit each column."""
-    right = sum(chunk.take(rows).node_sums(1.0, Columns(columns(rows).T), shift) for rows in parts)
+    right: Any = sum(
+        chunk.take(rows).node_sums(1.0, Columns(columns(rows).T), shift) for rows in parts
+    )
     counts = np.maximum(chunk.node_sums(1.0, shift=shift), 1e-300)
 
     def times(rows: np.ndarray) -> np.ndarray:

@@ -192,7 +192,7 @@ def _notes(results: Estimates, fit: Fit) -> Iterator[str]:
         if fit.model.nonpositive:
             bound = "s = 0" if results.s == 0 else "q = 1"
         yield (
-            f"The estimate lies on the boundary {bound}. Intervals, test statistics and p-values come "
+            f"The estimate lies on the boundary {bound}. Intervals and tests come "
             "from the profile likelihood; the standard errors are only a rough guide."
         )
     if fit.model.family.name == "log" and decay.has_q(fit) and results.q > 1 and results.s > 0:
