@@ -121,8 +121,8 @@ class Histogram(Model):
             lambda p: (p.sum(1.0, Columns.of([1.0, p.distance]), bins.groups(p)),)
         )[0].T
         links = np.bincount(bins.place(lengths), minlength=len(pairs)).astype(float)
-        place, pairs = total / np.maximum(pairs, 1e-300), np.maximum(pairs.round(), 1)
-        rate = links / pairs
+        place, pairs = total / np.maximum(pairs, 1e-300), np.maximum(pairs.round(), links)
+        rate = links / np.maximum(pairs, 1)
         s, effect, details = _line(bins, pairs, links, place, weighted)
         if np.isin(rate[1:-1], [0, 1]).all():
             raise EstimationError(
