@@ -152,9 +152,14 @@ def _rewiring(fit: Fit, links: Block, others: list[Block], rng: np.random.Genera
     keys = pair_keys(*pool.ends, n, directed) if pool.row is None else pool.row
     first = np.unique(keys, return_index=True)[1]
     pool = pool[first]
-    p = np.clip(fit.probability(pool), 1e-12, 0.99)
-    weight = p / (1 - p) / -np.expm1(len(others) * np.log1p(-p))
-    candidates = Candidates.of(pool.ends[0], pool.ends[1] + n * directed, weight)
+    # Only the bend of the odds depends on the effects here, and their noise would overstate it.
+    chunk, shift = fit.observed.pairs.chunk(pool), n * directed
+    degree = fit.observed.pairs.link_chunk.node_sums(1.0, shift=shift)
+    eta = fit.coefficients.eta(chunk)
+    calmed = eta - chunk.at_ends(np.log1p(1 / np.maximum(degree, 1)), shift)
+    p, calm = (np.clip(fit.model.family.probability(each), 1e-12, 0.99) for each in (eta, calmed))
+    weight = calm / (1 - calm) / -np.expm1(len(others) * np.log1p(-p))
+    candidates = Candidates.of(pool.ends[0], pool.ends[1] + shift, weight)
     move = candidates.chain(first < len(links), rng)
     start = move(first < len(links), rng)
     return lambda rng: pool[np.flatnonzero(move(start, rng))]
