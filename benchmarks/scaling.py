@@ -322,7 +322,8 @@ def effects(results):
     data = with_hubs, "arcs", 1500, 10
     row = results.measure(data, "waxglm", DISTANCE, **HUBS)
     seconds, slope, error = in_new_process(fixest, *data)
-    off, ratio = abs(row["params"][1] - slope) / error, seconds / row["first"]
+    plain = results.measure(data, "waxglm", DISTANCE, **HUBS, debias=False)
+    off, ratio = abs(plain["params"][1] - slope) / error, seconds / row["first"]
     print(f"fixest: {seconds:.2f} s, and a slope {off:.1e} standard errors from ours")
     claims = {f"sender and receiver effects: {ratio:.0f} >= 20 times faster": ratio >= 20}
     peer = results.measure((world_flights,), "statsmodels", DISTANCE)
