@@ -57,10 +57,10 @@ def test_listing_each_pair_twice_halves_only_the_models_variance_and_is_noted():
 
 
 @pytest.mark.parametrize("estimator", [wg.mle, wg.loglinear])
-def test_standard_errors_match_the_spread_over_simulated_graphs(estimator):
+def test_standard_errors_match_the_true_errors_over_simulated_graphs(estimator):
     fits = [estimator(waxman(120, q=0.6, seed=seed), cov_type="model") for seed in range(300)]
-    spread = np.std([fit.params for fit in fits], axis=0)
-    np.testing.assert_allclose(np.mean([fit.bse for fit in fits], axis=0), spread, rtol=0.15)
+    errors = np.sqrt(np.mean([(fit.params - [np.log(0.6), -4]) ** 2 for fit in fits], axis=0))
+    np.testing.assert_allclose(np.mean([fit.bse for fit in fits], axis=0), errors, rtol=0.15)
 
 
 def test_only_dyadic_errors_follow_the_spread_when_nodes_differ():
