@@ -114,7 +114,8 @@ def test_a_node_with_no_distances_is_unlocated():
     [
         (ADJACENCY, {"distances": changed(DISTANCES, -1)}, "negative.*-1 from 1 to 2"),
         (ADJACENCY, {"distances": changed(DISTANCES, np.inf)}, "infinite"),
-        (ADJACENCY, {"distances": changed(DISTANCES, np.nan)}, "missing"),
+        (ADJACENCY, {"distances": np.where(ADJACENCY, DISTANCES, np.nan)}, "links' lengths"),
+        (ADJACENCY, {"distances": DISTANCES * (DISTANCES < 0.8)}, "cannot be distances.*0 apart"),
         (ADJACENCY, {"distances": np.triu(DISTANCES)}, "not symmetric"),
         (ADJACENCY, {"distances": DISTANCES[1:, 1:]}, "40 nodes"),
         (ADJACENCY, {"positions": POINTS.T}, "one row per node"),

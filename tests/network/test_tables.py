@@ -253,14 +253,14 @@ def test_a_column_may_state_the_direction(read):
         ("1 2\n", PLAIN + "11,5", "cut short"),
         ("1 2\n", "id x y\n1 0 0\n2 4\n3 1 1\n", "Row 2 has fewer than 3 cells"),
         ("1 2\n", "1 0 0\n2 3 4\n", "no header.*id=0"),
-        ("1 2\n", "x,y\n0,0\n3,4\n5,5\n", "do not count its rows from 0"),
+        ("1 2\n", "x,y\n0,0\n3,4\n5,5\n", "count_from=0 or count_from=1"),
         ("1 2\n", "id,x,y\n1,0,5,0,5\n2,3,5,4,5\n", "decimal"),
         ("1 2\n", "id\tx\ty\n1\t1,200\t5\n2\t3,400\t6\n", "must hold numbers.*'1,200'"),
         ("1 2\n", "id,x,y\n1,0,0\n1,3,4\n", "repeat an id"),
         ("1 2\n", ",site,x,y\n0,1,0,0\n1,2,3,0\n2,3,3,4\n", "may mean the column 'site'"),
         ("1 2\n", "id;x;y\n1;1.200;0,5\n2;900;0,5\n", "'1.200'.*thousands"),
         ("1 2\n", "id,x (km),y (km),z (m)\n1,0,0,9\n2,3,4,9\n", "different units"),
-        ("source,target,edge\n1,2,1\n1,3,0\n", None, "lists pairs"),
+        ("source,target,edge\n1,2,1\n1,3,0\n", None, "weight='edge'.*weight=False"),
         ("source,target,type\n1,2,Directed\n2,1,\n", None, "some links as directed"),
         ('source,target\nA,"B\nB,C\nC,"D\nD,E\n', None, "quotation mark"),
     ],
@@ -271,7 +271,7 @@ def test_what_is_broken_or_ambiguous_is_an_error_that_names_the_file(links, node
 
 
 def test_a_file_past_the_limit_is_refused_even_if_it_is_packed(tmp_path, monkeypatch):
-    monkeypatch.setattr(opening, "MAX_TABLE_BYTES", 1_000_000)
+    monkeypatch.setitem(opening.FORMATS, "text", opening.Format(".csv", limit=1))
     (path := tmp_path / "links.csv.gz").write_bytes(gzip.compress(b"1,2\n" * 300_000))
     with pytest.raises(wg.DataError, match="at most 1 MB"):
         wg.read_network(path)
@@ -307,6 +307,8 @@ def test_lengths(tmp_path):
         ("from;to;Length (km)\na;b;0,5\nb;c;1,25\n", None),
         ("a b 0.5\nb c 1.25\n", 2),
         (",0\n0,0.5\n1,1.25\n", 1),
+        (",0\n0,0.5\n1,1.25\n", None),
+        ('"","x"\n"1",0.5\n"2",1.25\n', None),
     ]:
         path.write_text(text, encoding="utf-8")
         assert wg.read_lengths(path, column).tolist() == [0.5, 1.25]
@@ -315,7 +317,7 @@ def test_lengths(tmp_path):
         ("length\n0,5\n1,25\n", "decimal"),
         ("1\n-2\n", "row 2"),
         ("<0.1\n2\n", "<0.1"),
-        ("1\n2\n4\n7\n", "a total"),
+        ("1\n2\n4\nTotal 7\n", "footer=True"),
     ]:
         path.write_text(text)
         with pytest.raises(wg.DataError, match=cause):

@@ -1,6 +1,8 @@
 """The commands' arguments."""
 
 import argparse
+import re
+import shlex
 from collections.abc import Callable
 from pathlib import Path
 
@@ -91,6 +93,26 @@ def parser() -> argparse.ArgumentParser:
     return top
 
 
+def as_flags(message: str, args: argparse.Namespace) -> str:
+    """Turn a message's advice on arguments, such as ``coords=[1, 2]``, into the command's flags."""
+    known = {name.removesuffix("_column") for name in vars(args)} - {"s", "q"}
+    text = r"""'[^']*'|"[^"]*\""""
+    value = rf"(?:{text}|[\[(][^\])]*[\])]|-?\w+(?:\.\d+)?)"
+
+    def flag(match: re.Match) -> str:
+        name, given, joint = match.groups("")
+        if name not in known:
+            return match[0]
+        words = [
+            shlex.quote(word.strip("'\"")) for word in re.findall(rf"{text}|[^\s,\[\]()]+", given)
+        ]
+        start = "--no-" if given == "False" else "--"
+        words = [] if given in ("True", "False") else words
+        return " ".join([start + name.replace("_", "-"), *words]) + " " * bool(joint)
+
+    return re.sub(rf"(?<!\w)(?:{text})|\b(\w+)=({value})?(, (?=\w+=\S))?", flag, message)
+
+
 def _with_source(command: argparse.ArgumentParser) -> Callable[..., object]:
     """Add the arguments that read a network and report on it, and return the way to add more."""
     add = command.add_argument_group("reading the network").add_argument
@@ -107,7 +129,16 @@ def _with_source(command: argparse.ArgumentParser) -> Callable[..., object]:
             help="by name, or by position from 0",
         )
     add("--coords", nargs="+", metavar="COLUMN", help="the planar coordinates")
-    add("--directed", action=argparse.BooleanOptionalAction, help="default: as the file states")
+    add("--weight", metavar="COLUMN", help="the links' value; a row in which it is 0 is no link")
+    add("--no-weight", dest="weight", action="store_const", const=False, help="every row is a link")
+    for flag, meaning in {
+        "directed": "default: as the file states",
+        "header": "whether the first row of SOURCE is a header or a count",
+        "footer": "whether last lines that are unlike the others are a footer",
+        "comments": "whether rows that start with # or %% are comments",
+    }.items():
+        add(f"--{flag}", action=argparse.BooleanOptionalAction, help=meaning)
+    add("--count-from", type=int, choices=[0, 1], help="how links number nodes that have no ids")
     add("--unknown", choices=["error", "drop"], default="error", help="for links to unknown nodes")
     add("--linked", action="store_true", help="keep only the nodes that have a link")
     add("--encoding", help="that of text files; default: utf-8")

@@ -11,6 +11,7 @@ from typing import Any
 import waxglm as wg
 from waxglm.errors import check_choice, listing
 from waxglm.network.reading.files import holds_lengths
+from waxglm.network.reading.opening import File
 from waxglm.network.writing import check_destination
 
 COLUMNS = ("source", "target", "id", "lon", "lat")
@@ -39,7 +40,8 @@ def fit(args: argparse.Namespace) -> None:
     else:
         options |= {"region": args.region and _region(args), "n_nodes": args.n_nodes}
         if args.region and (args.lengths is not None or _holds_lengths(args)):
-            data: Any = wg.read_lengths(args.source, args.lengths, encoding=args.encoding)
+            answers = {key: vars(args)[key] for key in ("header", "footer", "encoding")}
+            data: Any = wg.read_lengths(args.source, args.lengths, **answers)
             options["directed"] = args.directed
         else:
             data = _load(args)
@@ -85,7 +87,8 @@ def simulate(args: argparse.Namespace) -> None:
 
 
 def _load(args: argparse.Namespace) -> wg.Network:
-    keys = "nodes positions distances ids coords directed encoding metric unit"
+    keys = "nodes positions distances ids coords weight directed encoding metric unit"
+    keys += " header footer comments count_from"
     options = {key: vars(args)[key] for key in keys.split()}
     options |= {role: vars(args)[f"{role}_column"] for role in COLUMNS}
     network = _open(args.source, unknown=args.unknown, **options)
@@ -95,7 +98,7 @@ def _load(args: argparse.Namespace) -> wg.Network:
 def _open(name: str, /, **options: Any) -> wg.Network:
     """Read a file or, if there is none of that name, an example network."""
     options = {key: value for key, value in options.items() if value is not None}
-    if Path(name).is_file():
+    if File.at(name).path.is_file():
         return wg.read_network(name, **options)
     names = wg.datasets.available().index
     if name.lower() not in names:
@@ -109,7 +112,9 @@ def _open(name: str, /, **options: Any) -> wg.Network:
 
 def _holds_lengths(args: argparse.Namespace) -> bool:
     alone = args.nodes is None and args.positions is None and args.distances is None
-    return alone and Path(args.source).is_file() and holds_lengths(args.source, args.encoding)
+    return (
+        alone and File.at(args.source).path.is_file() and holds_lengths(args.source, args.encoding)
+    )
 
 
 def _region(args: argparse.Namespace) -> wg.Region:

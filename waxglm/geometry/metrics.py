@@ -159,18 +159,18 @@ class Ellipsoid(Globe):
 
 
 class Given(Space):
-    """A square matrix of distances."""
+    """A square matrix of distances, with NaN at pairs that were not observed."""
 
     def distances(self, source: np.ndarray, target: np.ndarray) -> np.ndarray:  # noqa: D102
         return self.values[source, target]
 
     @cached_property
     def bound(self) -> float:  # noqa: D102
-        return float(self.values.max())
+        return float(np.nanmax(self.values))
 
     @cached_property
     def symmetric(self) -> bool:  # noqa: D102
-        return bool(np.array_equal(self.values, self.values.T))
+        return bool(np.array_equal(self.values, self.values.T, equal_nan=True))
 
     def take(self, index: np.ndarray) -> Self:  # noqa: D102
         return replace(self, values=self.values[np.ix_(index, index)])

@@ -11,18 +11,23 @@ from waxglm.errors import DataError, listing, quote
 _DEGREES, _LENGTH, _NODE = "(dd|deg|degrees|wgs84)", "(coord|coordinate|km|m|mm)", "(node)?(id)?"
 # Names are compared in their simplified form. A later pattern counts only if no earlier one fits.
 USUAL_NAMES = {
-    "id": ("id|nodeid|node", "name|label"),
+    "id": ("id|nodeid|node|osmid|vertexid", "name|label"),
     "lon": ("lon|longitude|lng|long", f"(lon|longitude|lng|long){_DEGREES}|decimallongitude"),
     "lat": ("lat|latitude", f"(lat|latitude){_DEGREES}|decimallatitude"),
     "x": ("x", f"x{_LENGTH}|easting"),
     "y": ("y", f"y{_LENGTH}|northing"),
     "z": ("z", f"z{_LENGTH}"),
-    "source": (f"(source|from|src){_NODE}|startnode(id)?|node1|id1", "(origin|start)(id)?", "i|u"),
-    "target": (
-        f"(target|to|dst){_NODE}|endnode(id)?|node2|id2",
-        "(destination|dest|end)(id)?",
-        "j|v",
+    "source": (
+        f"(source|from|src){_NODE}|startnode(id)?|node1|id1|endnodes1",
+        "(origin|start)(id)?",
+        "i|u|var1",
     ),
+    "target": (
+        f"(target|to|dst){_NODE}|endnode(id)?|node2|id2|endnodes2",
+        "(destination|dest|end)(id)?",
+        "j|v|var2",
+    ),
+    "weight": ("weights?", "count|flow|freq|value"),
     "animal": ("(animal|individual|tag)(id)?", "id"),
     "trap": ("(trap|station)(id)?",),
     "distance": ("distance", "dist|distancekm|distkm|km|miles|length|d", "lengths|length(km|m)"),
@@ -39,25 +44,28 @@ def has_usual_name(name: Hashable, role: str) -> bool:
     return any(re.fullmatch(pattern, simplified(name)) for pattern in USUAL_NAMES[role])
 
 
+def usual_columns(columns: Iterable[Hashable], role: str) -> list[Hashable]:
+    """Return the columns with the best of the usual names for `role`."""
+    for pattern in USUAL_NAMES[role]:
+        if found := [c for c in columns if re.fullmatch(pattern, simplified(c))]:
+            return [c for c in found if not str(c).endswith("_")] or found  # See `set_aside`.
+    return []
+
+
 def find_column(columns: Iterable[Hashable], role: str, given: Hashable | None = None) -> Hashable:
     """Return the column named `given`, else the one with a usual name for `role`, else None."""
     columns = list(columns)
-    if given is not None:
-        if given not in columns:
-            raise DataError(
-                f"{role}={quote(given)} is not a column. The columns are {listing(columns)}."
-            )
-        return given
-    for pattern in USUAL_NAMES[role]:
-        found = [c for c in columns if re.fullmatch(pattern, simplified(c))]
-        if len(found) > 1:
-            raise DataError(
-                f"More than one column could be the {role}: {listing(found)}. "
-                "Drop or rename the others, or name the one to use."
-            )
-        if found:
-            return found[0]
-    return None
+    if given is not None and given not in columns:
+        raise DataError(
+            f"{role}={quote(given)} is not a column. The columns are {listing(columns)}."
+        )
+    found = usual_columns(columns, role) if given is None else [given]
+    if len(found) > 1:
+        raise DataError(
+            f"More than one column could be the {role}: {listing(found)}. "
+            "Drop or rename the others, or name the one to use."
+        )
+    return found[0] if found else None
 
 
 def column_unit(name: Hashable) -> str | None:
@@ -101,6 +109,15 @@ def numbers(column: pd.Series) -> np.ndarray:
             "Write them as plain numbers with a decimal point, or leave them empty."
         )
     return values
+
+
+def column_of(values: list) -> pd.Series:
+    """Return values as a column, in which None is missing and no whole number loses digits."""
+    column = pd.Series(values, dtype=None if values else object)
+    rounded = column.dtype == float and (column.abs() >= 2**53).any()
+    if rounded and pd.api.types.infer_dtype(values) == "integer":
+        return pd.Series(values, dtype="Int64" if column.abs().max() < 2**63 else object)
+    return column.where(column.notna(), np.nan) if column.dtype == object else column
 
 
 def set_aside(table: pd.DataFrame, reserved: Sequence[Hashable]) -> pd.DataFrame:

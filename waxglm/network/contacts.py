@@ -9,8 +9,8 @@ import pandas as pd
 from waxglm.errors import DataError, listing, quote
 from waxglm.geometry.metrics import Globe
 from waxglm.network.columns import check_frame, find_column, first_row, set_aside
+from waxglm.network.coordinates import split_coordinates
 from waxglm.network.network import Network
-from waxglm.network.tables import split_coordinates
 
 MAX_MEETINGS = 50_000_000
 
@@ -65,7 +65,7 @@ def contact_network(
     """
     columns = check_frame(captures, "table of captures").columns
     animal, trap = find_column(columns, "animal", animal), find_column(columns, "trap", trap)
-    space, places, rest = split_coordinates(captures, metric, unit, lon, lat, coords)
+    (space, places, _), rest = split_coordinates(captures, metric, unit, lon, lat, coords)
     if animal is None or space is None:
         raise DataError(
             "The captures need a column for the animal and the trap's coordinates, such as "

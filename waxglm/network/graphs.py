@@ -1,97 +1,212 @@
-"""Node and link tables from networkx graphs, and back."""
+"""Graphs with attributes, from networkx or from a file, as the arguments of `Network`; and back."""
 
 import json
-from collections.abc import Mapping
-from typing import Any
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from waxglm.errors import DataError, quote
-from waxglm.geometry.metrics import GEOGRAPHIC_METRICS, PLANAR_METRICS
-from waxglm.network.columns import find_column, set_aside
-from waxglm.network.tables import axis_names
+from waxglm.network.columns import column_of, find_column, numbers, set_aside
+from waxglm.network.coordinates import axis_names, coordinate_columns
+from waxglm.network.links import ENDS, both_ways, stated_direction
+from waxglm.network.points import referenced
+from waxglm.network.settings import RECORD, stored_options
+from waxglm.network.weights import weight_argument, weight_column
+
+# The attributes in which a reader leaves the place where a program drew a node, and the direction
+# that a link states for itself.
+DRAWING, ONE_WAY = ["drawing x", "drawing y"], "one way"
 
 
-def graph_tables(
-    graph: Any, pos: str | Mapping | None
-) -> tuple[pd.DataFrame, pd.DataFrame, list[str] | None]:
-    """Return a graph's node and link tables, and the columns that were made from `pos`."""
-    import networkx as nx
+class Rows:
+    """Nodes or links, gathered one at a time into columns; `keys` name those that all have."""
 
-    if not isinstance(graph, nx.Graph):
-        raise DataError(f"Expected a networkx graph, not a {type(graph).__name__}.")
-    nodes = _table(["id"], list(graph.nodes(data=True)), graph.graph.get("node_default"))
-    edges = _table(
-        ["source", "target"], list(graph.edges(data=True)), graph.graph.get("edge_default")
-    )
-    if isinstance(pos, Mapping):
-        column = pd.Series([pos.get(node) for node in graph], dtype=object, name="pos")
-    elif pos is not None:
-        column = nodes.pop(find_column(nodes.columns, "pos", pos))
-    elif "pos" in nodes.columns and not any(find_column(nodes, role) for role in ("x", "lon")):
-        if not any(np.ndim(value) == 1 for value in nodes["pos"]):
-            return nodes, edges, None
-        column = nodes.pop("pos")
-    else:
-        return nodes, edges, None
-    positions = _positions(column, nodes["id"])
-    axes = list(positions.columns)
-    return set_aside(nodes, axes).join(positions), edges, axes
+    def __init__(self, keys: Iterable[str], rows: Iterable[tuple] = ()) -> None:
+        self._keys: dict[str, list] = {key: [] for key in keys}
+        self._columns: dict[Any, list] = defaultdict(list)
+        self._count = 0
+        for *ids, attributes in rows:
+            self.add(ids, attributes)
+
+    def add(self, ids: Iterable, attributes: Mapping) -> None:
+        """Add one row."""
+        for column, value in zip(self._keys.values(), ids, strict=True):
+            column.append(value)
+        for name, value in attributes.items():
+            column = self._columns[name]
+            if len(column) < self._count:
+                column.extend([None] * (self._count - len(column)))
+            column.append(value)
+        self._count += 1
+
+    def table(self) -> pd.DataFrame:
+        """Return the keys, and then the attributes."""
+        keys = pd.DataFrame({key: column_of(values) for key, values in self._keys.items()})
+        columns = {
+            name: column_of(values + [None] * (self._count - len(values)))
+            for name, values in self._columns.items()
+        }
+        return keys.join(set_aside(pd.DataFrame(columns, keys.index), list(keys)))
 
 
-def graph_options(graph: Any, columns: pd.Index, axes: list[str] | None, given: dict) -> dict:
-    """Complete the options that were `given` with what the graph records about itself."""
-    stored = graph.graph
-    options = {"directed": graph.is_directed(), "coords": axes}
-    options |= stored_options(stored | ({"axes": None} if axes else {}), columns, given)
-    if isinstance(stored.get("unobserved"), str) and given.get("unobserved") is None:
-        options["unobserved"] = _pairs_from_text(stored["unobserved"], graph)
-    if given.get("directed") and not graph.is_directed():
-        raise DataError(
-            "The graph is undirected, so its links have no direction to keep. Leave out "
-            "directed=True, or pass graph.to_directed() for a link each way."
+@dataclass(frozen=True, eq=False)
+class Graph:
+    """Nodes with an ``id``, links with a ``source`` and ``target``, and what the whole states."""
+
+    nodes: pd.DataFrame
+    edges: pd.DataFrame
+    directed: bool
+    attributes: dict
+
+    @classmethod
+    def of(cls, graph: Any) -> Self:
+        """Return the tables of a networkx graph."""
+        import networkx as nx
+
+        if not isinstance(graph, nx.Graph):
+            raise DataError(f"Expected a networkx graph, not a {type(graph).__name__}.")
+        node, edge = (graph.graph.get(f"{kind}_default") or {} for kind in ("node", "edge"))
+        nodes = Rows(["id"], ((key, node | data) for key, data in graph.nodes.data()))
+        edges = Rows(ENDS, ((*ends, edge | data) for *ends, data in graph.edges.data()))
+        return cls(nodes.table(), edges.table(), graph.is_directed(), graph.graph)
+
+    @property
+    def is_ours(self) -> bool:
+        """Whether it was made from a `Network`."""
+        return RECORD in self.attributes or {"axes", "metric"} <= self.attributes.keys()
+
+    def arguments(self, pos: str | Mapping | None, given: dict) -> dict:
+        """Return the arguments of `Network`: those `given`, or else what the graph declares."""
+        given = {key: value for key, value in given.items() if value is not None}
+        nodes, edges, stored = self.nodes, self.edges, self.attributes
+        if not self.is_ours:
+            nodes, edges = (_without_blanks(table) for table in (nodes, edges))
+            if "bipartite" in nodes and nodes["bipartite"].nunique() > 1:
+                raise DataError(
+                    "Its attribute 'bipartite' makes it a two-mode network, which waxglm cannot "
+                    "hold. Fit a frame of the pairs across the modes, or remove that attribute."
+                )
+        nodes, axes = _with_positions(nodes, pos)
+        options = {"coords": axes} | stored_options(
+            stored | ({"axes": None} if axes else {}), nodes.columns, given
         )
-    return options
+        if not self.is_ours and options["coords"] is None and not given.keys() & {"lon", "lat"}:
+            nodes, options = _placed(nodes, stored.get("crs"), options)
+        edges, options["directed"] = self._oriented(edges, given.get("directed"))
+        if "weight" not in given:
+            options["weight"] = self._weight(edges.drop(columns=list(ENDS)))
+        if isinstance(stored.get("unobserved"), str) and "unobserved" not in given:
+            options["unobserved"] = _pairs_from_text(stored["unobserved"], nodes["id"])
+        nodes = (
+            nodes if options["coords"] is DRAWING else nodes.drop(columns=DRAWING, errors="ignore")
+        )
+        keys = {"id": "id", "source": "source", "target": "target"}
+        return options | keys | {"nodes": nodes, "edges": edges}
 
-
-def stored_options(stored: Mapping, columns: pd.Index, given: dict) -> dict:
-    """Complete the options that were `given` with a saved name, metric, unit and axes."""
-    given = {key: value for key, value in given.items() if value is not None}
-    options = {"name": stored.get("name") or None}
-    saved = str(stored.get("axes")).split()
-    if set(saved) <= set(columns) and not given.keys() & {"lon", "lat", "metric"}:
-        options["coords"] = saved
-    metric, unit = stored.get("metric"), stored.get("unit")
-    if metric in PLANAR_METRICS + GEOGRAPHIC_METRICS and given.get("metric", metric) == metric:
-        options |= {"metric": metric, "unit": unit}
-        if metric in PLANAR_METRICS and unit and given.get("unit", unit) != unit:
+    def _oriented(self, edges: pd.DataFrame, asked: bool | None) -> tuple[pd.DataFrame, bool]:
+        directed = self.directed
+        if ONE_WAY in edges:
+            one_way = edges[ONE_WAY].astype("boolean").fillna(directed).to_numpy(bool)
+            directed = one_way.any() and stated_direction(one_way, asked)
+            edges = both_ways(edges.drop(columns=ONE_WAY), ~one_way & directed)
+        if asked and not directed:
             raise DataError(
-                f"The coordinates are in {unit}, and unit={given['unit']!r} would only rename "
-                "that. Leave it out, or rescale the coordinates."
+                "The graph is undirected, so its links have no direction to keep. Leave out "
+                "directed=True, or use networkx's to_directed() for a link each way."
             )
-    return options | given
+        return edges, bool(directed) if asked is None else asked
+
+    def _weight(self, attributes: pd.DataFrame) -> Any:
+        """Return ``weight=``. Each edge of a graph is there, whatever its flags say."""
+        if self.is_ours:
+            try:
+                weight = json.loads(self.attributes[RECORD])["weight"]
+            except (KeyError, TypeError, ValueError):
+                return False  # Version 0.2.0 knew no weights.
+            return weight if weight in (None, False) or weight in list(attributes) else None
+        weight = weight_column(attributes.select_dtypes(exclude=bool), None)
+        return weight_argument(attributes, weight)
 
 
-def to_graph(nodes: pd.DataFrame, edges: pd.DataFrame, directed: bool, **attributes: Any) -> Any:
-    """Build a networkx graph; empty values are left off the nodes and links."""
+def to_graph(
+    nodes: pd.DataFrame, edges: pd.DataFrame, unobserved: pd.DataFrame, settings: dict
+) -> Any:
+    """Build a networkx graph from a network's tables; empty values are left off."""
     import networkx as nx
 
-    graph = nx.DiGraph() if directed else nx.Graph()
-    graph.graph.update({key: value for key, value in attributes.items() if value is not None})
+    options = edges.attrs[RECORD]["options"]
+    weight = options["weight"]
+    weight = weight if weight is None or weight is False else str(weight)
+    pairs = [[str(node) for node in pair] for pair in unobserved.to_numpy(object)]
+    # As JSON, a graph's attribute can hold these in any file format.
+    stored = {RECORD: json.dumps({"weight": weight}), "unobserved": pairs and json.dumps(pairs)}
+    graph = nx.DiGraph() if options["directed"] else nx.Graph()
+    graph.graph.update({key: value for key, value in (settings | stored).items() if value})
     graph.add_nodes_from((row.pop("id"), row) for row in _records(nodes))
     graph.add_edges_from((row.pop("source"), row.pop("target"), row) for row in _records(edges))
     return graph
 
 
-def pairs_as_text(pairs: pd.DataFrame) -> str | None:
-    """Return pairs of ids as JSON, which a graph's attribute can hold in any file format."""
-    rows = [[str(node) for node in pair] for pair in pairs.to_numpy(object)]
-    return json.dumps(rows) if rows else None
+def _without_blanks(table: pd.DataFrame) -> pd.DataFrame:
+    texts = [c for c in table if pd.api.types.infer_dtype(table[c]) == "string" and c != "id"]
+    table = table.copy(deep=False)
+    for name in set(texts) - set(ENDS):
+        table[name] = table[name].mask(table[name].str.strip() == "")
+    return table
 
 
-def _pairs_from_text(text: str, graph: Any) -> pd.DataFrame:
-    nodes = {str(node): node for node in graph}
+def _with_positions(
+    nodes: pd.DataFrame, pos: str | Mapping | None
+) -> tuple[pd.DataFrame, list[str] | None]:
+    """Return the nodes with a column for each axis of `pos`, and the names of those."""
+    if isinstance(pos, Mapping):
+        column = pd.Series([pos.get(node) for node in nodes["id"]], dtype=object, name="pos")
+    elif pos is not None or (
+        "pos" in nodes
+        and any(np.ndim(value) == 1 for value in nodes["pos"])
+        and not coordinate_columns(nodes)[0]
+    ):
+        column = nodes[find_column(nodes.columns, "pos", pos or "pos")]
+        nodes = nodes.drop(columns=column.name)
+    else:
+        return nodes, None
+    known = column[column.notna()]
+    if not any(np.ndim(value) == 1 for value in known):
+        raise DataError(f"{quote(column.name)} holds no sequences of coordinates for these nodes.")
+    sizes = known.map(np.size)
+    if len(odd := sizes.index[sizes != sizes.iloc[0]]):
+        raise DataError(
+            f"Node {quote(nodes['id'][odd[0]])} has {sizes[odd[0]]} coordinates in "
+            f"{quote(column.name)}, but the first node has {sizes.iloc[0]}. Give all nodes the "
+            "same number."
+        )
+    axes = axis_names(sizes.iloc[0])
+    positions = pd.DataFrame([np.ravel(value) for value in known], known.index, axes)
+    return set_aside(nodes, axes).join(positions), axes
+
+
+def _placed(nodes: pd.DataFrame, crs: Any, options: dict) -> tuple[pd.DataFrame, dict]:
+    """Read planar coordinates in the system `crs`; if there are none at all, use a drawing's."""
+    axes, in_degrees = coordinate_columns(nodes, options.get("metric"))
+    if not any(nodes[axis].notna().any() for axis in axes):
+        drawn = DRAWING[0] in nodes and nodes[DRAWING].nunique().max() > 1
+        return nodes, options | {"coords": DRAWING if drawn else None}
+    if not crs or in_degrees or len(axes) < 2:
+        return nodes, options
+    x, y = axes[:2]
+    points = pd.DataFrame({"x": numbers(nodes[x]), "y": numbers(nodes[y])})
+    points, unit = referenced(points, crs, options.get("metric"), options.get("unit"))
+    named = {"lon": x, "lat": y} if "lon" in points else {}
+    nodes = nodes.assign(**dict(zip((x, y), points.T.to_numpy(), strict=True)))
+    return nodes, options | named | {"unit": unit}
+
+
+def _pairs_from_text(text: str, ids: pd.Series) -> pd.DataFrame:
+    nodes = {str(node): node for node in ids}
     try:
         # A subgraph keeps the attribute, but not all the nodes.
         rows = [(nodes[a], nodes[b]) for a, b in json.loads(text) if a in nodes and b in nodes]
@@ -100,28 +215,7 @@ def _pairs_from_text(text: str, graph: Any) -> pd.DataFrame:
             f"The graph's attribute 'unobserved' must list pairs of ids in JSON, as in "
             f'[["a", "b"]], but it is {text!r:.60}. Correct or rename it.'
         ) from None
-    return pd.DataFrame(rows, columns=["source", "target"])
-
-
-def _table(keys: list[str], rows: list[tuple], defaults: dict | None) -> pd.DataFrame:
-    attributes = pd.DataFrame([(defaults or {}) | row[-1] for row in rows], index=range(len(rows)))
-    table = pd.DataFrame({key: [row[k] for row in rows] for k, key in enumerate(keys)})
-    return table.join(set_aside(attributes, keys))
-
-
-def _positions(column: pd.Series, ids: pd.Series) -> pd.DataFrame:
-    known = column[column.notna()]
-    if not any(np.ndim(value) == 1 for value in known):
-        raise DataError(f"{quote(column.name)} holds no sequences of coordinates for these nodes.")
-    sizes = known.map(np.size)
-    odd = sizes.index[sizes != sizes.iloc[0]]
-    if len(odd):
-        raise DataError(
-            f"Node {quote(ids[odd[0]])} has {sizes[odd[0]]} coordinates in {quote(column.name)}, "
-            f"but the first node has {sizes.iloc[0]}. Give all nodes the same number."
-        )
-    rows = [np.ravel(value) for value in known]
-    return pd.DataFrame(rows, index=known.index, columns=axis_names(sizes.iloc[0]))
+    return pd.DataFrame(rows, columns=list(ENDS))
 
 
 def _records(table: pd.DataFrame) -> list[dict]:

@@ -1,6 +1,7 @@
 """Matching the ids that links name with those of the nodes."""
 
 import re
+import unicodedata
 from numbers import Integral, Real
 from typing import Any
 
@@ -28,15 +29,23 @@ def as_text(ids: pd.Series) -> pd.Series:
 
 
 def positions_of(ends: pd.Series, ids: pd.Index) -> np.ndarray:
-    """Return where each of `ends` is among `ids`, or -1. Failing all else, 7, 7.0 and "7" match."""
+    """Return where each of `ends` is among `ids`, or -1.
+
+    Failing all else, 7, 7.0 and "7" match, and so do the two ways to compose an accent.
+    """
     found = _look_up(ends, ids)
     if len(lost := np.flatnonzero((found < 0) & ends.notna().to_numpy())):
         codes, distinct = pd.factorize(ends.iloc[lost].astype(object))
-        texts = pd.Index([_text(node) for node in ids], dtype=object)
+        texts = pd.Index([composed(_text(node)) for node in ids], dtype=object)
         if texts.is_unique:
-            wanted = [_unfloated(_text(value)) for value in distinct]
+            wanted = [composed(_unfloated(_text(value))) for value in distinct]
             found[lost] = texts.get_indexer(pd.Index(wanted, dtype=object))[codes]
     return found
+
+
+def composed(text: str) -> str:
+    """Return text with each accent joined to its letter, as macOS does not save it."""
+    return unicodedata.normalize("NFC", text)
 
 
 def _look_up(ends: pd.Series, ids: pd.Index) -> np.ndarray:

@@ -9,49 +9,51 @@ import pandas as pd
 from waxglm.errors import DataError, listing, plural, quote
 from waxglm.network.columns import check_frame, find_column, first_row, set_aside
 from waxglm.network.ids import near_miss, positions_of
+from waxglm.network.weights import weight_column, weights_of
 from waxglm.pairs.blocks import pair_keys, renumbered
+
+ENDS = ("source", "target")
 
 
 @dataclass(frozen=True, eq=False)
 class Links:
-    """Distinct links as node positions, with their other columns and what was removed."""
+    """Distinct links as node positions, with their other columns and what was removed.
+
+    `weight` names the column of their values, if there is one.
+    """
 
     source: np.ndarray
     target: np.ndarray
     attributes: pd.DataFrame
-    loops: int = 0
-    parallel: int = 0
-    unknown: int = 0
+    weight: Hashable = None
+    removed: tuple[str, ...] = ()
 
     def among(self, keep: np.ndarray) -> "Links":
         """Return the links between the nodes `keep`."""
         source, target = renumbered(np.array([self.source, self.target]), keep)
-        rows = self.attributes[keep[self.source] & keep[self.target]].reset_index(drop=True)
-        return replace(self, source=source, target=target, attributes=rows)
+        inside = self.take(keep[self.source] & keep[self.target])
+        return replace(inside, source=source, target=target)
 
-    @property
-    def removed(self) -> tuple[str, ...]:
-        """What was removed, in words."""
-        counts = {
-            f"{plural(self.unknown, 'link')} to unknown nodes": self.unknown,
-            f"{plural(self.parallel, 'parallel link')} (merged)": self.parallel,
-            plural(self.loops, "loop"): self.loops,
-        }
-        return tuple(words for words, count in counts.items() if count)
+    def take(self, rows: np.ndarray) -> "Links":
+        """Return the links where `rows` is true."""
+        attributes = self.attributes[rows].reset_index(drop=True)
+        return replace(
+            self, source=self.source[rows], target=self.target[rows], attributes=attributes
+        )
 
 
 def resolve_links(
     edges: pd.DataFrame,
     ids: pd.Index,
     directed: bool,
-    source: Hashable,
-    target: Hashable,
+    ends: Sequence[Hashable],
+    weight: Hashable = False,
     noun: str = "link",
     drop: bool = False,
 ) -> Links:
-    """Join the links to the nodes, drop loops, and keep the first of parallel links."""
+    """Join the links to the nodes, drop loops and zeros, and merge parallel links."""
     columns = check_frame(edges, f"{noun} table").columns
-    names = [find_column(columns, "source", source), find_column(columns, "target", target)]
+    names = [find_column(columns, role, name) for role, name in zip(ENDS, ends, strict=True)]
     if None in names or names[0] == names[1]:
         raise DataError(
             f"The {noun} table needs a column for each end, such as 'source' and 'target', but "
@@ -67,14 +69,49 @@ def resolve_links(
     known = (first >= 0) & (second >= 0)
     if not known.all():
         _refuse_unknown(edges[names], np.array([first, second]) < 0, ids, noun, drop)
-    apart = known & (first != second)
-    keys = np.where(apart, pair_keys(first, second, len(ids), directed), -1)
-    keep = apart & ~_repeats(keys)
-    attributes = pd.DataFrame(edges.drop(columns=names)[keep]).reset_index(drop=True)
-    counts = -np.diff([len(edges), known.sum(), apart.sum(), keep.sum()])
-    unknown, loops, parallel = counts.tolist()
-    attributes = set_aside(attributes, ["source", "target"])
-    return Links(first[keep], second[keep], attributes, loops, parallel, unknown)
+    apart = listed = known & (first != second)
+    attributes = set_aside(pd.DataFrame(edges.drop(columns=names)), ENDS)
+    attributes.attrs = {}
+    # A zero on a loop, as on a table's diagonal, decides nothing.
+    weight = weight_column(attributes, weight, apart)
+    if weight is not None:
+        values = weights_of(attributes[weight][apart])
+        listed = apart.copy()
+        listed[apart] = values != 0
+    keys = np.where(listed, pair_keys(first, second, len(ids), directed), -1)
+    keep = listed & ~_repeats(keys)
+    attributes = attributes[keep].reset_index(drop=True)
+    if weight is not None:
+        values = values[listed[apart]]
+        if len(values) > len(attributes):
+            values = values.groupby(keys[listed], sort=False).sum(min_count=1)
+        attributes[weight] = values.to_numpy()
+    counts = -np.diff([len(edges), *(rows.sum() for rows in (known, apart, listed, keep))])
+    unknown, loops, zeros, parallel = counts.tolist()
+    removed = {
+        f"{plural(unknown, 'link')} to unknown nodes": unknown,
+        f"{plural(zeros, 'row')} in which {quote(weight)} is 0": zeros,
+        f"{plural(parallel, 'parallel link')} (merged)": parallel,
+        plural(loops, "loop"): loops,
+    }
+    words = tuple(words for words, count in removed.items() if count)
+    return Links(first[keep], second[keep], attributes, weight, words)
+
+
+def stated_direction(one_way: np.ndarray, directed: bool | None) -> bool:
+    """Return the direction as asked, or else as all the links state it."""
+    if directed is None and one_way.any() and not one_way.all():
+        raise DataError(
+            f"It marks some links as directed and {(~one_way).sum():,} not. Pass directed=True "
+            "for an arc each way along those, or directed=False to ignore all directions."
+        )
+    return bool(one_way.any()) if directed is None else directed
+
+
+def both_ways(edges: pd.DataFrame, rows: np.ndarray, ends: Sequence = ENDS) -> pd.DataFrame:
+    """Add the reverse of some `rows` to a table of links."""
+    back = edges[rows].rename(columns=dict(zip(ends, ends[::-1], strict=True)))
+    return pd.concat([edges, back]) if len(back) else edges
 
 
 def resolve_unobserved(
@@ -84,8 +121,8 @@ def resolve_unobserved(
     if table is None:
         return np.empty((2, 0), np.int64)
     columns = check_frame(table, "unobserved pair table").columns
-    source, target = (name if name in columns else None for name in ends)
-    pairs = resolve_links(table, ids, directed, source, target, "unobserved pair")
+    ends = [name if name in columns else None for name in ends]
+    pairs = resolve_links(table, ids, directed, ends, noun="unobserved pair")
     own, linked = (pair_keys(e.source, e.target, len(ids), directed) for e in (pairs, links))
     if (both := np.flatnonzero(np.isin(own, linked))).size:
         raise DataError(

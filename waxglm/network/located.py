@@ -16,12 +16,16 @@ MAX_PAIR_ROWS = 20_000_000
 
 @dataclass(frozen=True, eq=False)
 class Located:
-    """A network's located nodes and the links between them; `axes` names the coordinates."""
+    """A network's located nodes and the links between them.
+
+    `axes` has our names for the coordinates, and `columns` the user's.
+    """
 
     pairs: PairSet
     ids: pd.Index
     attributes: pd.DataFrame
     axes: tuple[str, ...]
+    columns: tuple[str, ...]
     left_out: tuple[str, ...]
 
     @classmethod
@@ -32,6 +36,7 @@ class Located:
         ids: pd.Index,
         attributes: pd.DataFrame,
         axes: tuple[str, ...],
+        columns: tuple[str, ...],
         removed: tuple[str, ...],
     ) -> "Located":
         """Cut a network down to the nodes `keep`; `removed` is what it had lost already."""
@@ -48,7 +53,7 @@ class Located:
                 *removed,
             )
         removed += (plural(pairs.hidden.shape[1], "unobserved pair"),) * bool(pairs.hidden.size)
-        return cls(pairs, ids[keep], attributes[keep], axes, removed)
+        return cls(pairs, ids[keep], attributes[keep], axes, columns, removed)
 
     @property
     def label(self) -> str:
@@ -119,8 +124,8 @@ def origin_of(frame: pd.DataFrame) -> dict:
         return {}
     (title, located, total), pairs = frame._origin, frame._origin.located.pairs
     distance = pd.to_numeric(frame["distance"], errors="coerce")
-    facts: dict = {"label": located.label, "unit": pairs.space.unit, "axes": located.axes}
-    facts["directed"] = pairs.directed
+    facts: dict = {"label": located.label, "unit": pairs.space.unit, "directed": pairs.directed}
+    facts["axes"] = located.columns
     if len(frame) == pairs.n_pairs and np.isclose(distance.sum(), total, 1e-9, 0):
         return facts | {"name": title, "left_out": located.left_out}
     if not {"source", "target"} <= set(frame.columns):

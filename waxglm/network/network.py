@@ -10,10 +10,12 @@ import numpy as np
 import pandas as pd
 
 from waxglm.errors import DataError, check_choice, check_flag, listing, plural, warn
-from waxglm.geometry.metrics import Space, distance_label
-from waxglm.network import graphs, links, matrices, tables, writing
+from waxglm.geometry.metrics import distance_label
+from waxglm.network import graphs, links, matrices, settings, tables, writing
 from waxglm.network.columns import set_aside
+from waxglm.network.coordinates import split_coordinates
 from waxglm.network.located import Located
+from waxglm.network.weights import weight_argument
 from waxglm.pairs.blocks import PairSet, renumbered
 from waxglm.pairs.extent import largest_distance
 
@@ -27,7 +29,7 @@ class Network:
 
     Parallel links are merged and loops are dropped. Nodes without a position stay
     in the network, and are left out of spatial fits. A network does not change
-    after it is built.
+    after it is built. Its own `nodes` and `edges` remember the options that rebuild it.
 
     Parameters
     ----------
@@ -38,8 +40,12 @@ class Network:
         GeoDataFrame become longitudes and latitudes, unless `metric` is planar.
     edges : DataFrame, optional
         One row per link, with the ids of its ends in ``source`` and ``target``. By default none.
-    directed : bool
-        Whether a link runs only from its source to its target.
+    directed : bool, optional
+        Whether a link runs only from its source to its target. By default it runs both ways.
+    weight : str or False, optional
+        The column of the links' values; by default one called ``weight``, or else ``count``,
+        ``flow``, ``freq`` or ``value``. A row whose value is 0 is not a link, and parallel links
+        add their values. False says that there is none, so that every row is a link.
     unobserved : DataFrame, optional
         Pairs that may or may not be linked, laid out like `edges`. Fits leave them out.
     unknown : {"error", "drop"}
@@ -61,7 +67,8 @@ class Network:
     Raises
     ------
     DataError
-        If ids repeat, a link names an unknown node, or a coordinate is impossible.
+        If ids repeat, a link names an unknown node, a coordinate is impossible, or a column
+        with zeros could be the links' value and was not named.
 
     Examples
     --------
@@ -76,7 +83,8 @@ class Network:
         nodes: pd.DataFrame,
         edges: pd.DataFrame | None = None,
         *,
-        directed: bool = False,
+        directed: bool | None = None,
+        weight: Hashable = None,
         unobserved: pd.DataFrame | None = None,
         unknown: Literal["error", "drop"] = "error",
         metric: str | None = None,
@@ -90,19 +98,24 @@ class Network:
         target: Hashable = None,
     ) -> None:
         check_choice("unknown", unknown, ["error", "drop"])
-        self._directed, self._name = check_flag("directed", directed), name
-        self._ids, columns = tables.split_ids(nodes, id)
-        space, self._coordinates, columns = tables.split_coordinates(
-            columns, metric, unit, lon, lat, coords
+        given = {"directed": directed, "weight": weight, "name": name, "id": id, "unit": unit}
+        given |= {"metric": metric, "lon": lon, "lat": lat, "coords": coords}
+        given |= {"source": source, "target": target}
+        option = settings.marked_options(nodes, edges, given).get
+        self._directed, self._name = check_flag("directed", option("directed")), option("name")
+        self._ids, columns = tables.split_ids(nodes, option("id"))
+        (self._space, self._coordinates, self._axes), columns = split_coordinates(
+            columns, *map(option, ("metric", "unit", "lon", "lat", "coords"))
         )
-        self._space: Space | None = space
         self._attributes = set_aside(columns, ["id", *self._coordinates]).copy()
-        edges = pd.DataFrame(columns=["source", "target"], dtype=int) if edges is None else edges
+        self._attributes.attrs = {}
+        edges = pd.DataFrame(columns=list(links.ENDS), dtype=int) if edges is None else edges
+        ends = option("source"), option("target")
         self._links = links.resolve_links(
-            edges, self._ids, self._directed, source, target, drop=unknown == "drop"
+            edges, self._ids, self._directed, ends, option("weight"), drop=unknown == "drop"
         )
         self._hidden = links.resolve_unobserved(
-            unobserved, self._ids, self._links, self._directed, (source, target)
+            unobserved, self._ids, self._links, self._directed, ends
         )
 
     @classmethod
@@ -114,7 +127,7 @@ class Network:
         graph : networkx.Graph
             Any kind. Coordinates are node attributes with the usual names, or a
             sequence under `pos`. The graph attributes ``name``, ``metric`` and ``unit``
-            give defaults.
+            give defaults, and ``crs`` says what ``x`` and ``y`` are.
         pos : str or dict, optional
             The node attribute that holds a sequence of coordinates, or a dict of them by
             node. The default is ``"pos"``, unless other attributes have the usual names.
@@ -126,9 +139,7 @@ class Network:
         -------
         Network
         """
-        nodes, edges, axes = graphs.graph_tables(graph, pos)
-        options = graphs.graph_options(graph, nodes.columns, axes, options)
-        return cls(nodes, edges, id="id", source="source", target="target", **options)
+        return cls(**graphs.Graph.of(graph).arguments(pos, options))
 
     @classmethod
     def from_matrix(
@@ -152,7 +163,7 @@ class Network:
             masked) is a pair that was not observed.
         distances : array_like or DataFrame, shape (n, n), optional
             The distances between all nodes, in any unit (name it with ``unit=``). It must
-            be symmetric unless the network is directed.
+            be symmetric unless the network is directed. NaN marks a pair as not observed.
         positions : array_like, DataFrame or dict, shape (n, dimensions), optional
             Coordinates, instead of `distances`. A data frame is read like a node table.
         ids : sequence, optional
@@ -172,8 +183,11 @@ class Network:
         )
         network = cls(nodes, edges, **options)
         if distances is not None:
-            network._space = matrices.given_space(
+            network._space = space = matrices.given_space(
                 distances, network._ids, network._links, network.directed, options.get("unit")
+            )
+            network._links, network._hidden = matrices.without_gaps(
+                space, network._links, network._hidden, network.directed
             )
         return network
 
@@ -186,6 +200,11 @@ class Network:
     def directed(self) -> bool:
         """Whether links have a direction."""
         return self._directed
+
+    @property
+    def weight(self) -> Hashable:
+        """The column of `edges` that holds the links' values; None if they have none."""
+        return self._links.weight
 
     @property
     def metric(self) -> str | None:
@@ -211,13 +230,17 @@ class Network:
     def nodes(self) -> pd.DataFrame:
         """A copy of the node table, with ``id``, the coordinates, then the attributes."""
         parts = [self._ids.to_frame(name="id"), self._coordinates, self._attributes]
-        return pd.concat([part.reset_index(drop=True) for part in parts], axis=1)
+        table = pd.concat([part.reset_index(drop=True) for part in parts], axis=1)
+        space = {} if self.metric == "given" else {"metric": self.metric, "unit": self.unit}
+        return settings.mark_nodes(table, list(self._coordinates), **space)
 
     @property
     def edges(self) -> pd.DataFrame:
         """A copy of the link table, with ``source``, ``target``, then the attributes."""
         ends = {"source": self._ids[self._links.source], "target": self._ids[self._links.target]}
-        return pd.concat([pd.DataFrame(ends), self._links.attributes], axis=1)
+        table = pd.concat([pd.DataFrame(ends), self._links.attributes], axis=1)
+        weight = weight_argument(self._links.attributes, self.weight)
+        return settings.mark_links(table, directed=self.directed, name=self.name, weight=weight)
 
     @property
     def unobserved(self) -> pd.DataFrame:
@@ -311,10 +334,7 @@ class Network:
         networkx.Graph or networkx.DiGraph
             A given distance matrix is not carried over.
         """
-        unobserved = graphs.pairs_as_text(self.unobserved)
-        return graphs.to_graph(
-            self.nodes, self.edges, self.directed, **self.settings, unobserved=unobserved
-        )
+        return graphs.to_graph(self.nodes, self.edges, self.unobserved, self.settings)
 
     def write(
         self, path: str | os.PathLike[str], nodes: str | os.PathLike[str] | None = None
@@ -430,7 +450,7 @@ class Network:
                 f"The network has no coordinates: none of its {self.n_nodes:,} nodes has a "
                 f"position (node columns: {listing(self.nodes.columns)}). Give the nodes lon "
                 "and lat or x and y, name such columns with lon= and lat= or coords=, or pass "
-                "distances to Network.from_matrix."
+                "an adjacency matrix with distances=."
             )
         if keep.sum() < 2:
             raise DataError("Only one node has a position, so there are no pairs to measure.")
@@ -440,5 +460,6 @@ class Network:
             self._ids,
             self._attributes,
             tuple(self._coordinates),
+            self._axes,
             self.removed,
         )

@@ -7,8 +7,8 @@ import pandas as pd
 
 from waxglm.errors import check_count
 from waxglm.geometry.region import Region
+from waxglm.network.coordinates import axis_names
 from waxglm.network.network import Network
-from waxglm.network.tables import axis_names
 from waxglm.pairs.sampling import Probability, draw_links, require_few_links
 
 MAX_NODES = 50_000_000

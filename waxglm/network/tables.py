@@ -1,29 +1,14 @@
-"""Checking a table of nodes, and bringing it into one form."""
+"""The ids in a table of nodes, and picking nodes by them."""
 
-import re
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from waxglm.errors import DataError, check_choice, listing, quote
-from waxglm.geometry.metrics import GEOGRAPHIC_METRICS, PLANAR_METRICS, Space, coordinate_space
-from waxglm.network.columns import (
-    check_frame,
-    find_column,
-    first_row,
-    numbers,
-    set_aside,
-    simplified,
-)
+from waxglm.errors import DataError, listing, quote
+from waxglm.network.columns import check_frame, find_column, first_row, simplified
 from waxglm.network.ids import as_text, positions_of
-from waxglm.network.points import coordinates_of, is_layer
-
-
-def axis_names(dimensions: int) -> list[str]:
-    """Name planar coordinates: x, y, z in up to three dimensions, and x1, x2, ... beyond."""
-    return list("xyz"[:dimensions]) if dimensions <= 3 else [f"x{k + 1}" for k in range(dimensions)]
 
 
 def id_column(nodes: pd.DataFrame, given: Hashable = None) -> Hashable:
@@ -81,122 +66,6 @@ def text_ids(ids: pd.Index) -> pd.Index:
     if pd.api.types.infer_dtype(ids) == "string":
         return ids
     return split_ids(as_text(ids.to_series()).to_frame("id"), "id")[0]
-
-
-def split_coordinates(
-    nodes: pd.DataFrame,
-    metric: str | None,
-    unit: str | None,
-    lon: Hashable,
-    lat: Hashable,
-    coords: Sequence[Hashable] | None,
-) -> tuple[Space | None, pd.DataFrame, pd.DataFrame]:
-    """Return the nodes' space, their coordinates under our names, and their other columns."""
-    if metric is not None:
-        check_choice("metric", metric, PLANAR_METRICS + GEOGRAPHIC_METRICS)
-    if is_layer(nodes):
-        layer, nodes = nodes, pd.DataFrame(nodes.drop(columns=nodes.geometry.name))
-        if lon is None and lat is None and coords is None:
-            points, unit = coordinates_of(layer, metric, unit)
-            coords = list(points.columns)
-            nodes = set_aside(nodes, coords).assign(**points)
-    columns, in_degrees = _coordinate_columns(nodes, metric, lon, lat, coords)
-    if not columns:
-        return None, nodes[[]], nodes
-    metric = metric or ("great_circle" if in_degrees else "euclidean")
-    geographic = metric in GEOGRAPHIC_METRICS
-    if geographic and len(columns) != 2:
-        raise DataError(
-            f"metric={metric!r} needs a longitude and a latitude, but the coordinates are "
-            f"{listing(columns)}. Name the two columns with lon= and lat=."
-        )
-    values = np.array([numbers(nodes[column]) for column in columns]).T
-    _check_ranges(nodes[columns], values, geographic)
-    names = ["lon", "lat"] if geographic or in_degrees else axis_names(len(columns))
-    if in_degrees and metric == "arc":
-        raise DataError('For longitudes and latitudes, use metric="great_circle", not "arc".')
-    if in_degrees and not geographic:
-        if unit not in (None, "degrees"):
-            raise DataError(
-                f"metric={metric!r} on longitudes and latitudes measures in degrees, not in "
-                f'{unit}. Use metric="great_circle", or project the coordinates to x and y.'
-            )
-        unit = "degrees"
-    table = pd.DataFrame(values, index=nodes.index, columns=names, copy=False)
-    return coordinate_space(values, metric, unit), table, nodes.drop(columns=columns)
-
-
-def _coordinate_columns(
-    nodes: pd.DataFrame,
-    metric: str | None,
-    lon: Hashable,
-    lat: Hashable,
-    coords: Sequence[Hashable] | None,
-) -> tuple[list[Hashable], bool]:
-    """Choose the coordinate columns, and say whether they are a longitude and a latitude."""
-    if coords is not None:
-        if lon is not None or lat is not None:
-            raise DataError("Pass either coords= or lon= and lat=, not both.")
-        names = coords if pd.api.types.is_list_like(coords) else [coords]
-        columns = [find_column(nodes.columns, "coords", name) for name in names]
-        degrees = [find_column(columns, "lon"), find_column(columns, "lat")]
-        return (degrees, True) if len(columns) == 2 and None not in degrees else (columns, False)
-    degrees = [find_column(nodes.columns, "lon", lon), find_column(nodes.columns, "lat", lat)]
-    if lon is None and lat is None:
-        blank = all(column is None or nodes[column].isna().all() for column in degrees)
-        planar = _planar_columns(nodes.columns) if blank or metric in PLANAR_METRICS else []
-        if len(planar) == 3 and len(nodes) and nodes[planar[2]].isna().all():
-            planar.pop()
-        if planar or degrees == [None, None]:
-            return planar, False
-    if None in degrees:
-        has, lacks = ("latitude", "lon") if degrees[0] is None else ("longitude", "lat")
-        raise DataError(
-            f"The node table has a {has}, but no column with a usual name for the other "
-            f"coordinate among {listing(nodes.columns)}. Name it with {lacks}=."
-        )
-    return degrees, True
-
-
-def _planar_columns(columns: pd.Index) -> list[Hashable]:
-    x, y, z = (find_column(columns, axis) for axis in "xyz")
-    if x is None:
-        numbered = [c for c in columns if re.fullmatch(r"x\d+", simplified(c))]
-        return sorted(numbered, key=lambda column: int(simplified(column)[1:]))
-    if y is None and (
-        similar := [c for c in columns if re.match(r"(?i)y([\W_]|coord|pos)", str(c))]
-    ):
-        raise DataError(
-            f"The node table has {quote(x)} but no y; is {quote(similar[0])} the second "
-            "coordinate? List the coordinates, one or more, with coords=."
-        )
-    axes = [column for column in (x, y, z) if column is not None]
-    if len({simplified(axis)[1:] for axis in axes} & {"km", "m", "mm"}) > 1:
-        raise DataError(
-            f"The coordinates {listing(axes)} are in different units. Convert them to one, or "
-            "choose those to use with coords=."
-        )
-    return axes
-
-
-def _check_ranges(table: pd.DataFrame, values: np.ndarray, geographic: bool) -> None:
-    checks = [
-        (k, np.isinf(values[:, k]), "an infinite coordinate", "Leave it empty if it is unknown.")
-        for k in range(values.shape[1])
-    ]
-    if geographic:
-        remedy = (
-            "Check that longitude and latitude are in degrees and not swapped; "
-            "call projected coordinates x and y."
-        )
-        checks.append((1, np.abs(values[:, 1]) > 90, "a latitude beyond 90 degrees", remedy))
-        checks.append((0, np.abs(values[:, 0]) > 360, "a longitude beyond 360 degrees", remedy))
-    for k, bad, fault, remedy in checks:
-        if bad.any():
-            raise DataError(
-                f"{bad.sum():,} of {len(bad):,} nodes have {fault} in column "
-                f"{quote(table.columns[k])} (first: {first_row(table.iloc[:, k], bad)}). {remedy}"
-            )
 
 
 def chosen_nodes(nodes: Any, ids: pd.Index) -> np.ndarray:

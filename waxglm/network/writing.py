@@ -1,6 +1,7 @@
 """Saving a network, without ever leaving half a file."""
 
 import csv
+import json
 import os
 import re
 import shutil
@@ -12,12 +13,17 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Protocol
 
+import numpy as np
 import pandas as pd
 
 from waxglm.errors import DataError, quote
 from waxglm.network.columns import set_aside
+from waxglm.network.tables import text_ids
 
 SETTINGS_PREFIX = "network_"
+# Both CSV files of a network have one column of this name, whose digits show that they are a pair.
+# Its first cell is JSON: the options that read that table, and its columns of text.
+STAMP = re.compile(SETTINGS_PREFIX + "[0-9a-f]{8}")
 # Cells that stand for no value, in a column of any type.
 MISSING = ("", "\\N", "#N/A")
 
@@ -44,6 +50,9 @@ class Writable(Protocol):
 
     @property
     def directed(self) -> Any: ...  # noqa: D102
+
+    @property
+    def weight(self) -> Any: ...  # noqa: D102
 
     @property
     def metric(self) -> Any: ...  # noqa: D102
@@ -95,13 +104,32 @@ def write(network: Writable, path: Any, nodes: Any) -> None:
     if node_file_of(beside) is None or beside.resolve() == path.resolve():
         raise DataError(f"Cannot write the nodes to {beside}: they need a CSV file of their own.")
     _require_plain(network, ids)
+    nodes, edges = network.nodes, network.edges
+    if ids.dtype.kind not in "iu":
+        text = pd.Series(text_ids(pd.Index(ids, tupleize_cols=False)), ids)
+        nodes["id"] = text.array
+        for end in ("source", "target"):
+            edges[end] = text.array[text.index.get_indexer(edges[end].array)]
     settings = {SETTINGS_PREFIX + key: value for key, value in network.settings.items()}
-    direction = "directed" if network.directed else "undirected"
+    nodes = set_aside(nodes, list(settings)).assign(**settings)
+    edges = set_aside(edges, ["direction"])
+    weight = False if network.weight is None else str(network.weight)
+    digest = int(pd.util.hash_pandas_object(nodes.astype(str)).sum()) + network.directed
+    stamp = f"{SETTINGS_PREFIX}{digest % 16**8:08x}"
+    edges = edges.assign(direction="directed" if network.directed else "undirected")
     tables = {
-        beside: set_aside(network.nodes, list(settings)).assign(**settings),
-        path: set_aside(network.edges, ["direction"]).assign(direction=direction),
+        beside: _stamped(nodes, stamp, directed=network.directed),
+        path: _stamped(edges, stamp, weight=weight),
     }
     return _replace({name: partial(_csv, table) for name, table in tables.items()})
+
+
+def _stamped(table: pd.DataFrame, stamp: str, **options: Any) -> pd.DataFrame:
+    """Add the column `STAMP`."""
+    kinds = {str(name): pd.api.types.infer_dtype(np.asarray(c)) for name, c in table.items()}
+    text = [name for name, kind in kinds.items() if kind == "string"]
+    record = json.dumps(options | {"text": text}, ensure_ascii=False)
+    return table.assign(**{stamp: pd.Series(record, table.index[:1])})
 
 
 def _require_plain(network: Writable, ids: pd.Series) -> None:

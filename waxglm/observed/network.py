@@ -56,7 +56,7 @@ def observe_network(
         ids=located.ids,
         directed=pairs.directed,
         remarks=(MIRRORED,) if mirrored else (),
-        axes=located.axes,
+        axes=located.columns,
         n_pairs=pairs.n_pairs,
         n_links=len(pairs.source),
         window=window,

@@ -33,7 +33,8 @@ def training_pairs(observed: ObservedPairs, pairs: PairSet, nodes: NodeColumns) 
     space = pairs.space
     # In an order of their own, the nodes give the same pairs however they were listed.
     order = np.argsort(
-        space.values.sum(axis=1) if isinstance(space, Given) else space.values[:, 0], kind="stable"
+        np.nansum(space.values, axis=1) if isinstance(space, Given) else space.values[:, 0],
+        kind="stable",
     )
     block = spread_pairs(pairs, count, order)
     if formula.learns and pairs.n_pairs <= MAX_EXACT_PAIRS and space.bound > 0:

@@ -12,6 +12,7 @@ import pandas as pd
 from pandas.api.types import infer_dtype
 
 from waxglm.errors import DataError, quote
+from waxglm.network.columns import column_of
 from waxglm.network.reading.layout import MISSING_NUMBERS, SPACES, Layout, is_number
 from waxglm.network.reading.opening import parsing
 from waxglm.network.writing import MISSING, unescaped
@@ -23,19 +24,23 @@ _CHUNK = 1 << 18
 _FILTERS = threading.Lock()
 
 
-def read_cells(layout: Layout, skip: int, names: list, ids: Collection[Hashable]) -> pd.DataFrame:
+def read_cells(
+    layout: Layout, skip: int, names: list, ids: Collection[Hashable], exact: Collection = ()
+) -> pd.DataFrame:
     """Return the rows below the first `skip` lines, indexed by their number from 1.
 
-    The columns `ids` hold text, or whole numbers that were written in just the usual way.
+    The columns `ids` hold text, or whole numbers that were written in just the usual way. The
+    columns `exact` hold text, with nothing trimmed and nothing but an empty cell missing.
     """
     if len(layout.rows) < 100 and all(row.end <= skip for row in layout.rows):
         return pd.DataFrame(columns=names, dtype=object)
     # A quoted line break above the data would make pandas skip another number of lines.
     file = layout.file if skip < 2 else None
     data = file.data if file else ("\n" * skip + layout.text.split("\n", skip)[-1]).encode()
+    missing = {name: [""] if name in exact else MISSING for name in names} if exact else MISSING
 
     def read(dtype: object) -> pd.DataFrame:
-        remedy = "Give every row the same number of cells, and close every quotation mark."
+        remedy = "Give every row the same number of cells, and put text in double quotation marks."
         with parsing("as a table", remedy), _FILTERS, warnings.catch_warnings():
             warnings.simplefilter("error", pd.errors.ParserWarning)
             warnings.simplefilter("ignore", pd.errors.DtypeWarning)  # Such columns are read again.
@@ -48,30 +53,36 @@ def read_cells(layout: Layout, skip: int, names: list, ids: Collection[Hashable]
                 index_col=False,
                 dtype=dtype,
                 skipinitialspace=layout.separator != "\t",
-                na_values=MISSING,
+                na_values=missing,
+                quotechar=layout.quote,
                 keep_default_na=False,
             )
 
     # Whole numbers are read and joined several times faster than text.
     table = read(str if _has_padding(data, layout.separator) or _has_both_marks(layout) else None)
-    mixed = [
-        name
-        for name in names
-        if table[name].dtype == object and infer_dtype(table[name]) != "string"
-    ]
-    if mixed or any(infer_dtype(table[name]) not in ("integer", "string") for name in ids):
-        table = read(dict.fromkeys([*ids, *mixed], str))
+    as_text = {*exact, *(name for name in names if _was_spoiled(table[name], name in ids))}
+    if any(infer_dtype(table[name]) != "string" for name in as_text):
+        table = read(dict.fromkeys([*ids, *as_text], str))
     table.index += 1
     texts = [name for name in names if table[name].dtype.kind == "O"]
-    for name in texts:
-        table[name] = _trimmed(table[name])
+    untidy = not data.isascii() or any(mark in data for mark in (b" ", b"\t", b"'"))
+    for name in texts if untidy else ():
+        table[name] = _trimmed(table[name], name in exact)
     keep = np.logical_or.reduce([table[name].notna().to_numpy() for name in names])
     keep &= ~_repeats_header(table, texts)
     table = table if keep.all() else table[keep].copy()
     _require_whole_rows(layout, table)
-    for name in set(texts) - set(ids):
+    for name in set(texts) - {*ids, *exact}:
         table[name] = typed(table[name], layout)
     return table
+
+
+def _was_spoiled(column: pd.Series, is_id: bool) -> bool:
+    """Whether pandas' own choice of type may have lost something."""
+    kind = infer_dtype(column)
+    if is_id or column.dtype == object:
+        return kind != "string" and (kind != "integer" or column.dtype == object)
+    return kind == "floating" and column.abs().max() >= 2**53
 
 
 def _has_padding(data: bytes, separator: str) -> bool:
@@ -98,9 +109,11 @@ def _has_both_marks(layout: Layout) -> bool:
     return bool(commas and re.search(r"\d\.\d{3}\b", layout.text))
 
 
-def _trimmed(column: pd.Series) -> pd.Series:
+def _trimmed(column: pd.Series, exact: bool) -> pd.Series:
     if infer_dtype(column) != "string":  # Then it is all missing.
         return column
+    if exact:
+        return unescaped(column)
     column = unescaped(column.str.strip())
     return column.mask(column.isin(MISSING))
 
@@ -135,13 +148,13 @@ def _require_whole_rows(layout: Layout, table: pd.DataFrame) -> None:
         )
 
 
-def typed(column: pd.Series, layout: Layout | None) -> pd.Series:
+def typed(column: pd.Series, layout: Layout) -> pd.Series:
     """Convert a column of text if it holds only numbers, or only True and False."""
-    if layout is None or column.dtype.kind != "O":
+    if column.dtype.kind != "O":
         return column
     known = column[column.notna() & ~column.isin(MISSING_NUMBERS)]
-    if len(column) and column.isin(["True", "False", "TRUE", "FALSE"]).all():
-        return column.isin(["True", "TRUE"])
+    if len(known) and known.isin(["True", "False", "TRUE", "FALSE"]).all():
+        return known.isin(["True", "TRUE"]).reindex(column.index)
     if not len(known) or not all(map(is_number, known.iloc[:50])):
         return column
     commas, points = (known.str.contains(mark, regex=False).any() for mark in ",.")
@@ -158,8 +171,13 @@ def typed(column: pd.Series, layout: Layout | None) -> pd.Series:
         )
     if not commas and not points and known.str.match(r"0\d").any():
         return column
-    whole = len(known) == len(column) and known.str.fullmatch(r"[-+]?\d{1,18}").all()
     plain = known.str.replace(",", ".", regex=False).astype(object)
     with suppress(ValueError):
-        return plain.astype(np.int64 if whole else float).reindex(column.index)
+        if (values := plain.astype(float)).abs().max() < 2**53:
+            whole = len(known) == len(column) and known.str.fullmatch(r"[-+]?\d+").all()
+            return values.astype(np.int64) if whole else values.reindex(column.index)
+        if known.str.fullmatch(r"[-+]?\d+").all():
+            cells = plain.reindex(column.index)
+            return column_of([None if pd.isna(c) else int(c) for c in cells]).set_axis(cells.index)
+        return values.reindex(column.index)
     return column

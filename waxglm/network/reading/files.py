@@ -7,13 +7,16 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from waxglm.errors import DataError, listing
+from waxglm.errors import DataError, check_flag, listing
 from waxglm.network.columns import find_column, first_row, numbers
+from waxglm.network.links import ENDS
 from waxglm.network.network import Network
 from waxglm.network.reading.graph_files import KINDS, from_graph_file
-from waxglm.network.reading.link_lists import ENDS, from_tables, link_roles, node_roles
+from waxglm.network.reading.layout import Layout, count_named, counts_columns
+from waxglm.network.reading.link_lists import from_tables
 from waxglm.network.reading.matrix_files import from_matrices, is_matrix
-from waxglm.network.reading.opening import File, is_path, naming
+from waxglm.network.reading.node_tables import is_saved, node_roles
+from waxglm.network.reading.opening import Answers, File, is_path, naming
 from waxglm.network.reading.tabular import (
     Table,
     choose,
@@ -32,6 +35,10 @@ def read_network(
     positions: Any = None,
     distances: Any = None,
     unknown: Literal["error", "drop"] = "error",
+    header: bool | None = None,
+    footer: bool | None = None,
+    comments: bool | None = None,
+    count_from: Literal[0, 1] | None = None,
     encoding: str | None = None,
     **options: Any,
 ) -> Network:
@@ -39,13 +46,14 @@ def read_network(
 
     Ids become text. Columns are found by their usual names; others can be named, or given by
     their position from 0. Any file may be compressed (.gz, .bz2, .xz, .zip), and any table or
-    matrix may be passed as a data frame or an array instead.
+    matrix may be passed as a data frame or an array instead. A sheet, a layer or a variable is
+    named after a colon, as in ``"brain.mat:CIJ"``.
 
     Parameters
     ----------
     path : str or path
-        GraphML, GML, node-link JSON or BRITE; a list of links as text, xlsx or Parquet,
-        including SNAP's and CAIDA's; or an adjacency matrix as text, xlsx, .npy, .npz or .mtx.
+        GraphML, GML, GEXF, Pajek, JSON or BRITE; a list of links as text, xlsx or Parquet; or an
+        adjacency matrix as text, xlsx, .mat, .npy, .npz or .mtx.
     nodes : str or path, optional
         The table of nodes for a list of links, with ``lon`` and ``lat`` in degrees or ``x`` and
         ``y`` in any unit; or a layer of points (.geojson, .gpkg, .shp). A table that
@@ -54,12 +62,19 @@ def read_network(
         For an adjacency matrix: the nodes' coordinates, or the matrix of their distances.
     unknown : {"error", "drop"}
         What to do with links to nodes that are not in the node table.
+    header : bool, optional
+        Whether the first row of `path` is a header or a count, and not data.
+    footer, comments : bool, optional
+        Whether last lines that are unlike the others, and rows that start with ``#`` or ``%``, are
+        to be left out. By default either is an error.
+    count_from : {0, 1}, optional
+        The number by which links name the first row of a node table that has no ids.
     encoding : str, optional
         That of the text files, if it is not UTF-8.
     **options
         As for `Network`: ``directed``, ``metric``, ``unit``, ``name``, and the columns ``id``,
-        ``lon``, ``lat``, ``coords``, ``source`` and ``target``. ``ids`` may name a file with a
-        label for each row of a matrix. Direction follows the file, if it states one.
+        ``lon``, ``lat``, ``coords``, ``source``, ``target`` and ``weight``. ``ids`` may name a file
+        with a label for each row of a matrix. Direction follows the file, if it states one.
 
     Returns
     -------
@@ -70,35 +85,37 @@ def read_network(
     DataError
         If a file is missing, too large, cut short or ambiguous, or does not hold a valid network.
     """
+    options |= {"count_from": count_from}
     options = {key: value for key, value in options.items() if value is not None}
-    options["unknown"] = unknown
+    answers = _answers(encoding, header=header, footer=footer, comments=comments)
     with naming(path, nodes, positions, distances):
-        file, matrix = File.at(path, encoding) if is_path(path) else None, path
-        if file is not None:
-            with naming(path):
-                kind = file.kind
-            if kind in KINDS:
-                if any(each is not None for each in (nodes, positions, distances)):
-                    raise DataError(f"{kind} holds its own nodes. Pass no other file with it.")
-                return from_graph_file(file, options)
-        if positions is None and distances is None and not _is_array(path, file):
-            links, found = _link_table(path, file, options)
-            if isinstance(links, Table):
-                table = (
-                    found
-                    if nodes is None
-                    else read_table(nodes, node_roles(options), ["id"], encoding)
-                )
-                return from_tables(links, table, options, file.title if file else None)
-            matrix = links
-        del options["unknown"]
-        options = options if file is None else {"name": file.title} | options
-        return from_matrices(
-            matrix, nodes if positions is None else positions, distances, encoding, options
-        )
+        file, links, found = File.at(path, answers) if is_path(path) else None, path, None
+        with naming(path):
+            kind = file.kind if file else _kind_in_memory(path)
+        if file and kind in KINDS:
+            if count_from or any(each is not None for each in (nodes, positions, distances)):
+                raise DataError(f"{kind} holds its own nodes. Pass no other file with it.")
+            return from_graph_file(file, options | {"unknown": unknown})
+        if positions is None and distances is None and kind != "a saved matrix":
+            links, found = _link_table(path, file, options, nodes is None)
+        if not isinstance(links, Table):
+            options = options if file is None else {"name": file.title} | options
+            positions = nodes if positions is None else positions
+            return from_matrices(links, positions, distances, answers, options)
+        if nodes is not None:
+            found = read_table(nodes, node_roles(options), ["id"], answers._replace(header=None))
+        title = file.title if file else None
+        return from_tables(links, found, options | {"unknown": unknown}, title, header)
 
 
-def read_lengths(path: Any, column: Hashable = None, *, encoding: str | None = None) -> np.ndarray:
+def read_lengths(
+    path: Any,
+    column: Hashable = None,
+    *,
+    header: bool | None = None,
+    footer: bool | None = None,
+    encoding: str | None = None,
+) -> np.ndarray:
     """Read the lengths of links, for a fit with a region.
 
     Parameters
@@ -108,6 +125,8 @@ def read_lengths(path: Any, column: Hashable = None, *, encoding: str | None = N
         a distance, such as ``length``.
     column : str or int, optional
         The name of the column, or its position from 0.
+    header, footer : bool, optional
+        As for `read_network`.
     encoding : str, optional
         That of the text, if it is not UTF-8.
 
@@ -116,74 +135,87 @@ def read_lengths(path: Any, column: Hashable = None, *, encoding: str | None = N
     ndarray
         The lengths, in the file's unit.
     """
-    table = read_table(path, {"distance": column}, [], encoding)
+    answers = _answers(encoding, header=header, footer=footer, comments=True)
+    table = read_table(path, {"distance": column}, [], answers)
     with naming(path):
-        frame = table.frame
+        frame, layout = table.frame, table.layout
+        if header is None and layout and not table.header and counts_columns(layout.rows[0].cells):
+            raise DataError(
+                "Its first row, 0, may be pandas' header for a column with no name, or a length. "
+                "Pass header=True to leave it out, or header=False for a length."
+            )
         name = find_column(frame.columns, "distance", table.given["distance"])
-        if name is None and frame.shape[1] > 1:
+        if name is None and len(table.columns) != 1:
             raise DataError(
                 f"It has the columns {listing(frame.columns)}, and none with a usual name for "
                 "a length. Choose one by name or position; if it is a single column with decimal "
                 "commas, write it with decimal points."
             )
-        values = frame.iloc[:, 0] if name is None else frame[name]
+        values = frame[table.columns[0] if name is None else name]
         lengths = numbers(values)
         if (bad := ~((lengths >= 0) & (lengths < np.inf))).any():
             raise DataError(
                 f"{bad.sum():,} of {len(bad):,} lengths are missing, negative or infinite (first: "
                 f"{first_row(values, bad)}). Correct or drop those rows."
             )
-        if (
-            len(lengths) > 3
-            and lengths[-1] > 0
-            and np.isclose(lengths[-1], lengths[:-1].sum(), 1e-4, 0)
-        ):
-            raise DataError(
-                f"The last length, {lengths[-1]:g}, is the sum of the others, so it seems to be a "
-                "total. Remove that row."
-            )
         return lengths
 
 
 def holds_lengths(path: Any, encoding: str | None) -> bool:
     """Whether a file is a table that gives no positions, so that only lengths can come from it."""
-    file = File.at(path, encoding)
+    file = File.at(path, Answers(encoding, footer=False, comments=False))
     with naming(path):
         if file.kind not in ("text", "xlsx", "Parquet"):
             return False
         beside = node_file_of(file.path)
-        sheets = len(layouts(file)) if file.kind == "xlsx" else 1
+        sheets = len(layouts(file)) if file.kind == "xlsx" and not file.part else 1
         return sheets == 1 and not (beside is not None and beside.is_file())
 
 
-def _is_array(source: Any, file: File | None) -> bool:
-    if file is not None:
-        return file.kind == "a saved matrix"
+def _answers(encoding: str | None, **flags: bool | None) -> Answers:
+    checked = {k: None if flag is None else check_flag(k, flag) for k, flag in flags.items()}
+    return Answers(encoding, **checked)
+
+
+def _kind_in_memory(source: Any) -> str:
     if isinstance(source, pd.DataFrame):
-        return False
+        return "a table"
     if isinstance(source, np.ndarray) or sparse.issparse(source):
-        return True
+        return "a saved matrix"
     raise DataError(
         f"Cannot read a network from a {type(source).__name__}. Pass the name of a file, a data "
         "frame of links or a matrix; for a networkx graph, use Network.from_networkx."
     )
 
 
-def _link_table(source: Any, file: File | None, options: dict) -> tuple[Any, Table | None]:
+def _link_table(
+    source: Any, file: File | None, options: dict, seek_nodes: bool
+) -> tuple[Table | Layout, Table | None]:
     """Return the links (or the layout of a matrix), and a table of nodes that comes with them."""
-    roles, nodes = link_roles(options), node_roles(options)
+    ends, nodes = {end: options.get(end) for end in ENDS}, node_roles(options)
+    roles = ends | {"weight": None if options.get("weight") is False else options.get("weight")}
     if file is None or file.kind not in ("text", "xlsx"):
-        return read_table(source, roles, ENDS, None), None
+        return read_table(source, roles, ENDS, file.answers if file else Answers()), None
+    answers = file.answers._replace(header=None)
     with naming(source):
         sheets = layouts(file)
-        layout = choose(sheets, roles)
-        if not layout.count(roles) > 1 and set(roles.values()) == {None} and is_matrix(layout):
+        layout = choose(file, sheets, ends)
+        row = layout.naming(ends)
+        named = set(roles.values()) != {None} or (row and count_named(row.cells, ends) > 1)
+        if not named and is_matrix(layout):
             return layout, None
-        links = of_layout(layout, roles, ENDS)
+        links = of_layout(layout, roles, ENDS, file.answers.header)
         others = {name: each for name, each in sheets.items() if each is not layout}
-        if sheets_with(others, nodes):
-            return links, of_layout(choose(others, nodes), nodes, ["id"])
+        if seek_nodes and sheets_with(others, nodes):
+            sheet = choose(File(file.path, answers, None), others, nodes)
+            return links, of_layout(sheet, nodes, ["id"], None)
     beside = node_file_of(file.path)
-    if beside is not None and beside.is_file() and "direction" in links.frame.columns:
-        return links, read_table(beside, nodes, ["id"], file.encoding)
-    return links, None
+    if not (seek_nodes and beside and beside.is_file() and "direction" in links.columns):
+        return links, None
+    found = read_table(beside, nodes, ["id"], answers)
+    if is_saved(found) and found.stamp != links.stamp:
+        raise DataError(
+            f"{beside.name} beside it was saved with other links. Name the table of this "
+            "network's nodes with nodes=, or remove that file."
+        )
+    return links, found

@@ -1,125 +1,164 @@
-"""A network from GraphML, GML, node-link JSON or BRITE."""
+"""A network from a file that holds a whole graph."""
 
 import io
 import json
 import re
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
-from xml.etree.ElementTree import fromstring
 
 import pandas as pd
 
 from waxglm.errors import DataError
-from waxglm.network import graphs
+from waxglm.network.graphs import DRAWING, ONE_WAY, Graph, Rows
+from waxglm.network.links import ENDS, both_ways
 from waxglm.network.network import Network
+from waxglm.network.reading.graphml import read_graphml
 from waxglm.network.reading.opening import File, parsing
 
-_BRITE_NODES = ["id", "x", "y", "indegree", "outdegree", "as", "type"]
-_BRITE_LINKS = [
-    "id",
-    "source",
-    "target",
-    "length",
-    "delay",
-    "bandwidth",
-    "as_from",
-    "as_to",
-    "type",
-    "way",
-]
+_BRITE = {
+    "Nodes": "id x y indegree outdegree as type",
+    "Edges": "id source target length delay bandwidth as_from as_to type way",
+}
 
 
 def from_graph_file(file: File, options: dict) -> Network:
     """Read any of the `KINDS`."""
     with parsing(file.kind):
-        graph, declared = KINDS[file.kind](file)
-    graph.name = graph.name or file.title
-    nodes, edges, axes = graphs.graph_tables(graph, options.pop("pos", None))
-    options = graphs.graph_options(graph, nodes.columns, axes, options)
-    # networkx merges nodes that share an id, and makes up those that only a link names.
-    rows = pd.Index(nodes["id"], tupleize_cols=False).get_indexer(
-        pd.Index(declared, tupleize_cols=False)
+        graph = KINDS[file.kind](file)
+    graph = replace(
+        graph, attributes=graph.attributes | {"name": graph.attributes.get("name") or file.title}
     )
-    nodes = nodes.iloc[rows].reset_index(drop=True)
-    options |= {"id": "id", "source": "source", "target": "target"}
-    return Network(nodes, edges, **options).with_text_ids()
+    if file.kind == "BRITE":
+        options = {"weight": False} | options
+    return Network(**graph.arguments(options.pop("pos", None), options)).with_text_ids()
 
 
-def _graphml(file: File) -> tuple[Any, list]:
+def _drawn(attributes: dict, place: Any) -> dict:
+    """Add to a node's attributes the x and y of its `place` in a drawing, if it has one."""
+    if isinstance(place, dict):
+        attributes.update(zip(DRAWING, (place.get("x"), place.get("y")), strict=True))
+    return attributes
+
+
+def _gml(file: File) -> Graph:
     import networkx as nx
 
-    data = file.data
-    if (root := fromstring(data)).tag.endswith("gexf"):
-        raise DataError("It is GEXF. Load it with networkx.read_gexf, for Network.from_networkx.")
-    declared = [node.attrib["id"] for node in root.iterfind(".//{*}node")]
-    return nx.read_graphml(io.BytesIO(data), force_multigraph=True), declared
-
-
-def _gml(file: File) -> tuple[Any, list]:
-    import networkx as nx
-
-    # Unless it is told to expect them, networkx refuses a link that is written twice.
-    text = re.sub(r"(?m)^\s*graph\s*\[", r"\g<0> multigraph 1 ", file.text(), count=1)
-    # It would also read 3e+05 as 3, for lack of a point.
-    text = re.sub(r'("[^"]*")|(?<![\w.])(\d+)(?=[eE][-+]?\d)', lambda m: m[1] or f"{m[2]}.0", text)
+    # networkx would read 3e+05 as 3, refuse NaN and bare words, and forget which end is which.
+    mends = {
+        r'"[^"]*"': r"\g<0>",
+        r"(?<![\w.])\d+(?=[eE][-+]?\d)": r"\g<0>.0",
+        r"(?<=\s)(?i:nan)\b": "NAN",
+        r"(?<=\bCreator )[A-Za-z].*": '""',
+        r"\bdirected\b": "one_way",
+        r"(?<!\w)graph\s*\[": "graph [ multigraph 1 directed 1 ",
+    }
+    pattern, templates = "|".join(f"({each})" for each in mends), ["", *mends.values()]
+    text = re.sub(
+        pattern, lambda m: templates[m.lastindex or 0].replace(r"\g<0>", m[0]), file.text()
+    )
+    if text.count("graph [ multigraph 1 directed 1 ") > 1:
+        raise DataError("It holds nested or several graphs. Save one plain graph.")
     graph = nx.parse_gml(text, label="id")
+    for _, node in graph.nodes.data():
+        _drawn(node, node.pop("graphics", None))
+        node.pop("LabelGraphics", None)
+        if node.get("isGroup"):
+            raise DataError("It holds nested graphs. Save one plain graph, with no groups.")
     graph.name = str(graph.name or graph.graph.get("label", ""))
-    return graph, list(graph)
+    found, directed = Graph.of(graph), bool(graph.graph.pop("one_way", 0))
+    edges = found.edges.drop(columns=["graphics", "LabelGraphics"], errors="ignore")
+    return replace(found, edges=edges.rename(columns={"one_way": ONE_WAY}), directed=directed)
 
 
-def _node_link(file: File) -> tuple[Any, list]:
+def _gexf(file: File) -> Graph:
     import networkx as nx
 
+    graph = nx.read_gexf(io.BytesIO(file.data))
+    for _, node in graph.nodes.data():
+        _drawn(node, node.pop("viz", {}).get("position"))
+        if node.get("pid") is not None or "parents" in node:
+            raise DataError("It holds nested graphs. Save one plain graph, with no groups.")
+    found = Graph.of(graph)
+    # networkx makes up the nodes that only a link names, and those alone have no label.
+    declared = ["label" in node for _, node in graph.nodes.data()]
+    return replace(found, nodes=found.nodes[declared].reset_index(drop=True))
+
+
+def _pajek(file: File) -> Graph:
+    import networkx as nx
+
+    text = re.sub(r"(?m)^\s*(%.*)?\n", "", file.text() + "\n")
+    parts = re.findall(r"(?m)^\s*\*(\w+)(.*)\n((?:(?!\s*\*).*\n)*)", text)
+    sizes, vertices = next(
+        (size.split(), body) for kind, size, body in parts if kind.lower() == "vertices"
+    )
+    lists = [(kind.lower(), body) for kind, _, body in parts if body and kind.lower() != "vertices"]
+    if len(sizes) > 1:
+        raise DataError("It is a two-mode network, which waxglm cannot hold.")
+    if len(lists) > 1 or not {kind for kind, _ in lists} <= {"arcs", "edges", "matrix"}:
+        found = " and ".join(f"*{kind}" for kind, _ in lists)
+        raise DataError(f"It holds {found}. Save one list of *arcs or of *edges.")
+    # networkx needs a line for each vertex, and a shape after its position.
+    n, lines = int(sizes[0]), {line.split()[0]: f"{line} box" for line in vertices.splitlines()}
+    if n > 10_000_000:
+        raise ValueError(f"it announces {n:,} vertices")
+    rows = [lines.get(str(k), f"{k} {k}") for k in range(1, n + 1)]
+    kind, body = lists[0] if lists else ("edges", "")
+    graph = Graph.of(nx.parse_pajek([f"*vertices {n}", *rows, f"*{kind}", *body.splitlines()]))
+    if len(graph.nodes) != n:
+        raise ValueError("its vertices repeat a label, or a link names one that it lacks")
+    nodes = graph.nodes.drop(columns=["id_", "shape"], errors="ignore")
+    return replace(graph, nodes=nodes.rename(columns=dict(zip("xy", DRAWING, strict=True))))
+
+
+def _json(file: File) -> Graph:
+    """Read networkx's and d3's node-link JSON, or Cytoscape's."""
     data = json.loads(file.text())
-    keys = [key for key in ("links", "edges") if isinstance(data, dict) and key in data]
+    if "elements" in data:
+        nodes, edges = (data["elements"].get(key, []) for key in ("nodes", "edges"))
+        data = {"directed": data.get("directed"), "edges": [edge["data"] for edge in edges]}
+        data["nodes"] = [_drawn(node["data"], node.get("position")) for node in nodes]
+    keys = [key for key in ("links", "edges") if key in data]
     if len(keys) != 1 or "nodes" not in data:
         raise ValueError('it needs "nodes", and either "links" or "edges"')
-    graph = nx.MultiDiGraph() if data.get("directed") is True else nx.MultiGraph()
-    graph.graph.update(data.get("graph") or {})
 
     def key(value: Any) -> Any:
         return json.dumps(value) if isinstance(value, list) else value
 
     # Without ids, links count the nodes from 0.
-    declared = [key(node.pop("id", k)) for k, node in enumerate(data["nodes"])]
-    graph.add_nodes_from(zip(declared, data["nodes"], strict=True))
-    for link in data[keys[0]]:
-        graph.add_edges_from([(key(link.pop("source")), key(link.pop("target")), None, link)])
-    return graph, declared
+    nodes = Rows(["id"], ((key(node.pop("id", k)), node) for k, node in enumerate(data["nodes"])))
+    edges = Rows(ENDS, ((*(key(link.pop(end)) for end in ENDS), link) for link in data[keys[0]]))
+    return Graph(
+        nodes.table(), edges.table(), data.get("directed") is True, dict(data.get("graph") or {})
+    )
 
 
-def _brite(file: File) -> tuple[Any, list]:
-    import networkx as nx
-
+def _brite(file: File) -> Graph:
     parts = re.split(r"(?m)^(Nodes|Edges):\s*\(\s*(\d+)\s*\).*", file.text().replace("\0", ""))
-    if parts[1::3] != ["Nodes", "Edges"]:
+    if parts[1::3] != list(_BRITE):
         raise ValueError("it needs a section of Nodes and then one of Edges")
     tables = []
-    for title, count, text, names in zip(
-        parts[1::3], parts[2::3], parts[3::3], (_BRITE_NODES, _BRITE_LINKS), strict=True
-    ):
-        rows = [line.split()[: len(names)] for line in text.splitlines() if line.strip()]
-        whole = [row for row in rows if len(row) == len(rows[0]) >= 3]
-        if not len(rows) == len(whole) == int(count):
-            raise ValueError(
-                f"it announces {count} {title}, and has {len(whole)} whole lines of them"
-            )
-        table = pd.DataFrame(rows, columns=names[: len(rows[0]) if rows else 3])
+    for (title, names), count, text in zip(_BRITE.items(), parts[2::3], parts[3::3], strict=True):
+        rows = [line.split()[: len(names.split())] for line in text.splitlines() if line.strip()]
+        whole = sum(len(row) == len(rows[0]) >= 3 for row in rows)
+        if not len(rows) == whole == int(count):
+            raise ValueError(f"it announces {count} {title}, and has {whole} whole lines of them")
+        table = pd.DataFrame(rows, columns=names.split()[: len(rows[0]) if rows else 3])
         numbers = table.columns.difference(["id", "source", "target", "type", "way"])
         tables.append(table.assign(**{name: pd.to_numeric(table[name]) for name in numbers}))
-    nodes, links = tables
-    graph = nx.MultiDiGraph() if "D" in set(links.get("way", ())) else nx.MultiGraph()
-    graph.add_nodes_from((row.pop("id"), row) for row in nodes.to_dict("records"))
-    for row in links.drop(columns="id").to_dict("records"):
-        ends = row.pop("source"), row.pop("target")
-        both = graph.is_directed() and row.get("way") != "D"
-        graph.add_edges_from((*each, None, row) for each in (ends, ends[::-1])[: 1 + both])
-    return graph, nodes["id"].tolist()
+    nodes, edges = tables[0], tables[1].drop(columns="id")
+    one_way = edges.get("way", pd.Series("U", edges.index)) == "D"
+    return Graph(
+        nodes, both_ways(edges, ~one_way.to_numpy() & one_way.any()), bool(one_way.any()), {}
+    )
 
 
-KINDS: dict[str, Callable[[File], tuple[Any, list]]] = {
-    "GraphML": _graphml,
+KINDS: dict[str, Callable[[File], Graph]] = {
+    "GraphML": read_graphml,
     "GML": _gml,
-    "node-link JSON": _node_link,
+    "GEXF": _gexf,
+    "Pajek": _pajek,
+    "JSON": _json,
     "BRITE": _brite,
 }

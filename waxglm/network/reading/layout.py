@@ -1,28 +1,29 @@
-"""Finding the table in a text: its separator, its comments and titles, and its header."""
+"""Finding the table in a text: its separator, comments, header and footer."""
 
 import csv
 import re
 from collections import Counter
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
-from itertools import islice
+from functools import cached_property
+from itertools import islice, product
 from typing import NamedTuple
 
 from waxglm.errors import DataError
-from waxglm.network.columns import has_usual_name
-from waxglm.network.reading.opening import File
+from waxglm.network.columns import USUAL_NAMES, has_usual_name
+from waxglm.network.reading.opening import Answers, File
 from waxglm.network.writing import MISSING
 
 MISSING_NUMBERS = (*MISSING, "NA", "N/A", "n/a", "NaN", "nan", "null", "NULL", "None", "-")
 SPACES = " "
 
+# The kinds of column that a table may have, each with the user's name for it or None.
 Roles = Mapping[str, Hashable]
 
-_LINES, _CHARACTERS = 200, 2_000_000
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
-# Below the top of a file, a bare # may start an id.
-_TOP_COMMENTS = re.compile(r"(?:[ \t]*(?:[#%].*)?\n)*")
-_LATER_COMMENTS = re.compile(r"(?m)^(?:#(?:[ #].*)?|```\w*)$")
+_MARKED = re.compile(r"(?m)^[ \t]*(?!#N/A)([#%].*|```\w*)$")
+_SURE_COMMENT = re.compile(r"[#%]+(\s.*)?|```\w*")
+_OURS = re.compile(r'"source","target",.*"direction"(\n|,"network_)|"id",.*"network_axes"')
 
 
 class Row(NamedTuple):
@@ -34,123 +35,103 @@ class Row(NamedTuple):
 
 @dataclass(frozen=True)
 class Layout:
-    """A text, with the rows that it starts with.
+    """A text whose comments and footer are blanked, with the `rows` that it starts with.
 
-    Attributes
-    ----------
-    text : str
-        The text, with its comments blanked.
-    comments : list of str
-        The comments at its top.
-    separator : str
-        One character, or `SPACES` for any run of white space.
-    rows : list of Row
-        The first rows that are not blank.
-    width : int
-        How many cells most of them have.
-    file : File or None
-        The file, if it holds just this text, so that pandas can read it in parallel.
+    Most of those have `width` cells. `separator` is one character, or `SPACES` for any run of
+    white space. `file` is set if it holds just this text, so that pandas can read it in parallel.
     """
 
     text: str
     comments: list[str]
     separator: str
+    quote: str
     rows: list[Row]
     width: int
+    is_ours: bool
     file: File | None
 
     @classmethod
-    def of(cls, text: str, file: File | None = None) -> "Layout":
-        """Look at the start of `text`, which may be the content of `file`."""
-        whole = text
+    def of(cls, text: str, answers: Answers, file: File | None = None) -> "Layout":
+        """Look at the ends of `text`, which may be the content of `file`."""
         if "\0" in text[:4096]:
             raise DataError(
                 "It is not a text table. Give it the suffix of its format, or if it is "
                 'UTF-16, pass encoding="utf-16".'
             )
-        top = _TOP_COMMENTS.match(text)[0]  # type: ignore[index]
-        text = "\n" * top.count("\n") + text[len(top) :]
-        text = _LATER_COMMENTS.sub("", text) if "#" in text or "`" in text else text
-        # networkx ends each link with a dict of its attributes.
-        text = re.sub(r"(?m) \{.*\}$", "", text) if re.match(r"\s*\S+ \S+ \{", text) else text
-        lines = [m[0] for m in islice(re.finditer(r".*\n|.+", text), top.count("\n") + _LINES)]
-        while len(lines) > top.count("\n") + 5 and sum(map(len, lines)) > _CHARACTERS:
-            del lines[(len(lines) + top.count("\n") + 5) // 2 :]
-        options: list[tuple[float, str, list[Row], int]] = []
-        for separator in ("\t", ";", "|", ",", SPACES):
-            rows = list(_rows(lines, separator))
-            if not rows:
-                raise DataError("It has no rows. Check that the file is whole.")
-            widths = Counter(len(row.cells) for row in rows)
-            width = max(widths, key=lambda each: (widths[each], each))
-            share = widths[width] / len(rows) * (width > 1)
-            # Spaces also part the words of names, so they count only if nothing else does, or if
-            # they stand in for some of the tabs.
-            if separator == SPACES and not (share == 1 and width == options[0][3]):
-                share = min(share, 0.45)
-            options.append((share, separator, rows, width))
-        _, separator, rows, width = max(options, key=lambda option: option[0] * (option[0] > 0.4))
-        comments = [line.strip(" \t#%") for line in top.splitlines() if line.strip()]
-        return cls(text, comments, separator, rows, width, file if text is whole else None)
+        whole, is_ours, comments = text, bool(_OURS.match(text)), []
+        if not is_ours and any(mark in text for mark in "#%`"):
+            text, comments = _without_comments(text, answers.comments)
+        separator, quote, rows, width = _dialect(text)
+        if not is_ours and (end := _footer(text, separator, quote, answers.footer)):
+            text = text[:end]
+            separator, quote, rows, width = _dialect(text)
+        file = file if text is whole else None
+        return cls(text, comments, separator, quote, rows, width, is_ours, file)
 
-    def header(self, roles: Roles) -> tuple[list[str] | None, int]:
-        """Return the names of the columns, if they have any, and the lines above the data.
+    @cached_property
+    def first(self) -> Row:
+        """The first row that is no title, being as wide as the table but for a corner."""
+        least = self.width - (self.separator in ("\t", SPACES) and self.width > 2)
+        for row in self.rows:
+            filled = sum(map(bool, row.cells)) >= min(self.width, 2) or self._is_cornered(row)
+            if least <= len(row.cells) <= self.width and filled:
+                return row
+        return self.rows[0]
 
-        `roles` maps each kind of column that may be there to the user's name for it, or None.
-        """
-        best, above = None, 0
-        for row in self.rows[:30]:
-            found = _matches(row.cells, roles)
-            sure = found > 1 and max(map(len, row.cells)) > 1
-            if found > (best[0] if best else 0) and (sure or not above):
-                best = found, row
-            above += self._is_full(row) and (self.width > 1 or is_number(row.cells[0]))
-            if above > 2:
-                break
-        if best is not None:
-            return self._names(best[1].cells), best[1].end
-        for comment in _rows(self.comments[-1:], self.separator):
-            if len(comment.cells) == self.width and _matches(comment.cells, roles) > 1:
-                return comment.cells, 0
-        first = self.first_full()
-        if self.only_counts(first):
-            return None, self.rows[first].end
-        top, *rest = (row.cells for row in self.rows[first:])
-        if any(
-            _heads_numbers(cell, [r[k] for r in rest if k < len(r)]) for k, cell in enumerate(top)
-        ):
-            return top, self.rows[first].end
-        return None, self.rows[first - 1].end if first else 0
+    def header(self, roles: Roles, stated: bool | None) -> tuple[list[str] | None, int]:
+        """Return the header, if there is one, and the number of lines above the data."""
+        top, first = self.rows[0], self.first
+        if stated is not False and (row := self.naming(roles)):
+            return self._padded(row.cells), row.end
+        if stated and all(map(is_number, top.cells)):
+            return top.cells, top.end
+        named = any(isinstance(name, str) and not name.isdecimal() for name in roles.values())
+        shaped = is_unnamed(first.cells) or self._is_cornered(first) or self._heads(first)
+        if stated or (stated is None and (named or shaped)):
+            return self._padded(first.cells), first.end
+        titles = self.rows[: self.rows.index(first)]
+        if titles and all(map(is_number, first.cells)) and not is_number(top.cells[0]):
+            return None, titles[-1].end
+        if len(top.cells) < self.width and all(map(is_number, top.cells)):
+            raise DataError(
+                f"Its first row, {' '.join(top.cells)!r}, is shorter than the others. Pass "
+                "header=True if it is a count, or else complete it."
+            )
+        return None, 0
 
-    def count(self, roles: Roles) -> int:
-        """Return how many of the `roles` the first rows name, at best."""
-        return max(_matches(row.cells, roles) for row in self.rows[:30])
+    def naming(self, roles: Roles) -> Row | None:
+        """Return the row, or else the last comment, that names the most columns."""
+        comment = _rows(self.comments[-1:], self.separator, self.quote)
+        rows = self.rows[:30] + [Row(c, 0) for c, _ in comment if len(c) == self.width]
+        row = max(rows, key=lambda row: count_named(row.cells, roles))
+        # Below the top of the table, one word or single letters may well be ids.
+        found, below = count_named(row.cells, roles), row.end > self.first.end
+        sure = (found > 1 and max(map(len, row.cells)) > 1) or self._heads(row)
+        return row if found > (not row.end) and (sure or not below) else None
 
-    def only_counts(self, row: int) -> bool:
-        """Whether a row is the header that pandas or R gives columns with no names."""
-        cells = self.rows[row].cells
-        names = cells[not cells[0] :]
-        styles = [[f"{letter}{k + 1}" for k in range(len(names))] for letter in "VX"]
-        return names in styles or (not cells[0] and names == list(map(str, range(len(names)))))
+    def _is_cornered(self, row: Row) -> bool:
+        """Whether a row is blank above a column of row labels."""
+        return bool(not row.cells[0] and row.cells[-1] and self.rows[-1].cells[0])
 
-    def first_full(self) -> int:
-        """Return the number of the first row below any titles, which are words above numbers."""
-        first = next((k for k, row in enumerate(self.rows) if self._is_full(row)), 0)
-        words = all(re.search(r"[^\W\d]", "".join(row.cells)) for row in self.rows[:first])
-        return first if words and any(map(is_number, self.rows[-1].cells)) else 0
+    def _heads(self, row: Row) -> bool:
+        """Whether a row has a word above a column of numbers."""
+        below = [each.cells for each in self.rows if each.end > row.end]
+        for k, cell in enumerate(row.cells):
+            known = [c[k] for c in below if k < len(c) and c[k] not in MISSING_NUMBERS]
+            word = cell[:1].isalpha() and cell not in MISSING_NUMBERS
+            if word and known and all(map(is_number, known)):
+                return True
+        return False
 
-    def _is_full(self, row: Row) -> bool:
-        filled = sum(map(bool, row.cells)) + (row.cells == ["", "0"])
-        return len(row.cells) == self.width and filled >= min(self.width, 2)
-
-    def _names(self, cells: list[str]) -> list[str]:
+    def _padded(self, cells: list[str]) -> list[str]:
         if self.separator in ("\t", SPACES) and len(cells) == self.width - 1:
             return ["", *cells]  # R's write.table leaves the row names without a header.
         if any(self.rows[-1].cells[len(cells) :]) and len(cells) < self.width:
             raise DataError(
                 f"Its header has {len(cells)} names, but its rows have {self.width} cells (such as "
-                f"line {self.rows[-1].end}). Name every column; if commas are also the decimal "
-                "mark, save the table with semicolons or with decimal points."
+                f"line {self.rows[-1].end}). Name every column, and put text that holds the "
+                "separator in double quotes. If commas are also the decimal mark, save the table "
+                "with semicolons or with decimal points."
             )
         return cells + [""] * (self.width - len(cells))
 
@@ -160,28 +141,116 @@ def is_number(cell: str) -> bool:
     return bool(_NUMBER.fullmatch(cell))
 
 
-def _rows(lines: list[str], separator: str) -> Iterator[Row]:
+def counts_columns(cells: list[str]) -> bool:
+    """Whether a row is 0, 1, 2 and so on, as pandas heads columns that have no names."""
+    return cells == list(map(str, range(len(cells))))
+
+
+def is_unnamed(cells: list[str]) -> bool:
+    """Whether a row is surely the header that R, MATLAB or pandas gives columns with no names."""
+    names = cells[not cells[0] :]
+    styles = [[f"{stem}{k + 1}" for k in range(len(names))] for stem in ("V", "X", "Var")]
+    return names in styles or (not cells[0] and counts_columns(names))
+
+
+def _dialect(text: str) -> tuple[str, str, list[Row], int]:
+    """Return the separator and the quote under which most rows agree, those rows, their width."""
+    start = re.search(r"[^\n]|\Z", text).start()  # type: ignore[union-attr]
+    lines = [match[0] for match in islice(re.finditer(r".*\n|.+", text), start + 200)]
+    while len(lines) > start + 5 and sum(map(len, lines)) > 2_000_000:
+        del lines[(len(lines) + start + 5) // 2 :]
+    options: list[tuple] = []
+    for quote, separator in product("\"'", "\t;|, "):
+        if not (rows := _rows(lines, separator, quote)):
+            raise DataError("It has no rows. Check that the file is whole.")
+        widths = Counter(len(row.cells) for row in rows)
+        width = max(widths, key=lambda each: (widths[each], each))
+        share = widths[width] / len(rows) * (width > 1)
+        # Spaces also part the words of names, so they count only if nothing else does, or if
+        # they stand in for some of the tabs.
+        if separator == SPACES and not (share == 1 and width == options[0][-1]):
+            share = min(share, 0.45)
+        if quote == "'" and (share < 1 or len(rows) < len(options[0][-2])):
+            share = 0  # An apostrophe may also open a name, and so swallow rows.
+        options.append((share * (share > 0.4), separator, quote, rows, width))
+    return max(options, key=lambda option: option[0])[1:]
+
+
+def _rows(lines: list[str], separator: str, quote: str) -> list[Row]:
     if separator == SPACES:
         lines = [line.replace("\t", " ").strip() + "\n" for line in lines]
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    reader = csv.reader(lines, delimiter=separator, quotechar=quote, skipinitialspace=True)
     try:
-        for cells in reader:
-            if any(cell.strip(" \t,;") for cell in cells):
-                yield Row([cell.strip() for cell in cells], reader.line_num)
+        return [
+            Row([cell.strip() for cell in cells], reader.line_num)
+            for cells in reader
+            if any(cell.strip(" \t,;") for cell in cells)
+        ]
     except csv.Error:  # One endless cell: this is not the separator.
-        yield Row([""], reader.line_num)
+        return [Row([""], reader.line_num)]
 
 
-def _matches(cells: list[str], roles: Roles) -> int:
-    """Count the roles that a row names. One name among numbers is probability."""
+def count_named(cells: list[str], roles: Roles) -> int:
+    """Count the roles that a row names. One name among numbers is chance."""
     found = sum(
         any(has_usual_name(cell, role) for cell in cells) if given is None else given in cells
         for role, given in roles.items()
+        if given is not None or role in USUAL_NAMES
     )
     return found if found > 1 or not any(map(is_number, cells)) else 0
 
 
-def _heads_numbers(cell: str, below: list[str]) -> bool:
-    known = [each for each in below if each not in MISSING_NUMBERS]
-    word = cell[:1].isalpha() and cell not in MISSING_NUMBERS
-    return word and len(known) > 0 and all(map(is_number, known))
+def _without_comments(text: str, answer: bool | None) -> tuple[str, list[str]]:
+    """Blank the lines that start with # or %, unless they are rows whose ids start so."""
+    plain = _MARKED.sub("", text)
+    separator, quote, _, width = _dialect(plain if plain.strip() else text)
+    comments = []
+
+    def settled(match: re.Match) -> str:
+        line = match[1]
+        cells = _rows([line], separator, quote)[0].cells
+        like_a_row = len(cells) == width and not _SURE_COMMENT.fullmatch(line)
+        if like_a_row and count_named(cells, dict.fromkeys(USUAL_NAMES)) < 2:
+            if answer is False or (answer is None and cells[1:2] and cells[1][:1] == line[0]):
+                return match[0]
+            if answer is None:
+                raise DataError(
+                    f"The line {line!r:.60} may be a comment, or a row whose id starts with "
+                    f"{line[0]}. Pass comments=True for a comment, or comments=False for a row."
+                )
+        comments.append(line.strip(" \t#%"))
+        return ""
+
+    text = _MARKED.sub(settled, text)
+    return text, comments
+
+
+def _footer(text: str, separator: str, quote: str, answer: bool | None) -> int | None:
+    """Return where a footer starts: last lines that are a total, or in two ways unlike a row."""
+    lines = text[-5000:].rstrip(" \t\n,;").split("\n")[len(text) > 5000 :]
+    rows = _rows(lines, separator, quote)
+    gaps = [k for k in range(1, len(rows)) if rows[k].end - rows[k - 1].end > 1]
+    # A blank line sets the last rows off, unless the rows above are spaced out too.
+    set_off = gaps[-1] if gaps and 2 * gaps[-1] - [0, *gaps][-2] > len(rows) else len(rows)
+    model, start = rows[len(rows) // 2 - (len(rows) == 2)].cells if rows else [], len(rows)
+    while start > 2:
+        cells = rows[start - 1].cells
+        word = next(filter(None, cells), "")
+        signs = [
+            start > set_off,
+            " " in word or (separator == SPACES and len(cells) != len(model)),
+            any(map(is_number, model)) and not any(map(is_number, cells)),
+        ]
+        total = re.fullmatch(r"(?i)(grand )?(totals?|sum):?", word)
+        if is_number(word) or not (total or sum(signs) > 1) or text.count(word) > 1:
+            break
+        start -= 1
+    if start == len(rows) or answer is False:
+        return None
+    line = lines[rows[start].end - 1]
+    if answer is None:
+        raise DataError(
+            f"The line {line!r:.60} at its end may be a footer, or a row of the table. Pass "
+            "footer=True to leave it out, or footer=False to read it."
+        )
+    return text.rindex("\n" + line) + 1

@@ -1,223 +1,194 @@
 """A network from a list of links, with or without a table of nodes."""
 
+import re
 from collections.abc import Hashable
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from waxglm.errors import DataError, listing, plural, quote, warn
-from waxglm.network.columns import find_column, first_row, has_usual_name, simplified
-from waxglm.network.graphs import stored_options
-from waxglm.network.ids import as_text
+from waxglm.errors import DataError, listing, plural
+from waxglm.network.columns import find_column, first_row, simplified
+from waxglm.network.ids import as_text, composed
+from waxglm.network.links import ENDS, both_ways, stated_direction
 from waxglm.network.network import Network
-from waxglm.network.reading.layout import Roles
+from waxglm.network.reading.layout import SPACES, Layout, counts_columns, is_number
+from waxglm.network.reading.node_tables import is_saved, keyed_by_links
 from waxglm.network.reading.tabular import Table
-from waxglm.network.writing import SETTINGS_PREFIX
-
-ENDS = ("source", "target")
+from waxglm.network.weights import weight_column
 
 
-def link_roles(options: dict) -> Roles:
-    """Return the columns that a list of links may have, with the user's names for them."""
-    return {end: options.get(end) for end in ENDS}
-
-
-def node_roles(options: dict) -> Roles:
-    """Return the columns that a table of nodes may have, with the user's names for them."""
-    coords = options.get("coords")
-    listed = () if coords is None else coords if pd.api.types.is_list_like(coords) else [coords]
-    roles = {role: options.get(role) for role in ("id", "lon", "lat")} | {"x": None, "y": None}
-    return roles | {f"coords {k}": name for k, name in enumerate(listed)}
-
-
-def node_options(nodes: Table, options: dict) -> tuple[pd.DataFrame, dict]:
-    """Return a table of nodes, and `options` with its columns' names and its own settings."""
-    frame, given = nodes.frame, nodes.given
-    coords = [name for role, name in given.items() if role.startswith("coords")] or None
-    options = options | {role: given[role] for role in ("id", "lon", "lat")} | {"coords": coords}
-    columns = [c for c in frame.columns if str(c).startswith(SETTINGS_PREFIX)]
-    if f"{SETTINGS_PREFIX}axes" in columns and "id" in frame.columns:
-        first = frame[columns].iloc[:1].dropna(axis=1)
-        stored = {str(c).removeprefix(SETTINGS_PREFIX): str(first[c].iloc[0]) for c in first}
-        frame = frame.drop(
-            columns=[f"{SETTINGS_PREFIX}{key}" for key in ("name", "metric", "unit", "axes")],
-            errors="ignore",
-        )
-        options = {"id": "id"} | stored_options(stored, frame.columns, options)
-    return frame, options
-
-
-def from_tables(links: Table, nodes: Table | None, options: dict, title: str | None) -> Network:
+def from_tables(
+    links: Table, nodes: Table | None, options: dict, title: str | None, header: bool | None
+) -> Network:
     """Join the links to the nodes, or to the ids that they name; `title` is the default name."""
-    edges, ends, directed = _links(links, options.get("directed"))
-    options = options | dict(zip(ENDS, ends, strict=True)) | {"directed": directed}
-    if nodes is None:
-        if named := [key for key in ("id", "lon", "lat", "coords") if options.get(key) is not None]:
-            raise DataError(f"{named[0]}= names a column of the node table. Pass that as nodes=.")
-        if not links.has_header and links.given["source"] is None and len(edges) > 1:
-            _require_first_row_is_a_link(edges[list(ends)])
-        if any(edges[end].dtype.kind not in "iu" for end in ends):
+    if links.frame.empty and not links.has_names:
+        raise DataError("It has no rows of links. Check that the file is whole.")
+    edges, stated = _declared(links, options.get("directed"), header)
+    ends = [stated[end] for end in ENDS]
+    # Version 0.2.0 saved no stamp, and knew no weights.
+    ours = is_saved(nodes) if nodes else bool(links.layout and links.layout.is_ours)
+    if ours and "direction" in links.columns and stated.get("weight") is None:
+        stated["weight"] = links.record.get("weight", False)
+    if edges.empty and nodes and options.get("directed") is None:
+        stated["directed"] = nodes.record.get("directed")
+    if links.given["weight"] is not None or options.get("weight") is False:
+        stated["weight"] = (
+            options["weight"] if options["weight"] is False else links.given["weight"]
+        )
+    options = options | stated
+    if nodes is not None:
+        frame, options = keyed_by_links(nodes, edges[ends], options)
+    elif named := options.keys() & {"id", "lon", "lat", "coords", "count_from"}:
+        raise DataError(f"{named.pop()}= is about the node table. Pass that as nodes=.")
+    else:
+        if not links.record and any(edges[end].dtype.kind not in "iu" for end in ends):
             edges = edges.copy(deep=False)
             for end in ends:
-                edges[end] = as_text(edges[end])
-        ids = pd.Series(edges[list(ends)].to_numpy().ravel()).dropna().unique()
-        return Network(
-            pd.DataFrame({"id": ids}), edges, name=options.pop("name", title), **options
-        ).with_text_ids()
-
-    frame, options = node_options(nodes, options)
-    if (column := options.get("id")) is None:
-        column = _id_column(nodes, edges[list(ends)])
-    if column is not None and frame[column].dtype.kind not in "iu":
-        frame = frame.copy(deep=False)
-        frame[column] = as_text(frame[column])
-    frame = (
-        frame
-        if column is not None or frame.index.dtype.kind not in "iu"
-        else frame.reset_index(drop=True)
-    )
-    options |= {"id": column, "name": options.get("name") or title}
+                edges[end] = _composed(as_text(edges[end]), links)
+        frame = pd.DataFrame({"id": pd.Series(edges[ends].to_numpy().ravel()).dropna().unique()})
+    if header is None and links.layout and not ours and set(ends) <= set(links.columns):
+        _require_clear_start(
+            links, links.layout, ends, frame.get(options.get("id")) if nodes else None
+        )
+    options["name"] = options.get("name") or title
     return Network(frame, edges, **options).with_text_ids()
 
 
-def _links(links: Table, directed: Any) -> tuple[pd.DataFrame, tuple[Hashable, ...], Any]:
-    """Return the links, the columns of their ends, and their direction: as asked, or as stated."""
-    frame, layout = links.frame, links.layout
-    ends = tuple(links.given.values())
-    if frame.empty and not links.has_header:
-        raise DataError("It has no rows of links. Check that the file is whole.")
-    if (
-        layout
-        and layout.separator == "|"
-        and not links.has_header
-        and ends == (None, None)
-        and layout.width > 2
-    ):
-        return _relationships(frame, directed is not False), ENDS, directed is not False
-    stated = bool(layout and any(line.startswith("Directed graph") for line in layout.comments))
-    for name in [c for c in frame.columns if simplified(c) in ("direction", "type")]:
-        kinds = {str(value).lower() for value in frame[name].dropna().unique()}
-        if kinds <= {"directed", "undirected"} and (kinds or frame.empty):
-            if "directed" in kinds and (len(kinds) > 1 or frame[name].hasnans) and directed is None:
-                raise DataError(
-                    f"Column {quote(name)} marks some links as directed and some not. "
-                    "Pass directed=, or list the undirected ones in both directions."
-                )
-            frame, stated = frame.drop(columns=[name]), kinds == {"directed"}
-            ends = ENDS if ends == (None, None) and tuple(frame.columns[:2]) == ENDS else ends
-    if not links.has_header and ends == (None, None):
-        weighted = frame.shape[1] == 3 and frame[2].dtype.kind == "f" and (frame[2] % 1).any()
-        if frame.shape[1] != 2 and not weighted:
+def _declared(links: Table, asked: bool | None, header: bool | None) -> tuple[pd.DataFrame, dict]:
+    """Return the links, with their ends, weight and direction: as asked, or as the file states."""
+    frame, layout, given = links.frame, links.layout, [links.given[end] for end in ENDS]
+    bare = layout is not None and not links.header and given == [None, None]
+    if layout and bare and layout.separator == "|" and layout.width > 2:
+        return _relationships(frame, asked is not False)
+    comments = layout.comments if layout else []
+    konect = re.fullmatch(r"(sym|asym|bip)\s+(\w+)", comments[0]) if comments else None
+    if konect and konect[1] == "bip":
+        raise DataError(
+            "Its header 'bip' makes it a two-mode network, which waxglm cannot hold. Fit a frame "
+            "of the pairs across the modes."
+        )
+    stated: dict = {"directed": any(line.startswith("Directed graph") for line in comments)}
+    if konect:
+        stated = {"directed": konect[1] == "asym", "weight": 2 if 2 in frame else None}
+    ends = [0, 1] if konect and bare else _ends(links, bool(header))
+    frame = frame.drop(columns=[links.key] if links.key not in (None, *ends) else [])
+    others = [name for name in frame.columns if name not in ends]
+    if not links.has_names and not konect and links.given["weight"] is None:
+        stated["weight"] = _unnamed_weight(frame, ends, others)
+    if links.layout and any(frame[end].dtype.kind == "O" for end in ends) and '"' in layout.text:
+        _require_closed_quotes(frame[ends])
+    for name in [c for c in others if simplified(c) in ("direction", "type")][::-1][:1]:
+        kinds = frame[name].astype("string").str.lower()
+        if set(kinds.dropna().unique()) <= {"directed", "undirected"} and (
+            kinds.notna().any() or frame.empty
+        ):
+            one_way = kinds.isin(["directed"]).to_numpy(bool)
+            stated["directed"] = stated_direction(one_way, asked)
+            rows = ~one_way & stated["directed"] & one_way.any()
+            frame = both_ways(frame.drop(columns=[name]), rows, ends)
+    stated |= {} if asked is None else {"directed": asked}
+    return frame, stated | dict(zip(ENDS, ends, strict=True))
+
+
+def _ends(links: Table, has_header: bool) -> list[Hashable]:
+    """Return the columns of the links' ends: by name, or where nothing else could be an end."""
+    frame, columns, given = links.frame, links.columns, [links.given[end] for end in ENDS]
+    if given == [None, None]:
+        if columns[:2] == list(ENDS) and "direction" in columns:
+            return list(ENDS)
+        if not links.has_names or (has_header and len(columns) == 2):
+            if len(columns) == 2 or (
+                len(columns) == 3 and _is_unlike_ids(*(frame[c] for c in columns))
+            ):
+                return columns[:2]
             raise DataError(
-                f"It has no header and {plural(frame.shape[1], 'column')} (first row: "
+                f"It has no header and {plural(len(columns), 'column')} (first row: "
                 f"{listing(frame.iloc[0].tolist(), 6)}), so which are the ends of a link is not "
-                "clear. Give their positions, counting from 0, as in source=0, target=1."
+                f"clear. Give their positions, counting from 0, as in source={columns[0]}, "
+                f"target={columns[0] + 1}."
             )
-        ends = (0, 1)
-    ends = tuple(
-        find_column(frame.columns, role, end) for role, end in zip(ENDS, ends, strict=True)
-    )
+    ends = [find_column(frame.columns, *each) for each in zip(ENDS, given, strict=True)]
     if None in ends:
         raise DataError(
             "A list of links needs a column for each end, such as 'source' and 'target', but "
             f"this has {listing(frame.columns)}. Name them with source= and target=."
         )
-    _check_rows(frame, ends)
-    return frame, ends, stated if directed is None else directed
+    return ends
 
 
-def _check_rows(frame: pd.DataFrame, ends: tuple[Hashable, ...]) -> None:
-    """Raise if some rows are plainly not links."""
-    for name in frame.columns.drop(list(ends)):
-        marks = simplified(name) in ("edge", "link", "linked") and frame[name].isin([0, 1]).all()
-        if marks and (frame[name] == 0).any():
-            raise DataError(
-                f"Column {quote(name)} is 0 in some rows, so this lists pairs and not just links. "
-                "Keep the rows where it is 1, or fit the table itself: glm(formula, frame)."
-            )
-        if simplified(name) == "weight" and (zeros := int((frame[name] == 0).sum())):
-            warn(f"{plural(zeros, 'row')} with a weight of 0 count as links. If not, drop them.")
-    for column in (frame[end] for end in ends if frame[end].dtype.kind == "O"):
-        if (
-            broken := column.astype("string")
-            .str.contains("\n", regex=False, na=False)
-            .to_numpy(bool)
-        ).any():
+def _is_unlike_ids(first: pd.Series, second: pd.Series, third: pd.Series) -> bool:
+    """Whether a third column holds numbers of a kind that the two before it do not."""
+    words = not any(is_number(str(column.iloc[0])) for column in (first, second))
+    fractions = third.dtype.kind == "f" and (first.dtype.kind in "iu" or (third % 1).any())
+    return bool(fractions or (words and third.dtype.kind in "iuf"))
+
+
+def _unnamed_weight(frame: pd.DataFrame, ends: list, others: list) -> Hashable:
+    """Return ``weight=`` for columns with no names: a value comes next to the ends, or last."""
+    after = [name for name in others if name > max(ends)]
+    near = frame[list(dict.fromkeys(after[:1] + after[-1:]))]
+    weight_column(near, None, (frame[ends[0]].astype(str) != frame[ends[1]].astype(str)).to_numpy())
+    alone = others == after and len(after) == 1 and frame[after[0]].dtype.kind in "iuf"
+    return after[0] if alone else False
+
+
+def _relationships(frame: pd.DataFrame, directed: bool) -> tuple[pd.DataFrame, dict]:
+    """Read CAIDA's lines: an arc from each customer to its provider, and both ways otherwise."""
+    code = pd.to_numeric(frame[2], errors="coerce")
+    kind = code.map({-1: "provider", 0: "peer", 1: "provider", 2: "sibling"})
+    if (odd := kind.isna().to_numpy()).any():
+        raise DataError(
+            "In AS relationships the third cell is -1 or 1 (provider and customer), 0 (peers) or 2 "
+            f"(siblings), but here it is {first_row(frame[2], odd)}. For another kind of list, "
+            "pass source=0, target=1."
+        )
+    source, target = frame[1].mask(code == 1, frame[0]), frame[0].mask(code == 1, frame[1])
+    arcs = pd.DataFrame({"source": source, "target": target, "relationship": kind})
+    stated = {"source": "source", "target": "target", "directed": directed}
+    return both_ways(arcs, (kind != "provider").to_numpy() & directed), stated
+
+
+def _composed(ids: pd.Series, links: Table) -> pd.Series:
+    is_plain = links.layout is not None and links.layout.text.isascii()
+    return ids if is_plain else ids.map(composed, na_action="ignore")
+
+
+def _require_closed_quotes(ends: pd.DataFrame) -> None:
+    for _, column in ends.items():
+        broken = column.astype("string").str.contains("\n", regex=False, na=False).to_numpy(bool)
+        if broken.any():
             raise DataError(
                 f"An id runs over several lines ({first_row(column, broken):.80}), so a quotation "
                 "mark is probably astray. Remove it."
             )
 
 
-def _relationships(frame: pd.DataFrame, directed: bool) -> pd.DataFrame:
-    """Read CAIDA's lines: an arc from each customer to its provider, and both between peers."""
-    code = pd.to_numeric(frame[2], errors="coerce")
-    if (odd := ~code.isin([-1, 0]).to_numpy()).any():
-        raise DataError(
-            "In AS relationships the third cell is -1 (provider and customer) or 0 (peers), but "
-            f"here it is {first_row(frame[2], odd)}. For another kind of list, pass "
-            "source=0, target=1."
-        )
-    kind = np.where(code == 0, "peer", "provider")
-    arcs = pd.DataFrame({"source": frame[1], "target": frame[0], "relationship": kind})
-    back = arcs[(code == 0) & directed].rename(columns={"source": "target", "target": "source"})
-    return pd.concat([arcs, back])
-
-
-def _require_first_row_is_a_link(ends: pd.DataFrame) -> None:
-    """Raise if the first row names two nodes that no other row does, as a header would."""
-    first = ends.iloc[0]
-    words = all(isinstance(cell, str) and not any(map(str.isdigit, cell)) for cell in first)
-    if words and not ends.iloc[1:].isin(first.tolist()).any(axis=None):
-        source, target = map(quote, first)
-        raise DataError(
-            f"Its first row, {source} and {target}, may be a header or a link. Pass "
-            f"source={source}, target={target} for a header, or source=0, target=1 for a link."
-        )
-
-
-def other_keys(nodes: Table) -> list[Hashable]:
-    """Return the named columns, apart from coordinates, that differ in every row."""
-    frame, axes = nodes.frame, ("lon", "lat", "x", "y", "z")
-    return [
-        name
-        for name in frame.columns
-        if isinstance(name, str)
-        and name not in nodes.given.values()
-        and not any(has_usual_name(name, axis) for axis in axes)
-        and frame[name].is_unique
+def _require_clear_start(links: Table, layout: Layout, ends: list, ids: pd.Series | None) -> None:
+    """Raise if the first row could be a link, and also a header or a count."""
+    cells, rest = (
+        links.header or layout.rows[0].cells,
+        links.frame[ends].iloc[int(not links.header) :],
+    )
+    if rest.empty or len(cells) != layout.width:
+        return
+    known = [
+        c for c in (rest[ends[0]], rest[ends[1]], ids) if c is not None and c.dtype.kind == "O"
     ]
-
-
-def _id_column(nodes: Table, ends: pd.DataFrame) -> Hashable:
-    """Return the column of ids, or None if the links count the rows from 0 or name the index."""
-    frame = nodes.frame
-    if (
-        not nodes.has_header
-        and frame.shape[1] > 1
-        and not any(v is not None for v in nodes.given.values())
-    ):
+    names = [end if isinstance(end, str) else cells[end] for end in ends]
+    recur = (any((column == name).any() for column in known) for name in names)
+    counts = sorted(int(cell) for cell in cells if cell.isdecimal())
+    if links.header:  # A node may be called "to", or "V1".
+        doubt = (all if links.has_names else any)(recur)
+    elif counts_columns(cells):
+        doubt = layout.separator != SPACES or not is_number(str(rest.iloc[0, 0]))
+    elif len(counts) == len(cells) and len(rest) in counts and len(rest) > 1:
+        counts.remove(len(rest))
+        doubt = counts[-1] >= len(np.unique(rest.to_numpy(str)))
+    else:
+        doubt = not any(map(is_number, cells)) and not any(recur)
+    if doubt:
+        other = "a count" if counts and not counts_columns(cells) else "a header"
         raise DataError(
-            f"The node table has no header (first row: {listing(frame.iloc[0].tolist(), 6)}). Give "
-            "the positions of its columns, counting from 0, as in id=0, lon=1, lat=2 or "
-            "id=0, coords=[1, 2]."
+            f"Its first row, {listing(cells, 6)}, may be {other} or a link. Pass header=True for "
+            f"{other}, or header=False for a link."
         )
-    if (column := find_column(frame.columns, "id")) is not None:
-        return column
-    first, named = frame.columns[0], as_text(pd.Series(ends.to_numpy().ravel())).dropna()
-    for name in other_keys(nodes):
-        if frame.index.dtype.kind in "iu" and named.isin(as_text(frame[name])).mean() > 0.5:
-            raise DataError(
-                f"The node table has no usual name for its ids, and the links may mean the column "
-                f"{quote(name)}. Name the column with id=, by name or by position from 0."
-            )
-    # A first column with no name is an index, as pandas and R save it.
-    if not isinstance(first, str) and first not in nodes.given.values():
-        return first
-    if frame.index.dtype.kind in "iu" and not ends.isin([0, "0"]).any(axis=None):
-        raise DataError(
-            f"The node table has no usual name for its ids among {listing(frame.columns)}, "
-            "and the links do not count its rows from 0. Name the column with id=."
-        )
-    return None

@@ -11,161 +11,108 @@ from waxglm.errors import DataError, quote
 from waxglm.network.columns import numbers
 from waxglm.network.ids import as_text
 from waxglm.network.network import Network
-from waxglm.network.reading.cells import read_cells, typed
-from waxglm.network.reading.layout import MISSING_NUMBERS, SPACES, Layout, is_number
-from waxglm.network.reading.link_lists import node_options, node_roles, other_keys
-from waxglm.network.reading.opening import File, is_path, naming, parsing
-from waxglm.network.reading.tabular import choose, layouts, read_table
+from waxglm.network.reading.cells import read_cells
+from waxglm.network.reading.layout import MISSING_NUMBERS, Layout, is_number, is_unnamed
+from waxglm.network.reading.node_tables import keyed_by_matrix, node_roles
+from waxglm.network.reading.opening import Answers, File, is_path, naming, parsing
+from waxglm.network.reading.tabular import Table, choose, layouts, read_table
 
 
 def is_matrix(layout: Layout) -> bool:
     """Whether a text with no header of a link list holds a square of numbers."""
-    if layout.width < 4:
-        return False
-    square = _n_rows(layout) - _top(layout) - layout.width in (0, 1)
+    square = layout.width > 3 and _n_rows(layout) - layout.width in (0, 1)
     return square and all(map(_is_entry, layout.rows[-1].cells[1:]))
 
 
 def from_matrices(
-    adjacency: Any, positions: Any, distances: Any, encoding: str | None, options: dict
+    adjacency: Any, positions: Any, distances: Any, answers: Answers, options: dict
 ) -> Network:
-    """Read whichever of the matrices and the ids are files."""
-    adjacency, distances = (_matrix(each, encoding) for each in (adjacency, distances))
+    """Read whichever of the matrices and the ids are files; ``header`` is about the first."""
+    adjacency, answers = _matrix(adjacency, answers), answers._replace(header=None)
+    distances = _matrix(distances, answers)
     if is_path(ids := options.pop("ids", None)):
-        table = read_table(ids, {"id": None}, ["id"], encoding).frame
-        if table.shape[1] != 1:
-            raise DataError(
-                f"{ids} must hold one id on each line, but has {table.shape[1]} columns."
-            )
-        ids = as_text(table.iloc[:, 0]).tolist()
-    if is_path(positions) and File.at(positions, encoding).suffix == ".npy":
-        positions = _matrix(positions, encoding)
-    elif is_path(positions):
-        positions, options = _positions(positions, adjacency, encoding, options)
+        table = read_table(ids, {"id": None}, ["id"], answers)
+        if len(table.columns) != 1:
+            raise DataError(f"{ids} must hold one id on each line, but has several columns.")
+        ids = as_text(table.frame[table.columns[0]]).tolist()
+    if is_path(positions):
+        roles = node_roles(options)
+        if File.at(positions).suffix in (".npy", ".npz", ".mat"):
+            table = Table(pd.DataFrame(_matrix(positions, answers, square=False)), dict(roles))
+        else:
+            table = read_table(positions, roles, ["id"], answers)
+        positions, options = keyed_by_matrix(table, getattr(adjacency, "index", None), options)
     options = {key: value for key, value in options.items() if value is not None}
     return Network.from_matrix(
         adjacency, positions=positions, distances=distances, ids=ids, **options
     ).with_text_ids()
 
 
-def _positions(
-    path: Any, adjacency: Any, encoding: str | None, options: dict
-) -> tuple[pd.DataFrame, dict]:
-    """Read a table of positions. Without a header, it holds coordinates and perhaps labels."""
-    table = read_table(path, node_roles(options), ["id"], encoding)
-    frame, options = node_options(table, options)
-    first = frame.iloc[:, 0]
-    texts, known = as_text(first).dropna(), getattr(adjacency, "index", None)
-    if table.has_header:  # Row numbers give way to a column that may hold the labels.
-        labels = not (_counts_rows(first) and other_keys(table))
-    else:
-        labels = not all(map(is_number, texts)) or (known is not None and set(texts) == set(known))
-    if options.get("id") is None and not isinstance(first.name, str) and labels:
-        options["id"] = first.name
-    if not table.has_header and all(options.get(key) is None for key in ("lon", "lat", "coords")):
-        if options.get("id") is None:
-            frame[first.name] = typed(first, table.layout)
-        options["coords"] = [name for name in frame.columns if name != options.get("id")]
-        if options.get("id") is None and _counts_rows(first):
-            raise DataError(
-                "The first column of the positions counts the rows, so it may hold ids or a "
-                "coordinate. Pass id=0, or list the coordinates with coords=."
-            )
-    return frame.reset_index(drop=True), options
-
-
-def _matrix(source: Any, encoding: str | None) -> Any:
+def _matrix(source: Any, answers: Answers, square: bool = True) -> Any:
     """Return an array, a sparse matrix, or a frame with the labels that the file has."""
     if isinstance(source, Layout):
-        return _of_layout(source)
+        return _of_layout(source, answers.header)
     if not is_path(source):
         return source
-    file = File.at(source, encoding)
+    file = File.at(source, answers)
     with naming(source):
-        if file.kind == "Parquet":
-            with parsing(file.kind):
-                return pd.read_parquet(io.BytesIO(file.data))
-        if file.kind != "a saved matrix":
-            return _of_layout(choose(layouts(file), {}))
-        from scipy.io import mmread
+        if file.kind not in ("Parquet", "a saved matrix"):
+            return _of_layout(choose(file, layouts(file), {}), answers.header)
+        from scipy.io import loadmat, mmread
 
-        with parsing(file.kind):
-            # Neither of numpy's readers runs a pickle.
-            read = {".npy": np.load, ".npz": sparse.load_npz}.get(file.suffix, mmread)
-            return read(io.BytesIO(file.data))
+        # None of these readers runs a pickle.
+        readers = {".npy": np.load, ".npz": np.load, ".mat": loadmat, ".mtx": mmread}
+        remedy = "Check that it is whole, and save it again; in MATLAB, with -v7."
+        with parsing(file.kind, remedy):
+            read = pd.read_parquet if file.kind == "Parquet" else readers.get(file.suffix, mmread)
+            saved = read(io.BytesIO(file.data))
+            if file.suffix not in (".npz", ".mat"):
+                return saved
+            if "format" in saved and file.suffix == ".npz":
+                return sparse.load_npz(io.BytesIO(file.data))
+            arrays = {k: a for k, a in saved.items() if np.ndim(a) == 2 and a.dtype.kind in "biuf"}
+        fitting = [
+            k for k, a in arrays.items() if min(a.shape) > 1 and (len(set(a.shape)) == 1) == square
+        ]
+        return file.one_of(arrays, fitting)
 
 
 def _n_rows(layout: Layout) -> int:
-    """Count the lines that are not blank, as far as a square needs."""
-    return sum(bool(line.strip(" \t,;")) for line in layout.text.split("\n", layout.width + 100))
+    """Count the lines below any title that are not blank, as far as a square needs."""
+    lines = layout.text.split("\n", 3 * layout.width + 100)[layout.first.end - 1 :]
+    return sum(bool(line.strip(" \t,;")) for line in lines)
 
 
-def _top(layout: Layout) -> int:
-    """Return the number of the matrix's first row, or of its header, which may lack a corner."""
-    first = layout.first_full()
-    for row, (cells, _) in enumerate(layout.rows[: first + 1]):
-        if (
-            layout.separator in ("\t", SPACES)
-            and len(cells) == layout.width - 1
-            and row >= first - 1
-        ):
-            return row
-    return first
-
-
-def _labelling(layout: Layout, first: int) -> tuple[bool, bool]:
-    """Say whether the matrix that starts at row `first` has a header, and names its rows."""
-    corner, *header = top = layout.rows[first].cells
-    if len(top) < layout.width:
-        return True, True
-    # pandas heads the columns 0, 1, 2, ..., which makes one row too many.
-    counted = top == list(map(str, range(len(top)))) and _n_rows(layout) - first > layout.width
-    if counted or layout.only_counts(first):
-        return True, not corner
-    # Labels that are numbers show only by the corner above them.
-    starts = {row.cells[0] for row in layout.rows[first + 1 :]}
-    if (
-        not (corner and _is_entry(corner))
-        and len(set(header)) == len(header)
-        and starts <= set(header)
-    ):
-        return True, True
-    has_header = not all(map(_is_entry, header))
-    return has_header, not _is_entry(layout.rows[-1].cells[0]) or (has_header and not corner)
-
-
-def _of_layout(layout: Layout) -> Any:
-    extra = all(not row.cells[-1] for row in layout.rows) and layout.separator != SPACES
-    if extra and _n_rows(layout) < layout.width:  # Every row ends in a separator.
-        layout = Layout.of(
-            layout.text.replace(layout.separator + "\n", "\n").removesuffix(layout.separator)
-        )
-    first = _top(layout)
-    (has_header, named_rows), top = _labelling(layout, first), layout.rows[first]
-    skip = top.end if has_header else layout.rows[first - 1].end if first else 0
-    table = read_cells(layout, skip, list(range(layout.width)), [0] if named_rows else [])
-    labels = pd.Index(as_text(table.pop(0)), name="id") if named_rows else None
-    values = np.column_stack([numbers(table[name]) for name in table.columns])
-    if has_header and top.cells[-1].startswith(("V", "X")) and layout.only_counts(first):
-        has_header = False  # R's names for columns that have none.
-    if not has_header and labels is None:
-        return values
-    columns: Any = pd.Index(top.cells[-table.shape[1] :]) if has_header else labels
+def _of_layout(layout: Layout, has_header: bool | None) -> Any:
+    """Read a matrix, whose shape shows whether it has labels; if not, its corner does."""
+    top, end = layout.first
+    ends_in_separator = all(not row.cells[-1] for row in layout.rows if row.end >= end)
+    width = layout.width - (ends_in_separator and not top[-1])
+    top = top[:width] if len(top) >= width else ["", *top]
+    starts = {row.cells[0] for row in layout.rows if row.end > end}
+    spare, distinct = _n_rows(layout) - width, len(set(top[1:])) == width - 1
+    if has_header is None:
+        cornered = not (top[0] and _is_entry(top[0])) and distinct and starts <= set(top[1:])
+        words = not all(map(_is_entry, top[1:]))
+        has_header = words or cornered or is_unnamed(top) or (spare == 1 and distinct)
+    has_labels = spare <= 0 if has_header else not _is_entry(layout.rows[-1].cells[0])
+    table = read_cells(layout, end - (not has_header), list(range(layout.width)), [0] * has_labels)
+    labels = pd.Index(as_text(table[0]), name="id") if has_labels else None
+    values = np.column_stack([numbers(table[k]) for k in range(has_labels, width)])
     if values.shape[0] != values.shape[1]:
         raise DataError(
             f"The matrix must be square, but has {values.shape[0]:,} rows and {values.shape[1]:,} "
-            f"columns, the last of them {quote(columns[-1])}. Check that the file is whole."
+            f"columns, the last of them under {quote(top[-1])}. Check that the file is whole."
         )
-    return pd.DataFrame(values, columns.rename("id") if labels is None else labels, columns)
+    header = top[has_labels:]
+    if is_unnamed(top) and not is_number(top[-1]) and all(map(is_number, starts)):
+        return values  # R numbers the rows and columns that have no names.
+    if has_header:
+        return pd.DataFrame(
+            values, pd.Index(header, name="id") if labels is None else labels, header
+        )
+    return values if labels is None else pd.DataFrame(values, labels, labels)
 
 
 def _is_entry(cell: str) -> bool:
     return is_number(cell) or cell in MISSING_NUMBERS or cell.lower() in ("true", "false")
-
-
-def _counts_rows(column: pd.Series) -> bool:
-    return (
-        len(column) > 2
-        and column.dtype.kind in "iu"
-        and bool((np.diff(np.sort(column)) == 1).all())
-    )

@@ -7,37 +7,51 @@ import os
 import re
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, NamedTuple, TypeVar
 
-from waxglm.errors import DataError, listing
+from waxglm.errors import DataError, listing, quote
 
-# Bytes, once unpacked. A parser of graphs needs some tens of times a file's size in memory.
-MAX_TABLE_BYTES, MAX_GRAPH_BYTES, MAX_WORKBOOK_BYTES = 1_000_000_000, 500_000_000, 50_000_000
+T = TypeVar("T")
 
-_SUFFIXES = {
-    "GraphML": ".graphml",
-    "GML": ".gml",
-    "node-link JSON": ".json",
-    "BRITE": ".brite",
-    "xlsx": ".xlsx .xlsm",
-    "Parquet": ".parquet .pq",
-    "a saved matrix": ".npy .npz .mtx",
-    "a map layer": ".geojson .gpkg .shp",
-    "text": ".csv .tsv",
+
+class Format(NamedTuple):
+    """How to know a format, and the megabytes of it that can be read in about 4 GB of memory."""
+
+    suffixes: str
+    start: bytes = rb"(?!)"
+    limit: int = 1000
+
+
+FORMATS = {
+    "GEXF": Format(".gexf", rb"(?s)\s*<.*<gexf", 200),
+    "GraphML": Format(".graphml", rb"\s*<[?!A-Za-z]", 500),
+    "GML": Format(".gml", rb"(\s*(#|Creator\b|Version\b).*\n)*\s*graph\s*\[", 100),
+    "JSON": Format(".json .cyjs", rb'\s*\{\s*"', 200),
+    "Pajek": Format(".paj", rb"(?i)(\s*%.*\n)*\s*\*(network|vertices)", 50),
+    "an edge list": Format("", rb"(# .*\n)*\S+ \S+ \{", 100),
+    "BRITE": Format(".brite", rb"\s*Topology:", 200),
+    "a saved matrix": Format(".npy .npz .mtx .mat", rb"%%MatrixMarket"),
+    "xlsx": Format(".xlsx .xlsm", limit=50),
+    "Parquet": Format(".parquet .pq"),
+    "a map layer": Format(".geojson .gpkg .shp"),
+    "text": Format(".csv .tsv"),
 }
-_STARTS = {
-    "GraphML": rb"\s*<[?!A-Za-z]",
-    "node-link JSON": rb'\s*\{\s*"',
-    "GML": rb"(\s*(#|Creator\b|Version\b).*\n)*\s*graph\s*\[",
-    "BRITE": rb"\s*Topology:",
-    "a saved matrix": rb"%%MatrixMarket",
-}
-_LIMITS = dict.fromkeys(list(_STARTS)[:-1], MAX_GRAPH_BYTES) | {"xlsx": MAX_WORKBOOK_BYTES}
+# Some of these would pass for a list of links.
+_UNREAD = (".adjlist", ".multiline_adjlist", ".lgl", ".dot", ".gv", ".xgmml", ".gdf", ".gephi")
+
+
+class Answers(NamedTuple):
+    """What the user says about text that could be read in two ways; see `read_network`."""
+
+    encoding: str | None = None
+    header: bool | None = None
+    footer: bool | None = None
+    comments: bool | None = None
 
 
 def _only_member(path: Path) -> IO[bytes]:
@@ -52,6 +66,7 @@ def _only_member(path: Path) -> IO[bytes]:
 
 _UNPACK: dict[str, Callable[[Path], Any]] = {
     ".gz": gzip.open,
+    ".graphmlz": gzip.open,
     ".bz2": bz2.open,
     ".xz": lzma.open,
     ".zip": _only_member,
@@ -82,8 +97,10 @@ def parsing(
     """Turn whatever a library's parser makes of a broken file into a `DataError`."""
     try:
         yield
-    except (DataError, MemoryError):
+    except DataError:
         raise
+    except MemoryError:
+        raise DataError(f"There is too little memory to read this much {kind}.") from None
     except ImportError as error:
         extra = "geo" if kind == "a map layer" else "tables"
         raise DataError(f'Reading {kind} needs pip install "waxglm[{extra}]" ({error}).') from None
@@ -95,15 +112,31 @@ def parsing(
 
 @dataclass(frozen=True)
 class File:
-    """A file on disk, which may be compressed."""
+    """A file on disk, which may be compressed; `part` names a sheet, a layer or a variable."""
 
     path: Path
-    encoding: str | None = None
+    answers: Answers
+    part: str | None
 
     @classmethod
-    def at(cls, path: str | os.PathLike[str], encoding: str | None) -> "File":
-        """Return the file at a path that may start with a tilde."""
-        return cls(Path(path).expanduser(), encoding)
+    def at(cls, path: str | os.PathLike[str], answers: Answers | None = None) -> "File":
+        """Return the file at a path that may start with a tilde, and end in ``:PART``."""
+        parted = re.fullmatch(r"(?is)(.*\.(?:xls[xm]|gpkg|mat|npz)):(.+)", os.fspath(path))
+        path, part = parted.groups() if parted else (path, None)
+        return cls(Path(path).expanduser(), answers or Answers(), part)
+
+    def one_of(self, parts: Mapping[str, T], fitting: list[str]) -> T:
+        """Return the part that was named, or else the only one, or the only one `fitting`."""
+        names = [self.part] if self.part else fitting or list(parts)
+        if len(names) == 1 and names[0] in parts:
+            return parts[names[0]]
+        if not parts:
+            raise DataError("It holds no table or matrix. Save it again.")
+        names = list(parts) if self.part else names
+        raise DataError(
+            f"Which of its parts {listing(names)} is meant? Name one after a colon, as in "
+            f"{quote(f'{self.path.name}:{names[0]}')}."
+        )
 
     @property
     def title(self) -> str:
@@ -122,34 +155,37 @@ class File:
         start = self._read(4096).removeprefix(b"\xef\xbb\xbf")
         if not start.strip():
             raise DataError("The file is empty. Save it again.")
-        named = [kind for kind, suffixes in _SUFFIXES.items() if self.suffix in suffixes.split()]
-        return [*named, *(k for k, form in _STARTS.items() if re.match(form, start)), "text"][0]
+        if self.suffix in _UNREAD:
+            raise DataError(f"waxglm reads no {self.suffix} files. Save the graph as GraphML.")
+        named = [kind for kind, each in FORMATS.items() if self.suffix in each.suffixes.split()]
+        alike = [kind for kind, each in FORMATS.items() if re.match(each.start, start)]
+        return [*named, *alike, "text"][0]
 
     @cached_property
     def data(self) -> bytes:
         """Return its content, unless that is over the limit for its format."""
-        limit = _LIMITS.get(self.kind, MAX_TABLE_BYTES)
+        limit = FORMATS[self.kind].limit * 10**6
         if self.path.stat().st_size > limit or len(data := self._read(limit + 1)) > limit:
             raise DataError(
                 f"As {self.kind}, a file can hold at most {limit // 10**6:,} MB, and this holds "
-                "more. Load its nodes and links as data frames, and pass those to Network."
+                "more. Save it as smaller tables of nodes and links, or pass those as data frames."
             )
         return data
 
     @property
     def is_plain(self) -> bool:
         """Whether the bytes on disk are its text: UTF-8, unpacked, and with no lone CR."""
-        if self.encoding or self.path.suffix.lower() in _UNPACK:
+        if self.answers.encoding or self.path.suffix.lower() in _UNPACK:
             return False
         return b"\r" not in self.data or self.data.count(b"\r") == self.data.count(b"\r\n")
 
     def text(self) -> str:
         """Return its content as text, with plain line ends."""
-        data = self.data
+        data, encoding = self.data, self.answers.encoding or "utf-8"
         try:
-            text = data.decode(self.encoding or "utf-8").removeprefix("\ufeff")
+            text = data.decode(encoding).removeprefix("\ufeff")
         except LookupError:
-            raise DataError(f'encoding={self.encoding!r} is not known. Try "cp1252".') from None
+            raise DataError(f'encoding={encoding!r} is not known. Try "cp1252".') from None
         except UnicodeDecodeError as error:
             line = data.count(b"\n", 0, error.start) + 1
             raise DataError(

@@ -1,139 +1,173 @@
 """Reading one table, from text, a workbook, Parquet or a map layer."""
 
 import io
+import json
+import re
+from ast import literal_eval
 from collections.abc import Collection, Hashable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cache
 from typing import Any
 
 import pandas as pd
 
-from waxglm.errors import DataError, listing, quote
-from waxglm.network.columns import USUAL_NAMES, check_frame, find_column, has_usual_name
+from waxglm.errors import DataError, quote
+from waxglm.network.columns import check_frame, find_column, usual_columns
+from waxglm.network.coordinates import is_axis
+from waxglm.network.graphs import Rows
+from waxglm.network.links import ENDS
 from waxglm.network.reading.cells import read_cells
-from waxglm.network.reading.layout import Layout, Roles
-from waxglm.network.reading.opening import File, is_path, naming, parsing
-from waxglm.network.writing import unescaped
+from waxglm.network.reading.layout import Layout, Roles, count_named, is_number, is_unnamed
+from waxglm.network.reading.opening import Answers, File, is_path, naming, parsing
+from waxglm.network.writing import STAMP, unescaped
 
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    """A table, with the columns that the user named for each role.
+    """A table, in which a column with no name goes by its position from 0.
 
-    Without a header, the columns are numbered from 0.
+    Attributes
+    ----------
+    given : dict
+        The column that the user named for each role, or None.
+    key : hashable
+        The column of row labels, as pandas and R save them, or a layer's key; else None.
+    header : list of str or None
+        The line of text that was taken for a header.
+    stamp, record : str, dict
+        The column `STAMP` that `Network.write` adds, and what it holds.
     """
 
     frame: pd.DataFrame
     given: dict[str, Hashable]
-    has_header: bool = True
+    key: Hashable = None
     layout: Layout | None = None
+    header: list[str] | None = None
+    stamp: str | None = None
+    record: dict = field(default_factory=dict)
+
+    @property
+    def columns(self) -> list[Hashable]:
+        """The columns, apart from the key."""
+        return [name for name in self.frame.columns if name != self.key]
+
+    @property
+    def has_names(self) -> bool:
+        """Whether any column but the key has a name."""
+        return any(isinstance(name, str) for name in self.columns)
 
 
-def read_table(source: Any, roles: Roles, ids: Collection[str], encoding: str | None) -> Table:
+def read_table(source: Any, roles: Roles, ids: Collection[str], answers: Answers) -> Table:
     """Read a file, or take a data frame, in which the roles `ids` hold node ids."""
     if not is_path(source):
         return _of_frame(check_frame(source, "table"), roles)
-    file = File.at(source, encoding)
+    file = File.at(source, answers)
     with naming(source):
-        if file.kind == "Parquet":
-            with parsing(file.kind):
-                frame = pd.read_parquet(io.BytesIO(file.data))
-                if "geometry" in frame.columns and "id" in roles:
-                    import geopandas
-
-                    frame = geopandas.read_parquet(io.BytesIO(file.data))
-            return _of_frame(frame, roles)
-        if file.kind == "a map layer":
-            with parsing(file.kind):
+        if file.kind not in ("Parquet", "a map layer", "an edge list"):
+            return of_layout(choose(file, layouts(file), roles), roles, ids, answers.header)
+        with parsing(file.kind):
+            if file.kind == "a map layer":
+                return _of_layer(file, roles)
+            if file.kind == "an edge list":
+                return _of_frame(
+                    _edge_list(file.text()), dict.fromkeys(ENDS) | {"weight": roles.get("weight")}
+                )
+            frame = pd.read_parquet(io.BytesIO(file.data))
+            if "geometry" in frame.columns and "id" in roles:
                 import geopandas
 
-                layer = geopandas.read_file(file.path, fid_as_index=file.suffix == ".geojson")
-                # GeoJSON keeps a feature's id apart from its properties.
-                own = file.suffix == ".geojson" and find_column(layer.columns, "id") is None
-                return _of_frame(layer.rename_axis("id" if own else None), roles)
-        return of_layout(choose(layouts(file), roles), roles, ids)
+                frame = geopandas.read_parquet(io.BytesIO(file.data))
+        return _of_frame(frame, roles)
 
 
 def layouts(file: File) -> dict[str, Layout]:
     """Return the layout of a text, or of each sheet of a workbook that is not empty."""
     if file.kind == "text":
-        return {"": Layout.of(file.text(), file if file.is_plain else None)}
+        return {"": Layout.of(file.text(), file.answers, file if file.is_plain else None)}
     if file.kind != "xlsx":
         raise DataError(f"It holds {file.kind}, where a table is needed. Save the table as CSV.")
     with parsing("xlsx"):
-        sheets = pd.read_excel(
-            io.BytesIO(file.data),
-            None,
-            header=None,
-            dtype=object,
-            keep_default_na=False,
-            engine="openpyxl",
-        )
+        options = {"header": None, "dtype": object, "keep_default_na": False, "engine": "openpyxl"}
+        sheets = pd.read_excel(io.BytesIO(file.data), None, **options)
     texts = {
         name: sheet.to_csv(sep="\t", header=False, index=False, lineterminator="\n")
         for name, sheet in sheets.items()
     }
-    if not (found := {name: Layout.of(text) for name, text in texts.items() if text.strip()}):
-        raise DataError("The workbook is empty. Save it again.")
-    return found
+    return {name: Layout.of(text, file.answers) for name, text in texts.items() if text.strip()}
+
+
+def choose(file: File, sheets: dict[str, Layout], roles: Roles) -> Layout:
+    """Return the sheet that was named, or the one with columns for the most `roles`."""
+    return file.one_of(sheets, sheets_with(sheets, roles))
 
 
 def sheets_with(sheets: dict[str, Layout], roles: Roles) -> list[str]:
-    """Return the sheets whose headers name the most of the `roles`, if any name one."""
-    counts = {name: layout.count(roles) for name, layout in sheets.items()}
-    return [name for name, count in counts.items() if count == max(1, *counts.values())]
+    """Return the sheets whose headers name some of the `roles`."""
+    rows = {name: layout.naming(roles) for name, layout in sheets.items()}
+    counts = {name: count_named(row.cells, roles) for name, row in rows.items() if row}
+    return [name for name, count in counts.items() if count == max(counts.values())]
 
 
-def choose(sheets: dict[str, Layout], roles: Roles) -> Layout:
-    """Return the one sheet that has columns for the `roles`."""
-    names = sheets_with(sheets, roles) or list(sheets)
-    if len(names) > 1:
-        raise DataError(
-            f"More than one sheet could be the table: {listing(names)}. Save the one to use as "
-            "a file of its own, or pass pandas.read_excel(path, sheet_name=...) in its place."
-        )
-    return sheets[names[0]]
-
-
-def of_layout(layout: Layout, roles: Roles, ids: Collection[str]) -> Table:
-    """Read the table of a text."""
-    header, skip = layout.header(roles)
+def of_layout(layout: Layout, roles: Roles, ids: Collection[str], stated: bool | None) -> Table:
+    """Read the table of a text, which is `stated` to have a header or none."""
+    header, skip = layout.header(roles, stated)
     names: list = list(range(layout.width))
-    if header is not None:
+    if header and not is_unnamed(header) and not all(map(is_number, header)):
         names = [name or k for k, name in enumerate(unescaped(pd.Series(header)))]
         check_frame(pd.DataFrame(columns=names), "table")
+    key = 0 if header and not header[0] and any(header[1:2]) else None
     given = _resolved(names, roles)
+    stamp, record = next(filter(STAMP.fullmatch, header or ()), None), {}
+    with suppress(ValueError, TypeError, IndexError):  # The rows may have been sorted since.
+        record = dict(json.loads(layout.rows[1].cells[names.index(stamp)]))
     # Until the roles are settled, the leading columns may turn out to be the ids.
-    found: list = [None] * len(ids)
-    with suppress(DataError):
-        found = [find_column(names, role, given[role]) for role in ids]
-    if None in found:
-        others = [role for role in roles if role not in ids]
-        taken = {given[role] for role in others}
-        taken |= {
-            name
-            for name in names
-            for role in others
-            if role in USUAL_NAMES and has_usual_name(name, role)
-        }
-        found = [name for name in names[: len(found)] if name not in taken]
-    frame = read_cells(layout, skip, names, set(found))
-    blank = [
-        name for name in names if header and not isinstance(name, str) and frame[name].isna().all()
+    texts = [
+        name
+        for role in ids
+        for name in (usual_columns(names, role)[:1] if given[role] is None else [given[role]])
     ]
-    return Table(frame.drop(columns=blank), given, header is not None, layout)
+    if len(texts) < len(ids):
+        free = [name for name in names if name not in given.values() and not is_axis(name)]
+        texts += free[: len(ids) + (key is not None)]
+    frame = read_cells(layout, skip, names, texts, set(record.get("text", ())) & set(names))
+    blank = [c for c in names if header and not isinstance(c, str) and frame[c].isna().all()]
+    frame = frame.drop(columns=blank + [stamp] * (stamp is not None))
+    return Table(frame, given, key if key in frame else None, layout, header, stamp, record)
+
+
+def _edge_list(text: str) -> pd.DataFrame:
+    """Read networkx's lines of two ids and a dict of attributes."""
+    attributes = cache(lambda text: literal_eval(re.sub(r"np\.\w+\((.*?)\)", r"\1", text)))
+    lines = (line.split(" ", 2) for line in text.split("\n") if line.strip() and line[:2] != "# ")
+    return Rows(ENDS, ((*ends, attributes(rest)) for *ends, rest in lines)).table()
+
+
+def _of_layer(file: File, roles: Roles) -> Table:
+    import geopandas
+    import pyogrio
+
+    names = pyogrio.list_layers(file.path)
+    points = [name for name, kind in names if ("Point" in str(kind)) == ("id" in roles)]
+    name = file.one_of({name: name for name, _ in names}, points)
+    layer = geopandas.read_file(file.path, layer=name, fid_as_index=True)
+    key = pyogrio.read_info(file.path, layer=name)["fid_column"] or "fid"
+    if "id" not in roles:
+        layer = pd.DataFrame(layer).drop(columns="geometry", errors="ignore")
+    if "id" not in roles or key in layer.columns:
+        return _of_frame(layer.reset_index(drop=True), roles)
+    table = _of_frame(layer.rename_axis(key), roles)
+    return Table(table.frame, table.given, key)
 
 
 def _of_frame(frame: pd.DataFrame, roles: Roles) -> Table:
     named = [name for name in frame.index.names if name is not None and name not in frame.columns]
     frame = frame.reset_index(named) if named else frame
-    return Table(
-        frame, _resolved(list(frame.columns), roles), not isinstance(frame.columns, pd.RangeIndex)
-    )
+    return Table(frame, _resolved(list(frame.columns), roles))
 
 
 def _resolved(names: list, roles: Roles) -> dict[str, Hashable]:
-    """Turn each position that the user gave, as a number or as digits, into a column's name."""
+    """Check the names that the user gave, and turn positions, as numbers or digits, into names."""
     given = dict(roles)
     for role, name in roles.items():
         if name is not None and name not in names and str(name).isdecimal():
@@ -143,4 +177,6 @@ def _resolved(names: list, roles: Roles) -> dict[str, Hashable]:
                     f"{len(names)} columns."
                 )
             given[role] = names[int(str(name))]
+        elif name is not None:
+            find_column(names, role.split()[0], name)
     return given

@@ -1,0 +1,196 @@
+"""Choosing the coordinates in a table of nodes, and checking them."""
+
+import re
+from collections.abc import Hashable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from waxglm.errors import DataError, check_choice, listing, quote
+from waxglm.geometry.metrics import GEOGRAPHIC_METRICS, PLANAR_METRICS, Space, coordinate_space
+from waxglm.network.columns import (
+    USUAL_NAMES,
+    find_column,
+    first_row,
+    has_usual_name,
+    numbers,
+    set_aside,
+    simplified,
+)
+from waxglm.network.points import coordinates_of, is_layer
+
+AXES = ("lon", "lat", "x", "y", "z")
+
+
+class Coordinates(NamedTuple):
+    """The nodes' space, their coordinates under our names, and the user's names for those."""
+
+    space: Space | None
+    table: pd.DataFrame
+    columns: tuple[str, ...]
+
+
+def axis_names(dimensions: int) -> list[str]:
+    """Name planar coordinates: x, y, z in up to three dimensions, and x1, x2, ... beyond."""
+    return list("xyz"[:dimensions]) if dimensions <= 3 else [f"x{k + 1}" for k in range(dimensions)]
+
+
+def is_axis(name: Hashable) -> bool:
+    """Whether a column has a usual name for a coordinate."""
+    return _is_numbered(name) or any(has_usual_name(name, axis) for axis in AXES)
+
+
+def split_coordinates(
+    nodes: pd.DataFrame,
+    metric: str | None,
+    unit: str | None,
+    lon: Hashable,
+    lat: Hashable,
+    coords: Sequence[Hashable] | None,
+) -> tuple[Coordinates, pd.DataFrame]:
+    """Return the nodes' coordinates, and their other columns."""
+    if metric is not None:
+        check_choice("metric", metric, PLANAR_METRICS + GEOGRAPHIC_METRICS)
+    shapes = None
+    if is_layer(nodes):
+        layer, nodes = nodes, pd.DataFrame(nodes.drop(columns=nodes.geometry.name))
+        if lon is None and lat is None and coords is None:
+            points, unit = coordinates_of(layer, metric, unit)
+            coords, shapes = list(points.columns), (str(layer.geometry.name),)
+            nodes = set_aside(nodes, coords).assign(**points)
+    columns, in_degrees = coordinate_columns(nodes, metric, lon, lat, coords)
+    if not columns:
+        return Coordinates(None, nodes[[]], ()), nodes
+    metric = metric or ("great_circle" if in_degrees else "euclidean")
+    geographic = metric in GEOGRAPHIC_METRICS
+    if geographic and len(columns) != 2:
+        raise DataError(
+            f"metric={metric!r} needs a longitude and a latitude, but the coordinates are "
+            f"{listing(columns)}. Name the two columns with lon= and lat=."
+        )
+    values = np.array([numbers(nodes[column]) for column in columns]).T
+    _check_ranges(nodes[columns], values, geographic)
+    names = ["lon", "lat"] if geographic or in_degrees else axis_names(len(columns))
+    if in_degrees and metric == "arc":
+        raise DataError('For longitudes and latitudes, use metric="great_circle", not "arc".')
+    if in_degrees and not geographic:
+        if unit not in (None, "degrees"):
+            raise DataError(
+                f"metric={metric!r} on longitudes and latitudes measures in degrees, not in "
+                f'{unit}. Use metric="great_circle", or project the coordinates to x and y.'
+            )
+        unit = "degrees"
+    table = pd.DataFrame(values, index=nodes.index, columns=names, copy=False)
+    own = shapes or tuple(c if isinstance(c, str) else f"column {c}" for c in columns)
+    space = coordinate_space(values, metric, unit)
+    return Coordinates(space, table, own), nodes.drop(columns=columns)
+
+
+def coordinate_columns(
+    nodes: pd.DataFrame,
+    metric: str | None = None,
+    lon: Hashable = None,
+    lat: Hashable = None,
+    coords: Sequence[Hashable] | None = None,
+) -> tuple[list[Hashable], bool]:
+    """Choose the coordinate columns, and say whether they are a longitude and a latitude."""
+    if coords is not None:
+        if lon is not None or lat is not None:
+            raise DataError("Pass either coords= or lon= and lat=, not both.")
+        names = coords if pd.api.types.is_list_like(coords) else [coords]
+        columns = [find_column(nodes.columns, "coords", name) for name in names]
+        degrees = [find_column(columns, "lon"), find_column(columns, "lat")]
+        return (degrees, True) if len(columns) == 2 and None not in degrees else (columns, False)
+    degrees = [find_column(nodes.columns, "lon", lon), find_column(nodes.columns, "lat", lat)]
+    if lon is None and lat is None:
+        blank = all(column is None or nodes[column].isna().all() for column in degrees)
+        planar = _planar_columns(nodes) if blank or metric in PLANAR_METRICS else []
+        if len(planar) > (not blank) or degrees == [None, None]:
+            return planar, False
+    if None in degrees:
+        has, lacks = ("latitude", "lon") if degrees[0] is None else ("longitude", "lat")
+        raise DataError(
+            f"The node table has a {has}, but no column with a usual name for the other "
+            f"coordinate among {listing(nodes.columns)}. Name it with {lacks}=."
+        )
+    return degrees, True
+
+
+def _planar_columns(nodes: pd.DataFrame) -> list[Hashable]:
+    """Return a pair of axes and any third that is spelled like them; failing that, a lone x."""
+    for patterns in zip(USUAL_NAMES["x"], USUAL_NAMES["y"], strict=True):
+        xs, ys = ([c for c in nodes.columns if re.fullmatch(p, simplified(c))] for p in patterns)
+        pairs = [[x, y] for x in xs for y in ys]
+        pairs = [pair for pair in pairs if len(set(map(_spelling, pair))) == 1] or pairs
+        if len(pairs) > 1:
+            raise DataError(
+                f"Both {listing(pairs[0])} and {listing(pairs[1])} could be the coordinates. "
+                "List those to use with coords=."
+            )
+        if pairs:
+            return _with_third(nodes, pairs[0])
+    # R calls the row numbers that it reads from a file X, then X.1, and so on.
+    columns = [
+        c
+        for c in nodes.columns
+        if not re.fullmatch(r"X(\.\d)?", str(c)) or _has_fractions(nodes[c])
+    ]
+    numbered = sorted(filter(_is_numbered, columns), key=lambda c: int(simplified(c)[1:]))
+    if (x := find_column(columns, "x")) is None:
+        return numbered
+    if other := [c for c in columns if re.match(r"(?i)y($|[\W_]|coord|pos)|north", str(c))]:
+        raise DataError(
+            f"The node table has {quote(x)} but no y like it; is {quote(other[0])} the second "
+            "coordinate? List the coordinates, one or more, with coords=."
+        )
+    return _with_third(nodes, [x])
+
+
+def _with_third(nodes: pd.DataFrame, axes: list[Hashable]) -> list[Hashable]:
+    heights = [c for c in nodes.columns if has_usual_name(c, "z") and nodes[c].notna().any()]
+    alike = [c for c in heights if len(axes) == 2 and _spelling(c) == _spelling(axes[1])]
+    if len({simplified(axis)[1:] for axis in axes + (alike or heights)} & {"km", "m", "mm"}) > 1:
+        raise DataError(
+            f"The coordinates {listing(axes + heights)} are in different units. Convert them to "
+            "one, or choose those to use with coords=."
+        )
+    if heights and not alike:
+        raise DataError(
+            f"Column {quote(heights[0])} may be a further axis, or an attribute. Pass "
+            f"coords={[*axes, heights[0]]} to measure along it, or coords={axes} not to."
+        )
+    return axes + alike[:1]
+
+
+def _spelling(name: Hashable) -> str:
+    """Return what the names of one set of axes share: their case, and all but their letter."""
+    return re.sub(r"[XYZ]|East|North", "X", re.sub(r"[xyz]|east|north", "x", str(name).strip()))
+
+
+def _is_numbered(name: Hashable) -> bool:
+    return bool(re.fullmatch(r"x\d+", simplified(name)))
+
+
+def _has_fractions(column: pd.Series) -> bool:
+    return bool((pd.to_numeric(column, errors="coerce") % 1).any())
+
+
+def _check_ranges(table: pd.DataFrame, values: np.ndarray, geographic: bool) -> None:
+    checks = [
+        (k, np.isinf(values[:, k]), "an infinite coordinate", "Leave it empty if it is unknown.")
+        for k in range(values.shape[1])
+    ]
+    if geographic:
+        remedy = (
+            "Check that longitude and latitude are in degrees and not swapped; "
+            "call projected coordinates x and y."
+        )
+        checks.append((1, np.abs(values[:, 1]) > 90, "a latitude beyond 90 degrees", remedy))
+        checks.append((0, np.abs(values[:, 0]) > 360, "a longitude beyond 360 degrees", remedy))
+    for k, bad, fault, remedy in checks:
+        if bad.any():
+            raise DataError(
+                f"{bad.sum():,} of {len(bad):,} nodes have {fault} in column "
+                f"{quote(table.columns[k])} (first: {first_row(table.iloc[:, k], bad)}). {remedy}"
+            )

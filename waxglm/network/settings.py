@@ -1,0 +1,68 @@
+"""What a network's tables, graphs and files record beside their rows, so that it can be rebuilt."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from waxglm.errors import DataError
+from waxglm.geometry.metrics import GEOGRAPHIC_METRICS, PLANAR_METRICS
+from waxglm.network.coordinates import is_axis
+
+RECORD = "waxglm"
+
+
+def stored_options(stored: Mapping, columns: pd.Index, given: dict) -> dict:
+    """Complete the options that were `given` with a saved name, metric, unit and axes."""
+    given = {key: value for key, value in given.items() if value is not None}
+    options = {"name": stored.get("name") or None}
+    saved = str(stored.get("axes")).split()
+    if set(saved) <= set(columns) and not given.keys() & {"lon", "lat", "metric"}:
+        options["coords"] = saved
+    metric, unit = stored.get("metric"), stored.get("unit")
+    if metric in PLANAR_METRICS + GEOGRAPHIC_METRICS and given.get("metric", metric) == metric:
+        options |= {"metric": metric, "unit": unit}
+        if metric in PLANAR_METRICS and unit and given.get("unit", unit) != unit:
+            raise DataError(
+                f"The coordinates are in {unit}, and unit={given['unit']!r} would only rename "
+                "that. Leave it out, or rescale the coordinates."
+            )
+    return options | given
+
+
+def mark_nodes(nodes: pd.DataFrame, axes: list[str], **options: Any) -> pd.DataFrame:
+    """Record the `options` that measure distance in a table of nodes, while its `axes` last."""
+    nodes.attrs[RECORD] = {"options": {"coords": axes, **options}, "axes": _trace(nodes, axes)}
+    return nodes
+
+
+def mark_links(edges: pd.DataFrame, **options: Any) -> pd.DataFrame:
+    """Record the `options` that read a table of links."""
+    edges.attrs[RECORD] = {"options": {"source": "source", "target": "target", **options}}
+    return edges
+
+
+def marked_options(nodes: Any, edges: Any, given: dict) -> dict:
+    """Complete the options that were `given` with those that still hold for marked tables."""
+    given = {key: value for key, value in given.items() if value is not None}
+    options: dict = {}
+    if (mark := getattr(nodes, "attrs", {}).get(RECORD)) and "id" in nodes.columns:
+        options["id"] = "id"
+        unchanged = mark["axes"] == _trace(nodes, mark["options"]["coords"])
+        if unchanged and not given.keys() & {"lon", "lat", "coords", "metric"}:
+            options |= mark["options"]
+    if mark := getattr(edges, "attrs", {}).get(RECORD):
+        options |= {
+            key: value
+            for key, value in mark["options"].items()
+            if key in ("directed", "name") or value is False or value in edges.columns
+        }
+    return options | given
+
+
+def _trace(nodes: pd.DataFrame, axes: list[str]) -> list:
+    """Return what changes when coordinates are added, dropped or rescaled, but not reordered."""
+    columns = nodes[nodes.columns.intersection(axes)].select_dtypes(float)
+    size = f"{np.nansum(np.abs(columns.to_numpy())):.9g}"
+    return [size, *sorted(str(name) for name in nodes.columns if is_axis(name))]
