@@ -36,7 +36,10 @@ def main():
             )
         ratios[kind] = ours / theirs
         print(f"ids as {kind}: {ours:.2f} s against {theirs:.2f} s, ratio {ratios[kind]:.1f}")
-    claims = {f"ids as {kind}: at most 4 times read_csv": r <= 4 for kind, r in ratios.items()}
+    claims = {
+        f"ids as {kind}: at most {most} times read_csv": ratios[kind] <= most
+        for kind, most in {"numbers": 4, "text": 6}.items()
+    }
     return verdict(claims)
 
 

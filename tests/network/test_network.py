@@ -218,3 +218,16 @@ def test_map_joins_across_the_date_line_and_keeps_text_as_text():
     figure = net.plot()
     figure.canvas.draw()
     assert np.ptp(figure.axes[0].get_xlim()) < 10
+
+
+@pytest.mark.parametrize("longest", [8, 30, 70])
+def test_many_text_ids_join_as_a_dict_would(longest):
+    rng = np.random.default_rng(0)
+    ids = [f"{'é' * rng.integers((longest - 3) // 2)}{k}" for k in range(25_000)]
+    ends = rng.integers(len(ids), size=(30_000, 2)) // [1, 500]
+    edges = links(*np.array(ids)[ends], (ids[0], ids[1][:-1] + "x"))
+    net = wg.Network(pd.DataFrame({"id": ids}), edges, directed=True, unknown="drop")
+    expected = dict.fromkeys((a, b) for a, b in ends.tolist() if a != b)
+    assert list(zip(*net.link_positions(), strict=True)) == list(expected)
+    with pytest.raises(wg.DataError, match="1 of 25,001 nodes repeat an id"):
+        wg.Network(pd.DataFrame({"id": [*ids, ids[7]]}))

@@ -163,6 +163,13 @@ def test_links_that_count_the_rows(read):
         assert read("from,to\n1,2\n", PLACES, count_from=start).lengths.tolist() == [length]
 
 
+@pytest.mark.parametrize("gap", ["NaN", "n/a", ""])
+def test_a_missing_coordinate_does_not_turn_its_column_into_labels(gap, tmp_path):
+    (path := tmp_path / "xy.csv").write_text(f"0.5,0\n3.5,4\n{gap},8\n")
+    net = wg.read_network(np.eye(3, k=1), positions=path, directed=False)
+    assert (net.lengths.tolist(), net.unlocated) == ([5], ["2"])
+
+
 def test_lengths_may_add_up_and_a_leading_zero_is_asked_about(tmp_path):
     (path := tmp_path / "lengths.csv").write_text("1\n2\n4\n7\n")
     assert wg.read_lengths(path).tolist() == [1, 2, 4, 7]
@@ -198,8 +205,19 @@ def test_a_row_whose_value_is_zero_is_no_link_and_repeats_add_up(build):
         assert net.removed == (f"1 row in which '{name}' is 0", "1 parallel link (merged)")
     everything = build(COUNTS.rename(columns={"seen": "weight"}), weight=False)
     assert (everything.n_edges, everything.weight) == (3, None)
-    with pytest.raises(wg.DataError, match="weight='sen' is not a column.*'seen'"):
+    with pytest.raises(wg.DataError, match=r"weight='sen' is not a column.*'seen'"):
         build(COUNTS, weight="sen")
+
+
+def test_a_value_with_no_name(read):
+    with pytest.raises(wg.DataError, match="weight=2"):
+        read("a b 5\nb c 0\n")
+    assert [read("a b 5\nb c 0\n", weight=weight).n_edges for weight in (2, "2", False)] == [
+        1,
+        1,
+        2,
+    ]
+    assert read("a b 0.5\nb a 2\n").edges[2].tolist() == [2.5]
 
 
 def test_zeros_that_cannot_be_a_value_ask_nothing():
@@ -313,7 +331,8 @@ def test_gexf_pajek_and_cytoscape_use_a_drawing_only_if_there_are_no_data(tmp_pa
     assert (pajek.directed, pajek.unlocated, pajek.lengths.tolist()) == (False, ["3"], [0.5])
     nodes = '{"data": {"id": "a"}, "position": {"x": 0, "y": 0}}'
     nodes += "," + nodes.replace('"a"', '"b"').replace("0}", "2}")
-    text = f'{{"elements": {{"nodes": [{nodes}], "edges": [{{"data": {{"source": "a", "target": "b"}}}}]}}}}'
+    edges = '{"data": {"source": "a", "target": "b"}}'
+    text = f'{{"elements": {{"nodes": [{nodes}], "edges": [{edges}]}}}}'
     assert read(text, name="a.cyjs").lengths.tolist() == [2]
 
 

@@ -12,7 +12,7 @@ import pandas as pd
 from waxglm.errors import DataError, quote
 from waxglm.network.columns import column_of, find_column, numbers, set_aside
 from waxglm.network.coordinates import axis_names, coordinate_columns
-from waxglm.network.links import ENDS, both_ways, stated_direction
+from waxglm.network.links import ENDS, TWO_MODE, both_ways, stated_direction
 from waxglm.network.points import referenced
 from waxglm.network.settings import RECORD, stored_options
 from waxglm.network.weights import weight_argument, weight_column
@@ -86,10 +86,7 @@ class Graph:
         if not self.is_ours:
             nodes, edges = (_without_blanks(table) for table in (nodes, edges))
             if "bipartite" in nodes and nodes["bipartite"].nunique() > 1:
-                raise DataError(
-                    "Its attribute 'bipartite' makes it a two-mode network, which waxglm cannot "
-                    "hold. Fit a frame of the pairs across the modes, or remove that attribute."
-                )
+                raise DataError(f"Its attribute 'bipartite' makes it {TWO_MODE}")
         nodes, axes = _with_positions(nodes, pos)
         options = {"coords": axes} | stored_options(
             stored | ({"axes": None} if axes else {}), nodes.columns, given
@@ -201,7 +198,8 @@ def _placed(nodes: pd.DataFrame, crs: Any, options: dict) -> tuple[pd.DataFrame,
     points = pd.DataFrame({"x": numbers(nodes[x]), "y": numbers(nodes[y])})
     points, unit = referenced(points, crs, options.get("metric"), options.get("unit"))
     named = {"lon": x, "lat": y} if "lon" in points else {}
-    nodes = nodes.assign(**dict(zip((x, y), points.T.to_numpy(), strict=True)))
+    nodes = nodes.copy(deep=False)
+    nodes[[x, y]] = points.to_numpy()
     return nodes, options | named | {"unit": unit}
 
 

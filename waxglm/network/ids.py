@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from waxglm.errors import quote
+from waxglm.network.hashing import first_equal, text_keys
 
 _WHOLE = r"^(-?\d+)[.,]0+$"
 _SAVED = r"\d\.\d{15,}e\+\d\d"  # numpy.savetxt
@@ -58,10 +59,27 @@ def _look_up(ends: pd.Series, ids: pd.Index) -> np.ndarray:
         table = np.full(ids.max() + 3, -1)
         table[ids + 1] = np.arange(len(ids))
         return table.take(ends.to_numpy() + 1, mode="clip")
+    if (own := text_keys(ids.array)) and (wanted := text_keys(ends.array, len(own))):
+        rows = first_equal(np.concatenate([own[0], wanted[0]]), len(ids))
+        if (rows[: len(ids)] == np.arange(len(ids))).all():
+            found = rows[len(ids) :]
+            for known, word in zip(own[1:], wanted[1:], strict=True):
+                found[known[found] != word] = -1
+            return found
     if ends.dtype == ids.dtype and isinstance(ids.dtype, pd.StringDtype):
         codes = pd.factorize(pd.concat([ids.to_series(), ends], ignore_index=True))[0][len(ids) :]
         return np.where(codes < len(ids), codes, -1)
     return ids.get_indexer(pd.Index(np.asarray(ends), tupleize_cols=False))
+
+
+def are_distinct(ids: pd.Index) -> bool:
+    """Do as ``ids.is_unique``, which would make a Python object of each text."""
+    if (keys := text_keys(ids.array)) and (first_equal(keys[0]) == np.arange(len(ids))).all():
+        return True
+    if isinstance(ids.dtype, pd.StringDtype):
+        return len(ids.array.unique()) == len(ids)
+    # For sorted ids, the first question answers the second without hashing.
+    return (ids.is_monotonic_increasing and ids.is_unique) or ids.is_unique
 
 
 def near_miss(unknown: pd.Series, ids: pd.Index) -> str | None:

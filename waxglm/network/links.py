@@ -8,11 +8,15 @@ import pandas as pd
 
 from waxglm.errors import DataError, listing, plural, quote
 from waxglm.network.columns import check_frame, find_column, first_row, set_aside
+from waxglm.network.hashing import first_equal
 from waxglm.network.ids import near_miss, positions_of
 from waxglm.network.weights import weight_column, weights_of
 from waxglm.pairs.blocks import pair_keys, renumbered
 
 ENDS = ("source", "target")
+TWO_MODE = (
+    "a two-mode network, which waxglm cannot hold. Fit a frame of the pairs across the modes."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,7 +83,7 @@ def resolve_links(
         listed = apart.copy()
         listed[apart] = values != 0
     keys = np.where(listed, pair_keys(first, second, len(ids), directed), -1)
-    keep = listed & ~_repeats(keys)
+    keep = listed & (first_equal(keys) == np.arange(len(keys)))
     attributes = attributes[keep].reset_index(drop=True)
     if weight is not None:
         values = values[listed[apart]]
@@ -131,14 +135,6 @@ def resolve_unobserved(
             "Take each out of one of the two tables."
         )
     return np.array([pairs.source, pairs.target])
-
-
-def _repeats(keys: np.ndarray) -> np.ndarray:
-    """Mark all but the first of equal keys. Sorting finds which repeat faster than hashing all."""
-    ordered, marks = np.sort(keys), np.zeros(len(keys), bool)
-    rows = np.flatnonzero(pd.Index(keys).isin(ordered[1:][ordered[1:] == ordered[:-1]]))
-    marks[rows] = pd.Index(keys[rows]).duplicated()
-    return marks
 
 
 def _refuse_unknown(

@@ -248,7 +248,7 @@ def without_gaps(
     located = ~np.isnan(space.values.diagonal())
     gaps = np.isnan(space.values) & located & located[:, None]
     hidden = np.hstack([hidden, np.nonzero(gaps)])
-    first = np.unique(pair_keys(*hidden, len(gaps), directed), return_index=True)[1]
+    first = np.unique(pair_keys(hidden[0], hidden[1], len(gaps), directed), return_index=True)[1]
     if (lost := gaps[links.source, links.target]).any():
         removed = (*links.removed, f"{plural(lost.sum(), 'link')} with no distance")
         links = replace(links.take(~lost), removed=removed)

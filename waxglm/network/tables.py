@@ -8,7 +8,7 @@ import pandas as pd
 
 from waxglm.errors import DataError, listing, quote
 from waxglm.network.columns import check_frame, find_column, first_row, simplified
-from waxglm.network.ids import as_text, positions_of
+from waxglm.network.ids import are_distinct, as_text, positions_of
 
 
 def id_column(nodes: pd.DataFrame, given: Hashable = None) -> Hashable:
@@ -37,7 +37,7 @@ def split_ids(nodes: pd.DataFrame, column: Hashable) -> tuple[pd.Index, pd.DataF
     for bad, fault, remedy in [
         (index.isna(), "have no id", "Fill them in, or drop those rows."),
         (
-            np.zeros(1, bool) if _are_distinct(index) else index.duplicated(),
+            np.zeros(1, bool) if are_distinct(index) else index.duplicated(),
             "repeat an id",
             "Give each node its own, or name another column (id=).",
         ),
@@ -48,13 +48,6 @@ def split_ids(nodes: pd.DataFrame, column: Hashable) -> tuple[pd.Index, pd.DataF
                 f"(first: {first_row(ids, bad)}). {remedy}"
             )
     return index, (nodes if column is None else nodes.drop(columns=[column])).set_axis(index)
-
-
-def _are_distinct(ids: pd.Index) -> bool:
-    if isinstance(ids.dtype, pd.StringDtype):  # The index would make a Python object of each.
-        return len(ids.array.unique()) == len(ids)
-    # For sorted ids, the first question answers the second without hashing.
-    return (ids.is_monotonic_increasing and ids.is_unique) or ids.is_unique
 
 
 def text_ids(ids: pd.Index) -> pd.Index:

@@ -46,7 +46,12 @@ def weight_argument(attributes: pd.DataFrame, weight: Hashable) -> Hashable:
 def weights_of(column: pd.Series) -> pd.Series:
     """Return a column of values as numbers. A missing one is that of a link all the same."""
     values = numbers(column)
-    missing = np.isnan(values)
+    missing, endless = np.isnan(values), np.isinf(values)
+    if endless.any():
+        raise DataError(
+            f"Column {quote(column.name)} has infinite values (first: "
+            f"{first_row(column, endless)}). Correct those, or pass weight=False."
+        )
     if missing.any() and (values == 0).any():
         raise DataError(
             f"Column {quote(column.name)} has zeros, which are not links, and also "

@@ -11,7 +11,7 @@ import pandas as pd
 
 from waxglm.errors import DataError
 from waxglm.network.graphs import DRAWING, ONE_WAY, Graph, Rows
-from waxglm.network.links import ENDS, both_ways
+from waxglm.network.links import ENDS, TWO_MODE, both_ways
 from waxglm.network.network import Network
 from waxglm.network.reading.graphml import read_graphml
 from waxglm.network.reading.opening import File, parsing
@@ -95,7 +95,7 @@ def _pajek(file: File) -> Graph:
     )
     lists = [(kind.lower(), body) for kind, _, body in parts if body and kind.lower() != "vertices"]
     if len(sizes) > 1:
-        raise DataError("It is a two-mode network, which waxglm cannot hold.")
+        raise DataError(f"It is {TWO_MODE}")
     if len(lists) > 1 or not {kind for kind, _ in lists} <= {"arcs", "edges", "matrix"}:
         found = " and ".join(f"*{kind}" for kind, _ in lists)
         raise DataError(f"It holds {found}. Save one list of *arcs or of *edges.")

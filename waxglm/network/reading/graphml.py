@@ -63,7 +63,8 @@ class _Keys:
 def read_graphml(file: File) -> Graph:
     """Return the one graph in a file."""
     keys, nodes, edges = _Keys(), Rows(["id"]), Rows(ENDS)
-    graph, depth, stated = None, 0, {}
+    graph, depth = None, 0
+    stated: dict = {}
     for event, element in iterparse(io.BytesIO(file.data), ("start", "end")):
         if event == "start":
             depth += 1

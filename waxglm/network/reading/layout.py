@@ -58,7 +58,8 @@ class Layout:
                 "It is not a text table. Give it the suffix of its format, or if it is "
                 'UTF-16, pass encoding="utf-16".'
             )
-        whole, is_ours, comments = text, bool(_OURS.match(text)), []
+        whole, is_ours = text, bool(_OURS.match(text))
+        comments: list[str] = []
         if not is_ours and any(mark in text for mark in "#%`"):
             text, comments = _without_comments(text, answers.comments)
         separator, quote, rows, width = _dialect(text)
@@ -114,13 +115,12 @@ class Layout:
         return bool(not row.cells[0] and row.cells[-1] and self.rows[-1].cells[0])
 
     def _heads(self, row: Row) -> bool:
-        """Whether a row has a word above a column of numbers."""
+        """Whether a row has no number, and a word above a column of numbers."""
         below = [each.cells for each in self.rows if each.end > row.end]
         for k, cell in enumerate(row.cells):
             known = [c[k] for c in below if k < len(c) and c[k] not in MISSING_NUMBERS]
-            word = cell[:1].isalpha() and cell not in MISSING_NUMBERS
-            if word and known and all(map(is_number, known)):
-                return True
+            if is_word(cell) and known and all(map(is_number, known)):
+                return not any(map(is_number, row.cells))
         return False
 
     def _padded(self, cells: list[str]) -> list[str]:
@@ -139,6 +139,11 @@ class Layout:
 def is_number(cell: str) -> bool:
     """Whether a cell holds a number, with a decimal point or comma."""
     return bool(_NUMBER.fullmatch(cell))
+
+
+def is_word(cell: str) -> bool:
+    """Whether a cell has a letter, and is neither a number nor a missing one."""
+    return any(map(str.isalpha, cell)) and not is_number(cell) and cell not in MISSING_NUMBERS
 
 
 def counts_columns(cells: list[str]) -> bool:

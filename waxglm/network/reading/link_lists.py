@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from waxglm.errors import DataError, listing, plural
-from waxglm.network.columns import find_column, first_row, simplified
+from waxglm.network.columns import find_column, first_row
 from waxglm.network.ids import as_text, composed
-from waxglm.network.links import ENDS, both_ways, stated_direction
+from waxglm.network.links import ENDS, TWO_MODE, both_ways, stated_direction
 from waxglm.network.network import Network
 from waxglm.network.reading.layout import SPACES, Layout, counts_columns, is_number
 from waxglm.network.reading.node_tables import is_saved, keyed_by_links
@@ -23,97 +23,95 @@ def from_tables(
     """Join the links to the nodes, or to the ids that they name; `title` is the default name."""
     if links.frame.empty and not links.has_names:
         raise DataError("It has no rows of links. Check that the file is whole.")
-    edges, stated = _declared(links, options.get("directed"), header)
-    ends = [stated[end] for end in ENDS]
-    # Version 0.2.0 saved no stamp, and knew no weights.
+    asked = {key: options[key] for key in ("directed", "weight") if key in options}
+    asked |= {role: name for role, name in links.given.items() if name is not None}
+    # Version 0.2.0 saved no record, and knew no weights.
     ours = is_saved(nodes) if nodes else bool(links.layout and links.layout.is_ours)
-    if ours and "direction" in links.columns and stated.get("weight") is None:
-        stated["weight"] = links.record.get("weight", False)
-    if edges.empty and nodes and options.get("directed") is None:
-        stated["directed"] = nodes.record.get("directed")
-    if links.given["weight"] is not None or options.get("weight") is False:
-        stated["weight"] = (
-            options["weight"] if options["weight"] is False else links.given["weight"]
-        )
-    options = options | stated
+    if links.record or (ours and "direction" in links.columns):
+        asked = {
+            "source": "source",
+            "target": "target",
+            "weight": links.record.get("weight", False),
+        } | asked
+    if links.frame.empty and nodes:
+        asked = {"directed": nodes.record.get("directed")} | asked
+    edges, stated = _declared(links, asked, bool(header))
+    options, ends = options | stated, [stated[end] for end in ENDS]
     if nodes is not None:
         frame, options = keyed_by_links(nodes, edges[ends], options)
     elif named := options.keys() & {"id", "lon", "lat", "coords", "count_from"}:
         raise DataError(f"{named.pop()}= is about the node table. Pass that as nodes=.")
     else:
-        if not links.record and any(edges[end].dtype.kind not in "iu" for end in ends):
-            edges = edges.copy(deep=False)
-            for end in ends:
-                edges[end] = _composed(as_text(edges[end]), links)
-        frame = pd.DataFrame({"id": pd.Series(edges[ends].to_numpy().ravel()).dropna().unique()})
+        edges, frame = _with_own_nodes(links, edges, ends)
     if header is None and links.layout and not ours and set(ends) <= set(links.columns):
-        _require_clear_start(
-            links, links.layout, ends, frame.get(options.get("id")) if nodes else None
-        )
+        _require_clear_start(links, links.layout, ends, frame.get(options.get("id")))
     options["name"] = options.get("name") or title
     return Network(frame, edges, **options).with_text_ids()
 
 
-def _declared(links: Table, asked: bool | None, header: bool | None) -> tuple[pd.DataFrame, dict]:
-    """Return the links, with their ends, weight and direction: as asked, or as the file states."""
-    frame, layout, given = links.frame, links.layout, [links.given[end] for end in ENDS]
-    bare = layout is not None and not links.header and given == [None, None]
-    if layout and bare and layout.separator == "|" and layout.width > 2:
-        return _relationships(frame, asked is not False)
+def _declared(links: Table, asked: dict, has_header: bool) -> tuple[pd.DataFrame, dict]:
+    """Return the links, with their ends, weight and direction: as `asked`, or as stated."""
+    frame, layout = links.frame, links.layout
+    bare = not links.header and not asked.keys() & set(ENDS)
+    if layout and bare and layout.separator == "|" and {0, 1, 2} <= set(frame):
+        return _relationships(frame, asked.get("directed") is not False)
     comments = layout.comments if layout else []
-    konect = re.fullmatch(r"(sym|asym|bip)\s+(\w+)", comments[0]) if comments else None
-    if konect and konect[1] == "bip":
-        raise DataError(
-            "Its header 'bip' makes it a two-mode network, which waxglm cannot hold. Fit a frame "
-            "of the pairs across the modes."
-        )
     stated: dict = {"directed": any(line.startswith("Directed graph") for line in comments)}
-    if konect:
-        stated = {"directed": konect[1] == "asym", "weight": 2 if 2 in frame else None}
-    ends = [0, 1] if konect and bare else _ends(links, bool(header))
+    if konect := re.fullmatch(r"(sym|asym|bip)\s+\w+", comments[0] if comments else ""):
+        if konect[1] == "bip":
+            raise DataError(f"Its header 'bip' makes it {TWO_MODE}")
+        columns = dict(zip([*ENDS, "weight"], frame.columns, strict=False))
+        asked = columns | {"directed": konect[1] == "asym"} | asked
+    ends = _ends(links, asked, has_header)
     frame = frame.drop(columns=[links.key] if links.key not in (None, *ends) else [])
-    others = [name for name in frame.columns if name not in ends]
-    if not links.has_names and not konect and links.given["weight"] is None:
-        stated["weight"] = _unnamed_weight(frame, ends, others)
-    if links.layout and any(frame[end].dtype.kind == "O" for end in ends) and '"' in layout.text:
-        _require_closed_quotes(frame[ends])
-    for name in [c for c in others if simplified(c) in ("direction", "type")][::-1][:1]:
+    if not links.has_names and "weight" not in asked:
+        stated["weight"] = _unnamed_weight(frame, ends)
+    if layout and '"' in layout.text:
+        _require_closed_quotes(frame[ends].select_dtypes(exclude="number"))
+    for name in [c for c in frame.columns[::-1] if str(c).lower() in ("direction", "type")]:
         kinds = frame[name].astype("string").str.lower()
-        if set(kinds.dropna().unique()) <= {"directed", "undirected"} and (
-            kinds.notna().any() or frame.empty
-        ):
+        if kinds.dropna().isin(["directed", "undirected"]).all() and not kinds[:1].hasnans:
             one_way = kinds.isin(["directed"]).to_numpy(bool)
-            stated["directed"] = stated_direction(one_way, asked)
+            stated["directed"] = stated_direction(one_way, asked.get("directed"))
             rows = ~one_way & stated["directed"] & one_way.any()
             frame = both_ways(frame.drop(columns=[name]), rows, ends)
-    stated |= {} if asked is None else {"directed": asked}
-    return frame, stated | dict(zip(ENDS, ends, strict=True))
+            break
+    return frame, stated | asked | dict(zip(ENDS, ends, strict=True))
 
 
-def _ends(links: Table, has_header: bool) -> list[Hashable]:
+def _ends(links: Table, asked: dict, has_header: bool) -> list[Hashable]:
     """Return the columns of the links' ends: by name, or where nothing else could be an end."""
-    frame, columns, given = links.frame, links.columns, [links.given[end] for end in ENDS]
-    if given == [None, None]:
-        if columns[:2] == list(ENDS) and "direction" in columns:
-            return list(ENDS)
-        if not links.has_names or (has_header and len(columns) == 2):
-            if len(columns) == 2 or (
-                len(columns) == 3 and _is_unlike_ids(*(frame[c] for c in columns))
-            ):
-                return columns[:2]
-            raise DataError(
-                f"It has no header and {plural(len(columns), 'column')} (first row: "
-                f"{listing(frame.iloc[0].tolist(), 6)}), so which are the ends of a link is not "
-                f"clear. Give their positions, counting from 0, as in source={columns[0]}, "
-                f"target={columns[0] + 1}."
-            )
-    ends = [find_column(frame.columns, *each) for each in zip(ENDS, given, strict=True)]
+    frame, columns = links.frame, links.columns
+    ends = [find_column(frame.columns, end, asked.get(end)) for end in ENDS]
+    if ends == [None, None] and (has_header or not links.has_names):
+        weighted = len(columns) == 3 and _is_unlike_ids(*(frame[name] for name in columns))
+        if len(columns) == 2 or (weighted and not links.has_names):
+            return columns[:2]
+    if None in ends and not links.has_names:
+        first = int(links.key is not None)
+        raise DataError(
+            f"It has no header and {plural(len(columns), 'column')} (first row: "
+            f"{listing(frame.iloc[0].tolist(), 6)}), so which are the ends of a link is not clear. "
+            f"Give their positions, counting from 0, as in source={first}, target={first + 1}."
+        )
     if None in ends:
         raise DataError(
             "A list of links needs a column for each end, such as 'source' and 'target', but "
             f"this has {listing(frame.columns)}. Name them with source= and target=."
         )
     return ends
+
+
+def _with_own_nodes(links: Table, edges: pd.DataFrame, ends: list) -> tuple[pd.DataFrame, ...]:
+    """Return the links, and a table of the nodes in the order in which they name them."""
+    if not links.record and any(edges[end].dtype.kind not in "iu" for end in ends):
+        edges, plain = edges.copy(deep=False), links.layout and links.layout.text.isascii()
+        for end in ends:
+            ids = as_text(edges[end])
+            edges[end] = ids if plain else ids.map(composed, na_action="ignore")
+    in_turn = np.arange(2 * len(edges)).reshape(2, -1).T.ravel()
+    ids = pd.concat([edges[end] for end in ends]).take(in_turn).dropna().unique()
+    return edges, pd.DataFrame({"id": ids})
 
 
 def _is_unlike_ids(first: pd.Series, second: pd.Series, third: pd.Series) -> bool:
@@ -123,12 +121,12 @@ def _is_unlike_ids(first: pd.Series, second: pd.Series, third: pd.Series) -> boo
     return bool(fractions or (words and third.dtype.kind in "iuf"))
 
 
-def _unnamed_weight(frame: pd.DataFrame, ends: list, others: list) -> Hashable:
+def _unnamed_weight(frame: pd.DataFrame, ends: list) -> Hashable:
     """Return ``weight=`` for columns with no names: a value comes next to the ends, or last."""
-    after = [name for name in others if name > max(ends)]
+    after = [name for name in frame.columns if name > max(ends)]
     near = frame[list(dict.fromkeys(after[:1] + after[-1:]))]
     weight_column(near, None, (frame[ends[0]].astype(str) != frame[ends[1]].astype(str)).to_numpy())
-    alone = others == after and len(after) == 1 and frame[after[0]].dtype.kind in "iuf"
+    alone = frame.shape[1] == 3 and after and frame[after[0]].dtype.kind in "iuf"
     return after[0] if alone else False
 
 
@@ -146,11 +144,6 @@ def _relationships(frame: pd.DataFrame, directed: bool) -> tuple[pd.DataFrame, d
     arcs = pd.DataFrame({"source": source, "target": target, "relationship": kind})
     stated = {"source": "source", "target": "target", "directed": directed}
     return both_ways(arcs, (kind != "provider").to_numpy() & directed), stated
-
-
-def _composed(ids: pd.Series, links: Table) -> pd.Series:
-    is_plain = links.layout is not None and links.layout.text.isascii()
-    return ids if is_plain else ids.map(composed, na_action="ignore")
 
 
 def _require_closed_quotes(ends: pd.DataFrame) -> None:
@@ -185,7 +178,8 @@ def _require_clear_start(links: Table, layout: Layout, ends: list, ids: pd.Serie
         counts.remove(len(rest))
         doubt = counts[-1] >= len(np.unique(rest.to_numpy(str)))
     else:
-        doubt = not any(map(is_number, cells)) and not any(recur)
+        numbered = all(is_number(str(end)) for end in rest.iloc[0])
+        doubt = not any(map(is_number, names if numbered else cells)) and not any(recur)
     if doubt:
         other = "a count" if counts and not counts_columns(cells) else "a header"
         raise DataError(

@@ -10,7 +10,7 @@ from waxglm.network.columns import find_column, simplified
 from waxglm.network.coordinates import is_axis
 from waxglm.network.ids import as_text
 from waxglm.network.reading.cells import typed
-from waxglm.network.reading.layout import Roles, counts_columns, is_number
+from waxglm.network.reading.layout import Roles, counts_columns, is_word
 from waxglm.network.reading.tabular import Table
 from waxglm.network.settings import stored_options
 from waxglm.network.writing import SETTINGS_PREFIX
@@ -82,7 +82,7 @@ def keyed_by_matrix(
     first, column = frame.iloc[:, 0], options.get("id")
     texts, unnamed = as_text(first).dropna(), not isinstance(first.name, str)
     if column is None and unnamed and first.name not in nodes.given.values():
-        words = not all(map(is_number, texts))
+        words = sum(map(is_word, texts)) > len(texts) / 2
         own = labels is not None and set(texts) == set(labels)
         # Row numbers give way to a column that may hold the labels.
         if words or (own and not (nodes.key is not None and _other_keys(nodes, frame))):
@@ -158,7 +158,7 @@ def _counts_rows(column: pd.Series, ordered: bool = False) -> bool:
 
 def _typed(frame: pd.DataFrame, nodes: Table, ids: Hashable) -> pd.DataFrame:
     """Convert the leading columns, which were kept as text in case they held the `ids`."""
-    for name in frame.columns[:2] if nodes.layout and not nodes.record else ():
-        if name != ids and frame[name].dtype.kind == "O":
+    for name in frame.columns[:2]:
+        if name != ids and nodes.layout and not nodes.record:
             frame[name] = typed(frame[name], nodes.layout)
     return frame

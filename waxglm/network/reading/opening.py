@@ -20,7 +20,7 @@ T = TypeVar("T")
 
 
 class Format(NamedTuple):
-    """How to know a format, and the megabytes of it that can be read in about 4 GB of memory."""
+    """How to know a format, and the most megabytes of it that are read; see docs/files.md."""
 
     suffixes: str
     start: bytes = rb"(?!)"
@@ -28,12 +28,12 @@ class Format(NamedTuple):
 
 
 FORMATS = {
-    "GEXF": Format(".gexf", rb"(?s)\s*<.*<gexf", 200),
+    "GEXF": Format(".gexf", rb"(?s)\s*<.*<gexf", 150),
     "GraphML": Format(".graphml", rb"\s*<[?!A-Za-z]", 500),
-    "GML": Format(".gml", rb"(\s*(#|Creator\b|Version\b).*\n)*\s*graph\s*\[", 100),
-    "JSON": Format(".json .cyjs", rb'\s*\{\s*"', 200),
-    "Pajek": Format(".paj", rb"(?i)(\s*%.*\n)*\s*\*(network|vertices)", 50),
-    "an edge list": Format("", rb"(# .*\n)*\S+ \S+ \{", 100),
+    "GML": Format(".gml", rb"(\s*(#|Creator\b|Version\b).*\n)*\s*graph\s*\[", 150),
+    "JSON": Format(".json .cyjs", rb'\s*\{\s*"', 400),
+    "Pajek": Format(".paj", rb"(?i)(\s*%.*\n)*\s*\*(network|vertices)", 100),
+    "an edge list": Format("", rb"(# .*\n)*\S+ \S+ \{", 200),
     "BRITE": Format(".brite", rb"\s*Topology:", 200),
     "a saved matrix": Format(".npy .npz .mtx .mat", rb"%%MatrixMarket"),
     "xlsx": Format(".xlsx .xlsm", limit=50),

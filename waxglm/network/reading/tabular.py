@@ -131,7 +131,8 @@ def of_layout(layout: Layout, roles: Roles, ids: Collection[str], stated: bool |
         free = [name for name in names if name not in given.values() and not is_axis(name)]
         texts += free[: len(ids) + (key is not None)]
     frame = read_cells(layout, skip, names, texts, set(record.get("text", ())) & set(names))
-    blank = [c for c in names if header and not isinstance(c, str) and frame[c].isna().all()]
+    blank = [c for c in names if not isinstance(c, str) and frame[c].isna().all()]
+    blank = [c for c in blank if c not in given.values() and len(blank) < len(names)]
     frame = frame.drop(columns=blank + [stamp] * (stamp is not None))
     return Table(frame, given, key if key in frame else None, layout, header, stamp, record)
 
