@@ -13,9 +13,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import trials
+import value_trials
 from common import verdict
 from joblib import Parallel, delayed
 from trials import Areas, Graphs
+from value_trials import Cohort, Values
 
 import waxglm as wg
 
@@ -114,6 +116,51 @@ PARTS = {
         Graphs(100, 4, 7, "cloglog", effects=0.5, curve="gaussian"),
     ),
     "bootstrap": (trials.bootstrap, Graphs(60, 0, link="cloglog", hubs=0.2, q=0.5)),
+    "flows": (
+        value_trials.slope,
+        Values(30, 1),
+        Values(30, 1.5),
+        Values(60, 1),
+        Values(100, 1.5),
+        Values(300, 1.5),
+        Values(60, 1, mutual=0.7),
+        Values(60, 1, counts=5, term="distance"),
+        Values(100, 0.5, counts=0.1, effects=0.5, term="distance"),
+        Values(60, 1, fitted="source"),
+        Values(60, 1, fitted=False, effects=0),
+        Values(60, 1, fitted=False, effects=0.5, term="distance"),
+        Values(30, 0, counts=5, fitted=False, effects=0, term="distance"),
+    ),
+    "strengths": (
+        value_trials.slope,
+        Values(30, 1, "gamma"),
+        Values(30, 1, "gaussian", mutual=0.7),
+        Values(30, 0.5, "gamma", 0.5, False),
+        Values(60, 1, "gaussian", 0.5, False),
+    ),
+    "trials": (
+        value_trials.slope,
+        Values(30, 0.3, trials=10, term="distance", effects=0, fitted=False),
+        Values(100, 0.1, trials=30, term="distance", effects=0, fitted=False),
+        Values(30, 0.3, trials=10, term="distance", effects=0.5),
+        Values(60, 0.1, trials=5, term="distance", effects=0.5),
+    ),
+    "gof-values": (
+        value_trials.gof,
+        Values(30, 1),
+        Values(40, 0.7, counts=5, fitted=False, effects=0, term="distance"),
+        Values(30, 0.3, trials=10, term="distance", effects=0, fitted=False),
+    ),
+    "cohorts": (
+        value_trials.sham,
+        Cohort(8, 4),
+        Cohort(20, 10),
+        Cohort(40, 20),
+        Cohort(12, 3),
+        Cohort(16, 8, spread=0),
+        Cohort(16, 8, counts=True),
+        Cohort(16, 8, effects=True),
+    ),
 }
 
 

@@ -36,6 +36,14 @@ ATTRIBUTES = {
 }
 
 
+def changes(setting, start):
+    """Name the fields of a setting, from `start` on, that differ from their defaults."""
+    values = {
+        f.name: v for f in fields(setting)[start:] if (v := getattr(setting, f.name)) != f.default
+    }
+    return [k if v is True else f"{k} {v}" for k, v in values.items()]
+
+
 @dataclass(frozen=True)
 class Graphs:
     """Random graphs with that mean `degree`, or with that `q`.
@@ -59,8 +67,7 @@ class Graphs:
 
     def __str__(self):
         first = [f"{self.n} nodes"] * bool(self.n) + [f"degree {self.degree}"] * bool(self.degree)
-        values = {f.name: v for f in fields(self)[2:] if (v := getattr(self, f.name)) != f.default}
-        return ", ".join(first + [k if v is True else f"{k} {v}" for k, v in values.items()])
+        return ", ".join(first + changes(self, 2))
 
     def draw(self, rng):
         points = self._points(rng)

@@ -99,9 +99,6 @@ def test_what_cannot_be_pooled():
         wg.fit_many({"one": NETS["site 0"], "empty": waxman(9, q=0)}).test_common_s()
     with pytest.raises(wg.DataError, match="dict by name"):
         wg.fit_many(list(NETS.values()))
-    assert (
-        "no single rate" in wg.fit_many(NETS, formula="edge ~ log(distance)").table["error"].iloc[0]
-    )
 
 
 def test_a_pooled_interval_covers_the_mean_of_rates_that_differ():

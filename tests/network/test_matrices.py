@@ -127,7 +127,8 @@ def test_a_node_with_no_distances_is_unlocated():
         (ADJACENCY, {"ids": set(LABELS)}, "order of the rows"),
         (ADJACENCY, {"directed": "no"}, "directed='no'"),
         ([[0, 1], [1]], {}, "same length"),
-        (ADJACENCY[1:], {}, "square"),
+        (ADJACENCY[1:], {"positions": POINTS}, "not square"),
+        (pd.DataFrame(ADJACENCY).reset_index(), {}, "make that the index"),
     ],
 )
 def test_bad_matrices(adjacency, options, message):

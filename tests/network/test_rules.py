@@ -306,9 +306,6 @@ def test_what_a_graph_file_declares_is_believed(read):
         (graphml("</graph><graph>"), "several graphs"),
         (graphml("<hyperedge/>"), "hyperedges"),
         ("graph [ node [ id 0 ] ]\ngraph [ node [ id 0 ] ]", "several graphs"),
-        ("graph [ node [ id 0 bipartite 0 ] node [ id 1 bipartite 1 ] ]", "two-mode"),
-        ("% bip unweighted\n1 1\n", "two-mode"),
-        ("*Vertices 3 1\n*Edges\n1 2\n", "two-mode"),
         ("*Vertices 3\n*Arcs\n1 2\n*Edges\n2 3\n", r"\*arcs and \*edges"),
         ('*Vertices 2\n1 "a"\n2 "a"\n*Edges\n1 2\n', "repeat a label"),
     ],
@@ -316,6 +313,19 @@ def test_what_a_graph_file_declares_is_believed(read):
 def test_what_cannot_be_held_is_refused_by_its_name(text, cause, read):
     with pytest.raises(wg.DataError, match=cause):
         read(text)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "graph [ node [ id 0 bipartite 1 ] node [ id 1 bipartite 0 ] node [ id 2 bipartite 1 ] "
+        "edge [ source 0 target 1 ] edge [ source 1 target 2 ] ]",
+        "% bip unweighted\n1 1\n1 2\n",
+        "*Vertices 3 1\n*Edges\n1 2\n3 1\n",
+    ],
+)
+def test_a_file_may_declare_two_modes(text, read):
+    assert read(text).to_matrix().values.tolist() == [[1, 1]]
 
 
 def test_gexf_pajek_and_cytoscape_use_a_drawing_only_if_there_are_no_data(tmp_path, read):

@@ -34,9 +34,14 @@ def parser() -> argparse.ArgumentParser:
         choices=["glm", "mle", "loglinear"],
         help="default: glm, or mle with --region",
     )
-    add("--formula", help="for glm; default: 'edge ~ distance'")
+    add("--formula", help="for glm; default: 'edge ~ distance', or with the links' value")
+    add("--family", choices=["binomial", "poisson", "gamma", "gaussian"], help="for glm")
+    add("--trials", type=int, metavar="N", help="for glm: the links' value counts successes in N")
     add("--link", choices=list(BINOMIAL), help="for glm; default: log")
     add("--node-effects", action="store_true", help="for glm: give each node its own effect")
+    for end in ("source", "target"):
+        meaning = f"for glm: give one to each {end} alone"
+        add(f"--{end}-effects", dest="node_effects", action="store_const", const=end, help=meaning)
     add("--exact", action="store_true", help="visit every pair, however many")
     add("--truncate", nargs=2, type=float, metavar=("LOW", "HIGH"), help="use only these distances")
     add("--cov-type", choices=["dyadic", "model"], help="standard errors; default: dyadic")
@@ -138,6 +143,7 @@ def _with_source(command: argparse.ArgumentParser) -> Callable[..., object]:
         "comments": "whether rows that start with # or %% are comments",
     }.items():
         add(f"--{flag}", action=argparse.BooleanOptionalAction, help=meaning)
+    add("--modes", metavar="COLUMN", help="the nodes' column that tells two modes apart")
     add("--count-from", type=int, choices=[0, 1], help="how links number nodes that have no ids")
     add("--unknown", choices=["error", "drop"], default="error", help="for links to unknown nodes")
     add("--linked", action="store_true", help="keep only the nodes that have a link")

@@ -31,11 +31,15 @@ def fit(args: argparse.Namespace) -> None:
     if estimator == "glm" and args.region:
         raise wg.DataError("glm needs the pairs, and takes no --region. Use mle or loglinear.")
     if estimator == "glm":
-        formula, link = args.formula or "edge ~ distance", args.link or "log"
-        fit = wg.glm(formula, _load(args), link=link, node_effects=args.node_effects, **options)  # type: ignore[arg-type]
-    elif args.formula or args.link or args.node_effects:
+        network, family = _load(args), args.family or "binomial"
+        options |= {key: vars(args)[key] for key in ("link", "trials", "node_effects")}
+        valued = family != "binomial" or args.trials is not None
+        value = network.located(quiet=True).value_name if valued else None
+        response = "edge" if value is None else value if value.isidentifier() else f"Q({value!r})"
+        fit = wg.glm(args.formula or f"{response} ~ distance", network, family=family, **options)  # type: ignore[arg-type]
+    elif args.formula or args.link or args.node_effects or args.family or args.trials:
         raise wg.DataError(
-            f"--formula, --link and --node-effects are for glm; {estimator} takes none."
+            f"A formula, family, link, trials and node effects are for glm; {estimator} takes none."
         )
     else:
         options |= {"region": args.region and _region(args), "n_nodes": args.n_nodes}
@@ -88,7 +92,7 @@ def simulate(args: argparse.Namespace) -> None:
 
 def _load(args: argparse.Namespace) -> wg.Network:
     keys = "nodes positions distances ids coords weight directed encoding metric unit"
-    keys += " header footer comments count_from"
+    keys += " header footer comments count_from modes"
     options = {key: vars(args)[key] for key in keys.split()}
     options |= {role: vars(args)[f"{role}_column"] for role in COLUMNS}
     network = _open(args.source, unknown=args.unknown, **options)

@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from waxglm.diagnostics.features import Ruler
-from waxglm.errors import UndefinedError
 from waxglm.inference.fit import Fit
 from waxglm.observed.base import ObservedPairs
 from waxglm.pairs.blocks import Block, pair_keys, unit_weights
@@ -16,6 +15,7 @@ from waxglm.parallel import replicate
 from waxglm.seeds import Seed, generator
 
 DISTRIBUTIONS = ("degree", "length")
+_DISTANCES = (*DISTRIBUTIONS, "decay", "strength")
 
 # A graph is rewired among the links of this many simulated ones.
 _POOLED = 20
@@ -57,7 +57,7 @@ class Comparison:
             values.rank(method="max", ascending=up) / len(values) for up in (False, True)
         )
         pvalues = np.minimum(2 * np.minimum(above, below), 1)
-        distances = values.columns.intersection(DISTRIBUTIONS)
+        distances = values.columns.intersection(_DISTANCES)
         pvalues[distances] = above[distances]
         # However the adjustment orders them, a value that many graphs have is no rarer than that.
         ties = (plain.rank(method="max") - plain.rank(method="min") + 1) / len(plain)
@@ -92,6 +92,8 @@ class Comparison:
     def _basis(self) -> np.ndarray:
         """Orthonormal columns that span the first of `fitted`, as many as the graphs can bear."""
         columns = self.fitted[:, np.ptp(self.fitted, axis=0) > 0][:, : len(self.fitted) // 2]
+        if not columns.size:
+            return columns
         centred = columns - columns.mean(axis=0)
         basis, sizes, _ = np.linalg.svd(centred / np.linalg.norm(centred, axis=0), False)
         return basis[:, sizes > 1e-8]
@@ -99,11 +101,6 @@ class Comparison:
 
 def compare_with_simulations(fit: Fit, draws: int, seed: Seed, n_jobs: int | None) -> Comparison:
     """Measure the observed graph and `draws` simulated ones."""
-    if fit.meta.ids is None and fit.meta.distance is None:
-        raise UndefinedError(
-            "gof needs the pairs' nodes or distances. Name their columns with source=, target= "
-            "and distance=."
-        )
     ruler, rng, observed = Ruler.of(fit), generator(seed), fit.observed.held
     if fit.meta.ids is not None or isinstance(observed, ObservedPairs):
         links = observed.pairs.links
@@ -127,6 +124,8 @@ def compare_with_simulations(fit: Fit, draws: int, seed: Seed, n_jobs: int | Non
     (others,) = replicate([lambda rng: measure(simulated(rng))], draws, rng, n_jobs, "gof")
     graphs, fitted = zip(measure(links), *others, strict=True)
     features = {name: [graph[name] for graph in graphs] for name in graphs[0]}
+    if fit.meta.first:  # Two modes have no triangles.
+        del features["clustering"]
     grids = {} if ruler.grid is None else {"length": ruler.grid}
     if "degree" in features:
         size = max(map(len, features["degree"]))
@@ -157,9 +156,12 @@ def _rewiring(fit: Fit, links: Block, others: list[Block], rng: np.random.Genera
     degree = fit.observed.pairs.link_chunk.node_sums(1.0, shift=shift)
     eta = fit.coefficients.eta(chunk)
     calmed = eta - chunk.at_ends(np.log1p(1 / np.maximum(degree, 1)), shift)
-    p, calm = (np.clip(fit.model.family.probability(each), 1e-12, 0.99) for each in (eta, calmed))
+    p, calm = (np.clip(fit.model.family.mean(each), 1e-12, 0.99) for each in (eta, calmed))
     weight = calm / (1 - calm) / -np.expm1(len(others) * np.log1p(-p))
-    candidates = Candidates.of(pool.ends[0], pool.ends[1] + shift, weight)
+    ends = [pool.ends[0], pool.ends[1] + shift]
+    if fit.effects is not None and (active := fit.effects.active) is not None:
+        ends = [np.where(active[end], end, len(active)) for end in ends]  # The others are as one.
+    candidates = Candidates.of(ends[0], ends[1], weight)
     move = candidates.chain(first < len(links), rng)
     start = move(first < len(links), rng)
     return lambda rng: pool[np.flatnonzero(move(start, rng))]

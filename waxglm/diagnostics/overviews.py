@@ -20,12 +20,18 @@ _NAMES = {
     "components": "Components",
     "largest_component": "Largest component",
     "dispersion": "Dispersion of the degrees",
+    "decay": "Residuals by distance",
+    "strength": "Residuals by node",
+    "reciprocity": "Reciprocity",
 }
 _SCALES = {
     "clustering": "share of two-link paths that close a triangle",
     "components": "number of components",
     "largest_component": "nodes in the largest component",
     "dispersion": "spread about the expected degrees, relative to the model's",
+    "decay": "mean square of the bins' standardised totals",
+    "strength": "mean square of the nodes' standardised totals",
+    "reciprocity": "correlation of the residuals in a pair's two directions",
 }
 
 

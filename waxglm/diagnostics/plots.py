@@ -9,19 +9,27 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, MaxNLocator
-from scipy.special import betaincinv
+from scipy.special import betaincinv, ndtri
 from scipy.stats import poisson
 
 from waxglm.diagnostics.rates import binned, length_quantiles, require_distance
-from waxglm.diagnostics.residuals import node_residuals
+from waxglm.diagnostics.residuals import node_residuals, normal_scores
 from waxglm.errors import DataError, UndefinedError, check_choice
 from waxglm.inference.intervals import Inference
 from waxglm.network.canvas import BLUE, GREY, ORANGE, label_axes, sheet
 from waxglm.network.map import draw_map
 from waxglm.observed.lengths import Lengths
+from waxglm.pairs.blocks import Block
 
 _MOST_DOTS = 20_000
 _ENVELOPE = {"color": GREY, "alpha": 0.18, "linewidth": 0, "label": "95% envelope"}
+
+
+def _ranks(count: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return some ranks among `count` values, and the middle and the 95% limits of their levels."""
+    tail = np.geomspace(1, count, 60)
+    rank = np.unique(np.concatenate([np.linspace(1, count, 300), tail, count + 1 - tail]).round())
+    return rank.astype(int), betaincinv(rank, count + 1 - rank, [[0.025], [0.5], [0.975]])
 
 
 class Panels:
@@ -36,7 +44,8 @@ class Panels:
         panels: dict[str, Callable[[Axes], None]] = {
             "decay": self.decay,
             "binned": self.residuals,
-            "qq": self.quantiles,
+            "qq": self.quantiles if self.fit.family.is_binary else self.value_quantiles,
+            "fitted": self.fitted,
             "degrees": self.degrees,
             "map": self.residual_map,
             "profile": self.profile,
@@ -49,7 +58,8 @@ class Panels:
         if not names or (ax is not None and len(names) > 1):
             raise DataError("Name at least one panel, and exactly one to draw on a given ax.")
         model = self.fit.model
-        title = f"{self.fit.design.formula.text} ({model.estimator}, {model.family.name} link)"
+        law = f"{model.family.name} link" if model.family.kind == "binomial" else model.family.kind
+        title = f"{self.fit.design.formula.text} ({model.estimator}, {law})"
         with sheet(len(names), ax, f"{self.meta.name}: {title}" if self.meta.name else title) as (
             figure,
             axes,
@@ -86,11 +96,12 @@ class Panels:
     def finish_decay(self, ax: Axes, legend: dict, curves: np.ndarray, colour: str | None) -> None:
         """Add the observed rates, unless `colour` is None, and the scale, labels and legend."""
         seen, empty = self.bins[self.bins["links"] > 0], self.bins[self.bins["links"] == 0]
+        is_binary, on_logs = self.fit.family.is_binary, self.fit.family.name != "identity"
         lowest, highest = seen["rate_low"].min(), np.nanmax(curves)
         floor = min(lowest, max(curves[0].min(), lowest / 100)) / 1.5
         if colour is not None:
             bars = np.abs(seen[["rate_low", "rate_high"]].to_numpy().T - seen["rate"].to_numpy())
-            legend["observed rate, with 95% interval"] = ax.errorbar(
+            legend[f"observed {'rate' if is_binary else 'mean'}, with 95% interval"] = ax.errorbar(
                 seen["distance"],
                 seen["rate"],
                 bars,
@@ -103,19 +114,17 @@ class Panels:
         if colour is not None and len(empty):
             at = empty["distance"]
             ax.vlines(at, floor, np.maximum(empty["rate_high"], floor), color=GREY, linewidth=0.6)
-            legend["no links, with 95% interval"] = ax.scatter(
+            legend["no links" + ", with 95% interval" * is_binary] = ax.scatter(
                 at, np.full(len(at), floor), marker="v", color=GREY, clip_on=False, zorder=3
             )
-        ax.set_yscale("log")
-        ax.set_ylim(floor, 1.3 * highest)
-        if highest < 300 * floor:
+        if on_logs:
+            ax.set(yscale="log", ylim=(floor, 1.3 * highest))
+        if on_logs and highest < 300 * floor:
             ax.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
             ax.yaxis.set_major_formatter("{x:g}")
             ax.yaxis.set_minor_formatter("")
         relative = "" if self.fit.observed.knows_q else ", relative to distance 0"
-        label_axes(
-            ax, "Decay with distance", self.meta.label, f"chance of a link{relative}", legend
-        )
+        label_axes(ax, "Decay with distance", self.meta.label, self._quantity + relative, legend)
 
     def decay(self, ax: Axes) -> None:
         """Observed link rates and the fitted probability against distance, on a log scale."""
@@ -131,22 +140,20 @@ class Panels:
         ax.fill_between(edges, low, high, **_ENVELOPE)  # type: ignore[arg-type]
         ax.axhline(0, color=ORANGE, linewidth=1)
         ax.plot(table["distance"], table["residual"], "o-", color=BLUE, markersize=4, linewidth=0.6)
-        label_axes(ax, "Binned residuals", self.meta.label, "deviance residual of the link count")
+        kind, what = (
+            ("deviance", "link count") if self.fit.family.is_binary else ("standardised", "total")
+        )
+        label_axes(ax, "Binned residuals", self.meta.label, f"{kind} residual of the {what}")
 
     def quantiles(self, ax: Axes) -> None:
         """Link lengths against the quantiles that the fit expects."""
         require_distance(self.fit)
         lengths = np.sort(self.fit.observed.lengths())
-        count = len(lengths)
-        tail = np.geomspace(1, count, 60)
-        rank = np.unique(
-            np.concatenate([np.linspace(1, count, 300), tail, count + 1 - tail]).round()
-        )
-        levels = betaincinv(rank, count + 1 - rank, [[0.025], [0.5], [0.975]])
+        rank, levels = _ranks(len(lengths))
         low, middle, high = length_quantiles(self.fit, levels)
         ax.fill_between(middle, low, high, **_ENVELOPE)  # type: ignore[arg-type]
         ax.plot(middle[[0, -1]], middle[[0, -1]], color=ORANGE, linewidth=1)
-        ax.plot(middle, lengths[rank.astype(int) - 1], "o", color=BLUE, markersize=3)
+        ax.plot(middle, lengths[rank - 1], "o", color=BLUE, markersize=3)
         label_axes(
             ax,
             "Q-Q plot of link lengths",
@@ -154,9 +161,34 @@ class Panels:
             f"observed length ({self.meta.unit or 'same units'})",
         )
 
+    def value_quantiles(self, ax: Axes) -> None:
+        """The links' quantile residuals, given that they are links, against the normal law."""
+        links, mean = self._some_links
+        linked = np.maximum(self.fit.law.link_probability(mean, links.weight), 1e-300)
+        above, from_it = self.fit.law.tails(links.response, mean, links.weight)
+        scores = np.sort(normal_scores(above / linked, from_it / linked, np.random.default_rng(0)))
+        rank, levels = _ranks(len(scores))
+        low, middle, high = ndtri(levels)
+        ax.fill_between(middle, low, high, **_ENVELOPE)  # type: ignore[arg-type]
+        ax.plot(middle[[0, -1]], middle[[0, -1]], color=ORANGE, linewidth=1)
+        ax.plot(middle, scores[rank - 1], "o", color=BLUE, markersize=3)
+        label_axes(ax, "Q-Q plot of the links' values", "normal quantile", "quantile residual")
+
+    def fitted(self, ax: Axes) -> None:
+        """The links' values against their fitted means."""
+        if self.fit.family.is_binary:
+            raise UndefinedError('The panel "fitted" is for links with values. See "binned".')
+        links, mean = self._some_links
+        self._scatter(ax, mean, links.response)
+        name = self.fit.design.formula.response.code + " per trial" * (links.trials is not None)
+        label_axes(ax, "Observed against fitted", f"fitted {name}", f"observed {name}")
+
     def degrees(self, ax: Axes) -> None:
         """Each node's degree against its expectation."""
         table = node_residuals(self.fit)
+        if not self.fit.family.is_binary:
+            self._scatter(ax, *table[["expected", "strength"]].to_numpy().T)
+            return label_axes(ax, "Strengths", "expected total of a node", "observed total")
         grid = np.linspace(table["expected"].min(), table["expected"].max(), 200)
         low, high = poisson.interval(0.95, np.maximum(grid, 1e-9))
         ax.fill_between(grid, low - 0.3, high + 0.3, **_ENVELOPE)  # type: ignore[arg-type]
@@ -184,7 +216,8 @@ class Panels:
         located = self.fit.observed.pairs.network.located(quiet=True)
         if not located.axes:
             raise UndefinedError("A map needs the nodes' positions. Fit a Network that has them.")
-        scale = residual, "degree residual (standard deviations)"
+        kind = "degree" if self.fit.family.is_binary else "strength"
+        scale = residual, f"{kind} residual (standard deviations)"
         draw_map(located.pairs, located.axes, "Residual map", ax, scale)
 
     def profile(self, ax: Axes) -> None:
@@ -197,12 +230,40 @@ class Panels:
         name = f"s ({self.meta.per_unit})" if slope else self.fit.design.names[-1]
         label_axes(ax, "Profile likelihood", fill(name, 60), "likelihood-ratio statistic")
 
+    @property
+    def _quantity(self) -> str:
+        """What the fitted curve gives."""
+        response, name = self.meta.response, self.fit.design.formula.response.code
+        return (
+            response.noun.replace("value", name) if response.kind != "binomial" else response.noun
+        )
+
+    @cached_property
+    def _some_links(self) -> tuple[Block, np.ndarray]:
+        """As many links as can be drawn, and their fitted means."""
+        links = self.fit.observed.pairs.link_chunk
+        links = links.take(slice(None, None, len(links.block) // _MOST_DOTS + 1))
+        return links.block, self.fit.mean(links)
+
+    def _scatter(self, ax: Axes, expected: np.ndarray, observed: np.ndarray) -> None:
+        if self.fit.family.kind in ("poisson", "gamma"):
+            ax.set(xscale="log", yscale="log")
+            expected, observed = (
+                each[(observed > 0) & (expected > 0)] for each in (expected, observed)
+            )
+        size, opacity = np.clip(np.array([150, 25]) / np.sqrt(len(expected)), [3, 0.1], [22, 0.9])
+        ax.scatter(expected, observed, size, BLUE, alpha=opacity, linewidths=0, rasterized=True)
+        ends = [max(expected.min(), observed.min()), min(expected.max(), observed.max())]
+        ax.plot(ends, ends, color=ORANGE, linewidth=1)
+
     def _sheet(self) -> list[str]:
         """Name the four panels of the sheet, less those that the data cannot give."""
         observed = self.fit.observed
         if isinstance(observed, Lengths) and not len(observed.tally.kept):
             return ["profile"]
         names = [] if self.meta.distance is None else ["decay", "binned", "qq"]
+        if not self.fit.family.is_binary:
+            return [*(names or ["qq"]), "fitted"]
         nodes = self.meta.ids is not None and self.fit.scores_are_quick
         return names + (
             ["degrees"] if nodes else [] if self.fit.model.estimator == "loglinear" else ["profile"]

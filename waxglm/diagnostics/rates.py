@@ -32,13 +32,18 @@ def binned(fit: Fit, count: int | None = None) -> pd.DataFrame:
 
     require_distance(fit)
     bins = _bins(fit, count)
+    trials: np.ndarray | None
     if isinstance(fit.observed, Lengths):
         table, trials = _length_bins(fit, fit.observed, bins)
-    else:
+    elif fit.family.is_binary:
         table, trials = _pair_bins(fit, bins)
+    else:
+        table, trials = _value_bins(fit, bins), None
     edges = bins.edges
     table.insert(0, "low", edges[table.index])
     table.insert(1, "high", edges[table.index + 1])
+    if trials is None:
+        return table.reset_index(drop=True)
     probability = np.clip(table["expected"].to_numpy() / trials, 0, 1)
     counts = table["links"].to_numpy(), *(binom.ppf(tail, trials, probability) for tail in _TAILS)
     for name, links in zip(("residual", "envelope_low", "envelope_high"), counts, strict=True):
@@ -99,6 +104,53 @@ def _pair_bins(fit: Fit, bins: Bins) -> tuple[pd.DataFrame, np.ndarray]:
         "fitted_high": np.exp(np.minimum(np.log(expected / pairs) + margin, 0)),
     }
     return pd.DataFrame(table, index=used), pairs
+
+
+def _value_bins(fit: Fit, bins: Bins) -> pd.DataFrame:
+    """Add up values, whose totals vary about as gamma variates do with the `Fit.law`'s variance."""
+
+    def sums(pairs: Pairs) -> tuple:
+        groups, eta, each = bins.groups(pairs), fit.coefficients.eta(pairs), 1 / pairs.trials
+        mean = fit.family.mean(eta)
+        variance = fit.law.variance(mean, pairs.trials) * pairs.trials
+        values = each, each * pairs.distance, 1.0, 1.0 * pairs.response, mean, variance
+        slopes = pairs.sum(fit.family.mean_slope(eta), pairs.x, groups)
+        return slopes, *(pairs.sum(value, by=groups) for value in values)
+
+    slopes, *columns = (each[1:-1] for each in fit.total(sums))
+    used = np.flatnonzero(columns[0] > 0.5)
+    pairs, distance, trials, total, expected, variance = np.array(columns)[:, used]
+    rows, spread = slopes[used] @ fit.design.coding, np.sqrt(np.maximum(variance, 1e-300))
+    margin = np.sqrt(((rows @ fit.cov) * rows).sum(axis=1)) * t_quantile(
+        0.05, fit.covariance.degrees(rows)
+    )
+    if fit.effects is not None:  # The effects follow the coefficients, and hold the totals firm.
+        margin = 1.96 * spread
+    sides = np.array([[-1], [1]])
+    if fit.family.name == "identity":
+        envelope, band = np.broadcast_to(1.96 * sides, (2, len(used))), expected + sides * margin
+        limits = total - spread * envelope[::-1]
+    else:
+        expected = np.maximum(expected, 1e-300)
+        shape = np.clip((expected / spread) ** 2, 1e-2, 1e12)
+        ratios = gammaincinv(shape, np.array(_TAILS)[:, None]) / shape
+        envelope, band = (
+            (ratios - 1) * expected / spread,
+            expected * np.exp(sides * np.minimum(margin / expected, 30)),
+        )
+        limits = total * np.exp(sides * np.minimum(1.96 * spread / expected, 3))
+        if fit.family.kind == "binomial":
+            band, limits = np.minimum(band, trials), np.minimum(limits, trials)
+    links = np.bincount(bins.place(fit.observed.lengths()), minlength=len(bins.edges) + 1)[used + 1]
+    table = {"distance": distance / pairs, "pairs": pairs.round().astype(int), "links": links}
+    table |= {"total": total, "expected": expected, "residual": (total - expected) / spread}
+    for name, middle, ends in [("rate", total, limits), ("fitted", expected, band)]:
+        table |= {
+            name: middle / trials,
+            f"{name}_low": ends[0] / trials,
+            f"{name}_high": ends[1] / trials,
+        }
+    return pd.DataFrame(table | {"envelope_low": envelope[0], "envelope_high": envelope[1]}, used)
 
 
 def _length_bins(fit: Fit, data: Lengths, bins: Bins) -> tuple[pd.DataFrame, np.ndarray]:

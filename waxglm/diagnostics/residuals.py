@@ -8,7 +8,7 @@ from scipy.special import ndtri, rel_entr
 
 from waxglm.errors import EstimationError, UndefinedError
 from waxglm.inference.fit import Fit
-from waxglm.pairs.blocks import COMPILE_FROM_PAIRS
+from waxglm.pairs.blocks import COMPILE_FROM_PAIRS, Block
 from waxglm.pairs.sums import Pairs
 
 PAIR_KINDS = ("response", "pearson", "deviance", "quantile")
@@ -27,6 +27,8 @@ def pair_residuals(fit: Fit, kind: str, rng: np.random.Generator) -> pd.Series:
     # Like the deviance, those that stem from the likelihood are taken at its maximum.
     coefficients = fit.coefficients if kind == "response" else fit.uncorrected
     eta, linked = coefficients.eta(fit.observed.pairs.chunk(block)), block.linked
+    if not fit.family.is_binary:
+        return pd.Series(_of_values(fit, block, eta, kind, rng), index=index, name=kind)
     # The log of the probability of what happened keeps its precision in both tails.
     log_probability = np.minimum(fit.model.family.terms(eta, linked)[0], 0)
     with np.errstate(over="ignore"):
@@ -41,26 +43,51 @@ def pair_residuals(fit: Fit, kind: str, rng: np.random.Generator) -> pd.Series:
     return pd.Series(np.where(linked, size, -size) + 0.0, index=index, name=kind)
 
 
+def _of_values(
+    fit: Fit, block: Block, eta: np.ndarray, kind: str, rng: np.random.Generator
+) -> np.ndarray:
+    family, value, trials = fit.family, block.response, block.weight
+    mean = family.mean(eta)
+    if kind == "response":
+        return value - mean
+    if kind == "quantile":
+        return normal_scores(*fit.law.tails(value, mean, trials), rng)
+    with np.errstate(all="ignore"):
+        if family.kind == "binomial":
+            squares = (value - mean) ** 2 / np.maximum(mean * (1 - mean), 1e-300)
+            lost = rel_entr(value, mean) + rel_entr(1 - value, 1 - mean)
+        else:
+            gain, slope, _ = family.terms(eta, value)
+            squares, lost = slope**2 / np.maximum(family.information(eta), 1e-300), -gain
+    size = squares if kind == "pearson" else 2 * np.maximum(lost, 0)
+    return np.sign(value - mean) * np.sqrt(size * trials * family.unit)
+
+
+def normal_scores(above: np.ndarray, from_it: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Return standard normal scores of values with those `Law.tails`; ties are broken at random."""
+    return -ndtri(np.clip(above + rng.random(len(above)) * (from_it - above), 1e-300, 1 - 1e-16))
+
+
 def node_residuals(fit: Fit) -> pd.DataFrame:
-    """Return each node's degree, its expectation, and their standardised difference."""
-    ids = _ids(fit)
+    """Return each node's degree or strength, its expectation, and their standardised difference."""
+    ids, is_binary = _ids(fit), fit.family.is_binary
 
     def sums(pairs: Pairs) -> tuple:
         p = fit.mean(pairs)
-        return tuple(map(pairs.node_sums, (1.0 * pairs.response, p, p * (1 - p))))
+        variance = p * (1 - p) if is_binary else fit.law.variance(p, pairs.trials) * pairs.trials
+        return tuple(map(pairs.node_sums, (1.0 * pairs.response, p, variance)))
 
     # One node's sum rests on far fewer of the visited pairs than a coefficient does.
     degree, expected, variance = fit.pair_route.sums.finer().total(sums)
     residual = (degree - expected) / np.sqrt(np.maximum(variance, 1e-300))
-    columns = {"degree": degree.round().astype(int), "expected": expected, "residual": residual}
-    return pd.DataFrame(columns, index=ids.rename("node"))
+    observed = {"degree": degree.round().astype(int)} if is_binary else {"strength": degree}
+    return pd.DataFrame(observed | {"expected": expected, "residual": residual}, index=ids)
 
 
 def surprising_links(fit: Fit) -> pd.DataFrame:
     """Return all links, the least likely first."""
     pairs, meta = fit.observed.pairs, fit.meta
     links, eta = pairs.links, fit.coefficients.eta(pairs.link_chunk)
-    log_probability = np.minimum(fit.model.family.linked(eta)[0], 0)
     columns = (
         {}
         if meta.ids is None
@@ -68,6 +95,13 @@ def surprising_links(fit: Fit) -> pd.DataFrame:
     )
     if meta.distance is not None:
         columns["distance"] = links.distance
+    if fit.family.is_binary:
+        log_probability = np.minimum(fit.family.terms(eta, True)[0], 0)
+    else:
+        columns |= {"value": links.response, "fitted": (mean := fit.family.mean(eta))}
+        log_probability = np.log(
+            np.maximum(fit.law.tails(links.response, mean, links.weight)[1], 1e-300)
+        )
     columns |= {"probability": np.exp(log_probability), "bits": 0.0 - log_probability / np.log(2)}
     return pd.DataFrame(columns).sort_values(
         "bits", ascending=False, kind="stable", ignore_index=True
@@ -92,8 +126,11 @@ def influential_nodes(fit: Fit) -> pd.DataFrame:
 def _dfbeta(fit: Fit) -> np.ndarray:
     """Return the change in the coefficients without each node: by refitting, if that is quick."""
     observed, changes = fit.observed, fit.covariance.dfbeta
-    changes = fit.refit(observed, "dyadic").covariance.dfbeta if changes is None else changes.copy()
+    changes = (
+        changes if fit.cov_type == "dyadic" else fit.refit(observed, "dyadic").covariance.dfbeta
+    )
     assert changes is not None
+    changes = changes.copy()
     # A refit would learn other centres and knots, and so change what the coefficients mean.
     small = fit.meta.n_pairs < COMPILE_FROM_PAIRS and not observed.formula.learns
     if not small or fit.effects or fit.route.name != "exact":
@@ -117,4 +154,4 @@ def _ids(fit: Fit) -> pd.Index:
             "This needs the two nodes of every pair. Fit a Network without sample=, or name a "
             "frame's columns with source= and target=."
         )
-    return ids
+    return fit.meta.nodes.labels

@@ -1,8 +1,8 @@
 """What the estimators share: reading their data, and turning a model into `Results`."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from dataclasses import replace
-from typing import Literal
+from typing import Any, Literal
 
 import pandas as pd
 
@@ -15,42 +15,55 @@ from waxglm.observed.base import ObservedPairs
 from waxglm.observed.frame import observe_frame
 from waxglm.observed.metadata import Truncation, Window
 from waxglm.observed.network import observe_network
+from waxglm.observed.response import Response
 from waxglm.observed.routes import Budget
+from waxglm.observed.stacked import observe_networks
 from waxglm.results.results import Results
 
 
 class Model(PairModel):
     """A `PairModel` that can be fitted; on its own it is the model of `glm`."""
 
-    def fit(self, cov_type: Literal["dyadic", "model"] | None = None) -> Results:
+    def fit(self, cov_type: Literal["dyadic", "cluster", "model"] | None = None) -> Results:
         """Estimate the model, with the `cov_type` of `glm`."""
         return Results(Fit.of(self, cov_type))
 
 
 def observe(
-    data: Network | pd.DataFrame,
+    data: Any,
     formula: str,
     truncate: Truncation,
     budget: Budget,
+    response: Response | None = None,
+    networks: Any = None,
+    has_roles: bool = False,
     **columns: Hashable,
 ) -> ObservedPairs:
     """Return the pairs that an estimator will see; there must be a link among them."""
-    window = Window.of(truncate)
+    window, response = Window.of(truncate), response or Response()
     observed: ObservedPairs
-    if isinstance(data, pd.DataFrame):
-        if budget.sample is not None:
-            raise DataError("sample= draws from the pairs of a Network; a frame is fitted whole.")
-        observed = observe_frame(data, formula, window, **columns)
-    elif not isinstance(data, Network):
+    if not isinstance(data, pd.DataFrame | Network | Mapping):
         raise DataError(
             f"The data must be a Network or a DataFrame of pairs, not a {type(data).__name__}. "
             "See Network, Network.from_networkx, Network.from_matrix and read_network. "
             "mle and loglinear also take link lengths, with region=."
         )
+    samples = isinstance(data, Network) and response.is_binary and data.modes is None
+    if budget.sample is not None and not samples:
+        raise DataError(
+            "sample= draws from the unlinked pairs of one Network, with one mode and a response of "
+            "0 or 1; a frame is fitted whole. Leave it out."
+        )
+    if networks is not None and not isinstance(data, Mapping):
+        raise DataError("networks= describes a dict of networks. For a frame, merge the table in.")
+    if isinstance(data, pd.DataFrame):
+        observed = observe_frame(data, formula, window, response, has_roles=has_roles, **columns)  # type: ignore[arg-type]
     elif any(name is not None for name in columns.values()):
         raise DataError(f"{', '.join(columns)} name the columns of a frame; a Network needs none.")
+    elif isinstance(data, Network):
+        observed = observe_network(data, formula, window, budget, response)
     else:
-        observed = observe_network(data, formula, window, budget)
+        observed = observe_networks(data, networks, formula, window, response)
     meta = observed.meta
     if not meta.n_links:
         raise EstimationError(
@@ -69,6 +82,8 @@ def observe_waxman(
     data: Network | pd.DataFrame, truncate: Truncation, exact: bool
 ) -> ObservedPairs:
     """Return the pairs for an estimator that takes no formula."""
+    if isinstance(data, Mapping):
+        raise DataError("Only glm puts several networks in one model. Use that, or fit_many.")
     if isinstance(data, pd.DataFrame):
         distance = find_column(data.columns, "distance")
         if distance is None or "edge" not in data.columns:

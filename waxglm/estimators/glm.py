@@ -1,16 +1,18 @@
-"""Generalised linear models for the probability that a pair of nodes is linked."""
+"""Generalised linear models for whether two nodes are linked, and how strongly."""
 
-from collections.abc import Hashable
-from typing import Literal
+from collections.abc import Hashable, Mapping
+from typing import Any, Literal
 
 import pandas as pd
+from statsmodels.genmod.families import Family
 from statsmodels.genmod.families.links import Link
 
-from waxglm.errors import DataError, check_flag
+from waxglm.errors import DataError, check_choice, check_flag
 from waxglm.estimators.base import Model, observe
-from waxglm.model.families import binomial
+from waxglm.model.valued import choose_family
 from waxglm.network.network import Network
 from waxglm.observed.metadata import Truncation
+from waxglm.observed.response import Response
 from waxglm.observed.routes import Budget
 from waxglm.results.results import Results
 from waxglm.seeds import Seed
@@ -18,13 +20,17 @@ from waxglm.seeds import Seed
 
 def glm(
     formula: str,
-    data: Network | pd.DataFrame,
+    data: Network | pd.DataFrame | Mapping[Any, Network],
     *,
-    link: Literal["log", "cloglog", "logit"] | Link = "log",
-    node_effects: bool = False,
+    family: Literal["binomial", "poisson", "gamma", "gaussian"] | Family = "binomial",
+    link: Literal["log", "cloglog", "logit"] | Link | None = None,
+    trials: Hashable = None,
+    node_effects: bool | Literal["source", "target"] = False,
     debias: bool = True,
     truncate: Truncation = None,
-    cov_type: Literal["dyadic", "model"] | None = None,
+    cov_type: Literal["dyadic", "cluster", "model"] | None = None,
+    cluster: Hashable = None,
+    networks: pd.DataFrame | None = None,
     exact: bool = False,
     sample: int | None = None,
     seed: Seed = 0,
@@ -32,7 +38,7 @@ def glm(
     source: Hashable = None,
     target: Hashable = None,
 ) -> Results:
-    """Model the chance of a link between two nodes with a formula.
+    """Model the chance or the value of a link between two nodes with a formula.
 
     ``"edge ~ distance"`` under the log link is the Waxman model,
     ``p = q * exp(-s * distance)``, with ``s`` per unit of distance. The fit keeps p <= 1
@@ -45,24 +51,36 @@ def glm(
         `Network.pairs`. ``same(a)``, ``absdiff(a)`` and ``total(a)`` make a term from a node
         attribute at both ends, and ``offset(x)`` adds one with a coefficient of 1. A formula
         runs as Python, so never take it from a source you do not trust.
-    data : Network or DataFrame
-        A network, which is fitted without a table of its pairs; or a frame with a row for
-        every pair, linked or not, and a response of 0 or 1 (missing if not observed).
+    data : Network, DataFrame or dict of Networks
+        A network, which is fitted without a table of its pairs; its response is ``edge`` or its
+        `Network.weight`. Or a frame with a row for every pair, linked or not, whose response is
+        missing if not observed. A dict puts several networks in one model, clustered by network.
+    family : {"binomial", "poisson", "gamma", "gaussian"}, or one of these from statsmodels
+        "poisson" models the mean of any value of at least 0, with unlinked pairs as zeros.
+        "gamma" (log link) and "gaussian" (identity) model the values of the links alone.
     link : {"log", "cloglog", "logit"}, or one of these from statsmodels
-        "cloglog" gives the DASTB model, ``p = 1 - exp(-q * exp(-s * distance))``.
-    node_effects : bool
+        For the binomial family; by default "log". "cloglog" gives the DASTB model,
+        ``p = 1 - exp(-q * exp(-s * distance))``.
+    trials : str or int, optional
+        The column or pair data that holds each pair's number of trials, or one number for all.
+        The response then counts the successes.
+    node_effects : bool, "source" or "target"
         Give each node an effect of its own on the predictor (as sender and as receiver, if
-        directed), so that the other terms hold for hubs and leaves alike. See
-        `Results.node_effects`.
+        directed), so that the other terms hold for hubs and leaves alike; or give one to the
+        sources or the targets alone. With "poisson", their fitted totals equal the observed.
     debias : bool
-        Correct the other terms for the bias that so many effects give them. False gives plain
-        maximum likelihood, as other programs do. Either way, ``llf`` is the maximum's.
+        Correct the other terms of a binomial fit for the bias that so many effects give them.
+        False gives plain maximum likelihood, as other programs do. ``llf`` is always the maximum's.
     truncate : (low, high), optional
         Use only the pairs, linked or not, at distances from `low` to `high` inclusive, in
         the data's unit. None leaves an end open.
-    cov_type : {"dyadic", "model"}, optional
+    cov_type : {"dyadic", "cluster", "model"}, optional
         "dyadic" allows for dependence between pairs that share a node, and is the default
         wherever the nodes are known. "model" takes pairs as independent, as R does.
+    cluster : str, optional
+        A frame's column that says which network each row is from. "cluster" is then the default.
+    networks : DataFrame, optional
+        For a dict, a table indexed by its keys, whose columns the formula can use.
     exact : bool
         Visit every pair of a network, even beyond 500 million, where the default is a
         near-linear route that stays within 0.02 standard errors.
@@ -94,10 +112,15 @@ def glm(
     >>> print(f"s = {fit.s:.5f} per km, q = {fit.q:.2f}")
     s = 0.00118 per km, q = 0.46
     """
-    columns = {"distance": distance, "source": source, "target": target}
-    observed = observe(data, formula, truncate, Budget.of(exact, sample, seed), **columns)
-    if check_flag("node_effects", node_effects) and sample is not None:
+    chosen = choose_family(family, link, trials is not None)
+    check_choice("node_effects", node_effects, [False, True, None, "source", "target"])
+    one_sided = isinstance(node_effects, str)
+    if node_effects and sample is not None:
         raise DataError("node_effects=True needs every pair of each node. Leave out sample=.")
-    return Model(observed, binomial(link), bool(node_effects), check_flag("debias", debias)).fit(
+    columns = {"distance": distance, "source": source, "target": target, "cluster": cluster}
+    budget, response = Budget.of(exact, sample, seed), Response(chosen.kind, trials)
+    observed = observe(data, formula, truncate, budget, response, networks, one_sided, **columns)
+    ends = node_effects if one_sided else bool(node_effects)
+    return Model(observed, chosen.scaled(observed), ends, check_flag("debias", debias)).fit(
         cov_type
     )

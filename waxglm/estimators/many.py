@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-from scipy.optimize import brentq, minimize_scalar
 from scipy.special import chdtrc
 
 from waxglm.errors import (
@@ -25,8 +24,9 @@ from waxglm.errors import (
 from waxglm.estimators.glm import glm
 from waxglm.estimators.loglinear import loglinear
 from waxglm.estimators.mle import mle
+from waxglm.estimators.pooling import Ratio, solve
 from waxglm.inference.intervals import t_quantile
-from waxglm.inference.profile import Profile
+from waxglm.network.columns import set_aside
 from waxglm.parallel import progress
 from waxglm.results.comparison import require_one_unit
 from waxglm.results.hypotheses import HypothesisTest
@@ -53,7 +53,7 @@ def fit_many(
     networks : dict
         By name, anything that the estimator takes.
     estimator : {"glm", "mle", "loglinear"} or callable
-        A callable takes one of the networks and returns a `Results` that has an ``s``.
+        A callable takes one of the networks and returns a `Results`.
     **options
         Passed to the estimator, as in ``link="cloglog"`` or ``region=``. For "glm",
         ``formula=`` is ``"edge ~ distance"`` by default.
@@ -93,6 +93,8 @@ def fit_many(
         list(networks), name=None if isinstance(next(iter(networks)), tuple) else "network"
     )
     table = pd.DataFrame(rows, index=index, columns=_COLUMNS.split())
+    terms = pd.DataFrame([dict(fits[k].params) if k in fits else {} for k in networks], index)
+    table = pd.concat([table, set_aside(terms, list(table))], axis=1)
     return Fits(
         table.astype({"n_nodes": "Int64", "n_edges": "Int64", "at_boundary": "boolean"}), fits
     )
@@ -101,12 +103,10 @@ def fit_many(
 def _row(fit: Results) -> dict[str, Any]:
     if not isinstance(fit, Results):
         raise DataError(f"The estimator must return a fit, not {fit!r:.40}.")
-    row = {
-        "s": fit.s,
-        "std_error": fit.bse[fit._fit.slope_name],
-        "left_out": "; ".join(fit.left_out),
-    }
-    _, row["s_low"], row["s_high"] = fit.decay_params().loc["s"]
+    row: dict[str, Any] = {"left_out": "; ".join(fit.left_out)}
+    if name := fit._fit.slope_name:
+        row |= {"s": fit.s, "std_error": fit.bse[name]}
+        _, row["s_low"], row["s_high"] = fit.decay_params().loc["s"]
     with suppress(UndefinedError):
         row["p_value"] = fit.test_distance().pvalue
     return row | {name: getattr(fit, name, np.nan) for name in _AS_IN_RESULTS}
@@ -139,7 +139,8 @@ class Fits(Report):
     table : DataFrame
         A row per network: its size, ``s`` (per ``unit``) with its standard error and 95%
         interval, ``q``, the ``p_value`` of `Results.test_distance`, what was ``left_out``, any
-        ``warning``, and the ``error`` if it could not be fitted.
+        ``warning``, and the ``error`` if it could not be fitted. Each coefficient follows, under
+        its term's name; `tidy` has their errors.
     fits : dict
         The `Results` of the networks that could, by name.
     """
@@ -167,19 +168,32 @@ class Fits(Report):
         # Rates that differ by more than chance make their mean less sure, as in a meta-analysis.
         scatter = max(least / (len(self.fits) - 1), 1 + 1e-9)
         degrees = (len(self.fits) - 1) / (1 - 1 / scatter) ** 2
-        level, ends = least + scatter * t_quantile(alpha, degrees) ** 2, []
-        step = (self.table["s_high"] - self.table["s_low"]).min() / 4
+        level = least + scatter * t_quantile(alpha, degrees) ** 2
         floor = 0.0 if any(fit._fit.model.nonpositive for fit in self.fits.values()) else -np.inf
-        for reach in (-step, step):
-            while self._ratio(far := max(s + reach, floor)) < level and far > floor:
-                reach *= 2
-            inside = self._ratio(far) < level
-            ends.append(
-                far
-                if inside
-                else brentq(lambda x: self._ratio(x) - level, s, far, xtol=1e-6 * step)
-            )
-        return Pooled(s, ends[0], ends[1], len(self.fits))
+        low, high = (
+            solve(self._ratios, lambda ratio, _: ratio - level, s, step, floor)[0]
+            for step in (-self._step, self._step)
+        )
+        return Pooled(s, low, high, len(self.fits))
+
+    def tidy(self, alpha: float = 0.05) -> pd.DataFrame:
+        """Return a row for each coefficient of each fitted network.
+
+        Parameters
+        ----------
+        alpha : float
+            The probability that an interval misses.
+
+        Returns
+        -------
+        DataFrame
+            The column ``network``, and those of `Results.tidy`.
+        """
+        tables = [
+            fit.tidy(alpha).assign(network=[k] * len(fit.params)) for k, fit in self.fits.items()
+        ]
+        table = pd.concat(tables or [pd.DataFrame(columns=["network"])], ignore_index=True)
+        return table[["network", *table.columns.drop("network")]]
 
     def test_common_s(self) -> HypothesisTest:
         """Test whether s differs between the fitted networks.
@@ -214,7 +228,7 @@ class Fits(Report):
         """
         from waxglm.diagnostics.overviews import draw_forest
 
-        require_one_unit(self.fits)
+        self._require_rates()
         pooled = self.pool() if len(self.fits) > 1 else None
         ends = None if pooled is None else (pooled.s, pooled.low, pooled.high)
         return draw_forest(self.table, ends, f"s ({self._per_unit}), with 95% interval", ax)
@@ -234,6 +248,10 @@ class Fits(Report):
         parts: list[Facts | Table] = (
             [Table("Rates of decay", [*columns, "s is"], rows)] if rows else []
         )
+        if fitted["s"].isna().any():
+            terms = fitted.columns[len(_COLUMNS.split()) :]
+            rows = [[str(name), *map(number, row)] for name, row in fitted[terms].iterrows()]
+            parts = [Table("Coefficients", list(terms), rows)]
         if failures := [
             ("Not fitted", f"{name}: {error}")
             for name, error in self.table["error"].dropna().items()
@@ -245,47 +263,34 @@ class Fits(Report):
     def _per_unit(self) -> str:
         return next((fit._fit.meta.per_unit for fit in self.fits.values()), "per unit")
 
+    @property
+    def _step(self) -> float:
+        return (self.table["s_high"] - self.table["s_low"]).min() / 4
+
     @cached_property
-    def _ratios(self) -> list[Callable[[float], float]]:
+    def _ratios(self) -> list[Ratio]:
         """For each fit, its likelihood-ratio statistic as a function of s."""
         if len(self.fits) < 2:
             raise EstimationError(
                 f"Pooling needs at least two fitted networks, but there are {len(self.fits)}. "
                 "See the column error of the table."
             )
-        require_one_unit(self.fits)
+        self._require_rates()
         if len(links := {fit.link for fit in self.fits.values()}) > 1:
             raise DataError(f"s means different things under the links {listing(links)}. Use one.")
-        return [_ratio_of(fit) for fit in self.fits.values()]
-
-    def _ratio(self, s: float) -> float:
-        """Return the likelihood ratio between separate rates and the common rate `s`."""
-        return min(sum(ratio(s) for ratio in self._ratios), 1e15)
+        return [Ratio(fit) for fit in self.fits.values()]
 
     @cached_property
     def _common(self) -> tuple[float, float]:
-        """The common rate, and the ratio there."""
-        s, high = self.table["s"].min(), self.table["s"].max()
-        if high > s:
-            s = minimize_scalar(
-                self._ratio, bounds=(s, high), options={"xatol": 1e-8 * (high - s)}
-            ).x
-        return float(s), self._ratio(s)
+        """The common rate, and the likelihood ratio between it and separate rates."""
+        ratios, least = self._ratios, self.table["s"].min()
+        return solve(ratios, lambda _, slope: slope, least, self._step, -np.inf)
 
-
-def _ratio_of(fit: Results) -> Callable[[float], float]:
-    row = -1.0 * (fit.params.index == fit._fit.slope_name)[None]
-    # A standard error that rests on few nodes counts for less, as it does in the fit's interval.
-    doubt = (t_quantile(0.05, fit.df_inference[fit._fit.slope_name]) / t_quantile(0.05)) ** 2
-    if fit.estimator == "loglinear":
-        return partial(_wald_ratio, fit.s, doubt * fit.bse["distance"] ** 2)
-    profile = fit._inference.profile
-    return partial(_profile_ratio, profile, row, doubt * profile.inflations(row)[0])
-
-
-def _wald_ratio(estimate: float, variance: float, s: float) -> float:
-    return (s - estimate) ** 2 / variance
-
-
-def _profile_ratio(profile: Profile, row: np.ndarray, inflation: float, s: float) -> float:
-    return profile.ratio(row, s) / inflation
+    def _require_rates(self) -> None:
+        require_one_unit(self.fits)
+        for fit in self.fits.values():
+            if fit._fit.slope_name is None:
+                raise UndefinedError(
+                    f"{fit.formula!r} has no single rate of decay s. See tidy(), or pass the dict "
+                    "to glm for coefficients that the networks share."
+                )

@@ -78,6 +78,8 @@ class Design:
         The variables of the pairs to learn from.
     links : DataFrame
         Those of some linked pairs.
+    stretch : float
+        What the predictors are divided by, so that they do not depend on the response's unit.
 
     Attributes
     ----------
@@ -88,8 +90,10 @@ class Design:
         Whether a row's predictors ignore the other rows, as ``I(d - d.mean())`` does not.
     """
 
-    def __init__(self, formula: Formula, table: pd.DataFrame, links: pd.DataFrame) -> None:
-        self.formula, self._patsy = formula, Portable(None)
+    def __init__(
+        self, formula: Formula, table: pd.DataFrame, links: pd.DataFrame, stretch: float = 1.0
+    ) -> None:
+        self.formula, self._patsy, self.stretch = formula, Portable(None), stretch
         # Plain numeric terms need no patsy, which would take a fifth of a fast fit's time.
         if all(f.bare and table[f.bare].dtype.kind in "if" for f in formula.factors):
             terms = [
@@ -109,7 +113,7 @@ class Design:
                 f"{formula.text!r} has {len(self.names):,} coefficients, and the limit is "
                 f"{MAX_COLUMNS:,}. Group the levels of its terms, or drop an interaction."
             )
-        self.coding = self._coding()
+        self.coding = self._coding() / stretch
         self._centres: dict[int, float] = {}
         self.row_by_row = formula.smooth or self._is_row_by_row(table)
         if self.has_intercept and self.row_by_row:
@@ -147,7 +151,11 @@ class Design:
         for k, centre in self._centres.items():
             dense[k] = dense[k] - centre
         offset = sum(column.value for term in self._offsets for column in term.columns(values))
-        return dense, [column for column in columns if column.code is not None], 1.0 * offset
+        return (
+            dense,
+            [column for column in columns if column.code is not None],
+            offset * (1 / self.stretch),
+        )
 
     def codes(self, code: str, value: Any) -> np.ndarray:
         """Number the levels in the value of the categorical factor `code`."""

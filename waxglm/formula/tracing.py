@@ -24,17 +24,27 @@ NodeColumns = Mapping[str, tuple[pd.Series, str]]
 
 
 def trace(
-    design: Design, nodes: NodeColumns, block: Block, table: Callable[[], pd.DataFrame]
+    design: Design,
+    nodes: NodeColumns,
+    constants: dict,
+    block: Block,
+    table: Callable[[], pd.DataFrame],
 ) -> Predictors | None:
-    """Return the expressions, if they give what patsy gives for a `block` with its `table`."""
+    """Return the expressions, if they give what patsy gives for a `block` with its `table`.
+
+    The variables `constants` have one value for all pairs.
+    """
     if design.info is None:
-        values = {f.code: [_variable(f.bare, nodes)] for f in design.formula.factors}
+        values = {
+            f.code: [float(constants[f.bare]) if f.bare in constants else _variable(f.bare, nodes)]
+            for f in design.formula.factors
+        }
         return _joined(*design.columns(values))
     expected = design.predictors(table())
     try:
         with np.errstate(all="ignore"):
             values = {
-                factor.name(): _Tracer(design, about, nodes, block).value(factor.name())
+                factor.name(): _Tracer(design, about, nodes, constants, block).value(factor.name())
                 for factor, about in design.info.factor_infos.items()
             }
             traced = _joined(*design.columns(values))
@@ -75,10 +85,16 @@ def _variable(name: Any, nodes: NodeColumns) -> Expression:
 class _Tracer(ast.NodeTransformer):
     """Runs one factor, after replacing the parts that read nodes by names for their values."""
 
-    def __init__(self, design: Design, about: Any, nodes: NodeColumns, block: Block) -> None:
+    def __init__(
+        self, design: Design, about: Any, nodes: NodeColumns, constants: dict, block: Block
+    ) -> None:
         self.design, self.about, self.nodes, self.block = design, about, nodes, block
         self.transforms = about.state["transforms"]
-        self.names: dict[str, Any] = {"distance": DISTANCE, "offset": lambda value: value}
+        self.names: dict[str, Any] = {
+            "distance": DISTANCE,
+            "offset": lambda value: value,
+            **constants,
+        }
         for name, transform in self.transforms.items():
             self.names[name] = SimpleNamespace(transform=_Piecewise(transform, block))
 

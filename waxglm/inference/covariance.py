@@ -1,6 +1,6 @@
 """Sandwich covariances: for independent pairs, and for pairs that share nodes."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.linalg import eigvalsh
@@ -50,6 +50,9 @@ class Covariance(NamedTuple):
     dfbeta : ndarray or None
         The one-step change in the coefficients if each node were dropped.
     loads : Loads or None
+        Or, if it `is_clustered`, the clusters' `Shares`; then `dfbeta` has a row for each.
+    is_quasi : bool
+        Whether the likelihood is only right about the mean, so that `implied` is its measure.
     """
 
     matrix: np.ndarray
@@ -57,16 +60,23 @@ class Covariance(NamedTuple):
     noise: np.ndarray
     implied: np.ndarray | None = None
     dfbeta: np.ndarray | None = None
-    loads: Loads | None = None
+    loads: Any = None
+    is_quasi: bool = False
+    is_clustered: bool = False
 
     @property
     def excess(self) -> np.ndarray:
         """The part of `matrix` that is there because pairs share nodes."""
         return self.matrix - self.model - self.noise
 
+    @property
+    def _estimated(self) -> np.ndarray:
+        return self.matrix if self.is_clustered else self.excess
+
     def inflations(self, rows: np.ndarray) -> np.ndarray:
         """Return the eigenvalues of the covariance of ``rows @ params`` over the model's."""
-        robust, model = (_of(rows, matrix) for matrix in (self.matrix, self.model))
+        plain = self.implied if self.is_quasi and self.implied is not None else self.model
+        robust, model = (_of(rows, matrix) for matrix in (self.matrix, plain))
         if not (model.diagonal() > 0).all():
             return np.ones(len(rows))
         scale = np.outer(model.diagonal(), model.diagonal()) ** -0.5
@@ -79,7 +89,7 @@ class Covariance(NamedTuple):
         """
         if self.loads is None:
             return np.full(len(rows), np.inf)
-        matrix, excess, errors = np.nan_to_num(self.matrix), np.nan_to_num(self.excess), []
+        matrix, excess, errors = np.nan_to_num(self.matrix), np.nan_to_num(self._estimated), []
         for part in np.array_split(rows, len(rows) // 4096 + 1):
             total, own = (((part @ each) * part).sum(axis=1) for each in (matrix, excess))
             errors.append(self.loads.concentration(part) * (own / np.maximum(total, 1e-300)) ** 2)
@@ -91,7 +101,7 @@ class Covariance(NamedTuple):
         if self.loads is None or not (metric.diagonal() > 0).all():
             return np.inf
         rows = np.linalg.solve(np.linalg.cholesky(metric), rows)
-        share = _of(rows, self.excess).trace() / _of(rows, self.matrix).trace()
+        share = _of(rows, self._estimated).trace() / _of(rows, self.matrix).trace()
         return float(_inverse(self.loads.concentration(rows, jointly=True) * share**2)[0])
 
 
@@ -111,7 +121,7 @@ def covariance(basis: np.ndarray, variation: Variation) -> Covariance:
     The dyadic meat, sum U U' - sum u u', estimates the variance of the summed scores when pairs
     that share a node may be dependent. A sample's weights put its noise into that meat.
     """
-    bread, meat, noise, nodes, _, implied = variation
+    bread, meat, noise, nodes, _, implied, _ = variation
     implied = None if implied is None else basis @ implied @ basis.T
     model = noisy = sandwich(basis, bread, meat, None)
     if np.ndim(noise):

@@ -9,10 +9,14 @@ import pandas as pd
 
 from waxglm.errors import EstimationError, plural
 from waxglm.formula.design import Design
+from waxglm.inference.clusters import clustered
 from waxglm.inference.covariance import Covariance, covariance
+from waxglm.inference.laws import BetaBinomial, Flows, Law, Normal
 from waxglm.model.effects import NodeEffects
 from waxglm.model.estimate import Coefficients
+from waxglm.model.families import Family
 from waxglm.model.likelihood import Likelihood
+from waxglm.model.maximum import pearson
 from waxglm.model.model import PairModel
 from waxglm.model.search import Search
 from waxglm.observed.base import Observed, Route
@@ -58,6 +62,9 @@ class Fit:
         cov_type = model.choose_cov_type(cov_type)
         route, estimate = model.solve(cov_type == "dyadic")
         cov = covariance(estimate.basis, estimate.variation)
+        cov = cov._replace(is_quasi=not model.family.is_binary)
+        if cov_type == "cluster":
+            cov = clustered(estimate.basis, estimate.variation, route, cov)
         if np.isnan(cov.model).any() and not estimate.at_boundary:
             raise EstimationError(
                 "The data barely constrain the terms, so they have no standard errors. They are "
@@ -107,6 +114,48 @@ class Fit:
         return round(self.observed.n_links)
 
     @property
+    def n_params(self) -> int:
+        """The number of coefficients and node effects."""
+        return self.coefficients.n_params
+
+    @property
+    def family(self) -> Family:
+        """The family."""
+        return self.model.family
+
+    @cached_property
+    def dispersion(self) -> float:
+        """Pearson's estimate of the dispersion, in the response's own unit."""
+        return pearson(self.pair_route, self.family, self.uncorrected) * self.family.unit
+
+    @cached_property
+    def law(self) -> Law:
+        """How values vary about their means."""
+        if self.family.kind == "poisson":
+            return Flows.fitted(self)
+        if self.family.has_dispersion:
+            gamma = self.family.kind == "gamma"
+            return Flows(0.0, self.dispersion) if gamma else Normal(self.dispersion)
+        (trials,) = self.total(lambda pairs: (pairs.sum(1.0),))
+        return BetaBinomial(max(self.dispersion - 1, 0) / max(trials / self.scores.nobs - 1, 1e-9))
+
+    def inflation(self, pairs: Pairs) -> Any:
+        """Return the variance of each pair's score over its information, under `cov_type`."""
+        family = self.family
+        if family.is_binary or family.has_dispersion or self.cov_type == "model":
+            return (self.dispersion if family.has_dispersion else 1.0) / family.unit
+        mean = np.maximum(self.mean(pairs), 1e-150)
+        plain = (
+            mean
+            if family.kind == "poisson"
+            else np.maximum(mean * (1 - mean), 1e-150) / pairs.trials
+        )
+        return self.law.variance(mean, pairs.trials) / plain * (1 / family.unit)
+
+    def __getstate__(self) -> dict:
+        return {name: value for name, value in vars(self).items() if name != "law"}
+
+    @property
     def left_out(self) -> tuple[str, ...]:
         """In words, each part of the data that the fit did not use."""
         return self.meta.left_out + self.observed.truncated(self._scored_route)
@@ -118,12 +167,26 @@ class Fit:
         return f"{self.meta.name} ({counts})" if self.meta.name else counts
 
     def mean(self, pairs: Pairs) -> Any:
-        """Return the fitted probability of a link for `pairs`."""
-        return self.model.family.probability(self.coefficients.eta(pairs))
+        """Return the expected response of `pairs`, such as the probability of a link."""
+        return self.model.family.mean(self.coefficients.eta(pairs))
 
     def probability(self, block: Block) -> np.ndarray:
         """Return the fitted probability of each of the fit's own pairs in `block`."""
-        return self.mean(self.observed.pairs.chunk(block))
+        mean = self.mean(self.observed.pairs.chunk(block))
+        return mean if self.family.is_binary else self.law.link_probability(mean)
+
+    def draw(self, block: Block, rng: np.random.Generator, linked: bool = False) -> Block:
+        """Return some of the fit's own pairs with new responses; all may be `linked`."""
+        mean = self.mean(self.observed.pairs.chunk(block))
+        if self.family.is_binary:
+            return replace(block, linked=rng.random(len(block)) < mean)
+        law = self.law
+        value = (
+            law.draw_linked(mean, rng)
+            if linked and isinstance(law, Flows)
+            else law.draw(mean, block.weight, rng)
+        )
+        return replace(block, linked=(value > 0) | self.family.has_dispersion, value=value)
 
     def curve(self, distance: np.ndarray) -> np.ndarray:
         """Return the fitted probability at each distance, which is 0 outside the window."""
@@ -186,6 +249,7 @@ class Fit:
         )
         # Pairs that were not visited may be likelier still.
         heights = np.max(heights, axis=0).clip(0) * (1 + 1e-9 if self.pair_route.is_exact else 3)
+        heights = heights if self.family.is_binary else self.law.link_probability(heights)
         return ends, np.maximum.accumulate(heights[::-1])[::-1]
 
     @property

@@ -13,7 +13,9 @@ from statsmodels.base.model import LikelihoodModelResults
 
 from waxglm.errors import DataError, check_choice
 from waxglm.inference.fit import Fit
+from waxglm.inference.named import beside_effects
 from waxglm.inference.profile import Profile
+from waxglm.model.effects import HUGE
 from waxglm.pairs.rows import Chunk
 
 MAX_PROFILES = 2_000
@@ -73,24 +75,40 @@ class Inference:
         return pd.DataFrame({"value": values, "statistic": chdtri(1, pvalues)})
 
     def prediction(self, pairs: Chunk, labels: Any = None) -> PredictionResultsMean:
-        """Return the probability of a link for `pairs` of typical nodes, with its intervals.
+        """Return the mean for `pairs`, with its intervals; unless named, their nodes are typical.
 
         If q is unknown, they are relative to the probability at distance 0.
         """
         fit, family = self.fit, self.fit.model.family
         rows, offset = pairs.x.times(fit.design.coding), pairs.offset
-        inverse: Any = family.probability
+        inverse: Any = family.mean
         if not fit.observed.knows_q:
             offset, inverse = -fit.params[0], np.exp
         eta, variance = rows @ fit.params + offset, ((rows @ fit.cov) * rows).sum(axis=1)
+
+        def limits(alpha: float) -> np.ndarray:
+            return self.intervals(rows, alpha) + np.reshape(offset, (-1, 1))
+
+        if (effects := fit.effects) is not None and pairs.block.source is not None:
+            eta = fit.coefficients.eta(pairs)
+            eta = np.where(pairs.at_ends(1.0 * effects.unseen, effects.shift) > 0, np.nan, eta)
+            rows, rest = beside_effects(fit, pairs)
+            part = np.maximum(((rows @ fit.cov) * rows).sum(axis=1), 1e-300)
+            variance = np.where(abs(eta) < HUGE / 2, part + rest, np.nan)
+            errors, degrees = (
+                np.sqrt(variance),
+                fit.covariance.degrees(rows) * (1 + np.minimum(rest / part, 1e9)) ** 2,
+            )
+
+            def limits(alpha: float) -> np.ndarray:
+                return eta[:, None] + np.outer(t_quantile(alpha, degrees) * errors, [-1, 1])
+
         linear = SimpleNamespace(
             predicted_mean=eta,
             se_mean=np.sqrt(np.maximum(variance, 0)),
-            conf_int=lambda alpha=0.05, obs=False: (
-                self.intervals(rows, alpha) + np.reshape(offset, (-1, 1))
-            ),
+            conf_int=lambda alpha=0.05, obs=False: limits(alpha),
         )
-        variance *= family.mean_slope(eta) ** 2
+        variance = variance * family.mean_slope(eta) ** 2
         link = SimpleNamespace(inverse=inverse)
         return PredictionResultsMean(
             inverse(eta), variance, row_labels=labels, linpred=linear, link=link

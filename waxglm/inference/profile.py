@@ -30,7 +30,7 @@ class Profile:
     def __init__(self, fit: Fit, likelihood: Likelihood, own: bool) -> None:
         self._fit, self.likelihood, predictor = fit, likelihood, likelihood.predictor
         self._to_params = predictor.basis @ predictor.to_theta
-        self._start = fit.uncorrected if likelihood.family is fit.model.family else fit.coefficients
+        self._start = fit.uncorrected if likelihood.family == fit.model.family else fit.coefficients
         self._shift = own * (fit.params - self._start.params)
 
     @property
@@ -58,7 +58,7 @@ class Profile:
             variation = likelihood.variation_at(vector, fit.cov_type == "dyadic")
             implied = sandwich(basis, variation.bread, variation.bread, None)
             cov = covariance(basis, variation)._replace(model=implied)
-        elif likelihood.family is not fit.model.family and cov.implied is not None:
+        elif likelihood.family != fit.model.family and cov.implied is not None:
             cov = cov._replace(model=cov.implied)
         free = cov.inflations(rows)
         if at_null or not fit.needs_profile or np.isnan(cov.matrix).any():
@@ -100,6 +100,15 @@ class Profile:
             start = starting_point(self.likelihood, vector)
             vector, loss = self._drawn(self.likelihood, directions, targets, stiffness, start)
         return float(2 * loss + 2 * stiffness * np.sum((directions @ vector - targets) ** 2))
+
+    def near(self, row: np.ndarray, value: float) -> tuple[float, float, float]:
+        """Return a point of the profile near a `value`: where it is, its ratio, and its slope."""
+        (direction,), (spread,) = directions = self._directions(row[None])
+        target, stiffness = (value - row @ self._shift) / spread, 1e3
+        start = vars(self).get("_rest", self._best.vector)
+        self._rest, loss = self._drawn(self._stand_in, directions[0], target, stiffness, start)
+        gap = target - direction @ self._rest
+        return value - gap * spread, 2 * loss, 2 * stiffness * gap / spread
 
     def signed_root(self, row: np.ndarray, value: float = 0.0) -> float:
         """Return a statistic that follows Student's t if ``row @ params == value``."""

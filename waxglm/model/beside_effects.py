@@ -8,11 +8,12 @@ import numpy as np
 
 from waxglm.errors import EstimationError
 from waxglm.model.effects import NodePredictor
-from waxglm.model.families import POISSON
+from waxglm.model.families import POISSON, Binomial
 from waxglm.model.hessian import Blocks, Hessian, conjugate_gradients
 from waxglm.model.likelihood import Likelihood
 from waxglm.model.scoring import Scoring, Variation
 from waxglm.pairs.columns import Columns
+from waxglm.pairs.expressions import exp
 from waxglm.pairs.sums import Pairs
 
 # A slope with this variance, per standard deviation of its term over the links, is unknown.
@@ -23,6 +24,7 @@ _LEAST_INFORMATION = 1e-8
 _LONG_STEP = 0.2
 # One step will do if the likelihood falls along it as a parabola does, within this share.
 _BENT = 0.25
+MOST_LEVERAGE = 0.95
 
 
 class Influence:
@@ -34,13 +36,13 @@ class Influence:
     def __init__(self, likelihood: Likelihood, vector: np.ndarray, at_boundary: bool) -> None:
         assert isinstance(likelihood.predictor, NodePredictor)
         self._likelihood, self._predictor, self._vector = likelihood, likelihood.predictor, vector
-        self._sums = likelihood.route.rough or likelihood.route.sums
-        # At p = 1 the information is infinite. That of a Poisson count is never above the true one.
-        self._family = POISSON if at_boundary else likelihood.family
+        self._sums, family = likelihood.route.for_curvature, likelihood.family
+        self._family = family.away_from_cap() if at_boundary else family
         (self._diagonal,) = self._sums.total(
             lambda pairs: (self._predictor.curvature_sum(pairs, self._weigh(pairs)),)
         )
-        self._inverse = 1 / (self._diagonal + _LEAST_INFORMATION)
+        self._diagonal = self._predictor.curvature(self._diagonal)
+        self._inverse = self._predictor.active / (self._diagonal + _LEAST_INFORMATION)
         self._rows, self._covariance = self._inverse_information()
         if self._covariance.diagonal()[1:].max(initial=0) > _LOST:
             raise EstimationError(
@@ -55,8 +57,9 @@ class Influence:
         The intercept and the effects follow them, so that the degrees stay matched. With them comes
         the influence that gave the step.
         """
-        predictor, route, bend = self._predictor, self._likelihood.route, self._family.bend
-        assert bend is not None
+        predictor, route = self._predictor, self._likelihood.route
+        assert isinstance(self._family, Binomial) and self._family.bend is not None
+        bend = self._family.bend
 
         def integrand(pairs: Pairs) -> tuple:
             leverage = self._weigh(pairs) * pairs.at_ends(self._inverse, predictor.shift)
@@ -92,13 +95,24 @@ class Influence:
     def variation(self, vector: np.ndarray, dyadic: bool) -> Variation:
         """Return how the influences vary at `vector`, which is the maximum or close to it."""
         predictor, route, family = self._predictor, self._likelihood.route, self._family
-        unit, by_counts = np.eye(len(self._covariance)), self._likelihood.family is POISSON
+        own, unit = self._likelihood.family, np.eye(len(self._covariance))
+        by_counts = isinstance(own, Binomial) and own.linked is POISSON.linked
         elsewhere = route.rough is not None or vector is not self._vector
+        by_leverage = dyadic and not family.is_binary
+
+        def equations(pairs: Pairs) -> tuple:
+            eta = predictor.eta(pairs, vector)
+            return (
+                self._columns(pairs),
+                family.terms(eta, pairs.response)[1],
+                family.information(eta),
+            )
 
         def score(pairs: Pairs) -> tuple:
-            eta = predictor.eta(pairs, vector)
-            variance = family.information(eta) if elsewhere else 0.0
-            return self._columns(pairs), family.terms(eta, pairs.response)[1], variance
+            x, slope, information = equations(pairs)
+            if by_leverage:
+                slope = slope / (1 - self._leverage(pairs, x, information))
+            return x, slope, information if elsewhere else 0.0
 
         def integrand(pairs: Pairs) -> tuple:
             x, *_ = terms = score(pairs)
@@ -109,20 +123,23 @@ class Influence:
             (x, slope, _), shift = score(pairs), predictor.shift
             return pairs.node_sums(slope, x, shift), pairs.node_sums(slope, shift=shift)
 
-        scoring, gaps = Scoring(route, dyadic, score), route.sums.gaps().total(at_nodes)
+        scoring, gaps = (
+            Scoring(route, dyadic, score, family=family),
+            route.sums.gaps().total(at_nodes),
+        )
         at_ends = tuple(
             each.reshape(-1, predictor.links.n_nodes, len(unit)).sum(0) for each in gaps[:1]
         )
         totals, surplus = route.sums.total(integrand)
         meat = None if elsewhere else self._covariance
-        variation = scoring.variation(totals, unit, unit, meat, at_ends)
-        if elsewhere:
-            # The influence was solved for on other pairs or values; its variance here corrects it.
-            bread = variation.meat @ np.linalg.pinv(self._covariance, 1e-14)
-            variation = variation._replace(bread=bread)
-        if by_counts:
-            implied = np.linalg.solve(variation.bread, self._covariance)
-            variation = variation._replace(meat=variation.meat - surplus, implied=implied)
+        # If the influence was solved for on other pairs or values, its variance here corrects it.
+        bread = totals[1][0] @ np.linalg.pinv(self._covariance, 1e-14) if elsewhere else unit
+        variation = scoring.variation(totals, unit, bread, meat, at_ends, not by_leverage)
+        variation = variation._replace(equations=(equations, unit))
+        if by_counts or not family.is_binary:
+            variation = variation._replace(implied=np.linalg.solve(bread, self._covariance))
+        if by_counts and not by_leverage:
+            variation = variation._replace(meat=variation.meat - surplus)
         # Noise in a node's sums moves its effect, and the two errors multiply.
         return variation._replace(bias=gaps[1] * self._inverse @ gaps[0]) if gaps else variation
 
@@ -131,6 +148,18 @@ class Influence:
 
     def _columns(self, pairs: Pairs) -> Columns:
         return Columns.of([self._predictor.change(pairs, row) for row in self._rows])
+
+    def _leverage(self, pairs: Pairs, x: Columns, information: Any) -> Any:
+        """Return the share of each pair's fit that is its own doing, through effects and slopes.
+
+        A few heavy pairs hold most of a node's total, and a fit all but erases their residuals.
+        """
+        shift, weight = self._predictor.shift, information * pairs.trials
+        both = pairs.at_ends(self._inverse, shift)
+        product = exp(pairs.at_ends(np.log(np.maximum(self._inverse, 1e-150)), shift))
+        whiten = np.linalg.inv(np.linalg.cholesky(self._covariance[1:, 1:]))
+        slopes = sum(z * z for z in (x @ np.append(0, row) for row in whiten))
+        return np.minimum(weight * (both - weight * product + slopes), MOST_LEVERAGE)
 
     def _squares(self, pairs: Pairs) -> Any:
         """Return p squared, by which a count varies more than a link, less the effects' noise."""

@@ -20,6 +20,11 @@ class Coefficients(NamedTuple):
     params: np.ndarray
     effects: NodeEffects | None = None
 
+    @property
+    def n_params(self) -> int:
+        """How many there are."""
+        return len(self.params) + (0 if self.effects is None else self.effects.n_params)
+
     def eta(self, pairs: Pairs, typical: bool = False) -> Any:
         """Return the linear predictor of `pairs`, or of `typical` nodes in their place."""
         eta = pairs.x @ (self.design.coding @ self.params) + pairs.offset

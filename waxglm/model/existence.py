@@ -57,9 +57,8 @@ def require_optimum(likelihood: Likelihood) -> None:
 
     def constraints(chunk: Chunk) -> np.ndarray:
         matrix, linked = _unit(chunk.x.times(predictor.coding)), chunk.block.linked
-        return np.vstack(
-            [matrix[~linked], -matrix[linked], matrix[linked][: None if not saturates else 0]]
-        )
+        may_rise = linked & (chunk.block.response == 1) & saturates
+        return np.vstack([matrix[~may_rise], -matrix[linked]])
 
     gain = -np.sum([rows.sum(axis=0) for rows in _all_rows(likelihood, constraints)], axis=0)
     direction = _best_direction(gain, likelihood, constraints, likelihood.limits.unit_bounds)
@@ -105,7 +104,7 @@ def _flat_start(likelihood: Likelihood) -> np.ndarray:
 
     # The extra unknown is the margin by which every unlinked pair stays below p = 1.
     def constraints(chunk: Chunk) -> np.ndarray:
-        margin = ~chunk.block.linked | (chunk.offset > 0)
+        margin = (chunk.block.response < 1) | (chunk.offset > 0)
         return np.column_stack([_unit(chunk.x.times(predictor.coding)), margin])
 
     unknowns = np.eye(size + 1)

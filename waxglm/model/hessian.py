@@ -45,6 +45,8 @@ class Blocks:
         between = sparse.coo_array(
             (weight * pairs.block.weight, (source, target + shift)), (size, size)
         )
+        if predictor.is_one_sided:  # No pair has two effects.
+            between = sparse.coo_array((size, size))
         if diagonal is not None:
             factor = np.ones(size)
             for _ in range(_CALIBRATIONS):
@@ -53,7 +55,7 @@ class Blocks:
             factor = pairs.at_ends(np.log(factor), shift)
             between.data *= np.exp(factor, out=factor)
             weight = weight * factor
-        mixed = pairs.node_sums(weight, pairs.x, shift)
+        mixed = pairs.node_sums(weight, pairs.x, shift) * predictor.active[:, None]
         return cls(
             coding.T @ pairs.gram(weight, pairs.x) @ coding,
             mixed @ coding,
@@ -67,6 +69,17 @@ class Blocks:
     ) -> "Blocks":
         """Sum over a sample of the route's pairs, whose weights at the effects are `diagonal`."""
         predictor, route, size = likelihood.predictor, likelihood.route, len(diagonal)
+        if predictor.is_one_sided:  # Then sums at the nodes give it all.
+
+            def sums(pairs: Pairs) -> tuple:
+                weight = weigh(pairs)
+                return pairs.gram(weight, pairs.x), pairs.node_sums(
+                    weight, pairs.x, predictor.shift
+                )
+
+            (gram, mixed), coding = route.for_curvature.total(sums), predictor.coding
+            mixed, between = mixed * predictor.active[:, None], [sparse.coo_array((size, size))] * 2
+            return cls(coding.T @ gram @ coding, mixed @ coding, mixed[:, 0], between)
         each = max(_FEW / size, min(_USUAL, _MANY / size), _LEAST)
         by_node = each / np.maximum(diagonal, 1e-100)
         by_term = _PER_TERM * len(predictor.basis) / predictor.n_links * predictor.leverage
@@ -75,9 +88,7 @@ class Blocks:
             share = pairs.at_ends(by_node, predictor.shift) + pairs.x.squared() @ by_term
             return (pairs.sample(weigh(pairs) * share, each * size + _PER_TERM * len(by_term)),)
 
-        block = Block.joined(
-            [route.observed.links[:0], *(route.rough or route.sums).total(integrand)[0]]
-        )
+        block = Block.joined([route.observed.links[:0], *route.for_curvature.total(integrand)[0]])
         pairs = route.observed.chunk(block)
         (weights,) = Rows(pairs).total(lambda chunk: ([weigh(chunk)],))
         return cls.of(predictor, pairs, np.concatenate(weights), diagonal)
@@ -179,8 +190,10 @@ def conjugate_gradients(
     direction = scaled = roughly(missing)
     for _ in range(most):
         left = np.einsum("ij,ij->i", missing, scaled)
-        if (left <= tolerance * np.einsum("ij,ij->i", answer, right)).all():
+        solved = left <= tolerance * np.einsum("ij,ij->i", answer, right)
+        if solved.all():
             return answer + scaled, True
+        direction = direction * ~solved[:, None]  # Further steps would follow the rounding.
         image = times(direction)
         curvature = np.maximum(np.einsum("ij,ij->i", direction, image), 1e-300)[:, None]
         size = np.einsum("ij,ij->i", missing, direction)[:, None] / curvature
@@ -197,7 +210,7 @@ def gradients(predictor: Any, pairs: Chunk) -> sparse.csr_array:
     columns = np.column_stack(
         [np.tile(np.arange(terms), (count, 1)), terms + source, terms + predictor.shift + target]
     )
-    values = np.column_stack([matrix, np.ones((count, 2))])
+    values = np.column_stack([matrix, predictor.active[columns[:, terms:] - terms]])
     starts = np.arange(count + 1) * (terms + 2)
     return sparse.csr_array(
         (values.ravel(), columns.ravel(), starts), (count, terms + len(predictor.degree))

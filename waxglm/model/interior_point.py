@@ -48,7 +48,8 @@ class InteriorPoint(Stepper):
 
     def propose(self, point: Point) -> Step:  # noqa: D102
         predictor, links, count = self._predictor, self._predictor.links, len(self._predictor.basis)
-        if point.value > -_PERFECT and not len(self._penalty.rows):
+        is_binomial = self._likelihood.family.kind == "binomial"
+        if is_binomial and point.value > -_PERFECT and not len(self._penalty.rows):
             raise EstimationError(
                 "No finite estimate exists, because of separation: the node effects, with "
                 f"{listing(predictor.design.names)}, can fit every pair exactly, as in "
@@ -59,7 +60,9 @@ class InteriorPoint(Stepper):
         if self._capped:
             slack = self._slack(point.vector)
             force = self._force if len(self._force) else self._height / slack
-            gradient -= predictor.gradient(*predictor.gradient_sums(links, self._height / slack))
+            gradient -= predictor.gradient(
+                *predictor.gradient_sums(links, self._height / slack / links.trials)
+            )
             blocks, ties = self._with_links(blocks, force / slack)
         # This damping vanishes at the maximum, and keeps any one effect from leaping.
         ridge = np.abs(gradient[count:]) / _LONGEST_STEP
@@ -126,16 +129,19 @@ class InteriorPoint(Stepper):
         )
         rows = gradients(predictor, links.take(heavy))
         ties = rows.T @ sparse.diags_array(weight[heavy]) @ rows if len(heavy) else None
-        return blocks + Blocks.of(predictor, links, weight), ties
+        return blocks + Blocks.of(predictor, links, weight / links.trials), ties
 
     def _require_identified(self, blocks: Blocks) -> None:
         """Raise if the node effects can stand in for some mix of the terms."""
         if len(blocks.terms) < 2:
             return
-        predictor, free = self._predictor, 1.0 * (self._predictor.degree > 0)
-        blocks += Blocks.of(
-            predictor, predictor.links, 0.1 * (predictor.links.at_ends(free, predictor.shift) == 2)
+        predictor, links = self._predictor, self._predictor.links
+        free, most = (
+            1.0 * ((predictor.degree > 0) | (predictor.active == 0)),
+            20 * len(predictor.degree),
         )
+        links = links.take(slice(None, None, len(links.block) // max(most, 50_000) + 1))
+        blocks += Blocks.of(predictor, links, 0.1 * (links.at_ends(free, predictor.shift) == 2))
         effects, mixed = Hessian(blocks.among_effects()), blocks.mixed[:, 1:]
         square = blocks.terms[1:, 1:]
         for tolerance in (1e-5, 1e-13):

@@ -36,21 +36,27 @@ class NodeScores(NamedTuple):
 
     @classmethod
     def of(
-        cls, sums: np.ndarray, own: np.ndarray, links: Chunk, terms: tuple, coding: np.ndarray
+        cls,
+        sums: np.ndarray,
+        own: np.ndarray,
+        links: Chunk,
+        terms: tuple,
+        coding: np.ndarray,
+        loads: np.ndarray,
     ) -> "NodeScores":
         """Start from the `sums` at the nodes of ``u = residual * x @ coding``.
 
-        `terms` holds x and the residual of the `links`.
+        `terms` holds x, the residual and the share of the information of the `links`, and `loads`
+        is their part of the `sums`.
         """
-        x, residual = terms[:2]
+        x, residual, weight = terms
         # On a boundary the scores do not sum to zero, and their mean is no part of their variance.
         sums = sums - np.ones(len(sums)) @ sums / len(sums)
-        loads = links.node_sums(residual, x) @ coding - sums
-        information = _Information(links, x, np.abs(residual), coding)
+        information = _Information(links, x, weight, coding)
         # A link is dropped with either of its nodes, so what its leverage adds counts twice too.
         growth = (1 - DROPPED * information.leverages()) ** -2 - 1
-        own = own + coding.T @ links.gram(growth * residual**2, x) @ coding
-        return cls(information.without_each_node(sums), loads, own)
+        own = own + coding.T @ links.gram(growth * residual**2 * links.trials, x) @ coding
+        return cls(information.without_each_node(sums), loads - sums, own)
 
 
 class _Information:
@@ -71,7 +77,7 @@ class _Information:
         for start, (value, code, _) in self._x.parts():
             row = start if code is None else start + code
             total = total + value * self._times(inverse, row)
-        return np.minimum(self._weight * total, 1)
+        return np.minimum(self._weight * self._links.trials * total, 1)
 
     def without_each_node(self, sums: np.ndarray) -> np.ndarray:
         """Return ``G (G - DROPPED G_i)^-1 U_i``, for node i's part of G and its row of `sums`."""

@@ -13,6 +13,7 @@ from waxglm.model.scoring import Scoring
 from waxglm.model.solver import Penalty, Point, newton
 from waxglm.observed.base import Route
 from waxglm.pairs.blocks import Block
+from waxglm.pairs.expressions import log
 from waxglm.pairs.rows import Rows
 from waxglm.pairs.sums import Pairs
 
@@ -94,16 +95,30 @@ class Likelihood:
 
     def flat(self) -> np.ndarray:
         """Return parameters with no slopes, and p < 1 everywhere; there must be an intercept."""
-        offsets, sums = self.predictor.design.offsets, self.route.sums
+        family, links, sums = self.family, self.predictor.links, self.route.blind or self.route.sums
+        if family.name == "identity":
+            level = links.sum(family.predictor(links.response) - links.offset) / links.sum(1.0)
+            return self.predictor.flat(level, False)
+        offsets = self.predictor.design.offsets
         top = max(sums.total(lambda pairs: (pairs.maxima(pairs.offset),))[0]) if offsets else 0.0
         (total,) = sums.total(lambda pairs: (pairs.sum(np.exp(pairs.offset - top)),))
-        level = float(np.log(min(self.predictor.n_links / total, 0.9))) - top
-        return self.predictor.flat(level, self.family.capped)
+        mean = links.sum(1.0 * links.response) / total
+        level = float(np.log(min(mean, 0.9) if family.kind == "binomial" else mean)) - top
+        return self.predictor.flat(level, family.capped)
 
     def null_value(self) -> float:
-        """Return the log-likelihood of the Erdos-Renyi graph."""
-        links, pairs = self.predictor.n_links, self.route.n_pairs
-        return float(xlogy(links, links / pairs) + xlog1py(pairs - links, -links / pairs))
+        """Return the log-likelihood if all pairs are alike, as in the Erdos-Renyi graph."""
+        family, links = self.family, self.predictor.links
+        total, count = links.sum(1.0 * links.response), self.route.n_pairs
+        if family.kind == "binomial":
+            count = count if family.is_binary else self.route.sums.total(lambda p: (p.sum(1.0),))[0]
+            return float(xlogy(total, total / count) + xlog1py(count - total, -total / count))
+        eta, others = (
+            np.full(len(links.block), family.predictor(total / count)),
+            count - len(links.block),
+        )
+        value = links.sum(family.terms(eta, links.response)[0])
+        return float(value + (others and others * family.terms(eta[:1], False)[0][0]))
 
     def near(self, vector: np.ndarray, size: int) -> "Likelihood":
         """Return a stand-in on about `size` pairs, with the same value and gradient at `vector`."""
@@ -124,6 +139,18 @@ class Likelihood:
         gradient = point.gradient - own.gradient
         return replace(other, tilt=(point.value - own.value - gradient @ point.vector, gradient))
 
+    @cached_property
+    def _linear_part(self) -> tuple[float, np.ndarray]:
+        """What the links add to a Poisson likelihood of `blind` sums: a constant and a gradient."""
+
+        def integrand(links: Pairs) -> tuple:
+            values = links.response / self.family.unit
+            constant = links.sum(values * (1 + links.offset - log(links.response)))
+            return constant, self.predictor.gradient_sums(links, values)
+
+        constant, sums = Rows(self.predictor.links).total(integrand)
+        return constant, self.predictor.gradient(*sums)
+
     def _evaluate(self, vector: np.ndarray) -> Point:
         predictor, family, scoring = self.predictor, self.family, self.scoring
 
@@ -141,14 +168,15 @@ class Likelihood:
             return sums
 
         route, rough = self.route, None if predictor.by_node else self.route.rough
-        sums = route.sums.total(partial(integrand, first=True, second=rough is None))
+        blind = None if scoring else route.blind
+        sums = (blind or route.sums).total(partial(integrand, first=True, second=rough is None))
         if rough is not None:
             sums += rough.total(partial(integrand, first=False, second=True))
         value, gradient, noise, curvature, scores = sums
         with np.errstate(invalid="ignore", over="ignore"):
             gradient, curvature = predictor.gradient(*gradient), predictor.curvature(curvature)
-        if self.tilt is not None:
-            value, gradient = value + self.tilt[0] + self.tilt[1] @ vector, gradient + self.tilt[1]
+        for tilt in filter(None, [self.tilt, blind and self._linear_part]):
+            value, gradient = value + tilt[0] + tilt[1] @ vector, gradient + tilt[1]
         finite = np.isfinite(value) and np.isfinite(gradient).all() and np.isfinite(curvature).all()
         value = float(value) if finite else -np.inf
         return Point(vector, value, gradient, curvature, (noise, scores) if scoring else ())

@@ -14,7 +14,7 @@ from statsmodels.base.model import LikelihoodModel
 from waxglm.errors import DataError, EstimationError, check_choice
 from waxglm.model.effects import NodePredictor
 from waxglm.model.estimate import Coefficients, Estimate
-from waxglm.model.families import BINOMIAL, POISSON, Family
+from waxglm.model.families import BINOMIAL, Family
 from waxglm.model.likelihood import Likelihood
 from waxglm.model.maximum import maximum_likelihood
 from waxglm.model.predictor import Predictor
@@ -24,7 +24,7 @@ from waxglm.pairs.sums import Pairs
 
 
 class PairModel(LikelihoodModel):
-    """A model for whether each pair of nodes is linked; ``fit.model`` is one.
+    """A model for each pair of nodes; ``fit.model`` is one.
 
     There is no table of the pairs, so ``endog`` and ``exog`` are None. `loglike`, `score` and
     `hessian` take coefficients like ``fit.params``, and hold any node effects at their estimates.
@@ -45,7 +45,7 @@ class PairModel(LikelihoodModel):
         self,
         observed: Observed,
         family: Family = BINOMIAL["log"],
-        node_effects: bool = False,
+        node_effects: bool | str = False,
         debias: bool = True,
     ) -> None:
         if node_effects and observed.meta.ids is None:
@@ -53,8 +53,13 @@ class PairModel(LikelihoodModel):
                 "node_effects=True needs to know the two nodes of each pair. Name their columns "
                 "with source= and target=."
             )
+        if isinstance(node_effects, str) and not (observed.meta.directed or observed.meta.first):
+            raise DataError(
+                f"node_effects={node_effects!r} needs pairs whose ends differ, but the network is "
+                "undirected. Use node_effects=True, or build it with directed=True."
+            )
         self.observed, self.family, self.node_effects = observed, family, node_effects
-        self.debias = debias and node_effects
+        self.debias = bool(debias and node_effects) and family.kind == "binomial"
         self.by_counts = self.debias and family.capped
         self._solution: tuple[Route, Coefficients] | None = None
 
@@ -72,7 +77,10 @@ class PairModel(LikelihoodModel):
         return data
 
     def loglike(self, params: ArrayLike) -> float:
-        """Return the log-likelihood of all pairs; -inf if some probability would exceed 1."""
+        """Return the log-likelihood of all pairs; -inf if some probability would exceed 1.
+
+        For links with values, it is minus half the deviance.
+        """
         return self._derivatives(params)[0]
 
     def score(self, params: ArrayLike) -> np.ndarray:
@@ -88,9 +96,13 @@ class PairModel(LikelihoodModel):
 
         :meta private:
         """
-        search = Search(self.observed, self.family, self.node_effects)
+
+        def is_needed(route: Route) -> bool:  # Only the sums by pair show how much values vary.
+            return route.is_final or (route.is_gauged and not self.family.is_binary)
+
+        search = Search(self.observed, self.family, bool(self.node_effects))
         route, estimate = search.run(
-            lambda route, guess: self.estimate(route, guess, dyadic and route.is_final)
+            lambda route, guess: self.estimate(route, guess, dyadic and is_needed(route))
         )
         self._solution = route, estimate.coefficients
         return route, estimate
@@ -109,15 +121,16 @@ class PairModel(LikelihoodModel):
         :meta private:
         """
         pairs = route.observed.pairs
-        if route.is_final and route.n_pairs <= len(pairs.links):
+        if self.family.is_binary and route.is_final and route.n_pairs <= len(pairs.links):
             where = "" if pairs.meta.window.is_open else " within the truncation"
             raise EstimationError(
                 f"All {len(pairs.links):,} pairs{where} are linked, so nothing shows what makes a "
-                "link less likely. The data must hold the unlinked pairs too, as net.pairs() does."
+                "link less likely. The data must hold the unlinked pairs too, as net.pairs() does; "
+                'for links with values, see family="poisson".'
             )
         predictor = Predictor.of(pairs.design, pairs.link_chunk, route)
         if self.node_effects and not route.is_pilot:
-            predictor = NodePredictor(predictor, route, self.family.capped)
+            predictor = NodePredictor(predictor, route, self.family, self.node_effects)
         return Likelihood(route, predictor, self.family, self.nonpositive)
 
     def own_likelihood(self, route: Route, details: dict) -> Likelihood:
@@ -126,7 +139,11 @@ class PairModel(LikelihoodModel):
         :meta private:
         """
         likelihood = self.likelihood(route)
-        return replace(likelihood, family=POISSON) if self.by_counts else likelihood
+        return (
+            replace(likelihood, family=self.family.away_from_cap())
+            if self.by_counts
+            else likelihood
+        )
 
     def with_data(self, observed: Observed) -> Self:
         """Return the same model of other data.
@@ -143,14 +160,15 @@ class PairModel(LikelihoodModel):
         :meta private:
         """
         named = self.observed.meta.ids is not None
-        check_choice("cov_type", cov_type or "model", ["dyadic", "model"])
+        clustered = ["cluster"] * (self.observed.meta.cluster is not None)
+        check_choice("cov_type", cov_type or "model", [*clustered, "dyadic", "model"])
         if cov_type == "dyadic" and not named:
             raise DataError(
                 'cov_type="dyadic" needs to know the two nodes of each pair. Pass the whole '
                 "Network, name a frame's columns with source= and target=, or use "
                 'cov_type="model".'
             )
-        return cov_type or ("dyadic" if named else "model")
+        return cov_type or ("cluster" if clustered else "dyadic" if named else "model")
 
     def _solved(self, params: ArrayLike) -> tuple[Route, Coefficients]:
         """Return the fit's route, and `params` with its node effects."""
@@ -173,7 +191,7 @@ class PairModel(LikelihoodModel):
         outside = family.capped and at.eta(route.observed.pairs.link_chunk).max() > 1e-9
         with np.errstate(invalid="ignore"):
             return (
-                -np.inf if outside else float(value),
-                gradient @ coding,
-                coding.T @ curvature @ coding,
+                -np.inf if outside else float(value * family.unit),
+                gradient @ coding * family.unit,
+                coding.T @ curvature @ coding * family.unit,
             )

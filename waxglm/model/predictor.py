@@ -117,8 +117,8 @@ class Predictor:
         return guess
 
     def flat(self, level: float, capped: bool) -> np.ndarray:
-        """Return parameters with no slopes, and an intercept of `level`."""
-        return self.vector(level * np.eye(len(self.basis))[0])
+        """Return parameters with no slopes, whose predictor is `level`."""
+        return self.vector(level * self.design.stretch * np.eye(len(self.basis))[0])
 
     def terms_along(self, direction: np.ndarray, share: float) -> list[str]:
         """Name the terms that a `direction` of `theta` moves by more than `share` of the most."""

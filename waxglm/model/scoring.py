@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from waxglm.model.families import BINOMIAL, Family
 from waxglm.model.jackknife import NodeScores
 from waxglm.observed.base import Route
 from waxglm.pairs.columns import Columns
@@ -29,6 +30,8 @@ class Variation(NamedTuple):
         About how far thinning the pairs moves the equations on average.
     implied : ndarray, optional
         The covariance of `theta` that the likelihood implies, if that is not the true law's.
+    equations : (callable, ndarray), optional
+        What gives each pair's x, residual and information, and the `coding` of x.
     """
 
     bread: np.ndarray
@@ -37,6 +40,7 @@ class Variation(NamedTuple):
     nodes: NodeScores | None = None
     bias: np.ndarray | float = 0.0
     implied: np.ndarray | None = None
+    equations: Any = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,13 +48,14 @@ class Scoring:
     """Sums the scores ``residual * x`` on a `route`; at the nodes too, if `dyadic`.
 
     `score` gives the pairs' x and residual, and may add its variance. `variance` gives that from
-    the predictor.
+    the predictor. Unless the `family` is binary, a dyadic meat takes no variance from the model.
     """
 
     route: Route
     dyadic: bool
     score: Callable[[Pairs], tuple]
     variance: Callable[[Any], Any] = np.zeros_like
+    family: Family = BINOMIAL["log"]
 
     def noise_sums(self, pairs: Pairs, x: Columns, residual: Any) -> tuple:
         """Return the sums that show what thinning or sampling the pairs adds."""
@@ -81,11 +86,13 @@ class Scoring:
         bread: Any = None,
         meat: Any = None,
         gaps: tuple | None = None,
+        jackknife: bool = True,
     ) -> Variation:
         """Finish both kinds of sum, where ``u = residual * x @ coding``.
 
         By default the meat comes from the residuals' variance, and is the bread too. `gaps` is the
-        result of `node_gaps`, by default on the route's own pairs.
+        result of `node_gaps`, by default on the route's own pairs. Residuals that allow for
+        leverage already need no `jackknife`.
         """
         (thinned, (gram, *by_node)), noise = totals, 0.0
         if thinned:
@@ -95,13 +102,23 @@ class Scoring:
             # Thinning adds noise to each node's sum, which would pass for dependence.
             gaps = self.node_gaps(self.route.sums) if gaps is None else gaps
             own = by_node[1] + sum(each.T @ each for each in gaps)
-            links = self.route.observed.pairs.link_chunk
-            with np.errstate(all="ignore"):
-                terms = self.score(links)
             sums, own = by_node[0] @ coding, coding.T @ own @ coding
-            by_node = [NodeScores.of(sums, own, links, terms, coding)]
+            by_node = [
+                self._jackknife(sums, own, coding) if jackknife else NodeScores(sums, sums, own)
+            ]
         meat = coding.T @ gram @ coding if meat is None else meat
-        return Variation(meat if bread is None else bread, meat, noise, *by_node)
+        bread = meat if bread is None else bread
+        if by_node and not self.family.is_binary:
+            meat = by_node[0].own - sum(coding.T @ each.T @ each @ coding for each in gaps or ())
+        return Variation(bread, meat, noise, *by_node)
+
+    def _jackknife(self, sums: np.ndarray, own: np.ndarray, coding: np.ndarray) -> NodeScores:
+        links = self.route.observed.pairs.link_chunk
+        with np.errstate(all="ignore"):
+            x, residual, *_ = self.score(links)
+        weight = self.family.link_information(links, residual)
+        loads = links.node_sums(residual if self.family.is_binary else weight, x) @ coding
+        return NodeScores.of(sums, own, links, (x, residual, weight), coding, loads)
 
     def node_gaps(self, sums: PairSums) -> tuple:
         """Return the difference between the halves of thinned `sums` in each node's score."""

@@ -57,7 +57,8 @@ class Search:
 
     def importance(self, pairs: Pairs) -> Any:
         """Return how much each pair, if unlinked, moves the estimate; 1 for a typical link."""
-        slope = self.family.unlinked(np.minimum(self._current.eta(pairs), -0.1))[1]
+        top = np.log(self.family.unit) - 0.1
+        slope = self.family.terms(np.minimum(self._current.eta(pairs), top), False)[1]
         return -slope * np.sqrt(pairs.x.squared() @ self._leverage)
 
     def activity(self, alone: Chunk) -> np.ndarray:
@@ -81,7 +82,7 @@ class Search:
         if self._last is None:
             # With node effects, this is about what the first thinned route leaves.
             return 10 * (self.observed.n_links / 150_000) ** 0.2 if self.by_node else 0.0
-        bread, meat, noise, _, bias, _ = self._last.variation
+        bread, meat, noise, _, bias, *_ = self._last.variation
         spread = self._last.basis @ np.linalg.pinv(bread, 1e-14)
         variance, noise = (((spread @ matrix) * spread).sum(axis=1) for matrix in (meat, noise))
         errors = np.sqrt(np.maximum(variance, 1e-300))
@@ -102,12 +103,15 @@ class Search:
     @property
     def _current(self) -> Coefficients:
         design, meta = self.observed.design, self.observed.meta
-        flat = np.log(meta.n_links / meta.n_pairs) * (np.array(design.names) == "Intercept")
+        flat = np.log(self.family.unit * meta.n_links / meta.n_pairs) * (
+            np.array(design.names) == "Intercept"
+        )
         current = self._known or Coefficients(design, flat)
         if not self.by_node or current.effects is not None:
             return current
         shift = (meta.n_nodes or 0) * meta.directed
-        degree = self.observed.pairs.link_chunk.node_sums(1.0, shift=shift)
+        links = self.observed.pairs.link_chunk
+        degree = links.node_sums(links.response / self.family.unit, shift=shift)
         values = np.where(degree > 0, effects_for(degree), -HUGE)
         return current._replace(effects=NodeEffects(values, shift, 0, self.observed.pairs.unseen))
 

@@ -12,7 +12,8 @@ import pandas as pd
 from waxglm.errors import DataError, quote
 from waxglm.network.columns import column_of, find_column, numbers, set_aside
 from waxglm.network.coordinates import axis_names, coordinate_columns
-from waxglm.network.links import ENDS, TWO_MODE, both_ways, stated_direction
+from waxglm.network.links import ENDS, both_ways, stated_direction
+from waxglm.network.modes import MODES
 from waxglm.network.points import referenced
 from waxglm.network.settings import RECORD, stored_options
 from waxglm.network.weights import weight_argument, weight_column
@@ -85,8 +86,8 @@ class Graph:
         nodes, edges, stored = self.nodes, self.edges, self.attributes
         if not self.is_ours:
             nodes, edges = (_without_blanks(table) for table in (nodes, edges))
-            if "bipartite" in nodes and nodes["bipartite"].nunique() > 1:
-                raise DataError(f"Its attribute 'bipartite' makes it {TWO_MODE}")
+            if MODES in nodes and nodes[MODES].nunique() > 1:
+                stored = stored | {"modes": MODES}
         nodes, axes = _with_positions(nodes, pos)
         options = {"coords": axes} | stored_options(
             stored | ({"axes": None} if axes else {}), nodes.columns, given
@@ -94,6 +95,12 @@ class Graph:
         if not self.is_ours and options["coords"] is None and not given.keys() & {"lon", "lat"}:
             nodes, options = _placed(nodes, stored.get("crs"), options)
         edges, options["directed"] = self._oriented(edges, given.get("directed"))
+        arcs = options["directed"] and options.get("modes") and "directed" not in given
+        if arcs and edges["source"].isin(edges["target"]).any():
+            raise DataError(
+                "Its arcs run both ways between two modes, and a two-mode network has each pair "
+                "once. Pass directed=False to merge them, or keep the arcs of one way."
+            )
         if "weight" not in given:
             options["weight"] = self._weight(edges.drop(columns=list(ENDS)))
         if isinstance(stored.get("unobserved"), str) and "unobserved" not in given:

@@ -9,14 +9,12 @@ import pandas as pd
 from waxglm.errors import DataError, listing, plural, quote
 from waxglm.network.columns import check_frame, find_column, first_row, set_aside
 from waxglm.network.hashing import first_equal
-from waxglm.network.ids import near_miss, positions_of
+from waxglm.network.ids import near_miss
+from waxglm.network.modes import NodeIds
 from waxglm.network.weights import weight_column, weights_of
 from waxglm.pairs.blocks import pair_keys, renumbered
 
 ENDS = ("source", "target")
-TWO_MODE = (
-    "a two-mode network, which waxglm cannot hold. Fit a frame of the pairs across the modes."
-)
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +36,11 @@ class Links:
         inside = self.take(keep[self.source] & keep[self.target])
         return replace(inside, source=source, target=target)
 
+    @property
+    def values(self) -> np.ndarray | None:
+        """The links' values, if they have any."""
+        return None if self.weight is None else self.attributes[self.weight].to_numpy()
+
     def take(self, rows: np.ndarray) -> "Links":
         """Return the links where `rows` is true."""
         attributes = self.attributes[rows].reset_index(drop=True)
@@ -48,7 +51,7 @@ class Links:
 
 def resolve_links(
     edges: pd.DataFrame,
-    ids: pd.Index,
+    nodes: NodeIds,
     directed: bool,
     ends: Sequence[Hashable],
     weight: Hashable = False,
@@ -63,16 +66,8 @@ def resolve_links(
             f"The {noun} table needs a column for each end, such as 'source' and 'target', but "
             f"has {listing(columns) or 'no columns'}. Name them with source= and target=."
         )
-    columns = [edges[name] for name in names]
-    alike = columns[0].dtype == columns[1].dtype  # Then one look-up serves both.
-    found = [
-        positions_of(c, ids)
-        for c in ([pd.concat(columns, ignore_index=True)] if alike else columns)
-    ]
-    first, second = np.concatenate(found, dtype=np.int64).reshape(2, -1)
+    first, second = find_ends(edges[names], nodes, noun, drop)
     known = (first >= 0) & (second >= 0)
-    if not known.all():
-        _refuse_unknown(edges[names], np.array([first, second]) < 0, ids, noun, drop)
     apart = listed = known & (first != second)
     attributes = set_aside(pd.DataFrame(edges.drop(columns=names)), ENDS)
     attributes.attrs = {}
@@ -82,7 +77,7 @@ def resolve_links(
         values = weights_of(attributes[weight][apart])
         listed = apart.copy()
         listed[apart] = values != 0
-    keys = np.where(listed, pair_keys(first, second, len(ids), directed), -1)
+    keys = np.where(listed, pair_keys(first, second, len(nodes.ids), directed), -1)
     keep = listed & (first_equal(keys) == np.arange(len(keys)))
     attributes = attributes[keep].reset_index(drop=True)
     if weight is not None:
@@ -102,6 +97,14 @@ def resolve_links(
     return Links(first[keep], second[keep], attributes, weight, words)
 
 
+def find_ends(ends: pd.DataFrame, nodes: NodeIds, noun: str, drop: bool) -> np.ndarray:
+    """Return the places of the nodes in two columns; -1 for unknown ones, if those may `drop`."""
+    found = nodes.find(ends.iloc[:, 0], ends.iloc[:, 1])
+    if found.min(initial=0) < 0:
+        _refuse_unknown(ends, found < 0, nodes.ids, noun, drop)
+    return found
+
+
 def stated_direction(one_way: np.ndarray, directed: bool | None) -> bool:
     """Return the direction as asked, or else as all the links state it."""
     if directed is None and one_way.any() and not one_way.all():
@@ -119,14 +122,15 @@ def both_ways(edges: pd.DataFrame, rows: np.ndarray, ends: Sequence = ENDS) -> p
 
 
 def resolve_unobserved(
-    table: pd.DataFrame | None, ids: pd.Index, links: Links, directed: bool, ends: Sequence
+    table: pd.DataFrame | None, nodes: NodeIds, links: Links, directed: bool, ends: Sequence
 ) -> np.ndarray:
     """Return the positions of the unobserved pairs' sources and targets, as two rows."""
     if table is None:
         return np.empty((2, 0), np.int64)
     columns = check_frame(table, "unobserved pair table").columns
     ends = [name if name in columns else None for name in ends]
-    pairs = resolve_links(table, ids, directed, ends, noun="unobserved pair")
+    pairs = resolve_links(table, nodes, directed, ends, noun="unobserved pair")
+    ids = nodes.ids
     own, linked = (pair_keys(e.source, e.target, len(ids), directed) for e in (pairs, links))
     if (both := np.flatnonzero(np.isin(own, linked))).size:
         raise DataError(
@@ -159,8 +163,8 @@ def _refuse_unknown(
 def hide(
     hidden: np.ndarray, was_directed: bool, ends: np.ndarray, n: int, directed: bool
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Return the `hidden` pairs for a network of either kind, and the new links outside them."""
+    """Return the `hidden` pairs for a network of either kind, and which new links are not."""
     hidden = hidden if was_directed else np.hstack([hidden, hidden[::-1]])
     keys = pair_keys(hidden[0], hidden[1], n, directed)
     seen = ~np.isin(pair_keys(ends[0], ends[1], n, directed), keys)
-    return hidden[:, np.unique(keys, return_index=True)[1]], ends[:, seen]
+    return hidden[:, np.unique(keys, return_index=True)[1]], seen

@@ -1,7 +1,7 @@
 """The part of a network that spatial work uses, and its table of pairs."""
 
 from collections.abc import Collection, Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,7 +9,9 @@ import pandas as pd
 
 from waxglm.errors import DataError, listing, plural
 from waxglm.geometry.metrics import distance_label
+from waxglm.network.modes import NodeIds
 from waxglm.pairs.blocks import PairSet, renumbered
+from waxglm.pairs.values import PairValues
 
 MAX_PAIR_ROWS = 20_000_000
 
@@ -18,42 +20,55 @@ MAX_PAIR_ROWS = 20_000_000
 class Located:
     """A network's located nodes and the links between them.
 
-    `axes` has our names for the coordinates, and `columns` the user's.
+    `axes` has our names for the coordinates, and `columns` the user's. `weight` names the values
+    in `pairs`.
     """
 
     pairs: PairSet
-    ids: pd.Index
+    nodes: NodeIds
     attributes: pd.DataFrame
     axes: tuple[str, ...]
     columns: tuple[str, ...]
     left_out: tuple[str, ...]
+    weight: Hashable
+    pair_data: dict[str, PairValues]
 
-    @classmethod
-    def of(
-        cls,
-        whole: PairSet,
-        keep: np.ndarray,
-        ids: pd.Index,
-        attributes: pd.DataFrame,
-        axes: tuple[str, ...],
-        columns: tuple[str, ...],
-        removed: tuple[str, ...],
-    ) -> "Located":
-        """Cut a network down to the nodes `keep`; `removed` is what it had lost already."""
-        pairs = whole
+    def among(self, keep: np.ndarray) -> "Located":
+        """Cut a whole network down to the nodes `keep`, and say what is left out."""
+        part, whole, removed = self, self.pairs, self.left_out
         if not keep.all():
+            nodes, inside = self.nodes.among(keep), keep[whole.source] & keep[whole.target]
             source, target = renumbered(np.array([whole.source, whole.target]), keep)
-            hidden = renumbered(whole.hidden, keep)
-            space = whole.space.take(np.flatnonzero(keep))
-            pairs = PairSet(space, source, target, whole.directed, hidden)
-            lost = plural(len(whole.source) - len(source), "link")
+            space, hidden = whole.space.take(np.flatnonzero(keep)), renumbered(whole.hidden, keep)
+            value = None if whole.value is None else whole.value[inside]
+            pairs = PairSet(space, source, target, whole.directed, hidden, nodes.first, value=value)
+            data = {name: each.among(keep) for name, each in self.pair_data.items()}
+            attributes = self.attributes[keep]
+            part = replace(self, pairs=pairs, nodes=nodes, attributes=attributes, pair_data=data)
             removed = (
                 f"{(~keep).sum():,} of {len(keep):,} nodes for lack of a position "
-                f"({listing(ids[~keep], 5)}), and their {lost}",
+                f"({listing(self.ids[~keep], 5)}), and their {plural((~inside).sum(), 'link')}",
                 *removed,
             )
-        removed += (plural(pairs.hidden.shape[1], "unobserved pair"),) * bool(pairs.hidden.size)
-        return cls(pairs, ids[keep], attributes[keep], axes, columns, removed)
+        unseen = part.pairs.hidden.shape[1]
+        return replace(part, left_out=removed + (plural(unseen, "unobserved pair"),) * bool(unseen))
+
+    @property
+    def ids(self) -> pd.Index:
+        """The nodes' ids."""
+        return self.nodes.ids
+
+    @property
+    def value_name(self) -> str | None:
+        """What a formula calls the links' value, if they have one."""
+        name = self.weight if isinstance(self.weight, str) else "weight"
+        return None if self.weight is None or name in ("distance", "edge") else name
+
+    @property
+    def variables(self) -> list[str]:
+        """The columns of the table of pairs."""
+        value = [self.value_name] if self.value_name else []
+        return ["source", "target", "distance", "edge", *value, *self.pair_data, *self.pair_columns]
 
     @property
     def label(self) -> str:
@@ -66,24 +81,29 @@ class Located:
         ends = ("source", "target")
         return {f"{name}_{end}": (name, end) for name in self.attributes for end in ends}
 
-    def frame(self, title: str | None, wanted: Collection[str] | None = None) -> pd.DataFrame:
-        """Return a row for every pair.
+    def frame(
+        self, title: str | None, wanted: Collection[str] | None = None, links: bool = False
+    ) -> pd.DataFrame:
+        """Return a row for every pair, or only for the `links`.
 
         Besides ``distance`` and ``edge``, it has only the `wanted` columns; by default all.
         """
-        count = self.pairs.n_pairs
+        count = 0 if links else self.pairs.n_pairs
         if count > MAX_PAIR_ROWS:
             raise DataError(
                 f"{len(self.ids):,} nodes make {count:,} pairs, and pairs() stops at "
                 f"{MAX_PAIR_ROWS:,} rows. Pass the network itself, as in "
                 'glm("edge ~ distance", net): that needs no table of pairs.'
             )
-        block = self.pairs.block()
-        wanted = ["source", "target", *self.pair_columns] if wanted is None else wanted
+        block = self.pairs.link_block() if links else self.pairs.block()
+        wanted = self.variables if wanted is None else wanted
         columns = {
             end: self.ids[getattr(block, end)] for end in ("source", "target") if end in wanted
         }
         columns |= {"distance": block.distance, "edge": block.linked.astype(np.int64)}
+        if self.value_name is not None and self.value_name in wanted:
+            columns[self.value_name] = block.value
+        columns |= {k: data.at(*block.ends) for k, data in self.pair_data.items() if k in wanted}
         for column, (name, end) in self.pair_columns.items():
             if column in wanted:
                 columns[column] = self.attributes[name].array.take(getattr(block, end))
@@ -123,18 +143,22 @@ def origin_of(frame: pd.DataFrame) -> dict:
     if not isinstance(frame, PairFrame) or frame._origin is None or "distance" not in frame:
         return {}
     (title, located, total), pairs = frame._origin, frame._origin.located.pairs
+    modes = {"two_mode": True} if pairs.first else {}
     distance = pd.to_numeric(frame["distance"], errors="coerce")
     facts: dict = {"label": located.label, "unit": pairs.space.unit, "directed": pairs.directed}
-    facts["axes"] = located.columns
+    facts |= {"axes": located.columns} | modes
     if len(frame) == pairs.n_pairs and np.isclose(distance.sum(), total, 1e-9, 0):
         return facts | {"name": title, "left_out": located.left_out}
-    if not {"source", "target"} <= set(frame.columns):
+    if not {"source", "target"} <= set(frame.columns) or not len(frame):
         return {}
     rows = slice(None, None, len(frame) // 1000 + 1)
     ends = np.array(
-        [located.ids.get_indexer(frame[end].iloc[rows]) for end in ("source", "target")]
+        [
+            side.get_indexer(frame[end].iloc[rows])
+            for side, end in zip(located.nodes.sides, ("source", "target"), strict=True)
+        ]
     )
     own = (ends >= 0).all() and np.allclose(
-        distance.iloc[rows], pairs.space.distances(*ends), 1e-9, 0
+        distance.iloc[rows], pairs.space.distances(ends[0], ends[1] + pairs.first), 1e-9, 0
     )
-    return facts if own else {}
+    return facts if own else modes

@@ -9,15 +9,17 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from waxglm.errors import DataError, listing, plural, quote
+from waxglm.errors import DataError, check_flag, listing, plural, quote
 from waxglm.geometry.metrics import Given
 from waxglm.network.columns import set_aside
 from waxglm.network.coordinates import axis_names
 from waxglm.network.links import Links
+from waxglm.network.modes import MODES, NodeIds
 from waxglm.network.tables import id_column
 from waxglm.pairs.blocks import pair_keys
 
 _ROUNDING = 1e-6
+MAX_ENTRIES = 500_000_000
 
 
 def tables_of(
@@ -26,18 +28,69 @@ def tables_of(
     """Turn the arguments of `Network.from_matrix` into nodes, links, distances and options."""
     if distances is not None and (positions is not None or options.get("metric")):
         raise DataError("Pass either distances=, or positions= with a metric, but not both.")
-    adjacency, distances = keyed_square(adjacency), keyed_square(distances)
-    positions = keyed_positions(positions, options.get("id"), adjacency)
-    labels = node_ids(ids, adjacency, positions if distances is None else distances)
-    edges, unobserved, directed = adjacency_links(adjacency, labels, directed)
-    nodes = pd.DataFrame({"id": labels})
-    if positions is not None:
-        named = any(options.get(key) is not None for key in ("lon", "lat", "coords"))
-        nodes = set_aside(position_table(positions, labels, named), ["id"]).assign(id=labels)
+    adjacency, weight = keyed_square(adjacency), options.get("weight")
+    named = any(options.get(key) is not None for key in ("lon", "lat", "coords"))
+    shape, distances = np.shape(adjacency), keyed_square(distances)
+    if len(shape) == 2 and (shape[0] != shape[1] or _is_pair(positions) or options.get("modes")):
+        nodes, sides = _two_mode_nodes(adjacency, distances, positions, ids, named, options)
+        options = options | {"modes": MODES}
+    else:
+        positions = keyed_positions(positions, options.get("id"), getattr(adjacency, "index", None))
+        labels = node_ids(ids, adjacency, positions if distances is None else distances)
+        nodes, sides = _node_table(positions, labels, named), (labels, labels)
+    edges, unobserved, directed = adjacency_links(
+        adjacency, sides, directed, weight, "modes" in options
+    )
     if (more := options.get("unobserved")) is not None:
         unobserved = more if unobserved.empty else pd.concat([unobserved, more])
     options = options | {"id": "id", "directed": directed, "unobserved": unobserved}
-    return nodes, edges, distances, options
+    return nodes, edges, distances, options | {"source": "source", "target": "target"}
+
+
+def _node_table(positions: Any, labels: pd.Index, named: bool) -> pd.DataFrame:
+    if positions is None:
+        return pd.DataFrame({"id": labels})
+    return set_aside(position_table(positions, labels, named), ["id"]).assign(id=labels)
+
+
+def _is_pair(positions: Any) -> bool:
+    """Whether `positions` is two tables, and not the coordinates of two nodes."""
+    return (
+        isinstance(positions, tuple | list)
+        and len(positions) == 2
+        and all(isinstance(each, Mapping) or np.ndim(each) == 2 for each in positions)
+    )
+
+
+def _two_mode_nodes(
+    adjacency: Any, distances: Any, positions: Any, ids: Any, named: bool, options: dict
+) -> tuple[pd.DataFrame, tuple[pd.Index, pd.Index]]:
+    """Return the node table of a rectangular matrix, and the ids of its rows and its columns."""
+    labels = isinstance(adjacency, pd.DataFrame) and set(adjacency.iloc[:, 0].map(str)) == set(
+        adjacency.columns[1:].map(str)
+    )
+    unpaired = (positions is not None and not _is_pair(positions)) or (
+        ids is not None and len(ids) != 2
+    )
+    if unpaired or (labels and adjacency.shape[1] == len(adjacency) + 1):
+        raise DataError(
+            f"The adjacency matrix is not square: its shape is {np.shape(adjacency)}. If it is a "
+            "two-mode network, give positions and ids as pairs: the rows' and the columns'. If its "
+            "first column holds labels, make that the index."
+        )
+    labelled = next((m for m in (adjacency, distances) if isinstance(m, pd.DataFrame)), None)
+    tables, sides = [], []
+    for mode, size in enumerate(np.shape(adjacency)):
+        own = None if labelled is None else labelled.axes[mode]
+        places = keyed_positions(positions and positions[mode], options.get("id"), own)
+        own = (
+            ids[mode] if ids is not None else getattr(places, "index", None) if own is None else own
+        )
+        sides.append(pd.Index(range(size) if own is None else own, tupleize_cols=False))
+        if len(sides[-1]) != size:
+            raise DataError(f"There are {len(sides[-1]):,} ids for {size:,} nodes. Give each one.")
+        tables.append(_node_table(places, sides[-1], named).assign(**{MODES: mode}))
+    return pd.concat(tables, ignore_index=True), (sides[0], sides[1])
 
 
 def keyed_square(matrix: Any) -> Any:
@@ -58,20 +111,20 @@ def keyed_square(matrix: Any) -> Any:
     return matrix.set_axis(rows).set_axis(header, axis=1)
 
 
-def keyed_positions(positions: Any, column: Hashable, adjacency: Any) -> Any:
+def keyed_positions(positions: Any, column: Hashable, index: pd.Index | None) -> Any:
     """Return an array, or a frame indexed by its keys, `column`, or a column of the ids."""
     if isinstance(positions, Mapping | pd.Series):
-        index = (
+        keys = (
             positions.index
             if isinstance(positions, pd.Series)
             else pd.Index(list(positions), name="id", tupleize_cols=False)
         )
-        return pd.DataFrame(_array([np.ravel(value) for _, value in positions.items()]), index)
+        return pd.DataFrame(_array([np.ravel(value) for _, value in positions.items()]), keys)
     if not isinstance(positions, pd.DataFrame):
         return _array(positions)
     column = id_column(positions, column)
-    if column is None and isinstance(adjacency, pd.DataFrame):
-        labels = set(adjacency.index.map(str))
+    if column is None and index is not None:
+        labels = set(index.map(str))
         others = [
             c for c in positions if isinstance(c, str) and not re.match(r"(?i)[xyz]\d*$|lon|lat", c)
         ]
@@ -100,11 +153,8 @@ def _array(table: Any) -> Any:
 def node_ids(ids: Sequence | None, adjacency: Any, other: Any) -> pd.Index:
     """Return the ids given, else the row labels of `adjacency` or `other`, else 0, 1, 2, ..."""
     shape = np.shape(adjacency)
-    if len(shape) != 2 or shape[0] != shape[1]:
-        raise DataError(
-            f"The adjacency matrix must be square, but its shape is {shape}. "
-            "If its first column holds labels, make that the index."
-        )
+    if len(shape) != 2:
+        raise DataError(f"The adjacency matrix needs rows and columns, but its shape is {shape}.")
     if isinstance(ids, set | frozenset):
         raise DataError("ids must be in the order of the rows, which a set does not have.")
     if ids is not None and len(ids) != shape[0]:
@@ -115,50 +165,89 @@ def node_ids(ids: Sequence | None, adjacency: Any, other: Any) -> pd.Index:
 
 
 def adjacency_links(
-    adjacency: Any, ids: pd.Index, directed: bool | None
+    adjacency: Any, sides: tuple, directed: bool | None, weight: Hashable, two_mode: bool
 ) -> tuple[pd.DataFrame, pd.DataFrame, bool]:
-    """Return tables of the positive and the missing entries, and whether they have a direction.
-
-    Without a direction, a pair is observed if either of its entries is.
-    """
+    """Return tables of the links and the missing entries, and whether they have a direction."""
     if not sparse.issparse(adjacency):
-        adjacency = _square(adjacency, ids, "adjacency matrix")
-    entries = sparse.csr_array(adjacency, dtype=float).tocoo()
+        adjacency = aligned(adjacency, *sides, "adjacency matrix")
+    matrix = sparse.csr_array(adjacency, dtype=float)
+    matrix = (
+        matrix if two_mode else sparse.triu(matrix, 1) + sparse.tril(matrix, -1) + _loops(matrix)
+    )
+    entries = sparse.coo_array(matrix)
     rows, columns, values = entries.row.astype(np.int64), entries.col.astype(np.int64), entries.data
-    n, apart = len(ids), rows != columns
-    bad = (values < 0) & apart
+    apart, is_named = two_mode | (rows != columns), weight is not None and weight is not False
+    bad = (values < 0) & apart & (not is_named)
     _refuse_entries(
         (rows[bad], columns[bad], values[bad]),
-        ids,
+        sides,
         "adjacency matrix has negative entries",
-        "Use 0 for no link, a positive number for a link, and NaN for a pair not observed.",
+        "Use 0 for no link and NaN for a pair not observed. If they are values, name them with "
+        "weight=.",
     )
-    linked, missing = values > 0, np.isnan(values) & apart
-    if missing.any() and ((linked | missing) & apart).sum() == n * (n - 1):
+    missing = np.isnan(values)
+    linked = (values != 0) & ~missing
+    is_valued = is_named or (weight is None and (values[linked & apart] != 1).any())
+    no_zeros = ((linked | missing) & apart).sum() == np.prod(matrix.shape) - len(sides[0]) * (
+        not two_mode
+    )
+    if missing.any() and no_zeros and (not is_valued or missing.sum() > linked.sum()):
         raise DataError(
             f"The adjacency matrix has {missing.sum():,} missing entries and no zeros, and a "
             "missing entry means that a pair was not observed. If it means no link, write "
             "0 there, as .fillna(0) does."
         )
-    keys, reverse = rows * n + columns, columns * n + rows
-    mutual, back_missing = np.isin(reverse, keys[linked]), np.isin(reverse, keys[missing])
-    if directed is None:
-        directed = not (mutual | back_missing)[linked].all()
-        if directed and ((rows <= columns)[linked].all() or (rows >= columns)[linked].all()):
-            raise DataError(
-                "Only one triangle of the adjacency matrix holds links, so it may be half of an "
-                "undirected network or a directed one. Pass directed=False or directed=True."
-            )
-    if not directed:
-        linked &= ~mutual | (rows <= columns)
-        # Half a matrix is filled up with zeros, which observe nothing.
-        half = (rows <= columns).all() or (rows >= columns).all()
-        missing &= half | (back_missing & (rows < columns))
+    if not two_mode:
+        back = np.ravel(sparse.csr_array(matrix)[columns, rows]) if len(rows) else values
+        mirrored = np.isclose(back, values, _ROUNDING, 0) if is_valued else back != 0
+        symmetric = (mirrored | np.isnan(back))[linked].all()
+        if directed is None:
+            directed = not symmetric
+            if directed and ((rows <= columns)[linked].all() or (rows >= columns)[linked].all()):
+                raise DataError(
+                    "Only one triangle of the adjacency matrix holds links, so it may be half of "
+                    "an undirected network or a directed one. Pass directed=False or directed=True."
+                )
+        if not directed:  # Then a pair is observed if either of its entries is.
+            if symmetric or not is_valued:
+                linked &= (back == 0) | np.isnan(back) | (rows <= columns)
+            # Half a matrix is filled up with zeros, which observe nothing.
+            half = (rows <= columns).all() or (rows >= columns).all()
+            missing &= half | (np.isnan(back) & (rows < columns))
     edges, unobserved = (
-        pd.DataFrame({"source": ids[rows[chosen]], "target": ids[columns[chosen]]})
+        pd.DataFrame({"source": sides[0][rows[chosen]], "target": sides[1][columns[chosen]]})
         for chosen in (linked, missing)
     )
-    return edges, unobserved, directed
+    if is_valued:
+        edges[weight if is_named else "weight"] = values[linked]
+    return edges, unobserved, check_flag("directed", directed)
+
+
+def _loops(matrix: sparse.csr_array) -> sparse.dia_array:
+    """Return 1 for each loop, which will be counted; the diagonal may hold anything else."""
+    return sparse.diags_array(1.0 * (matrix.diagonal() > 0))
+
+
+def matrix_of(nodes: NodeIds, links: Links, hidden: np.ndarray, directed: bool, thin: bool) -> Any:
+    """Return the adjacency matrix: sparse if `thin`, and otherwise as a labelled table."""
+    (rows, columns), values = nodes.sides, links.values
+    values = np.ones(len(links.source), int) if values is None else values
+    values = np.append(values, np.full(hidden.shape[1], np.nan)) if hidden.size else values
+    source, target = np.hstack([[links.source, links.target], hidden])
+    matrix = sparse.csr_array((values, (source, target - nodes.first)), (len(rows), len(columns)))
+    matrix = matrix if directed or nodes.first else matrix + matrix.T
+    if thin:
+        return matrix
+    _require_room(len(rows), len(columns), "Pass sparse=True.")
+    return pd.DataFrame(matrix.toarray(), rows.rename("source"), columns.rename("target"))
+
+
+def _require_room(rows: int, columns: int, remedy: str) -> None:
+    if rows * columns > MAX_ENTRIES:
+        raise DataError(
+            f"That needs a matrix of {rows:,} by {columns:,}, and the limit is {MAX_ENTRIES:,} "
+            f"entries. {remedy}"
+        )
 
 
 def position_table(positions: Any, ids: pd.Index, named: bool) -> pd.DataFrame:
@@ -179,12 +268,15 @@ def position_table(positions: Any, ids: pd.Index, named: bool) -> pd.DataFrame:
 
 
 def given_space(
-    distances: Any, ids: pd.Index, links: Links, directed: bool, unit: str | None
+    distances: Any, nodes: NodeIds, links: Links, directed: bool, unit: str | None
 ) -> Given:
     """Check a matrix of distances. A node whose distances are all missing is unlocated."""
     if sparse.issparse(distances):
         raise DataError("The distance matrix must be dense: unlinked pairs need distances too.")
-    matrix = _square(distances, ids, "distance matrix")
+    (ids, first), matrix = nodes, aligned(distances, *nodes.sides, "distance matrix")
+    if first:
+        _require_room(len(ids), len(ids), "Give positions, or fit a frame of the pairs.")
+        matrix = np.pad(matrix, [(0, len(ids) - first), (first, 0)], constant_values=np.nan)
     np.fill_diagonal(matrix, np.nan)
     gaps = np.isnan(matrix)
     if not directed or np.triu(~gaps).sum() * np.tril(~gaps).sum() == 0:  # One half will do.
@@ -193,7 +285,9 @@ def given_space(
     np.fill_diagonal(matrix, np.where(located, 0, np.nan))
 
     def refuse(bad: np.ndarray, fault: str, remedy: str) -> None:
-        _refuse_entries((*np.nonzero(bad), matrix[bad]), ids, f"distance matrix {fault}", remedy)
+        _refuse_entries(
+            (*np.nonzero(bad), matrix[bad]), (ids, ids), f"distance matrix {fault}", remedy
+        )
 
     refuse(
         np.isinf(matrix) | (matrix < 0),
@@ -202,6 +296,8 @@ def given_space(
     )
     linked = np.eye(len(ids), dtype=bool)
     linked[links.source, links.target] = linked[links.target, links.source] = True
+    if first:
+        linked[:first, :first] = linked[first:, first:] = True
     if not linked.all() and not (matrix[~linked] > 0).any():
         raise DataError(
             "The distance matrix is 0 or NaN for every unlinked pair, so it seems to hold only the "
@@ -242,17 +338,19 @@ def _require_true_zeros(matrix: np.ndarray, ids: pd.Index) -> None:
 
 
 def without_gaps(
-    space: Given, links: Links, hidden: np.ndarray, directed: bool
+    space: Given, links: Links, hidden: np.ndarray, directed: bool, first: int
 ) -> tuple[Links, np.ndarray]:
     """Return the links and the unobserved pairs, once pairs with no distance count among those."""
     located = ~np.isnan(space.values.diagonal())
     gaps = np.isnan(space.values) & located & located[:, None]
+    if first:
+        gaps[first:] = gaps[:, :first] = False
     hidden = np.hstack([hidden, np.nonzero(gaps)])
-    first = np.unique(pair_keys(hidden[0], hidden[1], len(gaps), directed), return_index=True)[1]
+    once = np.unique(pair_keys(hidden[0], hidden[1], len(gaps), directed), return_index=True)[1]
     if (lost := gaps[links.source, links.target]).any():
         removed = (*links.removed, f"{plural(lost.sum(), 'link')} with no distance")
         links = replace(links.take(~lost), removed=removed)
-    return links, hidden[:, np.sort(first)]
+    return links, hidden[:, np.sort(once)]
 
 
 def _numbered(labels: pd.Index) -> bool:
@@ -283,16 +381,20 @@ def _order(labels: pd.Index, ids: pd.Index, what: str) -> np.ndarray:
     return order
 
 
-def _square(matrix: Any, ids: pd.Index, what: str) -> np.ndarray:
-    """Return a float copy of `matrix` in the order of `ids`, going by labels where it has them."""
-    if np.shape(matrix) != (len(ids), len(ids)):
+def aligned(matrix: Any, sources: pd.Index, targets: pd.Index, what: str) -> np.ndarray:
+    """Return a float copy of `matrix` in the order of the ids, by its labels if it has any."""
+    matrix, is_square = keyed_square(matrix), sources.equals(targets)
+    if np.shape(matrix) != (len(sources), len(targets)):
+        nodes = f"{len(sources):,}" + ("" if is_square else f" by {len(targets):,}")
         raise DataError(
-            f"The {what} has shape {np.shape(matrix)}, but there are {len(ids):,} nodes. "
+            f"The {what} has shape {np.shape(matrix)}, but there are {nodes} nodes. "
             "Give one row and one column per node."
         )
     if isinstance(matrix, pd.DataFrame):
-        rows = columns = _order(matrix.index, ids, f"rows of the {what}")
-        if not _numbered(matrix.columns) or matrix.index.isin(matrix.columns).all():
+        rows = columns = _order(matrix.index, sources, f"rows of the {what}")
+        if not is_square:
+            columns = _order(matrix.columns, targets, f"columns of the {what}")
+        elif not _numbered(matrix.columns) or matrix.index.isin(matrix.columns).all():
             header = matrix.columns.rename("id")
             columns = _order(header, matrix.index[rows], f"columns of the {what}")
         matrix = matrix.iloc[rows, columns]
@@ -304,12 +406,10 @@ def _square(matrix: Any, ids: pd.Index, what: str) -> np.ndarray:
         raise DataError(f"The {what} must hold numbers only ({error}).") from None
 
 
-def _refuse_entries(
-    entries: tuple[np.ndarray, ...], ids: pd.Index, fault: str, remedy: str
-) -> None:
+def _refuse_entries(entries: tuple[np.ndarray, ...], sides: tuple, fault: str, remedy: str) -> None:
     rows, columns, values = entries
     if len(values):
         raise DataError(
             f"The {fault} ({len(values):,} in all; first: {values[0]:g} from "
-            f"{quote(ids[rows[0]])} to {quote(ids[columns[0]])}). {remedy}"
+            f"{quote(sides[0][rows[0]])} to {quote(sides[1][columns[0]])}). {remedy}"
         )

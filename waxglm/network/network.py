@@ -12,9 +12,11 @@ import pandas as pd
 from waxglm.errors import DataError, check_choice, check_flag, listing, plural, warn
 from waxglm.geometry.metrics import distance_label
 from waxglm.network import graphs, links, matrices, settings, tables, writing
-from waxglm.network.columns import set_aside
+from waxglm.network.columns import check_frame, set_aside
 from waxglm.network.coordinates import split_coordinates
 from waxglm.network.located import Located
+from waxglm.network.modes import MODES, split_modes
+from waxglm.network.pair_data import pair_values
 from waxglm.network.weights import weight_argument
 from waxglm.pairs.blocks import PairSet, renumbered
 from waxglm.pairs.extent import largest_distance
@@ -46,6 +48,13 @@ class Network:
         The column of the links' values; by default one called ``weight``, or else ``count``,
         ``flow``, ``freq`` or ``value``. A row whose value is 0 is not a link, and parallel links
         add their values. False says that there is none, so that every row is a link.
+    pair_data : dict, optional
+        By name, a value for each pair, which formulas can use. Each is a matrix (labelled, plain
+        or sparse), or a table laid out like `edges` with one more column. Write ``(table, 0)`` to
+        give the pairs that it lacks a value. A bare list of pairs gives 1 to those and 0 to others.
+        A list or a whole table that has no pair in both orders holds both ways.
+    modes : str, optional
+        A column of `nodes` with two values, which makes a two-mode network; see `two_mode`.
     unobserved : DataFrame, optional
         Pairs that may or may not be linked, laid out like `edges`. Fits leave them out.
     unknown : {"error", "drop"}
@@ -85,6 +94,8 @@ class Network:
         *,
         directed: bool | None = None,
         weight: Hashable = None,
+        pair_data: Mapping[str, Any] | None = None,
+        modes: Hashable = None,
         unobserved: pd.DataFrame | None = None,
         unknown: Literal["error", "drop"] = "error",
         metric: str | None = None,
@@ -100,10 +111,12 @@ class Network:
         check_choice("unknown", unknown, ["error", "drop"])
         given = {"directed": directed, "weight": weight, "name": name, "id": id, "unit": unit}
         given |= {"metric": metric, "lon": lon, "lat": lat, "coords": coords}
-        given |= {"source": source, "target": target}
+        given |= {"source": source, "target": target, "modes": modes}
         option = settings.marked_options(nodes, edges, given).get
         self._directed, self._name = check_flag("directed", option("directed")), option("name")
-        self._ids, columns = tables.split_ids(nodes, option("id"))
+        self._modes = option("modes")
+        self._nodes, columns = split_modes(nodes, option("id"), self._modes)
+        self._directed &= self._modes is None
         (self._space, self._coordinates, self._axes), columns = split_coordinates(
             columns, *map(option, ("metric", "unit", "lon", "lat", "coords"))
         )
@@ -112,11 +125,58 @@ class Network:
         edges = pd.DataFrame(columns=list(links.ENDS), dtype=int) if edges is None else edges
         ends = option("source"), option("target")
         self._links = links.resolve_links(
-            edges, self._ids, self._directed, ends, option("weight"), drop=unknown == "drop"
+            edges, self._nodes, self._directed, ends, option("weight"), drop=unknown == "drop"
         )
         self._hidden = links.resolve_unobserved(
-            unobserved, self._ids, self._links, self._directed, ends
+            unobserved, self._nodes, self._links, self._directed, ends
         )
+        taken = [*links.ENDS, "distance", "edge", self.weight]
+        taken += [f"{column}_{end}" for column in self._attributes for end in links.ENDS]
+        self._pair_data = pair_values(pair_data or {}, self._nodes, self._directed, taken, ends)
+
+    @classmethod
+    def two_mode(
+        cls,
+        sources: pd.DataFrame,
+        targets: pd.DataFrame,
+        edges: pd.DataFrame | None = None,
+        **options: Any,
+    ) -> Self:
+        """Build a network of two kinds of node, in which only pairs across the kinds count.
+
+        Each pair comes once, with its ``source`` of the first kind, so the network is not
+        `directed`. Its `nodes` have the column ``bipartite``: 0 for sources and 1 for targets.
+
+        Parameters
+        ----------
+        sources, targets : DataFrame
+            Two node tables, as for `Network`. Their ids may overlap, and their attributes differ.
+        edges : DataFrame, optional
+            The links.
+        **options
+            As for `Network`.
+
+        Returns
+        -------
+        Network
+        """
+        own = {key: options.pop(key, None) for key in ("id", "lon", "lat", "coords", "metric")}
+        sides = (
+            check_frame(each, "node table").drop(columns=MODES, errors="ignore")
+            for each in (sources, targets)
+        )
+        low, high = (cls(each, unit=options.get("unit"), **own) for each in sides)
+        if (low.settings["axes"], low.metric) != (high.settings["axes"], high.metric):
+            raise DataError(
+                f"The sources have the coordinates {listing(low._axes) or 'none'} and the targets "
+                f"{listing(high._axes) or 'none'}. Give both tables the same kind."
+            )
+        parts = [each.nodes.assign(**{MODES: k}) for k, each in enumerate((low, high))]
+        space = {"coords": list(low._coordinates), "metric": low.metric, "unit": low.unit}
+        nodes = pd.concat(parts, ignore_index=True)
+        network = cls(nodes, edges, id="id", modes=MODES, **options | space)
+        network._axes = low._axes
+        return network
 
     @classmethod
     def from_networkx(cls, graph: Any, *, pos: str | Mapping | None = None, **options: Any) -> Self:
@@ -159,8 +219,10 @@ class Network:
         Parameters
         ----------
         adjacency : array_like, DataFrame or sparse matrix, shape (n, n)
-            A positive entry is a link from its row to its column. A missing one (NaN or
-            masked) is a pair that was not observed.
+            An entry other than 0 is a link from its row to its column. Unless all are 1, they are
+            the links' values, which are called "weight" or as ``weight=`` says. A missing one (NaN
+            or masked) is a pair that was not observed. A rectangle is a two-mode network, with
+            `distances` of the same shape, or `positions` as a pair: the rows' and the columns'.
         distances : array_like or DataFrame, shape (n, n), optional
             The distances between all nodes, in any unit (name it with ``unit=``). It must
             be symmetric unless the network is directed. NaN marks a pair as not observed.
@@ -169,8 +231,8 @@ class Network:
         ids : sequence, optional
             Node ids; by default the row labels of the matrices, or 0 to n - 1.
         directed : bool, optional
-            By default, whether some link lacks its reverse. False links two nodes if
-            either entry does.
+            By default, whether the matrix is asymmetric. False then links two nodes if
+            either entry does, with the sum of the two.
         **options
             As for `Network`.
 
@@ -184,10 +246,10 @@ class Network:
         network = cls(nodes, edges, **options)
         if distances is not None:
             network._space = space = matrices.given_space(
-                distances, network._ids, network._links, network.directed, options.get("unit")
+                distances, network._nodes, network._links, network.directed, options.get("unit")
             )
             network._links, network._hidden = matrices.without_gaps(
-                space, network._links, network._hidden, network.directed
+                space, network._links, network._hidden, network.directed, network._nodes.first
             )
         return network
 
@@ -205,6 +267,16 @@ class Network:
     def weight(self) -> Hashable:
         """The column of `edges` that holds the links' values; None if they have none."""
         return self._links.weight
+
+    @property
+    def modes(self) -> Hashable:
+        """The column of `nodes` that tells the two modes apart; None if there is one mode."""
+        return self._modes
+
+    @property
+    def pair_data(self) -> list[str]:
+        """The names of the values that each pair has; see `pairs`."""
+        return list(self._pair_data)
 
     @property
     def metric(self) -> str | None:
@@ -232,7 +304,7 @@ class Network:
         parts = [self._ids.to_frame(name="id"), self._coordinates, self._attributes]
         table = pd.concat([part.reset_index(drop=True) for part in parts], axis=1)
         space = {} if self.metric == "given" else {"metric": self.metric, "unit": self.unit}
-        return settings.mark_nodes(table, list(self._coordinates), **space)
+        return settings.mark_nodes(table, list(self._coordinates), self.modes, **space)
 
     @property
     def edges(self) -> pd.DataFrame:
@@ -274,7 +346,8 @@ class Network:
         Returns
         -------
         DataFrame
-            ``source``, ``target``, ``distance`` (in `unit`), ``edge`` (0 or 1), and
+            ``source``, ``target``, ``distance`` (in `unit`), ``edge`` (0 or 1), any
+            `weight` (0 if unlinked) and `pair_data`, and
             ``NAME_source`` and ``NAME_target`` for each node attribute.
 
         Raises
@@ -304,7 +377,8 @@ class Network:
             ends = np.array(self.link_positions())
             keep = np.bincount(ends[:, keep[ends].all(axis=0)].ravel(), minlength=len(keep)) > 0
         other = self._copy()
-        other._ids, other._links = self._ids[keep], self._links.among(keep)
+        other._nodes, other._links = self._nodes.among(keep), self._links.among(keep)
+        other._pair_data = {name: data.among(keep) for name, data in self._pair_data.items()}
         other._coordinates, other._attributes = self._coordinates[keep], self._attributes[keep]
         other._space = None if self._space is None else self._space.take(np.flatnonzero(keep))
         other._hidden = renumbered(self._hidden, keep)
@@ -332,9 +406,30 @@ class Network:
         Returns
         -------
         networkx.Graph or networkx.DiGraph
-            A given distance matrix is not carried over.
+            A given distance matrix and `pair_data` are not carried over. If two modes share
+            ids, the keys are (mode, id).
         """
-        return graphs.to_graph(self.nodes, self.edges, self.unobserved, self.settings)
+        nodes, edges, hidden = self.nodes, self.edges, self.unobserved
+        if self._nodes.overlap:
+            nodes["id"] = keys = self._nodes.labels.to_flat_index()
+            for table, places in ((edges, self.link_positions()), (hidden, self._hidden)):
+                table["source"], table["target"] = (keys[each] for each in places)
+        return graphs.to_graph(nodes, edges, hidden, self.settings)
+
+    def to_matrix(self, sparse: bool = False) -> Any:
+        """Return the links' values, or 1 for each link, as `from_matrix` takes them.
+
+        Parameters
+        ----------
+        sparse : bool
+            Return a SciPy array in the order of `nodes`, which any size of network can have.
+
+        Returns
+        -------
+        DataFrame or scipy.sparse.csr_array
+            A row for each source and a column for each target. An unobserved pair has NaN.
+        """
+        return matrices.matrix_of(self._nodes, self._links, self._hidden, self.directed, sparse)
 
     def write(
         self, path: str | os.PathLike[str], nodes: str | os.PathLike[str] | None = None
@@ -360,11 +455,14 @@ class Network:
         :meta private:
         """
         axes = " ".join(self._coordinates) or None
-        return {"name": self.name, "metric": self.metric, "unit": self.unit, "axes": axes}
+        stated = {"name": self.name, "metric": self.metric, "unit": self.unit, "axes": axes}
+        return stated if self.modes is None else stated | {"modes": str(self.modes)}
 
     def __repr__(self) -> str:
         kind = "directed link" if self.directed else "link"
         facts = [plural(self.n_nodes, "node"), plural(self.n_edges, kind)]
+        if first := self._nodes.first:
+            facts[0] += f" in two modes ({first:,} by {self.n_nodes - first:,})"
         if self._hidden.size:
             facts.append(plural(self._hidden.shape[1], "unobserved pair"))
         if self._space is None or not self._has_position.any():
@@ -384,22 +482,26 @@ class Network:
             warn(f"Left out {located.left_out[0]}.")
         return located
 
-    def relinked(self, source: np.ndarray, target: np.ndarray, directed: bool) -> Self:
+    def relinked(
+        self, source: np.ndarray, target: np.ndarray, directed: bool, **value: np.ndarray
+    ) -> Self:
         """Return these nodes with simulated links, given by position among the located nodes.
 
-        Links between unobserved pairs stay unobserved.
+        Links between unobserved pairs stay unobserved. The links may have one named `value`.
 
         :meta private:
         """
         if not self._has_position.all():
             source, target = np.flatnonzero(self._has_position)[np.array([source, target])]
         other = self._copy(but=["_located"])
+        values = pd.DataFrame(value, index=range(len(source)))
+        other._links = links.Links(source, target, values, next(iter(value), None))
         if self._hidden.size:
             ends = np.array([source, target])
-            other._hidden, (source, target) = links.hide(
+            other._hidden, seen = links.hide(
                 self._hidden, self.directed, ends, self.n_nodes, directed
             )
-        other._links = links.Links(source, target, pd.DataFrame(index=range(len(source))))
+            other._links = other._links.take(seen)
         other._directed = bool(directed)
         name = str(self.name or "network")
         other._name = name if name.startswith("simulated ") else f"simulated {name}"
@@ -411,9 +513,9 @@ class Network:
         :meta private:
         """
         other = self._copy()
-        other._ids = ids = tables.text_ids(self._ids)
+        other._nodes = self._nodes.as_text()
         other._coordinates, other._attributes = (
-            table.set_axis(ids) for table in (self._coordinates, self._attributes)
+            table.set_axis(other._ids) for table in (self._coordinates, self._attributes)
         )
         return other
 
@@ -428,6 +530,10 @@ class Network:
     def removed(self) -> tuple[str, ...]:
         """In words, the links that were merged or dropped when the network was built."""
         return self._links.removed
+
+    @property
+    def _ids(self) -> pd.Index:
+        return self._nodes.ids
 
     def _copy(self, but: Sequence[str] = ("_located", "_has_position", "diameter")) -> Self:
         other = copy.copy(self)
@@ -454,12 +560,9 @@ class Network:
             )
         if keep.sum() < 2:
             raise DataError("Only one node has a position, so there are no pairs to measure.")
-        return Located.of(
-            PairSet(self._space, *self.link_positions(), self.directed, self._hidden),
-            keep,
-            self._ids,
-            self._attributes,
-            tuple(self._coordinates),
-            self._axes,
-            self.removed,
-        )
+        space, ends, first = self._space, self.link_positions(), self._nodes.first
+        pairs = PairSet(space, *ends, self.directed, self._hidden, first, value=self._links.values)
+        axes = tuple(self._coordinates), self._axes
+        return Located(
+            pairs, self._nodes, self._attributes, *axes, self.removed, self.weight, self._pair_data
+        ).among(keep)

@@ -14,9 +14,11 @@ RECORD = "waxglm"
 
 
 def stored_options(stored: Mapping, columns: pd.Index, given: dict) -> dict:
-    """Complete the options that were `given` with a saved name, metric, unit and axes."""
+    """Complete the options that were `given` with a saved name, metric, unit, axes and modes."""
     given = {key: value for key, value in given.items() if value is not None}
     options = {"name": stored.get("name") or None}
+    if isinstance(modes := stored.get("modes"), str) and modes in columns:
+        options["modes"] = modes
     saved = str(stored.get("axes")).split()
     if set(saved) <= set(columns) and not given.keys() & {"lon", "lat", "metric"}:
         options["coords"] = saved
@@ -31,9 +33,10 @@ def stored_options(stored: Mapping, columns: pd.Index, given: dict) -> dict:
     return options | given
 
 
-def mark_nodes(nodes: pd.DataFrame, axes: list[str], **options: Any) -> pd.DataFrame:
+def mark_nodes(nodes: pd.DataFrame, axes: list[str], modes: Any, **options: Any) -> pd.DataFrame:
     """Record the `options` that measure distance in a table of nodes, while its `axes` last."""
     nodes.attrs[RECORD] = {"options": {"coords": axes, **options}, "axes": _trace(nodes, axes)}
+    nodes.attrs[RECORD]["modes"] = modes
     return nodes
 
 
@@ -48,7 +51,7 @@ def marked_options(nodes: Any, edges: Any, given: dict) -> dict:
     given = {key: value for key, value in given.items() if value is not None}
     options: dict = {}
     if (mark := getattr(nodes, "attrs", {}).get(RECORD)) and "id" in nodes.columns:
-        options["id"] = "id"
+        options |= {"id": "id", "modes": mark["modes"] if mark["modes"] in nodes.columns else None}
         unchanged = mark["axes"] == _trace(nodes, mark["options"]["coords"])
         if unchanged and not given.keys() & {"lon", "lat", "coords", "metric"}:
             options |= mark["options"]

@@ -9,7 +9,7 @@ from waxglm.errors import check_count
 from waxglm.geometry.region import Region
 from waxglm.network.coordinates import axis_names
 from waxglm.network.network import Network
-from waxglm.pairs.sampling import Probability, draw_links, require_few_links
+from waxglm.pairs.sampling import Probability, draw_links, require_few_links, toss
 
 MAX_NODES = 50_000_000
 
@@ -22,8 +22,11 @@ def simulate_on(
     jumps: Iterable[float] = (),
 ) -> Network:
     """Draw new links between the located nodes of `network`."""
-    space = network.located(quiet=True).pairs.space
-    return network.relinked(*draw_links(space, probability, directed, rng, jumps), directed)
+    pairs = network.located(quiet=True).pairs
+    if pairs.first:
+        ends = toss(pairs.blocks(), lambda block: probability(block.distance), rng)
+        return network.relinked(*ends, False)
+    return network.relinked(*draw_links(pairs.space, probability, directed, rng, jumps), directed)
 
 
 def simulate_in(

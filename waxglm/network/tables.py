@@ -81,6 +81,8 @@ def chosen_nodes(nodes: Any, ids: pd.Index) -> np.ndarray:
                 f"row or by id; this one has {len(chosen):,}. Make it from that table."
             )
         return chosen.reindex(labels).to_numpy(bool, na_value=False)
+    if not ids.is_unique:
+        raise DataError("The two modes share ids. Pick nodes with a mask over net.nodes.")
     found = positions_of(chosen, ids)
     unknown = found < 0
     if unknown.any():

@@ -11,14 +11,13 @@ from functools import partial
 from numbers import Real
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from waxglm.errors import DataError, quote
+from waxglm.errors import DataError, listing, quote
 from waxglm.network.columns import set_aside
-from waxglm.network.tables import text_ids
 
 SETTINGS_PREFIX = "network_"
 # Both CSV files of a network have one column of this name, whose digits show that they are a pair.
@@ -31,34 +30,6 @@ _NAME = re.compile(r"(.*)((?i:\.graphml|\.csv))(\.gz|\.bz2)?", re.S)
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 # A spreadsheet would run such text as a formula, unless it starts with an apostrophe.
 _FORMULA = r"'*[=+@\t\r-]"
-
-
-class Writable(Protocol):
-    """What a file records of a `Network`."""
-
-    @property
-    def nodes(self) -> Any: ...  # noqa: D102
-
-    @property
-    def edges(self) -> Any: ...  # noqa: D102
-
-    @property
-    def unobserved(self) -> Any: ...  # noqa: D102
-
-    @property
-    def settings(self) -> Any: ...  # noqa: D102
-
-    @property
-    def directed(self) -> Any: ...  # noqa: D102
-
-    @property
-    def weight(self) -> Any: ...  # noqa: D102
-
-    @property
-    def metric(self) -> Any: ...  # noqa: D102
-
-    def to_networkx(self) -> Any:
-        """Return the graph."""
 
 
 def check_destination(path: str | os.PathLike[str]) -> Path:
@@ -85,31 +56,34 @@ def unescaped(texts: pd.Series) -> pd.Series:
     return texts.str.replace(f"^'({_FORMULA})", r"\1", regex=True) if marked.any() else texts
 
 
-def write(network: Writable, path: Any, nodes: Any) -> None:
+def write(network: Any, path: Any, nodes: Any) -> None:
     """Save a network as GraphML, or as two CSV files."""
     path = check_destination(path)
     if network.metric == "given":
         raise DataError(
             "GraphML and CSV have no place for a distance matrix. Save the matrices instead."
         )
+    if network.pair_data:
+        raise DataError(
+            f"GraphML and CSV have no place for the pair data {listing(network.pair_data)}. Save "
+            "those tables yourself, and write Network(net.nodes, net.edges)."
+        )
     ids = network.nodes["id"]
-    if ids.dtype == object and ids.map(str).duplicated().any():
+    if ids.dtype == object and ids.map(str).duplicated().sum() > ids.duplicated().sum():
         raise DataError("Two node ids are the same as text, and a file's ids are text. Rename one.")
     beside = node_file_of(path)
     if beside is None:
         if nodes is not None:
             raise DataError("GraphML holds its own nodes. Leave out nodes=.")
+        if ids.duplicated().any():
+            raise DataError("The two modes share ids, which GraphML cannot hold. Save CSV instead.")
         return _replace({path: _graphml(network.to_networkx())})
     beside = beside if nodes is None else check_destination(nodes)
     if node_file_of(beside) is None or beside.resolve() == path.resolve():
         raise DataError(f"Cannot write the nodes to {beside}: they need a CSV file of their own.")
     _require_plain(network, ids)
+    network = network if ids.dtype.kind in "iu" else network.with_text_ids()
     nodes, edges = network.nodes, network.edges
-    if ids.dtype.kind not in "iu":
-        text = pd.Series(text_ids(pd.Index(ids, tupleize_cols=False)), ids)
-        nodes["id"] = text.array
-        for end in ("source", "target"):
-            edges[end] = text.array[text.index.get_indexer(edges[end].array)]
     settings = {SETTINGS_PREFIX + key: value for key, value in network.settings.items()}
     nodes = set_aside(nodes, list(settings)).assign(**settings)
     edges = set_aside(edges, ["direction"])
@@ -132,7 +106,7 @@ def _stamped(table: pd.DataFrame, stamp: str, **options: Any) -> pd.DataFrame:
     return table.assign(**{stamp: pd.Series(record, table.index[:1])})
 
 
-def _require_plain(network: Writable, ids: pd.Series) -> None:
+def _require_plain(network: Any, ids: pd.Series) -> None:
     """Refuse what a CSV file would not give back."""
     if len(network.unobserved):
         raise DataError("A list of links has no place for unobserved pairs. Save GraphML instead.")

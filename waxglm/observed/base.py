@@ -45,6 +45,8 @@ class Route:
         Fewer pairs, which are enough for second derivatives and standard errors.
     n_sampled : int
         How many unlinked pairs a sample holds.
+    blind : PairSums, optional
+        The same pairs as if none were linked, where those are quicker to sum.
     """
 
     name: str
@@ -55,11 +57,17 @@ class Route:
     is_gauged: bool = False
     rough: PairSums | None = None
     n_sampled: int = 0
+    blind: PairSums | None = None
 
     @property
     def is_exact(self) -> bool:
         """Whether the sums are those of all the pairs, and not estimates."""
         return self.name not in ("tree", "sample")
+
+    @property
+    def for_curvature(self) -> PairSums:
+        """The quickest sums that will do for second derivatives."""
+        return self.rough or self.blind or self.sums
 
     @property
     def accuracy(self) -> float:
@@ -127,6 +135,9 @@ class Fitted(Protocol):
 
     def curve(self, distance: np.ndarray) -> np.ndarray:
         """Return the probability at each distance, which is 0 outside the window."""
+
+    def draw(self, block: Block, rng: np.random.Generator, linked: bool = False) -> Block:
+        """Return some of the fit's own pairs with new responses; all may be `linked`."""
 
 
 class Observed(ABC):
@@ -196,7 +207,7 @@ class Observed(ABC):
         """Return the largest distance, inside the window or not."""
 
     @abstractmethod
-    def simulate(self, fitted: Fitted, rng: np.random.Generator) -> Network | pd.DataFrame:
+    def simulate(self, fitted: Fitted, rng: np.random.Generator) -> Any:
         """Draw new data, as users hold them."""
 
     @abstractmethod
@@ -265,6 +276,11 @@ class ObservedPairs(Observed):
     @abstractmethod
     def without(self, node: int) -> "ObservedPairs":
         """Return the pairs that `node` is not in."""
+
+    @property
+    def clusters(self) -> np.ndarray:
+        """The number of the cluster of each `Block.row`; only a frame can have them."""
+        raise UndefinedError("The pairs are not in clusters.")
 
     def unsampled(self) -> "ObservedPairs":
         """Return the same pairs, to be read without drawing a sample."""
@@ -340,7 +356,8 @@ class ObservedPairs(Observed):
     def _learn(self, block: Block, mirror: pd.DataFrame | None) -> Design:
         """Learn from `block`, whose predictors must be the same in its `mirror`, if any."""
         table, links = self.table(block), self.links[:: len(self.links) // 1000 + 1]
-        design = Design(self.formula, table, self.table(links))
+        spread = self.links.response.std() if self.meta.response.kind == "gaussian" else 1.0
+        design = Design(self.formula, table, self.table(links), float(spread) or 1.0)
         if not design.row_by_row:
             self.formula.refuse_whole_node_columns()
         if mirror is not None and (found := design.first_difference(table, mirror)):

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,11 +13,13 @@ from waxglm.errors import DataError, plural, quote, warn
 from waxglm.formula.design import Design
 from waxglm.formula.factors import ENDS
 from waxglm.formula.parsing import Formula
-from waxglm.formula.tables import complete, formula_table, plain, value_of
+from waxglm.formula.tables import complete, formula_table
 from waxglm.network.columns import check_frame, column_unit, find_column, first_row, numbers
 from waxglm.network.located import origin_of
+from waxglm.network.network import Network
 from waxglm.observed.base import Fitted, ObservedPairs, Progress, Route, no_order
 from waxglm.observed.metadata import MIRRORED, Metadata, Window
+from waxglm.observed.response import Response, evaluated
 from waxglm.pairs.blocks import Block, pair_keys, unit_weights
 from waxglm.pairs.columns import Predictors
 from waxglm.pairs.rows import Chunk, Rows
@@ -32,7 +35,8 @@ class FramePairs(ObservedPairs):
     """A private copy of the rows and columns that a fit uses.
 
     `swapped` has the variables with each pair's nodes exchanged, if their order must not matter.
-    `repeats` says whether any two nodes have more than one row.
+    `repeats` says whether any two nodes have more than one row. `groups` has each row's cluster,
+    which may name one of the `networks` that the rows came from.
     """
 
     meta: Metadata
@@ -43,6 +47,8 @@ class FramePairs(ObservedPairs):
     largest: float
     repeats: bool
     swapped: pd.DataFrame | None = None
+    groups: pd.Categorical | None = None
+    networks: dict | None = None
 
     @cached_property
     def design(self) -> Design:  # noqa: D102
@@ -50,7 +56,8 @@ class FramePairs(ObservedPairs):
 
     @cached_property
     def links(self) -> Block:  # noqa: D102
-        return self.block[np.flatnonzero(self.block.linked)]
+        linked = self.block.linked
+        return self.block if linked.all() else self.block[np.flatnonzero(linked)]
 
     @cached_property
     def span(self) -> tuple[float, float]:  # noqa: D102
@@ -58,7 +65,13 @@ class FramePairs(ObservedPairs):
 
     def routes(self, progress: Progress) -> Iterator[Route]:  # noqa: D102
         whole, size = self.checked(self._whole), len(self.block)
-        rows = Rows(whole.take(self.block.by_dyad(whole.n_nodes)) if self.repeats else whole)
+        rows, blind = (
+            Rows(whole.take(self.block.by_dyad(whole.n_nodes)) if self.repeats else whole),
+            None,
+        )
+        if self.meta.response.kind == "poisson":
+            unlinked = replace(self.block, linked=np.zeros(size, bool), value=None)
+            blind = Rows(Chunk(unlinked, whole.predictors, whole.n_nodes))
         stride = 0 if progress.by_node else size // max(_PILOT_ROWS, 2 * len(self.links))
         for step in (step for step in (stride, stride // 12) if step >= 4):
             # An irregular step cannot fall in with any pattern in the order of the rows.
@@ -72,8 +85,12 @@ class FramePairs(ObservedPairs):
                 "sample", Joined([Rows(self.link_chunk), Rows(some)]), self, False, is_pilot=True
             )
         if stride >= 4:  # A pass that leaves out the covariance is twice as quick.
-            yield Route("exact", rows, self, is_final=False, is_pilot=True)
-        yield Route("exact", rows, self)
+            yield Route("exact", rows, self, is_final=False, is_pilot=True, blind=blind)
+        yield Route("exact", rows, self, blind=blind)
+
+    @cached_property
+    def clusters(self) -> np.ndarray:  # noqa: D102
+        return super().clusters if self.groups is None else self.groups.codes.astype(np.intp)
 
     def table(self, block: Block) -> pd.DataFrame:  # noqa: D102
         return self.variables if block.row is self.block.row else self.variables.take(block.row)
@@ -132,21 +149,36 @@ class FramePairs(ObservedPairs):
     def instance(self, pair: Block) -> str:  # noqa: D102
         return f"row {quote(self.index[pair.row][0])}, {super().instance(pair)}"
 
-    def simulate(self, fitted: Fitted, rng: np.random.Generator) -> pd.DataFrame:  # noqa: D102
-        block, meta = self.resample(fitted, rng).block, self.meta
+    def simulate(self, fitted: Fitted, rng: np.random.Generator) -> Any:  # noqa: D102
+        block, meta = fitted.draw(self.block, rng), self.meta
+        name, response = meta.response.column(block, self.formula.response)
+        if self.networks is not None and self.groups is not None:
+            parts = {key: self.networks[key] for key in self.groups.categories}
+            return {
+                key: _relinked(
+                    network,
+                    meta,
+                    block[rows],
+                    {} if meta.response.is_binary else {name: response[rows]},
+                )
+                for k, (key, network) in enumerate(parts.items())
+                for rows in [block.linked & (self.clusters == k)]
+            }
         columns: dict = {}
         if meta.ids is not None:
             columns = {"source": meta.ids[block.source], "target": meta.ids[block.target]}
         if meta.distance is not None:
             columns[meta.distance] = block.distance
-        columns |= {name: column.array for name, column in self.variables.items()}
-        columns[self.formula.response.bare or "edge"] = block.linked.astype(np.int64)
-        return pd.DataFrame(columns, copy=True).set_axis(self.index)
+        columns |= {} if self.groups is None else {meta.cluster: np.asarray(self.groups)}
+        columns |= {key: column.array for key, column in self.variables.items()}
+        columns |= dict.fromkeys(meta.response.trials_column, block.weight.astype(np.int64))
+        return pd.DataFrame(columns | {name: response}, copy=True).set_axis(self.index)
 
     def resample(self, fitted: Fitted, rng: np.random.Generator) -> "FramePairs":  # noqa: D102
-        linked = rng.random(len(self.block)) < fitted.probability(self.block)
-        meta = replace(self.meta, n_links=int(linked.sum()))
-        return replace(self, block=replace(self.block, linked=linked), meta=meta)
+        block = fitted.draw(self.block, rng)
+        other = replace(self, block=block, meta=replace(self.meta, n_links=int(block.linked.sum())))
+        vars(other)["design"] = self.design
+        return other
 
     def link_sampler(self, fitted: Fitted) -> Callable[[np.random.Generator], Block]:  # noqa: D102
         p = fitted.probability(self.block)
@@ -158,36 +190,57 @@ class FramePairs(ObservedPairs):
         return Chunk(self.block, self.design.predictors(self.variables), self.meta.n_nodes or 0)
 
 
+def _relinked(network: Network, meta: Metadata, links: Block, value: dict) -> Network:
+    """Return one of several stacked networks with new `links`."""
+    ends = (meta.nodes.ids[end].to_series() for end in links.ends)
+    source, target = network.located(quiet=True).nodes.find(*ends)
+    return network.relinked(source, target, network.directed, **value)
+
+
 def observe_frame(
     frame: pd.DataFrame,
     text: str,
     window: Window,
+    response: Response,
     distance: Hashable = None,
     source: Hashable = None,
     target: Hashable = None,
+    cluster: Hashable = None,
+    origin: dict | None = None,
+    has_roles: bool = False,
 ) -> FramePairs:
-    """Check the formula `text` and the columns it uses, and return the pairs that it will see."""
+    """Check the formula `text` and the columns it uses, and return the pairs that it will see.
+
+    `origin` is what is known of the networks behind the frame; see `origin_of`. The user may have
+    said that a pair's source and target are not alike: it `has_roles`.
+    """
     formula = Formula.parse(text, check_frame(frame, "pair table").columns)
-    origin, (frame, unobserved) = origin_of(frame), _observed_rows(frame, formula)
+    for role, column in [("cluster", cluster), *(("trials", c) for c in response.trials_column)]:
+        if column is not None:
+            find_column(frame.columns, role, column)
+    origin = origin or origin_of(frame)
+    frame, unobserved = _observed_rows(frame, formula, response)
     name, distances = _distances(frame, formula, distance, needed=not window.is_open)
+    ids, n_sources, first, second = _nodes(frame, source, target, origin.get("two_mode", False))
     origin = origin if name == "distance" else {}
-    ids, first, second = _nodes(frame, source, target)
-    block = Block(distances, _response(frame, formula), unit_weights(len(frame)), first, second)
+    block = Block(distances, np.zeros(len(frame), bool), unit_weights(len(frame)), first, second)
     left_out = (*origin.get("left_out", ()), *unobserved)
     keep = np.ones(len(frame), bool) if first is None else first != second
-    index = frame.index
     if loops := len(keep) - int(np.count_nonzero(keep)):
         left_out += (f"{plural(loops, 'row')} with the same node at both ends",)
         warn(
             f"Left out {left_out[-1]} (first: row {quote(frame.index[np.argmin(keep)])}). If the "
             "two columns number different sets of nodes, give each set its own ids."
         )
-    proper = block[keep] if loops else block
-    directed, repeats, remarks = (
-        (False, False, ())
-        if ids is None
-        else _coverage(proper, ids, index[keep] if loops else index)
-    )
+    if loops:
+        frame, block = frame[keep], block[keep]
+    block = response.fill(block, formula.response, frame)
+    groups = None if cluster is None else _groups(frame[cluster])
+    directed, repeats, remarks = False, False, ()
+    if ids is not None:
+        others = None if cluster is not None else frame[formula.variables]
+        directed, repeats, remarks = _coverage(block, ids, frame.index, others, response)
+        directed = directed or origin.get("directed", has_roles and not n_sources)
     meta = Metadata(
         name=origin.get("name"),
         distance=name,
@@ -199,26 +252,41 @@ def observe_frame(
         axes=tuple(origin.get("axes", ())),
         remarks=remarks,
         ends=("source" if source is None else source, "target" if target is None else target),
-        n_pairs=len(proper),
-        n_links=int(np.count_nonzero(proper.linked)),
+        n_pairs=len(block),
+        n_links=int(np.count_nonzero(block.linked)),
+        first=n_sources,
+        response=response,
+        cluster=cluster,
         window=window,
         left_out=left_out,
     )
+    proper, used = block, frame[formula.variables]
+    keep = slice(None) if window.is_open else window.contains(block.distance)
     if not window.is_open:
-        keep &= window.contains(distances)
-    used = frame[formula.variables]
-    if not keep.all():
         block, used = block[keep], used[keep]
+        groups = None if groups is None else groups[keep].remove_unused_categories()
     variables = formula_table(used, formula, {name: block.distance})
     swapped = None
     by_end = any(_END.search(name) for factor in formula.factors for name in factor.loose)
-    if by_end and _has_no_roles(proper, directed, origin):
+    if by_end and not n_sources and _has_no_roles(proper, directed, origin):
         partners = {name: _other_end(name, frame.columns) for name in formula.variables}
         other = frame.loc[keep, list(partners.values())].set_axis(list(partners), axis=1)
         swapped = formula_table(other, formula)
     largest = distances.max(initial=0)
     block = replace(block, row=np.arange(len(block)))
-    return FramePairs(meta, formula, block, variables, used.index, largest, repeats, swapped)
+    return FramePairs(
+        meta, formula, block, variables, used.index, largest, repeats, swapped, groups
+    )
+
+
+def _groups(column: pd.Series) -> pd.Categorical:
+    codes, names = pd.factorize(complete(column))
+    if len(names) < 3:
+        raise DataError(
+            f"There are {plural(len(names), 'cluster')} in {quote(column.name)}, which is too "
+            "few to show how they vary. Use at least 3, or fit each on its own with fit_many."
+        )
+    return pd.Categorical.from_codes(codes, pd.Index(list(names), tupleize_cols=False))
 
 
 def _has_no_roles(block: Block, directed: bool, origin: dict) -> bool:
@@ -236,21 +304,28 @@ def _other_end(name: str, columns: pd.Index) -> str:
     return other
 
 
-def _observed_rows(frame: pd.DataFrame, formula: Formula) -> tuple[pd.DataFrame, tuple[str, ...]]:
-    """Drop the rows whose response is missing, and say so."""
+def _observed_rows(
+    frame: pd.DataFrame, formula: Formula, response: Response
+) -> tuple[pd.DataFrame, tuple[str, ...]]:
+    """Drop the rows whose response is missing or has no trials, and say so."""
+    idle: tuple[str, ...] = ()
+    for column in response.trials_column:
+        seen = frame[list(formula.response.variables)].fillna(0).any(axis=1)
+        if (none := (frame[column] == 0) & ~seen).any():
+            frame, idle = frame[~none], (f"{plural(int(none.sum()), 'pair')} with no trials",)
     missing = frame[list(formula.response.variables)].isna().any(axis=1).to_numpy()
     if not missing.any():
-        return frame, ()
+        return frame, idle
     rest, first = frame[~missing], f"first: row {quote(frame.index[np.argmax(missing)])}"
-    if missing.all() or _response(rest, formula).all():
+    if missing.all() or (response.has_zeros and (evaluated(formula.response, rest) != 0).all()):
         raise DataError(
             f"The response {formula.response.code!r} is missing in {missing.sum():,} of "
             f"{len(frame):,} rows ({first}) and never 0, and a missing response means that a pair "
-            "was not observed. If it means no link, use .fillna(0)."
+            "was not observed. If it means no link, use .fillna(0); if not, drop those rows."
         )
     count = plural(int(missing.sum()), "unobserved pair")
     warn(f"Left out {count}, whose response is missing ({first}).")
-    return rest, (count,)
+    return rest, (*idle, count)
 
 
 def check_distances(column: pd.Series) -> np.ndarray:
@@ -263,28 +338,6 @@ def check_distances(column: pd.Series) -> np.ndarray:
             f"infinite or blank (first: {first_row(column, bad)}). Correct or drop those rows."
         )
     return values
-
-
-def _response(frame: pd.DataFrame, formula: Formula) -> np.ndarray:
-    response = formula.response
-    if response.bare and isinstance(frame[response.bare].dtype, np.dtype):
-        values = frame[response.bare].to_numpy()
-    else:
-        table = pd.DataFrame({name: plain(frame[name]) for name in response.variables})
-        values = np.asarray(value_of(response.python, table))
-    if values.shape != (len(frame),):
-        raise DataError(f"The response {response.code!r} must give one value for each row.")
-    linked = np.asarray(values == 1)
-    bad = ~linked & (values != 0)
-    if bad.any():
-        example = "> 0" if values.dtype.kind in "iuf" else '== "yes"'
-        raise DataError(
-            f"The response {response.code!r} must be 0 or 1 (or False or True), but {bad.sum():,} "
-            f"of {len(bad):,} values are not (first: "
-            f"{first_row(pd.Series(values, index=frame.index), bad)}). "
-            f"Make it a comparison, such as I({response.code} {example})."
-        )
-    return linked
 
 
 def _distances(
@@ -312,20 +365,23 @@ def _distances(
 
 
 def _nodes(
-    frame: pd.DataFrame, source: Hashable, target: Hashable
-) -> tuple[pd.Index | None, np.ndarray | None, np.ndarray | None]:
-    """Return the node ids and each row's two positions among them, if the frame names nodes."""
+    frame: pd.DataFrame, source: Hashable, target: Hashable, two_mode: bool
+) -> tuple[pd.Index | None, int, np.ndarray | None, np.ndarray | None]:
+    """Return the node ids, `Metadata.first`, and each row's two positions among the ids."""
     levels = [name for name in frame.index.names if name is not None and name not in frame.columns]
     names = [*frame.columns, *levels]
     ends = [find_column(names, "source", source), find_column(names, "target", target)]
     if None in ends or ends[0] == ends[1]:
         if source is not None or target is not None:
             raise DataError("Name two different columns of node ids, with source= and target=.")
-        return None, None, None
+        return None, 0, None, None
     columns = [
         complete(frame.index.get_level_values(end).to_series() if end in levels else frame[end])
         for end in ends
     ]
+    if two_mode:
+        (first, sources), (second, targets) = map(pd.factorize, columns)
+        return sources.append(targets), len(sources), first, second + len(sources)
     if (numbered := _small_numbers(*columns)) is not None:
         return numbered
     codes, ids = pd.factorize(pd.concat(columns, ignore_index=True))
@@ -333,7 +389,7 @@ def _nodes(
         # One end may have been read as numbers and the other as text.
         same, ids = pd.factorize(pd.Index([str(node) for node in ids]))
         codes = same[codes]
-    return ids, codes[: len(frame)], codes[len(frame) :]
+    return ids, 0, codes[: len(frame)], codes[len(frame) :]
 
 
 def _small_numbers(*columns: pd.Series) -> tuple | None:
@@ -344,37 +400,63 @@ def _small_numbers(*columns: pd.Series) -> tuple | None:
     present = np.zeros(top + 1, bool)
     present[ends[0]] = present[ends[1]] = True
     codes = (end.copy() if present.all() else (np.cumsum(present) - 1).take(end) for end in ends)
-    return pd.Index(np.flatnonzero(present)), *codes
+    return pd.Index(np.flatnonzero(present)), 0, *codes
 
 
-def _coverage(block: Block, ids: pd.Index, rows: pd.Index) -> tuple[bool, bool, tuple[str, ...]]:
-    """Say whether pairs come in both orders, and in several rows; remark on what is amiss."""
+def _coverage(
+    block: Block, ids: pd.Index, rows: pd.Index, others: pd.DataFrame | None, response: Response
+) -> tuple[bool, bool, tuple[str, ...]]:
+    """Say whether pairs come in both orders, and in several rows; remark on what is amiss.
+
+    Rows may repeat a pair if they differ in the variables `others`, or if that is None.
+    """
     (source, target), n, remarks = block.ends, len(ids), []
-    dyads = pair_keys(source, target, n)
-    dyads = dyads if (dyads[1:] > dyads[:-1]).all() else np.sort(dyads)
-    distinct = 1 + np.count_nonzero(dyads[1:] != dyads[:-1]) if len(dyads) else 0
-    listed = (
-        distinct
-        if distinct == len(dyads)
-        else 1 + np.count_nonzero(np.diff(np.sort(source * n + target)))
-    )
-    if listed < len(dyads):
-        first = pd.Index(source * n + target).duplicated().argmax()
-        remarks.append(
-            f"{len(dyads) - listed:,} of {len(dyads):,} rows repeat the nodes of an earlier row "
-            f"(first: row {quote(rows[first])}), and count as further pairs. Drop them unless they "
-            "are separate observations."
+    distinct = _count(pair_keys(source, target, n), n)
+    keys = pair_keys(source, target, n, True)
+    listed = distinct if distinct == len(block) else _count(keys, n)
+    if listed < len(block) and others is not None:
+        again = (
+            pd.concat([pd.Series(keys), others.reset_index(drop=True)], axis=1, ignore_index=True)
+            .duplicated()
+            .to_numpy()
         )
-        warn(remarks[0])
+        if again.any():
+            remarks.append(
+                f"{again.sum():,} of {len(block):,} rows repeat the nodes of an earlier row "
+                f"(first: row {quote(rows[again.argmax()])}), and count as further pairs. Drop "
+                "them unless they are separate observations; for several networks, pass cluster=."
+            )
+            warn(remarks[0])
     directed = bool(listed > distinct)
-    if directed:
-        source, target = block[block.linked].ends
-        if np.isin(source * n + target, target * n + source).all():
-            remarks.append(MIRRORED)
-    if listed < (possible := n * (n - 1) // (1 if directed else 2)):
+    if directed and is_mirrored(source, target, block.response, n):
+        remarks.append(MIRRORED)
+    sources, targets = (np.bincount(end, minlength=n) > 0 for end in block.ends)
+    possible = n * (n - 1) // (1 if directed else 2)
+    possible = possible if (sources & targets).any() else int(sources.sum() * targets.sum())
+    if listed < possible and response.has_zeros:
         remarks.append(
             f"The frame holds {listed:,} of the {possible:,} pairs of its nodes. That is right if "
             "the others could not link or were not observed, but a sample of the unlinked pairs "
             "biases the fit."
         )
-    return directed, bool(distinct < len(dyads)), tuple(remarks)
+    return directed, bool(distinct < len(block)), tuple(remarks)
+
+
+def is_mirrored(source: np.ndarray, target: np.ndarray, value: Any, n: int) -> bool:
+    """Whether the reverse of every link is one too, with the same value."""
+    a, b = np.random.default_rng(0).random((2, n))
+    # A link's term cancels with that of its reverse, and all but surely with nothing else.
+    terms = a.take(source) * b.take(target) - a.take(target) * b.take(source)
+    terms *= 1.0 if value is None else value
+    return bool(abs(terms.sum()) <= 1e-14 * np.abs(terms).sum())
+
+
+def _count(keys: np.ndarray, n: int) -> int:
+    """Count the distinct keys of pairs of `n` nodes."""
+    if (keys[1:] > keys[:-1]).all():
+        return len(keys)
+    if n * n > 64 * len(keys):
+        return 1 + int(np.count_nonzero(np.diff(np.sort(keys))))
+    seen = np.zeros(n * n, bool)
+    seen[keys] = True
+    return int(np.count_nonzero(seen))

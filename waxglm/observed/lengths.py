@@ -192,6 +192,8 @@ def observe_lengths(
             raise DataError("A Network knows its n_nodes, n_edges and direction. Leave them out.")
         network = observe_network(data, FORMULA.text, window)
         pairs = network.located.pairs
+        if pairs.first:
+            raise DataError("A region stands for the pairs of one mode. Leave out region=.")
         if pairs.hidden.size:
             raise DataError(
                 f"A region stands for all the pairs, but {pairs.hidden.shape[1]:,} of this "

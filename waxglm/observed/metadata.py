@@ -1,7 +1,7 @@
 """What the data of a fit are, and which distances take part."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,8 @@ import pandas as pd
 
 from waxglm.errors import DataError
 from waxglm.geometry.lengths import FUZZ
+from waxglm.network.modes import NodeIds
+from waxglm.observed.response import Response
 from waxglm.pairs.blocks import Block
 
 MIRRORED = (
@@ -93,6 +95,11 @@ class Metadata:
         Signs that the data are not what the user meant.
     ends : tuple
         The columns that hold a pair's nodes.
+    first : int
+        If the nodes are known to be of two modes, how many of the `ids` are the sources'.
+    response : Response
+    cluster : hashable
+        The column that says which independent cluster each pair is in, or None.
     """
 
     name: str | None
@@ -109,6 +116,15 @@ class Metadata:
     axes: tuple[str, ...] = ()
     remarks: tuple[str, ...] = ()
     ends: tuple[Hashable, Hashable] = ("source", "target")
+    first: int = 0
+    response: Response = field(default_factory=Response)
+    cluster: Hashable = None
+
+    @property
+    def nodes(self) -> NodeIds:
+        """The nodes, which must be known."""
+        assert self.ids is not None
+        return NodeIds(self.ids, self.first)
 
     @property
     def per_unit(self) -> str:

@@ -17,8 +17,10 @@ from waxglm.network.located import MAX_PAIR_ROWS, Located
 from waxglm.network.network import Network
 from waxglm.network.simulate import simulate_on
 from waxglm.observed.base import Fitted, ObservedPairs, Progress, Route
-from waxglm.observed.frame import FramePairs
+from waxglm.observed.frame import FramePairs, is_mirrored
 from waxglm.observed.metadata import MIRRORED, Metadata, Window
+from waxglm.observed.responding import responding
+from waxglm.observed.response import Response
 from waxglm.observed.routes import Budget, Router
 from waxglm.observed.training import spread_pairs, training_pairs
 from waxglm.pairs.blocks import Block, PairSet, pair_keys
@@ -27,26 +29,27 @@ from waxglm.pairs.expressions import DISTANCE, Expression
 from waxglm.pairs.extent import outer_span, unlisted_span
 from waxglm.pairs.rows import Rows
 from waxglm.pairs.sampling import Ends, draw_links_under, toss
-from waxglm.pairs.sums import Joined
+from waxglm.pairs.sums import Joined, PairSums
 from waxglm.pairs.tiles import Plan, Tiles
+from waxglm.pairs.values import PairValues
 
 _CEILING_FROM_PAIRS = 200_000
 
 
 def observe_network(
-    network: Network, text: str, window: Window, budget: Budget | None = None
+    network: Network,
+    text: str,
+    window: Window,
+    budget: Budget | None = None,
+    response: Response | None = None,
 ) -> "NetworkPairs":
     """Check the formula `text` against a network, and return the pairs that it will see."""
-    located = network.located()
-    columns = ["source", "target", "distance", "edge", *located.pair_columns]
-    formula = Formula.parse(text, columns)
-    if formula.response.bare != "edge" or "edge" in formula.variables:
-        raise DataError(
-            f"On a network, the formula must have 'edge' as its response and nowhere else, as "
-            f'in "edge ~ distance"; {text!r} does not. For another response, fit net.pairs().'
-        )
-    pairs = located.pairs
-    mirrored = pairs.directed and (pairs.dyads.linked | pairs.dyads.hidden).all()
+    located, response = network.located(), response or Response()
+    formula = Formula.parse(text, located.variables)
+    pairs, rows, left_out = responding(located, formula, response)
+    mirrored = pairs.directed and is_mirrored(
+        pairs.source, pairs.target, pairs.value, pairs.n_nodes
+    )
     meta = Metadata(
         name=network.name,
         distance="distance",
@@ -57,37 +60,47 @@ def observe_network(
         directed=pairs.directed,
         remarks=(MIRRORED,) if mirrored else (),
         axes=located.columns,
-        n_pairs=pairs.n_pairs,
+        n_pairs=pairs.n_pairs if rows is None else len(rows),
         n_links=len(pairs.source),
         window=window,
-        left_out=located.left_out,
+        left_out=located.left_out + left_out,
+        first=pairs.first,
+        response=response,
     )
-    return NetworkPairs(meta, formula, network, budget or Budget())
+    return NetworkPairs(meta, formula, network, budget or Budget(), pairs, rows)
 
 
 @dataclass(frozen=True, eq=False)
 class NetworkPredictors:
-    """Gives any pairs of a network their predictors: from `traced`, or else by patsy."""
+    """Gives any pairs of a network their predictors: from `traced`, or else by patsy.
+
+    What is `traced` holds only for pairs that have the defaults of the `pair_data`.
+    """
 
     design: Design
     nodes: NodeColumns
+    pair_data: dict[str, PairValues]
     traced: Predictors | None
 
     def __call__(self, block: Block) -> Predictors:
         """Return the predictors of the pairs of `block`."""
-        if self.traced is not None:
+        if self.traced is not None and not self.pair_data:
             return at_pairs(self.traced, block)
-        return self.design.predictors(_table(self.nodes, self.design.formula, block))
+        return self.design.predictors(
+            _table(self.nodes, self.pair_data, self.design.formula, block)
+        )
 
 
 @dataclass(frozen=True, eq=False)
 class NetworkPairs(ObservedPairs):
-    """The pairs of a network's located nodes."""
+    """The pairs of a network's located nodes; if only some of them take part, those `rows`."""
 
     meta: Metadata
     formula: Formula
     graph: Network
     budget: Budget
+    _pair_set: PairSet
+    rows: Block | None = None
 
     @property
     def network(self) -> Network:  # noqa: D102
@@ -115,7 +128,7 @@ class NetworkPairs(ObservedPairs):
 
     @cached_property
     def links(self) -> Block:  # noqa: D102
-        listed = self._listed
+        listed = self._listed if self.rows is None else self._everything
         return listed if listed.linked.all() else listed[listed.linked]
 
     @cached_property
@@ -137,10 +150,10 @@ class NetworkPairs(ObservedPairs):
             return (replace(route, observed=self) for route in self._as_frame.routes(progress))
         links = self.link_chunk
         listed = links if self.links is self._listed else self.checked(self.chunk(self._listed))
-        return Router(self, Rows(listed), self._tiles, self.budget).routes(progress)
+        return Router(self, Rows(listed), self._tiles, self.budget, self._blind).routes(progress)
 
     def table(self, block: Block) -> pd.DataFrame:  # noqa: D102
-        return _table(self._nodes, self.formula, block)
+        return _table(self._nodes, self._pair_data, self.formula, block)
 
     def predictors(self, block: Block) -> Predictors:  # noqa: D102
         if self.design.row_by_row:
@@ -157,7 +170,7 @@ class NetworkPairs(ObservedPairs):
                 "can be listed. Pass predict() the distances that you need, or ask for the "
                 '"binned" or "node" residuals.'
             )
-        block, index = self._pair_set.block(), pd.RangeIndex(self.meta.n_pairs)
+        block, index = self._whole_block(), pd.RangeIndex(self.meta.n_pairs)
         inside = slice(None) if self._mask is None else self.meta.window.contains(block.distance)
         return block[inside], index[inside]
 
@@ -167,7 +180,8 @@ class NetworkPairs(ObservedPairs):
         # Node effects can fit any values at a set of pairs that has no cycles.
         count = max(1 << 15, 4 * self._pair_set.n_nodes * by_node)
         some = self.meta.window.apply(spread_pairs(self._pair_set, count))
-        return Block.joined([self.links[:: 1 if by_node else len(self.links) // 100_000 + 1], some])
+        links = self.links[:: 1 if by_node else len(self.links) // 100_000 + 1]
+        return Block.joined([links, some, self._special])
 
     def find(self, block: Block) -> Block:  # noqa: D102
         return replace(block, distance=self._pair_set.space.distances(*block.ends))
@@ -176,30 +190,35 @@ class NetworkPairs(ObservedPairs):
     def unseen(self) -> np.ndarray:  # noqa: D102
         pairs, n = self._pair_set, self._pair_set.n_nodes
         shift = n * pairs.directed
-        if self._mask is None or not self.budget.visits_all(pairs):
-            return (
-                np.bincount(
-                    np.append(pairs.hidden[0], pairs.hidden[1] + shift), minlength=n + shift
-                )
-                == n - 1
-            )
+        if self.rows is None and (self._mask is None or not self.budget.visits_all(pairs)):
+            ends = np.append(pairs.hidden[0], pairs.hidden[1] + shift)
+            others = np.where(np.arange(n) < pairs.first, n - pairs.first, pairs.first)
+            return np.bincount(ends, minlength=n + shift) == (others if pairs.first else n - 1)
         if self._is_listed_whole:
             return self._as_frame.unseen
         every = Joined([Rows(self.chunk(self._listed)), self._tiles])
         return every.total(lambda each: (each.node_sums(1.0, shift=shift),))[0] == 0
 
     def diameter(self) -> float:  # noqa: D102
-        return self.graph.diameter
+        return self.span[1] if self.meta.first and self._mask is None else self.graph.diameter
 
     def pair_hash(self, codes: np.ndarray, whole: bool) -> np.ndarray | None:  # noqa: D102
+        if self.rows is not None:
+            return self._as_frame.pair_hash(codes, whole)
         if self._mask is not None and not whole:
             return None
-        pairs = self._pair_set
-        return all_pairs_hash(codes, pairs.directed) - codes[pairs.hidden].prod(axis=0).sum()
+        pairs, (sources, targets) = self._pair_set, np.split(codes, [self.meta.first])
+        across = sources.sum(keepdims=True) * targets.sum(keepdims=True)
+        every = across if pairs.first else all_pairs_hash(codes, pairs.directed)
+        return every - codes[pairs.hidden].prod(axis=0).sum()
 
     def with_formula(self, formula: Formula) -> "NetworkPairs | None":  # noqa: D102
-        known = {"source", "target", "distance", *self.located.pair_columns}
-        return replace(self, formula=formula) if set(formula.variables) <= known else None
+        if not set(formula.variables) <= set(self.located.variables):
+            return None
+        if set(formula.variables) & set(self.located.pair_data) <= set(self._pair_data):
+            return replace(self, formula=formula)
+        pairs = responding(self.located, formula, self.meta.response)[0]
+        return replace(self, formula=formula, _pair_set=pairs)
 
     def unsampled(self) -> "NetworkPairs":  # noqa: D102
         return self.under(replace(self.budget, sample=None)) if self.budget.sample else self
@@ -213,20 +232,49 @@ class NetworkPairs(ObservedPairs):
     def following(self, route: Route) -> Route:
         """Return the pairs of another fit's `route`, with these predictors."""
         return replace(
-            route, sums=route.sums.with_predictors(self._predictors), observed=self, rough=None
+            route,
+            sums=route.sums.with_predictors(self._predictors),
+            observed=self,
+            rough=None,
+            blind=None,
         )
 
     def without(self, node: int) -> FramePairs:  # noqa: D102
         return self._as_frame.without(node)
 
     def simulate(self, fitted: Fitted, rng: np.random.Generator) -> Network:  # noqa: D102
+        meta = self.meta
+        if not meta.response.is_binary:
+            links = self._draw_values(fitted, rng)
+            name, values = meta.response.column(links, self.formula.response)
+            name = "weight" if name == "edge" else name
+            return self.graph.relinked(*links.ends, meta.directed, **{name: values})
         if fitted.is_curve:
-            return simulate_on(self.graph, fitted.curve, self.meta.directed, rng, self.jumps)
-        return self.graph.relinked(*self._draw(fitted, rng), self.meta.directed)
+            return simulate_on(self.graph, fitted.curve, meta.directed, rng, self.jumps)
+        return self.graph.relinked(*self._draw(fitted, rng), meta.directed)
 
-    def resample(self, fitted: Fitted, rng: np.random.Generator) -> "NetworkPairs":  # noqa: D102
-        graph = self.simulate(fitted, rng)
-        return replace(self, meta=replace(self.meta, n_links=graph.n_edges), graph=graph)
+    def resample(self, fitted: Fitted, rng: np.random.Generator) -> ObservedPairs:  # noqa: D102
+        if not self.meta.response.is_binary and self._is_listed_whole:
+            return self._as_frame.resample(fitted, rng)
+        if self.meta.response.is_binary:
+            links = (
+                self.simulate(fitted, rng).located(quiet=True).pairs.with_values(None).link_block()
+            )
+        else:
+            links = self._draw_values(fitted, rng)
+        pairs = replace(
+            self._pair_set, source=links.ends[0], target=links.ends[1], value=links.value
+        )
+        return replace(self, meta=replace(self.meta, n_links=len(links)), _pair_set=pairs)
+
+    def _draw_values(self, fitted: Fitted, rng: np.random.Generator) -> Block:
+        """Draw links, with their values."""
+        if self._is_listed_whole:
+            block = fitted.draw(self._everything, rng)
+            return block[block.linked]
+        pairs, (source, target) = self._pair_set, self._draw(fitted, rng)
+        links = replace(pairs, source=source, target=target, value=None).link_block()
+        return fitted.draw(links, rng, linked=True)
 
     @property
     def held(self) -> ObservedPairs:  # noqa: D102
@@ -237,7 +285,7 @@ class NetworkPairs(ObservedPairs):
         pairs, window = self._pair_set, self.meta.window
         if self._is_listed_whole:
             return toss([self._everything], fitted.probability, rng)
-        if pairs.n_pairs < _CEILING_FROM_PAIRS:
+        if pairs.n_pairs < _CEILING_FROM_PAIRS or pairs.first:
             return toss(map(window.apply, pairs.blocks()), fitted.probability, rng)
         hidden = pair_keys(pairs.hidden[0], pairs.hidden[1], pairs.n_nodes, pairs.directed)
 
@@ -260,17 +308,49 @@ class NetworkPairs(ObservedPairs):
         )
 
     def _learn_from(self, block: Block) -> Design:
-        alike = self.meta.directed or self.formula.treats_ends_alike
+        alike = self.meta.directed or self.meta.first or self.formula.treats_ends_alike
         swapped = replace(block, source=block.target, target=block.source)
         return self._learn(block, None if alike else self.table(swapped))
 
+    def _whole_block(self) -> Block:
+        return self._pair_set.block() if self.rows is None else self.rows
+
+    @cached_property
+    def _pair_data(self) -> dict[str, PairValues]:
+        """The pair data that the formula reads, in the dtypes that it needs."""
+        return {
+            name: replace(data, values=plain(data.values, self.formula.use_of(name)))
+            for name, data in self.located.pair_data.items()
+            if name in self.formula.variables
+        }
+
     @property
-    def _pair_set(self) -> PairSet:
-        return self.located.pairs
+    def _special(self) -> Block:
+        """Some pairs that show every level of the pair data, and a spread of their numbers."""
+        parts = [np.empty((2, 0), np.int64)]
+        for data in self._pair_data.values():
+            rows = np.flatnonzero(~data.values[:-1].duplicated().to_numpy())
+            parts.append(data.ends[:, rows[:: len(rows) // 2000 + 1]])
+        low, high = np.hstack(parts) if self.meta.directed else np.sort(np.hstack(parts), axis=0)
+        return self.meta.window.apply(
+            replace(self._pair_set, directed=False).unlinked_block(low, high)
+        )
+
+    @property
+    def _blind(self) -> PairSums | None:
+        """All the pairs as if none were linked, if a Poisson likelihood is quicker on those."""
+        pairs = self._pair_set
+        if self.meta.response.kind != "poisson" or 50 * len(pairs.source) < pairs.n_pairs:
+            return None
+        bare = replace(pairs, source=pairs.source[:0], target=pairs.target[:0], value=None)
+        listed = Rows(self.chunk(self.meta.window.apply(bare.listed_block())))
+        return Joined([listed, replace(self._tiles, plan=Plan.everything(bare))])
 
     @property
     def _is_small(self) -> bool:
-        return self.budget.lists_all(self._pair_set)
+        pairs = self._pair_set
+        mostly_special = 2 * pairs.special.shape[1] >= pairs.n_pairs / pairs.multiplicity
+        return self.rows is not None or mostly_special or self.budget.lists_all(pairs)
 
     @property
     def _is_listed_whole(self) -> bool:
@@ -292,7 +372,7 @@ class NetworkPairs(ObservedPairs):
 
     @cached_property
     def _everything(self) -> Block:
-        return self.meta.window.apply(self._pair_set.block())
+        return self.meta.window.apply(self._whole_block())
 
     @cached_property
     def _as_frame(self) -> FramePairs:
@@ -303,7 +383,7 @@ class NetworkPairs(ObservedPairs):
 
     @property
     def _training(self) -> Block:
-        return training_pairs(self, self._pair_set, self._nodes)
+        return Block.joined([training_pairs(self, self._pair_set, self._nodes), self._special])
 
     @cached_property
     def _predictors(self) -> NetworkPredictors:
@@ -311,18 +391,28 @@ class NetworkPairs(ObservedPairs):
         if not self._is_small:
             some = self.meta.window.apply(spread_pairs(self._pair_set, 500))
             block = Block.joined([self.links[:: len(self.links) // 500 + 1], some])
-            traced = trace(self.design, self._nodes, block, lambda: self.table(block))
-        return NetworkPredictors(self.design, self._nodes, traced)
+            usual = {name: data.default for name, data in self._pair_data.items()}
+            traced = trace(
+                self.design, self._nodes, usual, block, lambda: self.table(block).assign(**usual)
+            )
+        return NetworkPredictors(self.design, self._nodes, self._pair_data, traced)
 
     @cached_property
     def _nodes(self) -> NodeColumns:
         columns, converted, located = {}, {}, self.located
         for variable in self.formula.variables:
-            if variable == "distance":
+            if variable == "distance" or variable in located.pair_data:
                 continue
             name, end = located.pair_columns.get(variable, (None, variable))
-            if (key := (name, self.formula.use_of(variable))) not in converted:
+            readers = [f for f in self.formula.factors if variable in f.variables]
+            side = end if self.meta.first and all(variable in f.loose for f in readers) else None
+            if (key := (name, self.formula.use_of(variable), side)) not in converted:
                 values = located.ids.to_series() if name is None else located.attributes[name]
+                if side is not None:  # The other mode is never at this end, and may lack a value.
+                    rows, first = np.arange(len(values)), self.meta.first
+                    values = values.take(
+                        np.minimum(rows, first - 1) if side == "source" else np.maximum(rows, first)
+                    )
                 if (missing := values.isna().to_numpy()).any():
                     raise DataError(
                         f"The node attribute {quote(name)} is missing for {missing.sum():,} of "
@@ -339,11 +429,14 @@ def all_pairs_hash(codes: np.ndarray, directed: bool) -> np.ndarray:
     return (codes[1:] * np.cumsum(codes)[:-1] * np.uint64(1 + directed)).sum(keepdims=True)
 
 
-def _table(nodes: NodeColumns, formula: Formula, block: Block) -> pd.DataFrame:
+def _table(
+    nodes: NodeColumns, pair_data: dict[str, PairValues], formula: Formula, block: Block
+) -> pd.DataFrame:
     columns = {
         name: pd.Series(values.array.take(getattr(block, end)), dtype=values.dtype, copy=False)
         for name, (values, end) in nodes.items()
     }
+    columns |= {name: data.at(*block.ends) for name, data in pair_data.items()}
     if "distance" in formula.variables:
         columns["distance"] = block.distance
     return pd.DataFrame(columns, index=pd.RangeIndex(len(block)), copy=False)

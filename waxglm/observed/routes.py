@@ -68,8 +68,8 @@ class Budget:
         return pairs.n_pairs < self.most_listed and not self.samples(pairs)
 
     def visits_all(self, pairs: PairSet) -> bool:
-        """Whether to visit all of `pairs`. A matrix of distances has no cells to thin."""
-        return pairs.n_pairs <= self.most_exact or isinstance(pairs.space, Given)
+        """Whether to visit all of `pairs`. A tree can thin neither a matrix nor two modes."""
+        return pairs.n_pairs <= self.most_exact or isinstance(pairs.space, Given) or pairs.first > 0
 
     def samples(self, pairs: PairSet) -> bool:
         """Whether to fit a sample of `pairs`."""
@@ -84,11 +84,15 @@ class Router:
     listed: Rows
     tiles: Tiles
     budget: Budget
+    blind: PairSums | None
 
     def routes(self, progress: Progress) -> Iterator[Route]:
         """Yield ever better routes."""
         pairs, budget = self.tiles.plan.pairs, self.budget
         curve = self.observed.formula.is_curve_of("distance") and not progress.by_node
+        if pairs.first or (self.blind is not None and budget.visits_all(pairs)):
+            yield self._route("exact", self.tiles, blind=self.blind)
+            return
         if curve and pairs.n_pairs < min(budget.most_exact, _MOST_BINNED) and not budget.sample:
             yield self._route("histogram", self._histogram(), is_final=False)
             yield self._route("exact", self.tiles)

@@ -25,9 +25,10 @@ def training_pairs(observed: ObservedPairs, pairs: PairSet, nodes: NodeColumns) 
         f.steps is not None or f.levels_of in nodes for f in formula.factors
     ):
         # Only the types of the terms are in question, and whether the order of two nodes matters.
-        count = 0 if formula.treats_ends_alike else pairs.n_nodes
+        count = 0 if formula.treats_ends_alike and not pairs.first else pairs.n_nodes
         return Block.joined([links, window.apply(spread_pairs(pairs, count))])
-    if pairs.n_pairs <= (MAX_ATTRIBUTE_PAIRS if formula.learns_from_nodes else MAX_TRAINING_PAIRS):
+    exactly = formula.learns_from_nodes or pairs.first
+    if pairs.n_pairs <= (MAX_ATTRIBUTE_PAIRS if exactly else MAX_TRAINING_PAIRS):
         return window.apply(pairs.block())
     count = pairs.n_nodes * max(BLOCK_PAIRS // 2 // pairs.n_nodes, 1)
     space = pairs.space
@@ -56,6 +57,10 @@ def training_pairs(observed: ObservedPairs, pairs: PairSet, nodes: NodeColumns) 
 def spread_pairs(pairs: PairSet, count: int, order: np.ndarray | None = None) -> Block:
     """Return `count` pairs from a lattice rule, marked as unlinked; each node has as many ends."""
     n, stride = pairs.n_nodes, int(GOLDEN * pairs.n_nodes)
+    if pairs.first:
+        steps = np.arange(count)
+        targets = pairs.first + (steps * GOLDEN % 1 * (n - pairs.first)).astype(np.int64)
+        return pairs.unlinked_block(steps * pairs.first // max(count, 1), targets)
     while np.gcd(stride, n) != 1:
         stride += 1
     turn, first = np.divmod(np.arange(count) * max(n // max(count, 1), 1), n)

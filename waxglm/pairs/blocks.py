@@ -1,7 +1,7 @@
 """The pairs of a located graph, a block at a time."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
@@ -24,7 +24,8 @@ class Block:
     """Rows that each stand for one node pair, or for `weight` pairs at one distance.
 
     `source` and `target` are node indices, where known. For `replicate`, see `Pairs`. `row` is
-    the place in the table that the pairs came from, if any.
+    the place in the table that the pairs came from, if any. `value` is the response, if that says
+    more than `linked`; if it is a share of some `trials`, the `weight` has their number in it.
     """
 
     distance: np.ndarray
@@ -34,12 +35,21 @@ class Block:
     target: np.ndarray | None = None
     replicate: np.ndarray | None = None
     row: np.ndarray | None = None
+    value: np.ndarray | None = None
+    trials: np.ndarray | None = None
 
     @classmethod
     def joined(cls, blocks: Sequence["Block"]) -> "Block":
-        """Return the rows of several blocks that have the same fields."""
+        """Return the rows of several blocks that have the same fields, but for values of 0."""
+        if any(block.value is not None for block in blocks):
+            blocks = [replace(block, value=1.0 * block.response) for block in blocks]
         names = [name for name, values in vars(blocks[0]).items() if values is not None]
         return cls(**{name: np.concatenate([vars(b)[name] for b in blocks]) for name in names})
+
+    @property
+    def response(self) -> np.ndarray:
+        """The `value`, or else `linked`."""
+        return self.linked if self.value is None else self.value
 
     @property
     def ends(self) -> tuple[np.ndarray, np.ndarray]:
@@ -49,13 +59,23 @@ class Block:
 
     def by_dyad(self, n: int) -> np.ndarray:
         """Return an order of the rows in which those of the same two of `n` nodes are adjacent."""
-        return np.argsort(pair_keys(*self.ends, n), kind="stable")
+        keys = pair_keys(*self.ends, n)
+        if n * n <= 4 * len(keys):  # Unless pairs repeat, a table sorts them several times as fast.
+            rows = np.full(2 * n * n, -1, np.int32)
+            rows[2 * keys + (self.ends[0] > self.ends[1])] = np.arange(len(keys), dtype=np.int32)
+            if len(rows := rows[rows >= 0]) == len(keys):
+                return rows.astype(np.intp)
+        return np.argsort(keys, kind="stable")
 
     def __len__(self) -> int:
         return len(self.linked)
 
     def __getitem__(self, rows: np.ndarray | slice) -> "Block":
-        return Block(**{name: v[rows] for name, v in vars(self).items() if v is not None})
+        fields = {name: v for name, v in vars(self).items() if v is not None}
+        if fields["weight"].strides != (0,) or not len(self) or self.weight[0] != 1:
+            return Block(**{name: v[rows] for name, v in fields.items()})
+        taken = {name: v[rows] for name, v in fields.items() if name != "weight"}
+        return Block(weight=unit_weights(len(taken["linked"])), **taken)
 
 
 def unit_weights(count: int) -> np.ndarray:
@@ -81,12 +101,20 @@ def row_ranges(n: int, pairs_each: int) -> list[tuple[int, int]]:
 
 
 class Dyads(NamedTuple):
-    """Pairs of nodes `low` < `high`, sorted; the masks have a row for each direction."""
+    """Pairs of nodes `low` < `high`, sorted; the masks have a row for each direction.
+
+    `places` has each link's place in a flattened mask.
+    """
 
     low: np.ndarray
     high: np.ndarray
     linked: np.ndarray
     hidden: np.ndarray
+    places: np.ndarray
+
+
+def _no_pairs() -> np.ndarray:
+    return np.empty((2, 0), np.int64)
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,14 +122,19 @@ class PairSet:
     """The pairs of the points of `space`, of which `source` -> `target` are linked.
 
     The columns of `hidden` are the pairs that were not observed, which take no part. Links and
-    hidden pairs are all distinct, and none is a loop.
+    hidden pairs are all distinct, and none is a loop. If there are two modes, only one of the
+    `first` so many nodes and one of the others make a pair. The `special` pairs are listed like
+    links, since they differ from the rest in some other way. `value` has one for each link.
     """
 
     space: Space
     source: np.ndarray
     target: np.ndarray
     directed: bool
-    hidden: np.ndarray = field(default_factory=lambda: np.empty((2, 0), np.int64))
+    hidden: np.ndarray = field(default_factory=_no_pairs)
+    first: int = 0
+    special: np.ndarray = field(default_factory=_no_pairs)
+    value: np.ndarray | None = None
 
     @classmethod
     def unlinked(cls, space: Space, directed: bool = False) -> "PairSet":
@@ -116,7 +149,8 @@ class PairSet:
     @property
     def n_pairs(self) -> int:
         """The number of observed pairs; ordered ones in a directed graph."""
-        return self.n_nodes * (self.n_nodes - 1) // 2 * self.multiplicity - self.hidden.shape[1]
+        n, first = self.n_nodes, self.first
+        return (first * (n - first) or n * (n - 1) // 2 * self.multiplicity) - self.hidden.shape[1]
 
     @property
     def multiplicity(self) -> int:
@@ -125,13 +159,37 @@ class PairSet:
 
     @cached_property
     def dyads(self) -> Dyads:
-        """The nodes that are linked or hidden in either direction."""
-        source, target = np.concatenate([[self.source, self.target], self.hidden], axis=1)
-        keys, dyad = np.unique(pair_keys(source, target, self.n_nodes), return_inverse=True)
-        masks = np.zeros((2, self.multiplicity, len(keys)), bool)
-        kind = np.arange(len(source)) >= len(self.source)
-        masks[kind.astype(int), (self.directed & (source > target)).astype(int), dyad] = True
-        return Dyads(keys // self.n_nodes, keys % self.n_nodes, masks[0], masks[1])
+        """The nodes that are linked, hidden or special in either direction."""
+        if "_twin" in vars(self):  # It has the same links, and may have sorted them already.
+            return vars(self)["_twin"].dyads
+        n, links, hidden = self.n_nodes, len(self.source), self.hidden.shape[1]
+        source, target = np.hstack([[self.source, self.target], self.hidden, self.special])
+        keys = pair_keys(source, target, n)
+        if n * n <= 16 * len(keys):
+            table = np.zeros(n * n, np.int32)
+            table[keys] = 1
+            distinct = np.flatnonzero(table)
+            table[distinct] = np.arange(len(distinct))
+            dyad = table.take(keys)
+        else:
+            distinct, dyad = np.unique(keys, return_inverse=True)
+        places = dyad + len(distinct) * (source > target) if self.directed else dyad
+        masks = np.zeros((2, self.multiplicity * len(distinct)), bool)
+        masks[0, places[:links]] = masks[1, places[links : links + hidden]] = True
+        linked, unseen = masks.reshape(2, self.multiplicity, -1)
+        return Dyads(*np.divmod(distinct, n), linked, unseen, places[:links])
+
+    def with_values(self, value: np.ndarray | None) -> "PairSet":
+        """Return the same pairs, whose links have these values."""
+        other = replace(self, value=value)
+        vars(other)["_twin"] = vars(self).get("_twin", self)
+        return other
+
+    def link_block(self) -> Block:
+        """Return the links alone."""
+        ends, count = (self.source, self.target), len(self.source)
+        linked, weight = np.ones(count, bool), unit_weights(count)
+        return Block(self.space.distances(*ends), linked, weight, *ends, value=self.value)
 
     def is_listed(self, source: np.ndarray, target: np.ndarray) -> np.ndarray:
         """Mark the pairs that are among the `dyads`."""
@@ -148,33 +206,56 @@ class PairSet:
 
     def listed_block(self) -> Block:
         """Return the observed pairs among the `dyads`; all other pairs are unlinked both ways."""
-        return self.block_of(*self.dyads)
+        return self.block_of(*self.dyads[:2], *self._listed)
 
     def blocks(self, pairs_each: int = BLOCK_PAIRS) -> Iterator[Block]:
         """Yield every pair once, in blocks of about `pairs_each` node pairs."""
-        return (self.block(*rows) for rows in row_ranges(self.n_nodes, pairs_each))
+        ranges = row_ranges(self.n_nodes, pairs_each)
+        return (self.block(*rows) for rows in ranges if rows[0] < (self.first or self.n_nodes))
 
     def block(self, start: int = 0, stop: int | None = None) -> Block:
         """Return the pairs whose lower node is from `start` up to `stop`; by default all."""
-        n, (low, high, *listed) = self.n_nodes, self.dyads
-        stop = n if stop is None else stop
-        first, second = upper_pairs(n, start, stop)
+        n, (low, high, *_) = self.n_nodes, self.dyads
+        stop = min(n if stop is None else stop, self.first or n)
         inside = slice(*np.searchsorted(low, [start, stop]))
-        low, high = low[inside], high[inside]
-        position = (low - start) * (2 * n - low - start - 1) // 2 + high - low - 1
-        masks = np.zeros((2, self.multiplicity, len(first)), bool)
-        masks[:, :, position] = [mask[:, inside] for mask in listed]
-        return self.block_of(first, second, *masks)
+        low, high = low[inside] - start, high[inside]
+        if self.first:
+            first, second = np.mgrid[start:stop, self.first : n].reshape(2, -1)
+            position = low * (n - self.first) + high - self.first
+        else:
+            first, second = upper_pairs(n, start, stop)
+            position = low * (2 * (n - start) - low - 1) // 2 + high - low - start - 1
+        fields = [np.zeros((self.multiplicity, len(first)), each.dtype) for each in self._listed]
+        for whole, listed in zip(fields, self._listed, strict=True):
+            whole[:, position] = listed[:, inside]
+        return self.block_of(first, second, *fields)
 
     def block_of(
-        self, low: np.ndarray, high: np.ndarray, linked: np.ndarray, hidden: np.ndarray
+        self,
+        low: np.ndarray,
+        high: np.ndarray,
+        linked: np.ndarray,
+        hidden: np.ndarray,
+        value: np.ndarray | None = None,
     ) -> Block:
         """Return the pairs, in each direction, between the nodes `low` and `high`."""
-        if self.directed:
-            low, high = np.concatenate([low, high]), np.concatenate([high, low])
         distance = self.space.distances(low, high)
-        block = Block(distance, linked.ravel(), unit_weights(len(low)), low, high)
+        if self.directed:
+            back = distance if self.space.symmetric else self.space.distances(high, low)
+            distance = np.concatenate([distance, back])
+            low, high = np.concatenate([low, high]), np.concatenate([high, low])
+        value = None if value is None else value.ravel()
+        block = Block(distance, linked.ravel(), unit_weights(len(low)), low, high, value=value)
         return block[~hidden.ravel()] if hidden.any() else block
+
+    @cached_property
+    def _listed(self) -> list[np.ndarray]:
+        """What `block_of` needs of the `dyads`."""
+        fields = [self.dyads.linked, self.dyads.hidden]
+        if self.value is not None:
+            fields.append(np.zeros(fields[0].shape))
+            fields[2].ravel()[self.dyads.places] = self.value
+        return fields
 
 
 def distance_cells(space: Space) -> tuple[int, np.ndarray]:

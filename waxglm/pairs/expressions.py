@@ -5,6 +5,7 @@ Code that is written for arrays runs on an `Expression` too, and leaves a record
 """
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any, NoReturn
 
 import numpy as np
@@ -99,22 +100,15 @@ def odds(log_p: Any) -> Any:
         return 1 / np.expm1(np.where(log_p >= -1e-13, 0.0, -log_p))
 
 
-def exp(x: Any) -> Any:
-    """Do as numpy does, several times as fast on a long array."""
-    return (
-        _compiled(op.EXP, x)
-        if isinstance(x, np.ndarray) and x.size > COMPILE_FROM_PAIRS
-        else np.exp(x)
-    )
+def _quickly(function: np.ufunc, operation: int, x: Any) -> Any:
+    """Do as a `function` of numpy does, several times as fast on a long array."""
+    is_long = isinstance(x, np.ndarray) and x.size > COMPILE_FROM_PAIRS
+    return _compiled(operation, x) if is_long else function(x)
 
 
-def log1p(x: Any) -> Any:
-    """Do as numpy does, several times as fast on a long array."""
-    return (
-        _compiled(op.LOG1P, x)
-        if isinstance(x, np.ndarray) and x.size > COMPILE_FROM_PAIRS
-        else np.log1p(x)
-    )
+exp = partial(_quickly, np.exp, op.EXP)
+log = partial(_quickly, np.log, op.LOG)
+log1p = partial(_quickly, np.log1p, op.LOG1P)
 
 
 def evaluate(value: Any, block: Block, known: dict[int, Any]) -> Any:

@@ -27,8 +27,10 @@ class Chunk(Pairs):
         (self.x, self.offset), self.distance = predictors, block.distance
         self.replicate = WHOLE if block.replicate is None else block.replicate
         self.excess = block.weight - 1 if sampled else 0.0
+        self.trials = 1.0 if block.trials is None else block.trials
         links = np.count_nonzero(block.linked)
-        self.response = block.linked if 0 < links < len(block) else bool(links)
+        varies = links > 0 if block.value is not None else 0 < links < len(block)
+        self.response = block.response if varies else bool(links)
 
     def take(self, rows: np.ndarray | slice) -> "Chunk":
         """Return some of the pairs."""

@@ -34,11 +34,13 @@ class Pairs(ABC):
         The predictors.
     distance
     response
-        Whether each pair is linked, or one value for all.
+        Each pair's value, or whether it is linked; or True or False for all.
     replicate
         The half of a thinned part that each pair is in, or `WHOLE`.
     excess
         In a random sample, each pair's weight less 1; otherwise 0.
+    trials
+        If the response is a share of some trials, their number; otherwise 1.
     """
 
     x: Columns
@@ -47,6 +49,7 @@ class Pairs(ABC):
     response: Any
     replicate: Any
     excess: Any = 0.0
+    trials: Any = 1.0
 
     @abstractmethod
     def at_ends(self, values: np.ndarray, shift: int = 0) -> Any:

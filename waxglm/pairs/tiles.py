@@ -52,9 +52,10 @@ class Plan:
     def everything(cls, pairs: PairSet) -> "Plan":
         """Return the plan that visits each pair that is not among the `dyads`, once."""
         n, dyads = pairs.n_nodes, pairs.dyads
-        starts = np.arange(0, n, np.clip(n // 32, 16, 128))
-        stops = np.append(starts[1:], n)
-        patches = np.column_stack(np.broadcast_arrays(starts, stops, starts, n, 1, 1, WHOLE))
+        rows = pairs.first or n
+        starts = np.arange(0, rows, np.clip(rows // 32, 16, 128))
+        stops, others = np.append(starts[1:], rows), pairs.first or starts
+        patches = np.column_stack(np.broadcast_arrays(starts, stops, others, n, 1, 1, WHOLE))
         listed = np.searchsorted(dyads.low, np.arange(n + 1)), dyads.high
         return cls(pairs, None, listed, patches, np.ones(len(starts)))
 

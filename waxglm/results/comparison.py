@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from waxglm.errors import DataError, listing, quote
+from waxglm.results import likelihoods
 from waxglm.results.identity import difference
 from waxglm.results.nesting import judge_gain
 from waxglm.results.rescoring import on_the_same_pairs
@@ -65,16 +66,17 @@ def anova(*fits: Results | Mapping[str, Results]) -> pd.DataFrame:
     deviance = {
         name: fit.deviance
         if fit.estimator == "glm" and fit._fit.llf is not None
-        else -2 * fit._inference.likelihood_profile.top
+        else likelihoods.deviance(fit._fit, fit._inference.likelihood_profile.top)
         for name, fit in named.items()
     }
     rows = {
         name: {"df_resid": fit.df_resid, "deviance": deviance[name]} for name, fit in named.items()
     }
+    unit = next(iter(named.values()))._fit.family.unit
     for small, large in pairwise(named):
         df = named[large].df_model - named[small].df_model
         gain = deviance[small] - deviance[large]
-        judged = judge_gain(named[small]._inference, named[large]._inference, gain, df)
+        judged = judge_gain(named[small]._inference, named[large]._inference, gain / unit, df)
         if judged is None:
             raise DataError(
                 f"{quote(small)} is not nested in {quote(large)}: the second must be able to make "
@@ -85,7 +87,7 @@ def anova(*fits: Results | Mapping[str, Results]) -> pd.DataFrame:
         rows[large] |= {
             "df": df,
             "gain": gain,
-            "inflation": inflation,
+            "inflation": inflation * unit,
             "statistic": statistic,
             "p_value": pvalue,
         }
@@ -97,6 +99,7 @@ def compare(*fits: Results | Mapping[str, Results]) -> pd.DataFrame:
 
     The order is that of `Results.claic`, which allows for shared nodes if any of the fits does.
     The other criteria take pairs as independent, so with hubs they favour needless terms.
+    For flows and trials, the weights of ``claic`` allow for the largest fit's dispersion.
 
     Parameters
     ----------
@@ -122,6 +125,8 @@ def compare(*fits: Results | Mapping[str, Results]) -> pd.DataFrame:
         if criterion == "claic" and len({fit.cov_type for fit in named.values()}) > 1:
             table[criterion] = _charged_alike(list(named.values()))
         table[f"delta_{criterion}"] = delta = table[criterion] - table[criterion].min()
+        if criterion == "claic":
+            delta = delta / max(named.values(), key=lambda fit: fit.df_model)._overdispersion
         table[f"weight_{criterion}"] = np.exp(-delta / 2) / np.exp(-delta / 2).sum()
     return table.sort_values("claic", kind="stable")
 
@@ -130,8 +135,9 @@ def _charged_alike(fits: list[Results]) -> list[float]:
     """Return the CLAIC of fits with different covariances, or the AIC if some know no nodes."""
     if any(fit._fit.meta.ids is None for fit in fits):
         return [fit.aic for fit in fits]
-    dyadic = [fit if fit.cov_type == "dyadic" else fit.model.fit("dyadic") for fit in fits]
-    return [fit.aic + other.claic - other.aic for fit, other in zip(fits, dyadic, strict=True)]
+    kind = "cluster" if all(fit._fit.meta.cluster is not None for fit in fits) else "dyadic"
+    alike = [fit if fit.cov_type == kind else fit.model.fit(kind) for fit in fits]
+    return [fit.aic + other.claic - other.aic for fit, other in zip(fits, alike, strict=True)]
 
 
 def plot_fits(*fits: Results | Mapping[str, Results], ax: "Axes | None" = None) -> "Figure":
@@ -156,6 +162,10 @@ def plot_fits(*fits: Results | Mapping[str, Results], ax: "Axes | None" = None) 
         raise DataError(
             "Some fits know q and some do not, so their curves share no scale. "
             "Pass n_nodes= to all."
+        )
+    if len(nouns := {fit.meta.response.noun for fit in (first, *others)}) > 1:
+        raise DataError(
+            f"The fits are about different things, {listing(sorted(nouns))}. Plot each."
         )
     shared = all(
         fit.scores_are_quick and first.scores_are_quick and not difference(first, fit)

@@ -5,6 +5,7 @@ import pandas as pd
 
 from waxglm.inference.fit import Fit
 from waxglm.inference.intervals import t_quantile
+from waxglm.model.families import Binomial
 
 MODELS = {
     "log": ("Waxman model", "p = q exp(-s d)"),
@@ -16,7 +17,7 @@ MODELS = {
 def has_q(fit: Fit) -> bool:
     """Whether the predictor is log q - s d and nothing more; without an intercept q is 1."""
     slope = fit.slope_name
-    plain = fit.effects is None and not fit.design.offsets
+    plain = fit.effects is None and not fit.design.offsets and fit.family.kind == "binomial"
     return plain and slope is not None and set(fit.design.names) <= {"Intercept", slope}
 
 
@@ -25,7 +26,8 @@ def decay_table(fit: Fit, coefficients: pd.DataFrame, alpha: float) -> pd.DataFr
     rows = {}
     if slope := fit.slope_name:
         rows["s"] = 0.0 - coefficients.loc[slope].to_numpy()[[0, 2, 1]]
-        by_log = fit.model.family.name == "log"
+    if slope and fit.family.name != "identity":
+        by_log = fit.family.name == "log"
         halvings = rows["s"] / np.log(2) if by_log else _halvings(fit, alpha)
         with np.errstate(divide="ignore", over="ignore"):
             if has_q(fit):
@@ -44,9 +46,10 @@ def _halvings(fit: Fit, alpha: float) -> np.ndarray:
     whose shadows are the intervals for s and for the predictor at 0.
     """
     family, links = fit.model.family, fit.observed.pairs.link_chunk
+    assert isinstance(family, Binomial)
     slope = np.array(fit.design.names) == fit.slope_name
     rows = np.array(
-        [links.sum(1.0, links.x) @ fit.design.coding / fit.n_links * ~slope, -1 * slope]
+        [links.sum(1.0, links.x) @ fit.design.coding / links.sum(1.0) * ~slope, -1 * slope]
     )
     variances, axes = np.linalg.eigh(rows @ fit.cov @ rows.T)
     angles = np.linspace(0, 2 * np.pi, 1000)

@@ -11,7 +11,7 @@ from waxglm.errors import EstimationError, UndefinedError
 from waxglm.inference.fit import Fit
 from waxglm.inference.intervals import Inference, two_sided
 from waxglm.model.model import PairModel
-from waxglm.results import decay
+from waxglm.results import decay, likelihoods
 
 
 class Estimates(LikelihoodModelResults):
@@ -34,7 +34,8 @@ class Estimates(LikelihoodModelResults):
 
     def __repr__(self) -> str:
         params = ", ".join(f"{name}={value:.4g}" for name, value in self.params.items())
-        return f"<Results of {self.estimator}({self.formula!r}, link={self.link!r}): {params}>"
+        law = f"link={self.link!r}" if self.family == "binomial" else f"family={self.family!r}"
+        return f"<Results of {self.estimator}({self.formula!r}, {law}): {params}>"
 
     @property
     def model(self) -> PairModel:
@@ -52,13 +53,27 @@ class Estimates(LikelihoodModelResults):
         return self._fit.design.formula.text
 
     @property
+    def family(self) -> str:
+        """The family, "binomial", "poisson", "gamma" or "gaussian"."""
+        return self._fit.family.kind
+
+    @property
+    def dispersion(self) -> float:
+        """Pearson's statistic over its degrees of freedom; NaN for a response of 0 or 1.
+
+        It is about 1 for Poisson counts and independent trials. Under "gamma" it is the squared
+        coefficient of variation, and under "gaussian" the variance.
+        """
+        return np.nan if self._fit.family.is_binary else self._fit.dispersion
+
+    @property
     def link(self) -> str:
-        """The link function, "log", "cloglog" or "logit"."""
+        """The link function, "log", "cloglog", "logit" or "identity"."""
         return self._fit.model.family.name
 
     @property
     def cov_type(self) -> str:
-        """The kind of covariance; "dyadic" allows for shared nodes, "model" does not."""
+        """The kind of covariance; "dyadic", "cluster", or "model" for independent pairs."""
         return self._fit.cov_type
 
     @property
@@ -107,7 +122,7 @@ class Estimates(LikelihoodModelResults):
     def df_inference(self) -> pd.Series:
         """The degrees of freedom of each coefficient's t; infinite for ``cov_type="model"``.
 
-        They are few if its standard error rests on few nodes.
+        They are few if its standard error rests on few nodes or clusters.
         """
         return self._by_term(self._fit.covariance.degrees(np.eye(len(self._fit.params))))
 
@@ -165,8 +180,8 @@ class Estimates(LikelihoodModelResults):
         """
         if not decay.has_q(self._fit):
             raise UndefinedError(
-                f"{self.formula!r} has no single q. That needs distance as the only term, as in "
-                '"edge ~ distance", and no node effects. See params instead.'
+                f"{self.formula!r} has no single q. That needs a probability, with distance as the "
+                'only term, as in "edge ~ distance", and no node effects. See params.'
             )
         with np.errstate(over="ignore"):
             return float(np.exp(self.params.get("Intercept", 0.0)))
@@ -182,7 +197,7 @@ class Estimates(LikelihoodModelResults):
         effects, ids = self._fit.effects, self._fit.meta.ids
         if effects is None or ids is None:
             raise UndefinedError("The fit has no node effects. Use glm with node_effects=True.")
-        return effects.table(ids)
+        return effects.table(self._fit.meta.nodes.labels, self._fit.family.stretch)
 
     def decay_params(self, alpha: float = 0.05) -> pd.DataFrame:
         """Return s, q and their relatives, as far as the formula defines them.
@@ -238,32 +253,32 @@ class Estimates(LikelihoodModelResults):
 
     @property
     def llf(self) -> float:
-        """The Bernoulli log-likelihood of all pairs at the estimate, whichever the estimator.
+        """The log-likelihood of all pairs at the estimate, whichever the estimator.
 
         From bare lengths it is the paper's likelihood, which compares only with other fits
         to the same lengths in the same region.
         """
-        return self._fit.scores.llf
+        return likelihoods.loglike(self._fit, self._fit.scores.llf)
 
     @property
     def llnull(self) -> float:
         """The log-likelihood with only an intercept (the Erdos-Renyi graph), and any offsets."""
-        return self._fit.llnull
+        return likelihoods.loglike(self._fit, self._fit.llnull)
 
     @property
     def deviance(self) -> float:
-        """Minus twice `llf`."""
-        return -2 * self.llf
+        """Twice the log-likelihood lost against a perfect fit; for 0 or 1, minus twice `llf`."""
+        return likelihoods.deviance(self._fit, self._fit.scores.llf)
 
     @property
     def null_deviance(self) -> float:
-        """Minus twice `llnull`."""
-        return -2 * self.llnull
+        """The `deviance` with only an intercept, and any offsets."""
+        return likelihoods.deviance(self._fit, self._fit.llnull)
 
     @property
     def aic(self) -> float:
         """Akaike's information criterion; lower is better."""
-        return self.deviance + 2 * self._n_params
+        return 2 * (self._n_params - self.llf)
 
     @property
     def claic(self) -> float:
@@ -278,7 +293,15 @@ class Estimates(LikelihoodModelResults):
         if self.estimator != "glm":  # The charge belongs to the likelihood, whoever estimated it.
             with suppress(EstimationError):
                 fit = Fit.of(PairModel(fit.observed.pairs), "dyadic")
-        return float(self.aic + 2 * (fit.covariance.inflations(np.eye(len(fit.params))) - 1).sum())
+        family, charge = fit.family, fit.covariance.inflations(np.eye(len(fit.params))).sum()
+        charge = charge * family.unit + self._n_effects * (
+            1.0 if family.is_binary else fit.dispersion
+        )
+        # Pearson's estimate of a dispersion would add noise of its own to the log-likelihood.
+        scale = max(self.deviance / self.nobs, 1e-300) if family.has_dispersion else 1.0
+        return float(
+            2 * charge / scale - 2 * likelihoods.loglike(self._fit, self._fit.scores.llf, scale)
+        )
 
     @property
     def aicc(self) -> float:
@@ -289,7 +312,7 @@ class Estimates(LikelihoodModelResults):
     @property
     def bic(self) -> float:
         """The Bayesian information criterion, with pairs as the sample; lower is better."""
-        return float(self.deviance + self._n_params * np.log(self.nobs))
+        return float(self._n_params * np.log(self.nobs) - 2 * self.llf)
 
     def tidy(self, alpha: float = 0.05) -> pd.DataFrame:
         """Return one row per coefficient, as R's broom does.
@@ -317,6 +340,7 @@ class Estimates(LikelihoodModelResults):
         -------
         DataFrame
             Its columns are attributes of the fit. ``s`` and ``q`` are NaN where undefined.
+            Links with values add ``family`` and ``dispersion``.
         """
         names = "estimator formula link cov_type unit n_nodes n_edges s q at_boundary df_model"
         row = {name: getattr(self, name, np.nan) for name in names.split()}
@@ -332,15 +356,24 @@ class Estimates(LikelihoodModelResults):
             "bic",
         ):
             row[name] = getattr(self, name) if self._fit.scores_are_quick else np.nan
+        if not self._fit.family.is_binary:
+            row |= {"family": self.family, "dispersion": self.dispersion}
         return pd.DataFrame([row])
 
     @property
     def _label(self) -> str:
         """A short name that tells the fit from others of the same data."""
         label = self.formula if self.estimator == "glm" else self.estimator
-        if self._fit.effects is not None:
-            label += " + node effects"
-        return label if self.link == "log" else f"{label} ({self.link})"
+        if ends := self._fit.model.node_effects:
+            label += f" + {'node' if ends is True else ends} effects"
+        return label if self.link in ("log", "identity") else f"{label} ({self.link})"
+
+    @property
+    def _overdispersion(self) -> float:
+        """By how much the covariance allows values to vary more than `llf` does."""
+        family = self._fit.family
+        plain = family.is_binary or family.has_dispersion or self.cov_type == "model"
+        return 1.0 if plain else self._fit.dispersion
 
     @property
     def _known(self) -> np.ndarray:

@@ -118,17 +118,21 @@ def distance_test(inference: Inference) -> HypothesisTest:
     falls = fit.slope_name is None or params[names.index(fit.slope_name)] < 0
     law = NullLaw.of(inflations, rows, fit.covariance)
     inflation, statistic, pvalue = law.test(ratio * falls, len(rows))
-    alternative = f"the chance of a link depends on {meta.distance}"
+    alternative = f"the {meta.response.noun} depends on {meta.distance}"
     if fit.slope_name is not None:
         # The null, s = 0, is on the edge of the alternative: half of its graphs give a ratio of 0.
         pvalue = pvalue / 2 if statistic > 0 else 1.0
-        alternative = f"the chance of a link falls with {meta.distance} (s > 0)"
-    null_model = "the Erdos-Renyi graph" if only_distance else f"a model with {listing(kept)}"
+        alternative = f"the {meta.response.noun} falls with {meta.distance} (s > 0)"
+    null_model = (
+        "the Erdos-Renyi graph"
+        if only_distance and fit.family.is_binary
+        else f"a model with {listing(kept)}"
+    )
     return HypothesisTest(
         statistic,
         len(rows),
         pvalue,
-        inflation,
+        inflation * fit.family.unit,
         f"Likelihood-ratio test of distance, against {null_model}",
         fit.describe(),
         alternative,
@@ -161,7 +165,7 @@ def wald_test(inference: Inference, r_matrix: Any, **options: Any) -> Any:
     df = len(rows)
     if not fit.needs_profile:
         result = inference.wald.wald_test((rows, values), **options | {"scalar": True})
-        if fit.cov_type == "dyadic" and all(options.get(k) is None for k in ("cov_p", "invcov")):
+        if fit.cov_type != "model" and all(options.get(k) is None for k in ("cov_p", "invcov")):
             # Hotelling's T-square, for a covariance with so many degrees of freedom.
             degrees = max(fit.covariance.joint_degrees(rows, fit.cov) * (df + 1) / (2 * df), df)
             mean = result.statistic / (1 if options.get("use_f") else df)

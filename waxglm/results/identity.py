@@ -19,6 +19,8 @@ def difference(one: Fit, other: Fit) -> str | None:
     kinds = [_kind(fit) for fit in (one, other)]
     if kinds[0] != kinds[1]:
         return f"have different kinds of likelihood: one is of {kinds[0]}, and one of {kinds[1]}"
+    if not one.family.is_binary and not np.allclose(*map(_moments, (one, other)), 1e-9, 0):
+        return "explain different values"
     if is_thinned(one) or is_thinned(other):
         # Their counts of the pairs within a truncation, and their sums, are only estimates.
         first, second = (_named(fit, whole=True) for fit in (one, other))
@@ -28,7 +30,7 @@ def difference(one: Fit, other: Fit) -> str | None:
     counts = [f"{fit.n_links:,} links in {fit.scores.nobs:,} observations" for fit in (one, other)]
     if counts[0] != counts[1]:
         return f"were made on different pairs: {counts[0]}, and {counts[1]}"
-    if kinds[0] != "all pairs":
+    if _is_of_lengths(one):
         same = _same_lengths(one.observed, other.observed)  # type: ignore[arg-type]
         return None if same else "were made on different lengths, regions or truncations"
     # Names show that pairs are the same under another metric, and distances that they are under
@@ -55,11 +57,22 @@ def difference_from_network(fit: Fit, network: Network) -> str | None:
 
 def is_thinned(fit: Fit) -> bool:
     """Whether the log-likelihood comes from only some of the unlinked pairs."""
-    return _kind(fit) == "all pairs" and not fit.pair_route.is_exact
+    return not _is_of_lengths(fit) and not fit.pair_route.is_exact
+
+
+def _is_of_lengths(fit: Fit) -> bool:
+    return isinstance(fit.observed, Lengths) and fit.observed.network is None
+
+
+def _moments(fit: Fit) -> np.ndarray:
+    links = fit.observed.pairs.links
+    return np.array([links.weight @ np.abs(links.response) ** power for power in (0, 1, 2)])
 
 
 def _kind(fit: Fit) -> str:
-    if not isinstance(fit.observed, Lengths) or fit.observed.network is not None:
+    if not fit.family.is_binary:
+        return f"{fit.family.kind} values"
+    if not _is_of_lengths(fit):
         return "all pairs"
     return "the lengths and their number" if fit.observed.knows_q else "the lengths alone"
 

@@ -11,10 +11,12 @@ from scipy.special import gammaln, xlogy
 from waxglm.formula.tables import formula_table
 from waxglm.inference.fit import Fit
 from waxglm.inference.intervals import Inference
+from waxglm.model.effects import NodeEffects
 from waxglm.model.hessian import conjugate_gradients
 from waxglm.pairs.blocks import Block
 from waxglm.pairs.columns import Columns, Predictors
 from waxglm.pairs.rows import Chunk
+from waxglm.pairs.sums import Pairs
 from waxglm.results.hypotheses import NullLaw
 
 # From this expected count on, a Poisson deviance is as good as chi-square.
@@ -25,18 +27,43 @@ _ROWS = 1 << 15
 def judge_gain(small: Inference, large: Inference, gain: float, df: int) -> tuple | None:
     """Test a `gain` in deviance, as `NullLaw.test` does; None unless `small` is nested."""
     fit, effects = small.fit, large.fit.effects
-    if (fit.effects is not None and effects is None) or (found := _extra(fit, large)) is None:
+    ends = fit.model.node_effects, large.fit.model.node_effects
+    if ends[0] not in (False, ends[1]) and ends[1] is not True:
+        return None
+    if (found := _extra(fit, large)) is None:
         return None
     (rows, absorbed), law, profile = found, NullLaw(0.0, 0.0), large.likelihood_profile
     if fit.model.by_counts and large.fit.model.by_counts:
         profile, gain = large.profile, 2 * (large.profile.top - small.profile.top)
     if len(rows):
         law = NullLaw.of(profile.inflations(rows), rows, large.fit.covariance)
-    if effects is not None and fit.effects is None:
-        expected = fit.total(lambda pairs: (pairs.node_sums(fit.mean(pairs), None, effects.shift),))
-        each = _deviance_moments(expected[0][~effects.unseen]).mean(axis=1)
-        law = NullLaw(*(law[:2] + each * (effects.n_params + 1 - absorbed)))
+    if effects is not None and ends[0] != ends[1]:
+        new = ~effects.unseen & (True if effects.active is None else effects.active)
+        count = effects.n_params + 1 - absorbed
+        if fit.effects is not None and fit.effects.active is not None:
+            new, count = new & ~fit.effects.active, count - fit.effects.n_params
+        # As in an F test, values vary as much as the larger fit shows.
+        each = _gain_by_effect(fit if fit.family.is_binary else large.fit, effects.shift, new)
+        law = NullLaw(*(law[:2] + each * count))
     return law.test(gain, df) if law.mean > 0 and df > 0 else None
+
+
+def _gain_by_effect(fit: Fit, shift: int, new: np.ndarray) -> np.ndarray:
+    """Return the mean, and half the variance, of what one of some `new` effects gains by chance."""
+
+    def sums(pairs: Pairs) -> tuple:
+        if fit.family.is_binary:
+            return (pairs.node_sums(fit.mean(pairs), None, shift),)
+        information = fit.family.away_from_cap().information(fit.coefficients.eta(pairs))
+        return tuple(
+            pairs.node_sums(information * by, None, shift) for by in (1.0, fit.inflation(pairs))
+        )
+
+    expected, *variance = (each[new] for each in fit.total(sums))
+    if not variance:
+        return _deviance_moments(expected).mean(axis=1)
+    inflations = variance[0] / np.maximum(expected, 1e-300)
+    return np.array([inflations.mean(), np.mean(inflations**2)])
 
 
 def _extra(small: Fit, large: Inference) -> tuple[np.ndarray, int] | None:
@@ -59,7 +86,7 @@ def _extra(small: Fit, large: Inference) -> tuple[np.ndarray, int] | None:
 
     parts = [slice(start, start + _ROWS) for start in range(0, len(chunk.block), _ROWS)]
     norms = np.sqrt(sum((columns(rows) ** 2).sum(axis=0) for rows in parts)) + 1e-300
-    by_node = None if fit.effects is None else _node_parts(chunk, columns, parts, fit.effects.shift)
+    by_node = None if fit.effects is None else _node_parts(chunk, columns, parts, fit.effects)
     triangle = np.zeros((len(norms),) * 2)
     for rows in parts:
         matrix = columns(rows)
@@ -86,7 +113,7 @@ def _predictors_at(small: Fit, large: Fit, block: Block) -> Predictors | None:
     """Return the predictors of `small` at some pairs of `large`, from whichever has its columns."""
     formula, ids, others = small.design.formula, large.meta.ids, small.meta.ids
     if (pairs := large.observed.pairs.with_formula(formula)) is None:
-        if ids is None or others is None:
+        if ids is None or others is None or not others.is_unique:
             return None
         places = pd.Index(others.map(str)).get_indexer(ids.map(str))
         if (places < 0).any():
@@ -99,8 +126,11 @@ def _predictors_at(small: Fit, large: Fit, block: Block) -> Predictors | None:
     return small.design.predictors(formula_table(pairs.table(block), formula))
 
 
-def _node_parts(chunk: Chunk, columns: Callable, parts: list[slice], shift: int) -> np.ndarray:
+def _node_parts(
+    chunk: Chunk, columns: Callable, parts: list[slice], effects: NodeEffects
+) -> np.ndarray:
     """Return the values for each node (rows) whose sums at a pair's ends best fit each column."""
+    shift, active = effects.shift, 1.0 if effects.active is None else effects.active
     right: Any = sum(
         chunk.take(rows).node_sums(1.0, Columns(columns(rows).T), shift) for rows in parts
     )
@@ -109,7 +139,9 @@ def _node_parts(chunk: Chunk, columns: Callable, parts: list[slice], shift: int)
     def times(rows: np.ndarray) -> np.ndarray:
         return np.array([chunk.node_sums(chunk.at_ends(row, shift), shift=shift) for row in rows])
 
-    return conjugate_gradients(times, lambda rows: rows / counts, right.T, 1e-20, 2000)[0].T
+    return conjugate_gradients(times, lambda rows: rows * active / counts, right.T, 1e-20, 2000)[
+        0
+    ].T
 
 
 def _deviance_moments(expected: np.ndarray) -> np.ndarray:

@@ -15,6 +15,8 @@ from waxglm.network.ids import positions_of
 from waxglm.network.located import origin_of
 from waxglm.network.network import Network
 from waxglm.observed.frame import check_distances
+from waxglm.observed.network import NetworkPairs
+from waxglm.pairs.blocks import Block, unit_weights
 from waxglm.pairs.rows import Chunk
 
 
@@ -31,7 +33,7 @@ def new_pairs(fit: Fit, new: Any) -> tuple[Chunk, pd.Index]:
             f"A term of {formula.text!r} is computed from whole columns, so it would change "
             "meaning on new data. Use center() or standardize(), or write the numbers in."
         )
-    frame = _frame(fit, new)
+    frame = _completed(fit, _frame(fit, new))
     if missing := [name for name in formula.variables if name not in frame.columns]:
         raise DataError(
             f"The formula needs {listing(missing)}, but the new data have only "
@@ -51,10 +53,22 @@ def new_pairs(fit: Fit, new: Any) -> tuple[Chunk, pd.Index]:
     return pairs, frame.index
 
 
+def _completed(fit: Fit, frame: pd.DataFrame) -> pd.DataFrame:
+    """Give rows that name two nodes of a fitted network the variables that they leave out."""
+    missing = [name for name in fit.design.formula.variables if name not in frame.columns]
+    if (
+        not missing
+        or not isinstance(fit.observed, NetworkPairs)
+        or not (ends := _nodes(fit, frame))
+    ):
+        return frame
+    ones = unit_weights(len(frame))
+    table = fit.observed.table(fit.observed.find(Block(ones, ones < 0, ones, *ends)))
+    return frame.assign(**{name: table[name].array for name in missing})
+
+
 def _nodes(fit: Fit, frame: pd.DataFrame) -> tuple:
     """Find the rows' nodes among those of the fit; none if the rows name none."""
-    ids = fit.meta.ids
-    assert ids is not None
     frame = frame.reset_index([k for k in frame.index.names if k is not None and k not in frame])
     names = [
         own if own in frame.columns else find_column(frame.columns, end)
@@ -64,10 +78,10 @@ def _nodes(fit: Fit, frame: pd.DataFrame) -> tuple:
         return ()
     if len(present) < 2:
         raise DataError(
-            f"The fit has node effects, and the new data have {quote(present[0])} but no column "
-            "for the other end. Give both, or neither for two typical nodes."
+            f"The new data have {quote(present[0])} but no column for the other end. Give both, or "
+            "neither for two typical nodes."
         )
-    source, target = (positions_of(frame[name], ids) for name in names)
+    source, target = map(positions_of, (frame[name] for name in names), fit.meta.nodes.sides)
     for name, found in zip(names, (source, target), strict=True):
         if (found < 0).any():
             raise DataError(
@@ -75,7 +89,7 @@ def _nodes(fit: Fit, frame: pd.DataFrame) -> tuple:
                 f"for (first: {first_row(frame[name], found < 0)}). Leave them out, or drop both "
                 "columns of ids to predict for two typical nodes."
             )
-    return source, target
+    return source, target + fit.meta.first
 
 
 def _frame(fit: Fit, new: Any) -> pd.DataFrame:

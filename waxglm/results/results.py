@@ -8,6 +8,7 @@ import pandas as pd
 
 from waxglm.diagnostics import rates, residuals
 from waxglm.diagnostics.gof import compare_with_simulations
+from waxglm.diagnostics.valued_gof import compare_values
 from waxglm.errors import UndefinedError, check_choice, check_count
 from waxglm.model.effects import with_infinities
 from waxglm.network.network import Network
@@ -25,7 +26,7 @@ if TYPE_CHECKING:
 
 
 class Results(Estimates):
-    """A fitted model of link probability, as returned by `glm`, `mle` and `loglinear`.
+    """A fitted model of a network's links, as returned by `glm`, `mle` and `loglinear`.
 
     It is a statsmodels ``LikelihoodModelResults``. It cannot be changed, and it can be pickled to
     pass between processes. Coefficients are on the predictor's scale: ``Intercept`` is log q, and
@@ -38,7 +39,7 @@ class Results(Estimates):
         return self.predict()
 
     def predict(self, new: Any = None, *, which: Literal["mean", "linear"] = "mean") -> pd.Series:
-        """Return the chance of a link, capped at 1.
+        """Return the chance of a link, capped at 1; or for links with values, the mean value.
 
         Parameters
         ----------
@@ -46,6 +47,7 @@ class Results(Estimates):
             Values of the formula's variables, with distances in the fit's unit. A network
             stands for its `Network.pairs`. By default, the pairs of the fit. With node effects,
             rows that name no ``source`` and ``target`` stand for nodes whose effects are 0.
+            Rows that name two nodes of a fitted network need only the variables that change.
         which : {"mean", "linear"}
             "linear" gives the predictor instead, with no cap.
 
@@ -58,14 +60,16 @@ class Results(Estimates):
         check_choice("which", which, ["mean", "linear"])
         (pairs, index), fit = new_pairs(self._fit, new), self._fit
         eta = fit.coefficients.eta(pairs, typical=pairs.block.source is None)
-        values = fit.model.family.probability(eta) if which == "mean" else eta
+        values = fit.model.family.mean(eta) if which == "mean" else eta * fit.family.stretch
         if (effects := fit.effects) is not None and pairs.block.source is not None:
             unknown = pairs.at_ends(1.0 * effects.unseen, effects.shift) > 0
-            values = np.where(unknown, np.nan, with_infinities(values))
+            infinite = np.isinf(with_infinities(eta))
+            values = np.where(infinite, with_infinities(values), values)
+            values = np.where(unknown, np.nan, values)
         return pd.Series(values, index=index)
 
     def get_prediction(self, exog: Any = None) -> Any:
-        """Return the probability of a link with its uncertainty, as statsmodels does.
+        """Return what `predict` does with its uncertainty, as statsmodels does.
 
         Parameters
         ----------
@@ -78,16 +82,10 @@ class Results(Estimates):
             With ``predicted_mean``, ``se_mean``, ``conf_int()`` and ``summary_frame()``. On a
             boundary its intervals come from the profile likelihood.
         """
-        pairs, index = new_pairs(self._fit, exog)
-        if pairs.block.source is not None and self._fit.effects is not None:
-            raise UndefinedError(
-                "The node effects have no standard errors, so neither has the probability for two "
-                "named nodes. Pass new data without ids, which stand for two typical nodes."
-            )
-        return self._inference.prediction(pairs, index)
+        return self._inference.prediction(*new_pairs(self._fit, exog))
 
     def predict_interval(self, new: Any = None, alpha: float = 0.05) -> pd.DataFrame:
-        """Return the chance of a link with its confidence interval.
+        """Return what `predict` does with its confidence interval.
 
         Parameters
         ----------
@@ -119,8 +117,10 @@ class Results(Estimates):
         """
         return summarise(self, self._fit, self._inference, alpha)
 
-    def simulate(self, seed: Seed = None) -> Network | pd.DataFrame:
-        """Draw new data with the fitted probabilities, capped at 1 and within any truncation.
+    def simulate(self, seed: Seed = None) -> Network | pd.DataFrame | dict:
+        """Draw new data with the fitted means, within any truncation.
+
+        Probabilities are capped at 1. Values vary as much as the data do about the fit.
 
         Parameters
         ----------
@@ -128,8 +128,8 @@ class Results(Estimates):
 
         Returns
         -------
-        Network or DataFrame
-            A fit to a network gives its nodes with new links, and a fit with a region gives
+        Network, DataFrame or dict
+            A fit to networks gives their nodes with new links, and a fit with a region gives
             new nodes in the region. A fit to a frame gives its pairs with a new response.
         """
         return self._fit.observed.simulate(self._fit, generator(seed))
@@ -226,7 +226,8 @@ class Results(Estimates):
     ) -> GoodnessOfFit:
         """Judge the fit by simulation: degrees, link lengths, clustering and components.
 
-        From bare lengths, only their distribution can be judged.
+        From bare lengths, only their distribution can be judged. For links with values, the
+        residuals are judged by distance and by node, and on whether the two directions agree.
 
         Parameters
         ----------
@@ -242,7 +243,19 @@ class Results(Estimates):
             With a ``table``, an overall ``pvalue`` and a ``plot()``.
         """
         draws = check_count("draws", draws, 19)
-        return GoodnessOfFit(self._fit, compare_with_simulations(self._fit, draws, seed, n_jobs))
+        fit = self._fit
+        if fit.meta.cluster is not None:
+            raise UndefinedError(
+                "gof judges one network, and the model does not say how several differ by chance. "
+                "Judge each on its own, as in fit_many(networks).fits[name].gof()."
+            )
+        if fit.meta.ids is None and fit.meta.distance is None:
+            raise UndefinedError(
+                "gof needs the pairs' nodes or distances. Name their columns with source=, target= "
+                "and distance=."
+            )
+        compare = compare_with_simulations if fit.family.is_binary else compare_values
+        return GoodnessOfFit(fit, compare(fit, draws, seed, n_jobs))
 
     def residuals(
         self, kind: str = "deviance", *, bins: int | None = None, seed: Seed = None
@@ -265,13 +278,16 @@ class Results(Estimates):
             Pairs are indexed as in `predict`. A bin has its range (``low``, ``high``) and mean
             ``distance`` in the fit's unit, ``pairs``, ``links``, ``expected`` links, a deviance
             ``residual`` and its 95% envelope. A node has its ``degree`` (in plus out), the
-            ``expected`` degree, and a Pearson ``residual``.
+            ``expected`` degree, and a Pearson ``residual``. For links with values, ``expected``
+            and ``residual`` are about a bin's ``total`` and a node's ``strength``.
         """
         check_choice("kind", kind, [*residuals.PAIR_KINDS, "binned", "node"])
         if kind == "node":
             return residuals.node_residuals(self._fit)
         if kind == "binned":
-            columns = "low high distance pairs links expected residual envelope_low envelope_high"
+            total = "" if self._fit.family.is_binary else "total"
+            columns = f"low high distance pairs links {total} expected residual"
+            columns += " envelope_low envelope_high"
             return rates.binned(self._fit, bins)[columns.split()]
         return residuals.pair_residuals(self._fit, kind, generator(seed))
 
@@ -287,6 +303,7 @@ class Results(Estimates):
         -------
         DataFrame
             Their ends, ``distance``, fitted ``probability``, and ``bits``, which is -log2 of it.
+            For links with values it is that of at least their ``value``, given the ``fitted`` mean.
         """
         return residuals.surprising_links(self._fit).head(check_count("top", top, 1))
 
@@ -316,7 +333,8 @@ class Results(Estimates):
         ----------
         which : str or list of str, optional
             "decay", "binned", "qq" and "degrees" make the default sheet; there are also "map"
-            and "profile". The sheet of a fit to lengths has the profile in place of the degrees.
+            and "profile". The sheet of a fit to lengths has the profile in place of the degrees,
+            and that of links with values has "fitted", the observed against the fitted values.
         ax : matplotlib.axes.Axes, optional
             Where to draw a single panel, by default "decay".
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from waxglm.diagnostics.gof import Comparison
+from waxglm.diagnostics.gof import DISTRIBUTIONS, Comparison
 from waxglm.errors import DataError, EstimationError, check_choice, check_count, plural
 from waxglm.inference.fit import Fit
 from waxglm.inference.intervals import Inference, t_quantile
@@ -89,9 +89,8 @@ class Bootstrap(Report):
         graphs += f"; {self.failed:,} more could not be fitted" if self.failed else ""
         headers = ["Estimate", "Bias", "Std. Error", "2.5%", "97.5%"]
         facts = [("Data", self._data), ("Refits", graphs)]
-        title = "Parametric bootstrap" + ", with resampled nodes" * (
-            self._inference.fit.cov_type == "dyadic"
-        )
+        drawn = {"dyadic": "nodes", "cluster": "clusters"}.get(self._inference.fit.cov_type)
+        title = "Parametric bootstrap" + (f", with resampled {drawn}" if drawn else "")
         return Summary(title, [Facts(facts), Table("Coefficients", headers, rows)])
 
 
@@ -150,6 +149,7 @@ class GoodnessOfFit(Report):
     def __init__(self, fit: Fit, comparison: Comparison) -> None:
         self.table, self.pvalue = comparison.table(), comparison.overall()
         self._given = "" if fit.effects is None else ", with the observed degrees"
+        self._given = self._given if fit.family.is_binary else ", each fitted afresh"
         self._comparison, self._data, self._label = (
             comparison,
             fit.describe(),
@@ -161,6 +161,10 @@ class GoodnessOfFit(Report):
         draws = len(self._comparison.fitted) - 1
         rows = [[name, *map(number, row)] for name, row in self.table.iterrows()]
         footer = "degree and length show the distance of a graph's distribution from the mean one"
+        if not self.table.index.isin(DISTRIBUTIONS).any():
+            footer = (
+                "decay and strength are mean squares of residual totals, by distance and by node"
+            )
         facts = [
             ("Data", self._data),
             ("Against", plural(draws, "simulated graph") + self._given),

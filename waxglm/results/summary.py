@@ -16,11 +16,17 @@ from waxglm.results.render import Facts, Summary, Table, number, p_value
 
 _STARS = ((0.001, "***"), (0.01, "**"), (0.05, "*"), (0.1, "."))
 _LEGEND = "Signif. codes: 0 '***' 0.001 '**' 0.01 '*' 0.05 '.' 0.1 ' ' 1"
+_MODELS = {
+    "binomial": "Link probability model",
+    "poisson": "Flow model",
+    "gamma": "Link strength model",
+    "gaussian": "Link strength model",
+}
 
 
 def summarise(results: Estimates, fit: Fit, inference: Inference, alpha: float) -> Summary:
     """Build the summary of `results`, whose record is `fit`."""
-    model = decay.MODELS[fit.model.family.name][0] if decay.has_q(fit) else "Link probability model"
+    model = decay.MODELS[fit.family.name][0] if decay.has_q(fit) else _MODELS[fit.family.kind]
     name = fit.meta.name
     title = f"{model} of {name}" if name else model
     parts: list[Facts | Table] = [
@@ -53,12 +59,12 @@ def _setting(results: Estimates, fit: Fit) -> Iterator[tuple[str, str]]:
         yield "Truncation", f"distances from {meta.window.low:g} to {meta.window.high:g}"
     data, counts = fit.observed, [plural(fit.n_links, "link")]
     if not isinstance(data, Lengths):
-        counts.append(plural(results.nobs, "pair"))
+        counts += [plural(results.nobs, "pair")] * meta.response.has_zeros
     elif data.is_sample:
         counts[0] += f" ({data.tally.count:,} sampled)"
     if results.n_nodes is not None:
         counts.insert(0, plural(results.n_nodes, "node"))
-        counts.append("directed" if meta.directed else "undirected")
+        counts.append("two modes" if meta.first else "directed" if meta.directed else "undirected")
     if isinstance(data, Lengths):
         yield "Region", repr(data.region)
         counts.append(f"mean length {number(data.mean)}")
@@ -73,7 +79,10 @@ def _setting(results: Estimates, fit: Fit) -> Iterator[tuple[str, str]]:
         yield "Node effects", _effects(results)
     if results.left_out:
         yield "Left out", "; ".join(results.left_out)
-    if fit.cov_type == "dyadic":
+    if fit.cov_type == "cluster":
+        count = len(fit.covariance.loads.parts)
+        yield "Std. errors", f"clustered by {meta.cluster} ({count:,} clusters)"
+    elif fit.cov_type == "dyadic":
         yield "Std. errors", "dyadic (pairs that share a node may be dependent)"
     elif not isinstance(data, Lengths):
         yield "Std. errors", "model (independent pairs)"
@@ -100,7 +109,14 @@ def _effects(results: Estimates) -> str:
 def _estimator(fit: Fit) -> str:
     if fit.model.estimator == "glm":
         kind = ", corrected for the bias of node effects" * fit.model.debias
-        return f"binomial GLM, {fit.model.family.name} link{kind}"
+        trials = fit.meta.response.trials
+        kind += "" if trials is None else f"; successes out of {trials}"
+        law = (
+            "Poisson pseudo-likelihood"
+            if fit.family.kind == "poisson"
+            else f"{fit.family.kind} GLM"
+        )
+        return f"{law}, {fit.family.name} link{kind}"
     if fit.model.estimator == "mle":
         kind = "MLE-E" if fit.meta.window.is_open else "MLE-T"
         if isinstance(fit.observed, Lengths):
@@ -115,7 +131,7 @@ def _estimator(fit: Fit) -> str:
 
 
 def _coefficients(results: Estimates, alpha: float) -> Table:
-    dyadic, degrees = results.cov_type == "dyadic", results.df_inference
+    dyadic, degrees = results.cov_type != "model", results.df_inference
     rows = [
         [
             row.term,
@@ -164,6 +180,7 @@ def _scores(results: Estimates, fit: Fit) -> Facts:
         [
             ("Null deviance", freedom(results.null_deviance, results.nobs - 1)),
             ("Residual deviance", freedom(results.deviance, results.df_resid)),
+            *([] if fit.family.is_binary else [("Dispersion", number(results.dispersion))]),
             ("Log-likelihood", f"{results.llf:,.2f}"),
             ("AIC", criteria),
         ]
@@ -201,7 +218,7 @@ def _notes(results: Estimates, fit: Fit) -> Iterator[str]:
             f"{number(results.params['Intercept'] / results.s)}. mle keeps q <= 1."
         )
     if fit.slope_name and results.s < 0:
-        yield "s is negative: in these data the chance of a link rises with distance."
+        yield f"s is negative: in these data the {fit.meta.response.noun} rises with distance."
     if not fit.scores_are_quick:
         yield "The log-likelihood needs all pairs, so it is computed only if you ask for llf."
     elif results.llf == -np.inf:
@@ -223,7 +240,7 @@ def _notes(results: Estimates, fit: Fit) -> Iterator[str]:
 def _level_variance(fit: Fit) -> float:
     """Return the variance of the predictor of two typical nodes, at the links' mean terms."""
     links = fit.observed.pairs.link_chunk
-    mean = links.sum(1.0, links.x) @ fit.design.coding / fit.n_links
+    mean = links.sum(1.0, links.x) @ fit.design.coding / links.sum(1.0)
     return float(mean @ fit.covariance.model @ mean)
 
 

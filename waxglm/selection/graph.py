@@ -20,6 +20,11 @@ def as_network(graph: Any) -> Network:
             f"The graph must be a Network or a networkx graph, not a {type(graph).__name__}. "
             "See read_network and Network.from_matrix."
         )
+    if graph.modes is not None:
+        raise DataError(
+            "The graph models let any two nodes link, which those of a two-mode network cannot. "
+            "Fit it with glm, and weigh the fits with compare."
+        )
     if count := len(graph.unobserved):
         raise DataError(
             f"Graph models give the chance of a whole graph, but this one has "

@@ -11,7 +11,8 @@ import pandas as pd
 
 from waxglm.errors import DataError
 from waxglm.network.graphs import DRAWING, ONE_WAY, Graph, Rows
-from waxglm.network.links import ENDS, TWO_MODE, both_ways
+from waxglm.network.links import ENDS, both_ways
+from waxglm.network.modes import MODES
 from waxglm.network.network import Network
 from waxglm.network.reading.graphml import read_graphml
 from waxglm.network.reading.opening import File, parsing
@@ -94,8 +95,6 @@ def _pajek(file: File) -> Graph:
         (size.split(), body) for kind, size, body in parts if kind.lower() == "vertices"
     )
     lists = [(kind.lower(), body) for kind, _, body in parts if body and kind.lower() != "vertices"]
-    if len(sizes) > 1:
-        raise DataError(f"It is {TWO_MODE}")
     if len(lists) > 1 or not {kind for kind, _ in lists} <= {"arcs", "edges", "matrix"}:
         found = " and ".join(f"*{kind}" for kind, _ in lists)
         raise DataError(f"It holds {found}. Save one list of *arcs or of *edges.")
@@ -109,6 +108,8 @@ def _pajek(file: File) -> Graph:
     if len(graph.nodes) != n:
         raise ValueError("its vertices repeat a label, or a link names one that it lacks")
     nodes = graph.nodes.drop(columns=["id_", "shape"], errors="ignore")
+    if len(sizes) > 1:
+        nodes[MODES] = 1 * (nodes.index >= int(sizes[1]))
     return replace(graph, nodes=nodes.rename(columns=dict(zip("xy", DRAWING, strict=True))))
 
 

@@ -9,7 +9,8 @@ import pandas as pd
 from waxglm.errors import DataError, listing, plural
 from waxglm.network.columns import find_column, first_row
 from waxglm.network.ids import as_text, composed
-from waxglm.network.links import ENDS, TWO_MODE, both_ways, stated_direction
+from waxglm.network.links import ENDS, both_ways, stated_direction
+from waxglm.network.modes import MODES
 from waxglm.network.network import Network
 from waxglm.network.reading.layout import SPACES, Layout, counts_columns, is_number
 from waxglm.network.reading.node_tables import is_saved, keyed_by_links
@@ -42,7 +43,7 @@ def from_tables(
     elif named := options.keys() & {"id", "lon", "lat", "coords", "count_from"}:
         raise DataError(f"{named.pop()}= is about the node table. Pass that as nodes=.")
     else:
-        edges, frame = _with_own_nodes(links, edges, ends)
+        edges, frame = _with_own_nodes(links, edges, ends, options.get("modes"))
     if header is None and links.layout and not ours and set(ends) <= set(links.columns):
         _require_clear_start(links, links.layout, ends, frame.get(options.get("id")))
     options["name"] = options.get("name") or title
@@ -58,8 +59,7 @@ def _declared(links: Table, asked: dict, has_header: bool) -> tuple[pd.DataFrame
     comments = layout.comments if layout else []
     stated: dict = {"directed": any(line.startswith("Directed graph") for line in comments)}
     if konect := re.fullmatch(r"(sym|asym|bip)\s+\w+", comments[0] if comments else ""):
-        if konect[1] == "bip":
-            raise DataError(f"Its header 'bip' makes it {TWO_MODE}")
+        stated |= {"modes": MODES} if konect[1] == "bip" else {}
         columns = dict(zip([*ENDS, "weight"], frame.columns, strict=False))
         asked = columns | {"directed": konect[1] == "asym"} | asked
     ends = _ends(links, asked, has_header)
@@ -102,13 +102,21 @@ def _ends(links: Table, asked: dict, has_header: bool) -> list[Hashable]:
     return ends
 
 
-def _with_own_nodes(links: Table, edges: pd.DataFrame, ends: list) -> tuple[pd.DataFrame, ...]:
+def _with_own_nodes(
+    links: Table, edges: pd.DataFrame, ends: list, modes: Hashable
+) -> tuple[pd.DataFrame, ...]:
     """Return the links, and a table of the nodes in the order in which they name them."""
     if not links.record and any(edges[end].dtype.kind not in "iu" for end in ends):
         edges, plain = edges.copy(deep=False), links.layout and links.layout.text.isascii()
         for end in ends:
             ids = as_text(edges[end])
             edges[end] = ids if plain else ids.map(composed, na_action="ignore")
+    if modes is not None:
+        sides = [
+            pd.DataFrame({"id": edges[end].dropna().unique(), modes: k})
+            for k, end in enumerate(ends)
+        ]
+        return edges, pd.concat(sides, ignore_index=True)
     in_turn = np.arange(2 * len(edges)).reshape(2, -1).T.ravel()
     ids = pd.concat([edges[end] for end in ends]).take(in_turn).dropna().unique()
     return edges, pd.DataFrame({"id": ids})

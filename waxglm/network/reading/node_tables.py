@@ -15,7 +15,7 @@ from waxglm.network.reading.tabular import Table
 from waxglm.network.settings import stored_options
 from waxglm.network.writing import SETTINGS_PREFIX
 
-_SETTINGS = {SETTINGS_PREFIX + key: key for key in ("name", "metric", "unit", "axes")}
+_SETTINGS = {SETTINGS_PREFIX + key: key for key in ("name", "metric", "unit", "axes", "modes")}
 
 
 def node_roles(options: dict) -> Roles:

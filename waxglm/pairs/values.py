@@ -1,0 +1,50 @@
+"""A value for each pair of nodes, such as a border or a travel time."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from waxglm.pairs.blocks import pair_keys, renumbered
+
+
+@dataclass(frozen=True, eq=False)
+class PairValues:
+    """The `values` of some pairs of `n` nodes, and last the one that all other pairs have.
+
+    The columns of `ends` are those pairs, all distinct. If `ordered`, a pair's reverse is another.
+    """
+
+    ends: np.ndarray
+    values: pd.Series
+    n: int
+    ordered: bool
+
+    @property
+    def default(self) -> Any:
+        """The value of a pair that is not listed."""
+        return self.values.iloc[-1]
+
+    def at(self, source: np.ndarray, target: np.ndarray) -> pd.Series:
+        """Return the value of each pair."""
+        keys = pair_keys(source, target, self.n, self.ordered)
+        table = self._rows
+        rows = table.take(keys) if isinstance(table, np.ndarray) else table.get_indexer(keys)
+        return pd.Series(self.values.array.take(rows), dtype=self.values.dtype, copy=False)
+
+    def among(self, keep: np.ndarray) -> "PairValues":
+        """Return the values between the nodes `keep`."""
+        values = self.values[np.append(keep[self.ends].all(axis=0), True)].reset_index(drop=True)
+        return replace(self, ends=renumbered(self.ends, keep), values=values, n=int(keep.sum()))
+
+    @cached_property
+    def _rows(self) -> Any:
+        """What finds the row of a pair's key: a table if it is no waste, or else a hash index."""
+        keys = pair_keys(self.ends[0], self.ends[1], self.n, self.ordered)
+        if self.n**2 > 16 * len(keys):
+            return pd.Index(keys)
+        rows = np.full(self.n**2, -1, np.int32)
+        rows[keys] = np.arange(len(keys))
+        return rows
