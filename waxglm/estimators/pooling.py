@@ -10,6 +10,8 @@ from waxglm.results.results import Results
 
 # A ratio is read between its known points, once one is within this many standard errors.
 _CLOSE = 0.05
+# With this many links the ratio is all but a parabola, which saves passes over a large network.
+_MANY = 3_000
 
 
 class Ratio:
@@ -24,7 +26,9 @@ class Ratio:
         # A standard error that rests on few nodes counts for less, as in the fit's interval.
         doubt = (t_quantile(0.05, fit.df_inference[name]) / t_quantile(0.05)) ** 2
         self._variance, self._points = doubt * fit.bse[name] ** 2, np.array([[fit.s, 0.0, 0.0]])
-        self._profile = None if fit.estimator == "loglinear" else fit._inference.profile
+        is_parabola = fit._fit.route.is_long and fit.n_edges > _MANY and not fit.at_boundary
+        is_parabola |= fit.estimator == "loglinear"
+        self._profile = None if is_parabola else fit._inference.profile
         self._tried: list[float] = []
         if self._profile is not None:
             self._inflation = doubt * self._profile.inflations(self._row[None])[0]

@@ -16,6 +16,8 @@ from scipy.special import betainc, betaln, gammainc, gammaincc, gammaln, ndtr
 from waxglm.pairs.expressions import log1p
 from waxglm.pairs.sums import Pairs
 
+Tails = tuple[np.ndarray, np.ndarray]
+
 
 class Law(ABC):
     """Values, or shares of `trials`, with given means."""
@@ -29,7 +31,7 @@ class Law(ABC):
         """Draw a value for each mean."""
 
     @abstractmethod
-    def tails(self, value: np.ndarray, mean: np.ndarray, trials: np.ndarray) -> tuple:
+    def tails(self, value: np.ndarray, mean: np.ndarray, trials: np.ndarray) -> Tails:
         """Return the probabilities of more than each `value`, and of at least it."""
 
     def link_probability(self, mean: Any, trials: Any = 1.0) -> Any:
@@ -49,8 +51,9 @@ class Normal(Law):
     def draw(self, mean: np.ndarray, trials: np.ndarray, rng: np.random.Generator) -> np.ndarray:  # noqa: D102
         return rng.normal(mean, np.sqrt(self.dispersion))
 
-    def tails(self, value: np.ndarray, mean: np.ndarray, trials: np.ndarray) -> tuple:  # noqa: D102
-        return (ndtr((mean - value) / np.sqrt(self.dispersion)),) * 2
+    def tails(self, value: np.ndarray, mean: np.ndarray, trials: np.ndarray) -> Tails:  # noqa: D102
+        above = ndtr((mean - value) / np.sqrt(self.dispersion))
+        return above, above
 
 
 @dataclass(frozen=True)
@@ -65,7 +68,7 @@ class BetaBinomial(Law):
     def draw(self, mean: np.ndarray, trials: np.ndarray, rng: np.random.Generator) -> np.ndarray:  # noqa: D102
         return rng.binomial(trials.astype(np.int64), rng.beta(*self._shapes(mean))) / trials
 
-    def tails(self, value: np.ndarray, mean: np.ndarray, trials: np.ndarray) -> tuple:  # noqa: D102
+    def tails(self, value: np.ndarray, mean: np.ndarray, trials: np.ndarray) -> Tails:  # noqa: D102
         count, above = (value * trials).round(), np.zeros(len(mean))
         rows, step = np.flatnonzero(count < trials), 1
         while len(rows):
@@ -165,7 +168,7 @@ class Flows(Law):
             else np.maximum(values, 1e-300)
         )
 
-    def tails(self, value: np.ndarray, mean: np.ndarray, trials: np.ndarray) -> tuple:  # noqa: D102
+    def tails(self, value: np.ndarray, mean: np.ndarray, trials: np.ndarray) -> Tails:  # noqa: D102
         (shape, scale), linked = self._gamma(mean), self.link_probability(mean)
         if self.whole:
             counts = np.maximum([value, value - 1], 0)

@@ -95,7 +95,7 @@ class NodePredictor(Predictor):
         meta, self._sums, self._family = route.observed.meta, route.rough or route.sums, family
         self.shift, self.is_one_sided = self.links.n_nodes * meta.directed, isinstance(ends, str)
         sources = np.arange(self.links.n_nodes + self.shift) < (self.shift or meta.first)
-        self.active = 1.0 * {"source": sources, "target": ~sources}.get(ends, sources | True)  # type: ignore[call-overload]
+        self.active = 1.0 * ((sources == (ends == "source")) | (not self.is_one_sided))
         self._unseen = route.observed.pairs.unseen & (self.active > 0)
         self._infinite, self.degree = self._infinite_effects(
             not family.saturates or not route.is_exact

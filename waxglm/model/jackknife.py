@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from waxglm.model.families import BINOMIAL, Family
 from waxglm.model.hessian import conjugate_gradients
 from waxglm.pairs.columns import Columns
 from waxglm.pairs.rows import Chunk
@@ -42,14 +43,15 @@ class NodeScores(NamedTuple):
         links: Chunk,
         terms: tuple,
         coding: np.ndarray,
-        loads: np.ndarray,
+        family: Family = BINOMIAL["log"],
     ) -> "NodeScores":
         """Start from the `sums` at the nodes of ``u = residual * x @ coding``.
 
-        `terms` holds x, the residual and the share of the information of the `links`, and `loads`
-        is their part of the `sums`.
+        `terms` holds x and the residual of the `links`.
         """
-        x, residual, weight = terms
+        x, residual = terms[:2]
+        weight = family.link_information(links, residual)
+        loads = links.node_sums(residual if family.is_binary else weight, x) @ coding
         # On a boundary the scores do not sum to zero, and their mean is no part of their variance.
         sums = sums - np.ones(len(sums)) @ sums / len(sums)
         information = _Information(links, x, weight, coding)

@@ -175,7 +175,7 @@ class Likelihood:
         value, gradient, noise, curvature, scores = sums
         with np.errstate(invalid="ignore", over="ignore"):
             gradient, curvature = predictor.gradient(*gradient), predictor.curvature(curvature)
-        for tilt in filter(None, [self.tilt, blind and self._linear_part]):
+        for tilt in filter(None, [self.tilt, self._linear_part if blind else None]):
             value, gradient = value + tilt[0] + tilt[1] @ vector, gradient + tilt[1]
         finite = np.isfinite(value) and np.isfinite(gradient).all() and np.isfinite(curvature).all()
         value = float(value) if finite else -np.inf

@@ -115,10 +115,8 @@ class Scoring:
     def _jackknife(self, sums: np.ndarray, own: np.ndarray, coding: np.ndarray) -> NodeScores:
         links = self.route.observed.pairs.link_chunk
         with np.errstate(all="ignore"):
-            x, residual, *_ = self.score(links)
-        weight = self.family.link_information(links, residual)
-        loads = links.node_sums(residual if self.family.is_binary else weight, x) @ coding
-        return NodeScores.of(sums, own, links, (x, residual, weight), coding, loads)
+            terms = self.score(links)
+        return NodeScores.of(sums, own, links, terms, coding, self.family)
 
     def node_gaps(self, sums: PairSums) -> tuple:
         """Return the difference between the halves of thinned `sums` in each node's score."""

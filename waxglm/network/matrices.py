@@ -169,7 +169,7 @@ def adjacency_links(
 ) -> tuple[pd.DataFrame, pd.DataFrame, bool]:
     """Return tables of the links and the missing entries, and whether they have a direction."""
     if not sparse.issparse(adjacency):
-        adjacency = aligned(adjacency, *sides, "adjacency matrix")
+        adjacency = aligned(adjacency, sides[0], sides[1], "adjacency matrix")
     matrix = sparse.csr_array(adjacency, dtype=float)
     matrix = (
         matrix if two_mode else sparse.triu(matrix, 1) + sparse.tril(matrix, -1) + _loops(matrix)

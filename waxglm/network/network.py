@@ -172,7 +172,7 @@ class Network:
                 f"{listing(high._axes) or 'none'}. Give both tables the same kind."
             )
         parts = [each.nodes.assign(**{MODES: k}) for k, each in enumerate((low, high))]
-        space = {"coords": list(low._coordinates), "metric": low.metric, "unit": low.unit}
+        space: dict = {"coords": list(low._coordinates), "metric": low.metric, "unit": low.unit}
         nodes = pd.concat(parts, ignore_index=True)
         network = cls(nodes, edges, id="id", modes=MODES, **options | space)
         network._axes = low._axes

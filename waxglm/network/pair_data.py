@@ -72,6 +72,7 @@ def _of_table(
 
 def _of_matrix(matrix: Any, nodes: NodeIds, directed: bool) -> PairValues:
     rows, columns = nodes.sides
+    default: float
     if sparse.issparse(matrix):
         if matrix.shape != (len(rows), len(columns)):
             raise DataError(f"Its shape is {matrix.shape}, not {len(rows), len(columns)}.")

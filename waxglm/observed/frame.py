@@ -236,7 +236,8 @@ def observe_frame(
         frame, block = frame[keep], block[keep]
     block = response.fill(block, formula.response, frame)
     groups = None if cluster is None else _groups(frame[cluster])
-    directed, repeats, remarks = False, False, ()
+    directed = repeats = False
+    remarks: tuple[str, ...] = ()
     if ids is not None:
         others = None if cluster is not None else frame[formula.variables]
         directed, repeats, remarks = _coverage(block, ids, frame.index, others, response)

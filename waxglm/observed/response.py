@@ -1,6 +1,6 @@
 """What a fit explains: whether a pair is linked, or its flow, its strength or its successes."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
 from numbers import Real
 
@@ -13,7 +13,12 @@ from waxglm.formula.tables import plain, value_of
 from waxglm.network.columns import first_row
 from waxglm.pairs.blocks import Block
 
-_UNDO = {"log": np.exp, "log1p": np.expm1, "log2": np.exp2, "log10": lambda x: 10**x}
+_UNDO: dict[str, Callable] = {
+    "log": np.exp,
+    "log1p": np.expm1,
+    "log2": np.exp2,
+    "log10": lambda x: 10**x,
+}
 
 
 @dataclass(frozen=True)

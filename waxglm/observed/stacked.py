@@ -44,7 +44,7 @@ def observe_networks(
     if clash := set(facts.columns) & set(shared):
         raise DataError(f"networks= has a column {listing(clash)}, as the pairs do. Rename it.")
     formula = Formula.parse(text, [*shared, *facts.columns])
-    wanted = {"source", "target", *formula.variables, *formula.response.variables}
+    wanted: set = {"source", "target", *formula.variables, *formula.response.variables}
     wanted |= set(response.trials_column)
     count = sum(p.pairs.n_pairs if response.has_zeros else len(p.pairs.source) for p in parts)
     if count > MAX_PAIR_ROWS:
@@ -68,7 +68,7 @@ def observe_networks(
     left_out = [
         f"{name}: {words}" for name, p in zip(names, parts, strict=True) for words in p.left_out
     ]
-    origin = {"label": first.label, "unit": first.pairs.space.unit, "axes": first.columns}
+    origin: dict = {"label": first.label, "unit": first.pairs.space.unit, "axes": first.columns}
     origin |= {"directed": first.pairs.directed, "two_mode": bool(first.pairs.first)}
     origin |= {
         "left_out": (

@@ -170,7 +170,7 @@ class PairSet:
             table[keys] = 1
             distinct = np.flatnonzero(table)
             table[distinct] = np.arange(len(distinct))
-            dyad = table.take(keys)
+            dyad = table.take(keys).astype(np.intp)
         else:
             distinct, dyad = np.unique(keys, return_inverse=True)
         places = dyad + len(distinct) * (source > target) if self.directed else dyad

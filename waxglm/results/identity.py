@@ -19,7 +19,7 @@ def difference(one: Fit, other: Fit) -> str | None:
     kinds = [_kind(fit) for fit in (one, other)]
     if kinds[0] != kinds[1]:
         return f"have different kinds of likelihood: one is of {kinds[0]}, and one of {kinds[1]}"
-    if not one.family.is_binary and not np.allclose(*map(_moments, (one, other)), 1e-9, 0):
+    if not one.family.is_binary and not np.allclose(_moments(one), _moments(other), 1e-9, 0):
         return "explain different values"
     if is_thinned(one) or is_thinned(other):
         # Their counts of the pairs within a truncation, and their sums, are only estimates.
