@@ -2,9 +2,11 @@
 
 import pytest
 import trials
+import value_trials
 from calibration import limits, measure
 from scipy.stats import binom
 from trials import Areas, Graphs
+from value_trials import Cohort, Values
 
 
 @pytest.mark.parametrize(
@@ -18,6 +20,9 @@ from trials import Areas, Graphs
         (trials.lengths, Graphs(300, 3, 15), 200),
         (trials.gof, Graphs(30, 3, 6), 60),
         (trials.gof, Graphs(100, 4, 5, curve="gaussian"), 15),
+        (value_trials.slope, Values(30, 1.5), 60),
+        (value_trials.slope, Values(30, 0.3, trials=10, term="distance", effects=0.5), 40),
+        (value_trials.sham, Cohort(8, 4), 60),
     ],
     ids=lambda value: getattr(value, "__name__", str(value)),
 )

@@ -35,6 +35,7 @@ def test_the_zoo_is_the_same_in_both_formats():
     ("folder", "expected"),
     [
         ("celegans", {"fit": ([-2.549718, -1.340636], -7403.5591)}),
+        ("ny_commuting", {}),
         ("california_roads", {"fit": ([0.928509, -1.100914], -40383.8595)}),
         (
             "openflights",
@@ -46,11 +47,13 @@ def test_the_zoo_is_the_same_in_both_formats():
     ],
 )
 def test_the_manuals_recipes_give_the_reference_values(folder, expected, monkeypatch):
-    page = (ROOT / "docs" / "files.md").read_text(encoding="utf-8")
+    page = "".join((ROOT / "docs" / name).read_text("utf-8") for name in ("files.md", "flows.md"))
     (code,) = re.findall(rf"```py\n# In the folder {folder}\n(.*?)```", page, re.S)
     assert len(code.splitlines()) <= 5
     monkeypatch.chdir(DATA / folder)
     exec(code, names := {"wg": wg})
+    if folder == "ny_commuting":
+        assert names["fit"].params.iloc[1] == pytest.approx(-2.835698, 1e-6)
     for name, (params, llf) in expected.items():
         np.testing.assert_allclose(names[name].params, params, rtol=2e-6)
         assert names[name].llf == pytest.approx(llf, abs=1e-4)

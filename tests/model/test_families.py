@@ -26,5 +26,5 @@ def test_log_probabilities_and_derivatives_match_mpmath(name, eta):
 
 @pytest.mark.parametrize("link", BINOMIAL.values(), ids=BINOMIAL)
 def test_extreme_predictors_stay_probabilities(link):
-    assert link.probability(np.array([-1e6, 1e6])).tolist() == [0, 1]
-    assert link.probability(np.array([link.link(0.3)]))[0] == pytest.approx(0.3)
+    assert link.mean(np.array([-1e6, 1e6])).tolist() == [0, 1]
+    assert link.mean(np.array([link.link(0.3)]))[0] == pytest.approx(0.3)

@@ -176,8 +176,10 @@ def test_predictions_name_their_nodes_or_take_typical_ones():
         fit.predict({"distance": 0.3, "source": 4, "target": 99})
     with pytest.raises(wg.DataError, match="other end"):
         fit.predict({"distance": 0.3, "source": 4})
-    with pytest.raises(wg.UndefinedError, match="typical nodes"):
-        fit.predict_interval()
+    named = fit.predict_interval().dropna()
+    assert (
+        (named["conf_low"] < named["estimate"]) & (named["estimate"] <= named["conf_high"])
+    ).all()
     assert not hasattr(fit, "q")
 
 

@@ -175,13 +175,16 @@ class Panels:
         label_axes(ax, "Q-Q plot of the links' values", "normal quantile", "quantile residual")
 
     def fitted(self, ax: Axes) -> None:
-        """The links' values against their fitted means."""
+        """The links' values against their fitted means, given that they are links."""
         if self.fit.family.is_binary:
             raise UndefinedError('The panel "fitted" is for links with values. See "binned".')
         links, mean = self._some_links
-        self._scatter(ax, mean, links.response)
+        linked = np.maximum(self.fit.law.link_probability(mean, links.weight), 1e-300)
+        self._scatter(ax, mean / linked, links.response)
         name = self.fit.design.formula.response.code + " per trial" * (links.trials is not None)
-        label_axes(ax, "Observed against fitted", f"fitted {name}", f"observed {name}")
+        label_axes(
+            ax, "Observed against fitted", f"fitted {name}, given a link", f"observed {name}"
+        )
 
     def degrees(self, ax: Axes) -> None:
         """Each node's degree against its expectation."""

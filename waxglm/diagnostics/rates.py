@@ -124,7 +124,9 @@ def _value_bins(fit: Fit, bins: Bins) -> pd.DataFrame:
     margin = np.sqrt(((rows @ fit.cov) * rows).sum(axis=1)) * t_quantile(
         0.05, fit.covariance.degrees(rows)
     )
-    if fit.effects is not None:  # The effects follow the coefficients, and hold the totals firm.
+    if (
+        fit.effects is not None
+    ):  # The effects have no errors, but the total's own is an upper bound.
         margin = 1.96 * spread
     sides = np.array([[-1], [1]])
     if fit.family.name == "identity":

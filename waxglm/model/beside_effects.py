@@ -189,7 +189,9 @@ class Influence:
 
         # A sample cannot show a curvature far below the diagonal, and must not make it seem less.
         floor = 1e-3 * diagonal * route.is_long
-        hessian = Hessian(Blocks.sampled(self._likelihood, self._weigh, diagonal), ridge + floor)
+        hessian = Hessian(
+            Blocks.sampled(self._likelihood, self._weigh, diagonal, self._vector), ridge + floor
+        )
         roughly = partial(hessian.solve, tolerance=1e-3)
         tolerance = np.clip(route.accuracy / 20, 1e-9, 1e-3)
         rows, solved = conjugate_gradients(times, roughly, goal, tolerance, 100)

@@ -210,8 +210,11 @@ class NodePredictor(Predictor):
         if not np.isfinite(point.value):
             return guess
         ratio = 1 + point.gradient[count:] / np.maximum(point.curvature, 1e-300)
-        change = np.log(np.clip(ratio, 1e-10, 1e100)) * self._share
-        return guess + np.append(np.zeros(count), change) if abs(change).max() > 0.5 else guess
+        change = np.log(np.clip(ratio, 1e-10, 1e100))
+        # What all the nodes lack alike, each of a pair's effects makes up only its share of.
+        level = np.average(change, weights=self.degree)
+        change = (change - level) * self.active + level * self._share
+        return guess + np.append(np.zeros(count), change) if abs(change).max() > 0.3 else guess
 
     @cached_property
     def _trades(self) -> int:

@@ -20,7 +20,7 @@ from waxglm.pairs.sums import Pairs
 
 # Pairs to keep for each effect: more while they are few in all, and fewer as memory requires.
 _FEW, _MANY, _USUAL, _LEAST = 50_000, 10_000_000, 30, 12
-_STRONG = 0.25
+_STRONG, _NEAR = 0.25, 1.5
 _PER_TERM, _CALIBRATIONS = 3_000, 3
 
 
@@ -65,9 +65,16 @@ class Blocks:
 
     @classmethod
     def sampled(
-        cls, likelihood: Any, weigh: Callable[[Pairs], Any], diagonal: np.ndarray
+        cls,
+        likelihood: Any,
+        weigh: Callable[[Pairs], Any],
+        diagonal: np.ndarray,
+        vector: np.ndarray | None = None,
     ) -> "Blocks":
-        """Sum over a sample of the route's pairs, whose weights at the effects are `diagonal`."""
+        """Sum over a sample of the route's pairs, whose weights at the effects are `diagonal`.
+
+        A small sample for a Poisson likelihood serves again while the parameters stay near `vector`.
+        """
         predictor, route, size = likelihood.predictor, likelihood.route, len(diagonal)
         if predictor.is_one_sided:  # Then sums at the nodes give it all.
 
@@ -88,8 +95,12 @@ class Blocks:
             share = pairs.at_ends(by_node, predictor.shift) + pairs.x.squared() @ by_term
             return (pairs.sample(weigh(pairs) * share, each * size + _PER_TERM * len(by_term)),)
 
-        block = Block.joined([route.observed.links[:0], *route.for_curvature.total(integrand)[0]])
-        pairs = route.observed.chunk(block)
+        drawn_at, pairs = vars(predictor).get("_sample", (None, None))
+        if vector is None or drawn_at is None or np.abs(vector - drawn_at).max() > _NEAR:
+            kept = route.for_curvature.total(integrand)[0]
+            pairs = route.observed.chunk(Block.joined([route.observed.links[:0], *kept]))
+            if likelihood.family.kind == "poisson" and len(pairs.block) < _MANY:
+                vars(predictor)["_sample"] = vector, pairs
         (weights,) = Rows(pairs).total(lambda chunk: ([weigh(chunk)],))
         return cls.of(predictor, pairs, np.concatenate(weights), diagonal)
 
@@ -190,10 +201,11 @@ def conjugate_gradients(
     direction = scaled = roughly(missing)
     for _ in range(most):
         left = np.einsum("ij,ij->i", missing, scaled)
-        solved = left <= tolerance * np.einsum("ij,ij->i", answer, right)
-        if solved.all():
+        whole = np.einsum("ij,ij->i", answer, right)
+        if (left <= tolerance * whole).all():
             return answer + scaled, True
-        direction = direction * ~solved[:, None]  # Further steps would follow the rounding.
+        # In a row that is solved to rounding, further steps would blow up.
+        direction = direction * (left > min(tolerance, 1e-20) * whole)[:, None]
         image = times(direction)
         curvature = np.maximum(np.einsum("ij,ij->i", direction, image), 1e-300)[:, None]
         size = np.einsum("ij,ij->i", missing, direction)[:, None] / curvature

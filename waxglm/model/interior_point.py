@@ -114,7 +114,7 @@ class InteriorPoint(Stepper):
                 return family.terms(predictor.eta(pairs, point.vector), pairs.response)[2]
 
             self._blocks = None  # Two at once may not fit in memory.
-            self._blocks = Blocks.sampled(self._likelihood, weigh, point.curvature)
+            self._blocks = Blocks.sampled(self._likelihood, weigh, point.curvature, point.vector)
             self._drift = 0.0
             if first and not len(self._penalty.rows):
                 self._require_identified(self._blocks)

@@ -153,6 +153,8 @@ class Likelihood:
 
     def _evaluate(self, vector: np.ndarray) -> Point:
         predictor, family, scoring = self.predictor, self.family, self.scoring
+        blind = None if scoring else self.route.blind
+        is_known = blind is not None and predictor.by_node  # Then it is minus the slope's sums.
 
         def integrand(pairs: Pairs, first: bool, second: bool) -> tuple:
             eta = predictor.eta(pairs, vector)
@@ -164,15 +166,15 @@ class Likelihood:
             if second:
                 variance = scoring and scoring.variance(eta)
                 scores = scoring.sums(pairs, pairs.x, slope, variance) if scoring else ()
-                sums += predictor.curvature_sum(pairs, curvature), scores
+                sums += () if is_known else predictor.curvature_sum(pairs, curvature), scores
             return sums
 
         route, rough = self.route, None if predictor.by_node else self.route.rough
-        blind = None if scoring else route.blind
         sums = (blind or route.sums).total(partial(integrand, first=True, second=rough is None))
         if rough is not None:
             sums += rough.total(partial(integrand, first=False, second=True))
         value, gradient, noise, curvature, scores = sums
+        curvature = -gradient[1] if is_known else curvature
         with np.errstate(invalid="ignore", over="ignore"):
             gradient, curvature = predictor.gradient(*gradient), predictor.curvature(curvature)
         for tilt in filter(None, [self.tilt, self._linear_part if blind else None]):

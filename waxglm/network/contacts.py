@@ -101,6 +101,7 @@ def contact_network(
     nodes[list(places)] = _centres(space, who)
     edges = links.assign(source=ids[links["source"]], target=ids[links["target"]])
     options: dict[str, Any] = {"metric": space.metric, "unit": space.unit, "name": name}
+    options["weight"] = "traps"
     return Network(nodes, edges, id="id", coords=list(places), **options)
 
 

@@ -72,7 +72,8 @@ def resolve_links(
     attributes = set_aside(pd.DataFrame(edges.drop(columns=names)), ENDS)
     attributes.attrs = {}
     # A zero on a loop, as on a table's diagonal, decides nothing.
-    weight = weight_column(attributes, weight, apart)
+    after = columns[max(map(columns.get_loc, names)) + 1 :]
+    weight = weight_column(attributes, weight, apart, after)
     if weight is not None:
         values = weights_of(attributes[weight][apart])
         listed = apart.copy()

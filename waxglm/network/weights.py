@@ -1,7 +1,7 @@
 """Which column of a table of links holds their values."""
 
 import re
-from collections.abc import Hashable, Iterator
+from collections.abc import Collection, Hashable, Iterator
 
 import numpy as np
 import pandas as pd
@@ -14,11 +14,15 @@ _NO_VALUE = re.compile(r"(?i)(.*[\W_]|edge|link|f|osm)?(id|key|index)_*|unnamed.
 
 
 def weight_column(
-    attributes: pd.DataFrame, given: Hashable, rows: np.ndarray | bool = True
+    attributes: pd.DataFrame,
+    given: Hashable,
+    rows: np.ndarray | bool = True,
+    after: Collection = (),
 ) -> Hashable:
     """Return the column of values, or None; `given` is its name, False for none, or None.
 
     A column that nobody named is refused if it could be the value and is 0 in some of the `rows`.
+    Of the columns that have no name, only the first and the last of those `after` the ends could.
     """
     if given is False:
         return None
@@ -26,7 +30,9 @@ def weight_column(
         return find_column(attributes.columns, "weight", given)
     if (usual := _usual(attributes)) is not None:
         return usual
-    for name, zeros in _zeros(attributes, rows):
+    near = [*after][:1] + [*after][-1:]
+    could = [name for name in attributes if isinstance(name, str) or name in near]
+    for name, zeros in _zeros(attributes[could], rows):
         raise DataError(
             f"Column {quote(name)} is 0 in {zeros.sum():,} of {len(zeros):,} rows (first: "
             f"{first_row(attributes[name], zeros)}). If it is the links' value, so that those "

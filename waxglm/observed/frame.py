@@ -22,7 +22,7 @@ from waxglm.observed.metadata import MIRRORED, Metadata, Window
 from waxglm.observed.response import Response, evaluated
 from waxglm.pairs.blocks import Block, pair_keys, unit_weights
 from waxglm.pairs.columns import Predictors
-from waxglm.pairs.rows import Chunk, Rows
+from waxglm.pairs.rows import Chunk, Rows, thinned
 from waxglm.pairs.sums import Joined
 
 # A large frame is first fitted on its links and about this many of its other rows.
@@ -72,7 +72,9 @@ class FramePairs(ObservedPairs):
         if self.meta.response.kind == "poisson":
             unlinked = replace(self.block, linked=np.zeros(size, bool), value=None)
             blind = Rows(Chunk(unlinked, whole.predictors, whole.n_nodes))
-        stride = 0 if progress.by_node else size // max(_PILOT_ROWS, 2 * len(self.links))
+        if blind is not None and size > 8 * _PILOT_ROWS:
+            yield Route("sample", Rows(thinned(whole, _PILOT_ROWS)), self, False, is_pilot=True)
+        stride = 0 if progress.by_node or blind else size // max(_PILOT_ROWS, 2 * len(self.links))
         for step in (step for step in (stride, stride // 12) if step >= 4):
             # An irregular step cannot fall in with any pattern in the order of the rows.
             starts = np.arange(0, size - step, step)
@@ -85,7 +87,7 @@ class FramePairs(ObservedPairs):
                 "sample", Joined([Rows(self.link_chunk), Rows(some)]), self, False, is_pilot=True
             )
         if stride >= 4:  # A pass that leaves out the covariance is twice as quick.
-            yield Route("exact", rows, self, is_final=False, is_pilot=True, blind=blind)
+            yield Route("exact", rows, self, is_final=False, is_pilot=True)
         yield Route("exact", rows, self, blind=blind)
 
     @cached_property

@@ -22,11 +22,11 @@ from waxglm.observed.metadata import MIRRORED, Metadata, Window
 from waxglm.observed.responding import responding
 from waxglm.observed.response import Response
 from waxglm.observed.routes import Budget, Router
-from waxglm.observed.training import spread_pairs, training_pairs
+from waxglm.observed.training import training_pairs
 from waxglm.pairs.blocks import Block, PairSet, pair_keys
 from waxglm.pairs.columns import Predictors
 from waxglm.pairs.expressions import DISTANCE, Expression
-from waxglm.pairs.extent import outer_span, unlisted_span
+from waxglm.pairs.extent import outer_span, spread_pairs, unlisted_span
 from waxglm.pairs.rows import Rows
 from waxglm.pairs.sampling import Ends, draw_links_under, toss
 from waxglm.pairs.sums import Joined, PairSums
@@ -367,8 +367,7 @@ class NetworkPairs(ObservedPairs):
     @cached_property
     def _listed(self) -> Block:
         """The pairs in the window that are linked, or whose reverse is linked or unobserved."""
-        block = self.meta.window.apply(self._pair_set.listed_block())
-        return block[block.by_dyad(self._pair_set.n_nodes)] if self.meta.directed else block
+        return self.meta.window.apply(self._pair_set.listed_block())
 
     @cached_property
     def _everything(self) -> Block:

@@ -11,8 +11,8 @@ from waxglm.geometry.metrics import Given
 from waxglm.observed.base import ObservedPairs, Progress, Route
 from waxglm.observed.strata import Strata
 from waxglm.pairs.blocks import COMPILE_FROM_PAIRS, Block, PairSet
-from waxglm.pairs.extent import distance_histogram
-from waxglm.pairs.rows import Rows
+from waxglm.pairs.extent import distance_histogram, spread_pairs
+from waxglm.pairs.rows import Rows, thinned
 from waxglm.pairs.sums import Joined, PairSums
 from waxglm.pairs.thinning import Tree
 from waxglm.pairs.tiles import Tiles
@@ -20,11 +20,12 @@ from waxglm.seeds import Seed, generator
 
 MAX_EXACT_PAIRS = 500_000_000
 MAX_SAMPLE = 40_000_000
-_MOST_SAMPLES = 10
+_MOST_SAMPLES, _PILOT = 10, 15_000
 
 # Pairs for each link, without node effects and with them: on the first thinned route, and for
 # second derivatives on the later ones.
 _FIRST_WORK, _ROUGH_WORK = (6.0, 60.0), (24.0, 100.0)
+_MOST_DEGREE = 8
 # However few the links, standard errors need this many pairs.
 _LEAST_ROUGH = 300_000
 # For a curve in distance, a pass that bins this many pairs is a quicker start than a tree.
@@ -91,6 +92,10 @@ class Router:
         pairs, budget = self.tiles.plan.pairs, self.budget
         curve = self.observed.formula.is_curve_of("distance") and not progress.by_node
         if pairs.first or (self.blind is not None and budget.visits_all(pairs)):
+            some = self.observed.meta.window.apply(spread_pairs(pairs, _PILOT))
+            some = replace(some, weight=some.weight * (pairs.n_pairs - self.listed.cost) / _PILOT)
+            pilot = [Rows(thinned(self.listed.whole, _PILOT)), Rows(self.observed.chunk(some))]
+            yield Route("sample", Joined(pilot), self.observed, is_final=False, is_pilot=True)
             yield self._route("exact", self.tiles, blind=self.blind)
             return
         if curve and pairs.n_pairs < min(budget.most_exact, _MOST_BINNED) and not budget.sample:
@@ -99,7 +104,7 @@ class Router:
             return
         strata = Strata(self.observed, self.tiles, progress)
         yield self._route("sample", strata.pilot, is_final=False, is_pilot=True)
-        first = self.observed.n_links * _FIRST_WORK[progress.by_node]
+        first = self._links(progress) * _FIRST_WORK[progress.by_node]
         if budget.visits_all(pairs):
             work = min(pairs.n_pairs / 32, 50 * first)
             for each in (each for each in (work / 30, work) if each >= first):
@@ -118,7 +123,7 @@ class Router:
     def _refined(self, strata: Strata, progress: Progress, work: float) -> Any:
         """Yield finer thinnings; return whether one was good enough before they grew too large."""
         tiles, work = strata.thinned(work, progress.excess_error(), 5.0)
-        enough = max(self.observed.n_links * _ROUGH_WORK[progress.by_node], _LEAST_ROUGH)
+        enough = max(self._links(progress) * _ROUGH_WORK[progress.by_node], _LEAST_ROUGH)
         while tiles.cost < self.tiles.cost * self.budget.most_thinned:
             rough = Joined([self.listed, strata.thinned(enough)[0]]) if work > 2 * enough else None
             yield self._route("tree", tiles, rough=rough)
@@ -126,6 +131,11 @@ class Router:
                 return True
             tiles, work = strata.thinned(work, excess, 1.5)
         return False
+
+    def _links(self, progress: Progress) -> float:
+        """The links to plan for. An effect needs no more pairs because its node has many links."""
+        most = _MOST_DEGREE * self.tiles.plan.pairs.n_nodes if progress.by_node else np.inf
+        return min(self.observed.n_links, most)
 
     def _histogram(self) -> Rows:
         """Return a row at the mean of each narrow bin of distance, weighted by its pairs."""

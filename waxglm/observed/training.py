@@ -10,8 +10,7 @@ from waxglm.geometry.metrics import Given
 from waxglm.observed.base import ObservedPairs
 from waxglm.observed.routes import MAX_EXACT_PAIRS
 from waxglm.pairs.blocks import BLOCK_PAIRS, Block, PairSet
-from waxglm.pairs.extent import distance_quantiles
-from waxglm.pairs.thinning import GOLDEN
+from waxglm.pairs.extent import distance_quantiles, spread_pairs
 
 # For most formulas, and for those that learn a centre or knots from the nodes' attributes.
 MAX_TRAINING_PAIRS, MAX_ATTRIBUTE_PAIRS = 500_000, 5_000_000
@@ -52,21 +51,6 @@ def training_pairs(observed: ObservedPairs, pairs: PairSet, nodes: NodeColumns) 
         values = np.where(np.isfinite(values), values, np.nan)
         rows += [find(values) % len(candidates) for find in (np.nanargmin, np.nanargmax)]
     return Block.joined([block, candidates[np.array(rows, int)]])
-
-
-def spread_pairs(pairs: PairSet, count: int, order: np.ndarray | None = None) -> Block:
-    """Return `count` pairs from a lattice rule, marked as unlinked; each node has as many ends."""
-    n, stride = pairs.n_nodes, int(GOLDEN * pairs.n_nodes)
-    if pairs.first:
-        steps = np.arange(count)
-        targets = pairs.first + (steps * GOLDEN % 1 * (n - pairs.first)).astype(np.int64)
-        return pairs.unlinked_block(steps * pairs.first // max(count, 1), targets)
-    while np.gcd(stride, n) != 1:
-        stride += 1
-    turn, first = np.divmod(np.arange(count) * max(n // max(count, 1), 1), n)
-    second = (first * stride + (2 * turn + 1) * n // (2 * max(-(-count // n), 1))) % n
-    ends = np.array([first, second])[:, first != second]
-    return replace(pairs, directed=False).unlinked_block(*(ends if order is None else order[ends]))
 
 
 def _corners(pairs: PairSet, nodes: NodeColumns, span: tuple[float, float]) -> Block:

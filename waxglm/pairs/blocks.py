@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -72,6 +72,8 @@ class Block:
 
     def __getitem__(self, rows: np.ndarray | slice) -> "Block":
         fields = {name: v for name, v in vars(self).items() if v is not None}
+        if isinstance(rows, np.ndarray) and rows.dtype == bool:  # Once is quicker than in each.
+            rows = np.flatnonzero(rows)
         if fields["weight"].strides != (0,) or not len(self) or self.weight[0] != 1:
             return Block(**{name: v[rows] for name, v in fields.items()})
         taken = {name: v[rows] for name, v in fields.items() if name != "weight"}
@@ -205,8 +207,11 @@ class PairSet:
         return self.block_of(low, high, *np.zeros((2, self.multiplicity, len(low)), bool))
 
     def listed_block(self) -> Block:
-        """Return the observed pairs among the `dyads`; all other pairs are unlinked both ways."""
-        return self.block_of(*self.dyads[:2], *self._listed)
+        """Return the observed pairs among the `dyads`; all other pairs are unlinked both ways.
+
+        A dyad's two directions are adjacent.
+        """
+        return self.block_of(self.dyads.low, self.dyads.high, *self._listed, order="F")  # type: ignore[misc]
 
     def blocks(self, pairs_each: int = BLOCK_PAIRS) -> Iterator[Block]:
         """Yield every pair once, in blocks of about `pairs_each` node pairs."""
@@ -237,16 +242,19 @@ class PairSet:
         linked: np.ndarray,
         hidden: np.ndarray,
         value: np.ndarray | None = None,
+        order: Literal["C", "F"] = "C",
     ) -> Block:
         """Return the pairs, in each direction, between the nodes `low` and `high`."""
         distance = self.space.distances(low, high)
         if self.directed:
             back = distance if self.space.symmetric else self.space.distances(high, low)
-            distance = np.concatenate([distance, back])
-            low, high = np.concatenate([low, high]), np.concatenate([high, low])
-        value = None if value is None else value.ravel()
-        block = Block(distance, linked.ravel(), unit_weights(len(low)), low, high, value=value)
-        return block[~hidden.ravel()] if hidden.any() else block
+            distance, low, high = (
+                np.stack(both, int(order == "F")).ravel()
+                for both in ((distance, back), (low, high), (high, low))
+            )
+        value = None if value is None else value.ravel(order)
+        block = Block(distance, linked.ravel(order), unit_weights(len(low)), low, high, value=value)
+        return block[~hidden.ravel(order)] if hidden.any() else block
 
     @cached_property
     def _listed(self) -> list[np.ndarray]:

@@ -1,15 +1,17 @@
-"""The extremes and the quantiles of the distances between points."""
+"""The extremes and the quantiles of the distances between points, and an even spread of pairs."""
+
+from dataclasses import replace
 
 import numpy as np
 
 from waxglm.errors import DataError
 from waxglm.geometry.metrics import WGS84_SLACK, Given, Space
-from waxglm.pairs.blocks import COMPILE_FROM_PAIRS, PairSet
+from waxglm.pairs.blocks import COMPILE_FROM_PAIRS, Block, PairSet
 from waxglm.pairs.columns import Columns
 from waxglm.pairs.expressions import Expression
 from waxglm.pairs.rows import Rows
 from waxglm.pairs.sums import Joined, Pairs, PairSums
-from waxglm.pairs.thinning import Tree
+from waxglm.pairs.thinning import GOLDEN, Tree
 from waxglm.pairs.tiles import NoPredictors, Plan, Tiles
 
 MAX_SEARCH_NODES = 250_000
@@ -78,3 +80,18 @@ def outer_span(space: Space) -> tuple[float, float]:
     tree, slack = Tree(space), 2 * WGS84_SLACK * (space.metric == "wgs84")
     low, high = (space.distances(*tree.extreme_pair(sign)) * (1 + sign * slack) for sign in (-1, 1))
     return float(low.max(initial=0)), float(high.min(initial=space.bound))
+
+
+def spread_pairs(pairs: PairSet, count: int, order: np.ndarray | None = None) -> Block:
+    """Return `count` pairs from a lattice rule, marked as unlinked; each node has as many ends."""
+    n, stride = pairs.n_nodes, int(GOLDEN * pairs.n_nodes)
+    if pairs.first:
+        steps = np.arange(count)
+        targets = pairs.first + (steps * GOLDEN % 1 * (n - pairs.first)).astype(np.int64)
+        return pairs.unlinked_block(steps * pairs.first // max(count, 1), targets)
+    while np.gcd(stride, n) != 1:
+        stride += 1
+    turn, first = np.divmod(np.arange(count) * max(n // max(count, 1), 1), n)
+    second = (first * stride + (2 * turn + 1) * n // (2 * max(-(-count // n), 1))) % n
+    ends = np.array([first, second])[:, first != second]
+    return replace(pairs, directed=False).unlinked_block(*(ends if order is None else order[ends]))

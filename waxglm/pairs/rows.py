@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from waxglm.pairs.blocks import Block, pair_keys, sums_by
+from waxglm.pairs.blocks import COMPILE_FROM_PAIRS, Block, pair_keys, sums_by
 from waxglm.pairs.columns import Columns, Predictors
 from waxglm.pairs.sums import WHOLE, Evaluator, Groups, Integrand, Pairs, PairSums
 from waxglm.parallel import added, in_threads
@@ -39,6 +39,11 @@ class Chunk(Pairs):
 
     def at_ends(self, values: np.ndarray, shift: int = 0) -> np.ndarray:  # noqa: D102
         source, target = self.block.ends
+        if len(source) > COMPILE_FROM_PAIRS:
+            from waxglm.pairs.ends import gather
+
+            values = np.ascontiguousarray(values, float)
+            return gather(values, values[shift:], *self._ends)
         return values.take(source) + values[shift:].take(target)
 
     def sum(self, values: Any, x: Columns | None = None, by: Groups | None = None) -> Any:  # noqa: D102
@@ -58,6 +63,13 @@ class Chunk(Pairs):
 
     def node_sums(self, values: Any, x: Columns | None = None, shift: int = 0) -> Any:  # noqa: D102
         (source, target), values = self.block.ends, self._weighted(values)
+        if len(source) > COMPILE_FROM_PAIRS and (x is None or not x.coded):
+            from waxglm.pairs.ends import scatter
+
+            rows = np.zeros((1 if x is None else x.size, self.n_nodes + shift))
+            for row, each in zip(rows, [values] if x is None else x.dense * values, strict=True):
+                scatter(row, np.require(each, float, "CW"), *self._ends, shift)
+            return rows[0] if x is None else rows.T
         sums = _grouped(values, x, source, self.n_nodes + shift)
         sums[shift:] += _grouped(values, x, target, self.n_nodes)
         return sums
@@ -116,6 +128,11 @@ class Chunk(Pairs):
         return values if unweighted else values * weight
 
     @cached_property
+    def _ends(self) -> list[np.ndarray]:
+        """The ends, in the one form that the compiled loops take."""
+        return [np.require(end, np.int64, "CW") for end in self.block.ends]
+
+    @cached_property
     def _dyads(self) -> np.ndarray | None:
         """Numbers for the runs of rows with the same two nodes; None if no run is longer than 1."""
         keys = pair_keys(*self.block.ends, self.n_nodes)
@@ -164,6 +181,17 @@ class Rows(PairSums):
             while cuts[k] < len(block) and {source[cuts[k]], target[cuts[k]]} == nodes:
                 cuts[k] += 1
         return [self.whole.take(slice(*ends)) for ends in pairwise(np.unique(cuts))]
+
+
+def thinned(chunk: Chunk, count: int) -> Chunk:
+    """Return about `count` of the links and as many other rows, weighted to stand for all."""
+    linked, rng = chunk.block.linked, np.random.default_rng(0)
+    links = np.count_nonzero(linked)
+    shares = np.minimum(count / np.maximum([len(linked) - links, links], 1), 1)
+    rows = np.flatnonzero(rng.random(len(linked), np.float32) < shares.take(linked))
+    some = chunk.take(rows)
+    block = replace(some.block, weight=some.block.weight / shares.take(linked[rows]))
+    return Chunk(block, some.predictors, chunk.n_nodes)
 
 
 def quietly(integrand: Integrand, chunk: Chunk) -> tuple:

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from waxglm.inference.fit import Fit
 from waxglm.model.search import Search
+from waxglm.observed.base import Route
 from waxglm.observed.network import NetworkPairs
 from waxglm.observed.routes import Budget
 from waxglm.results.identity import is_thinned
@@ -18,7 +19,8 @@ def on_the_same_pairs(fits: list[Fit]) -> list[Fit]:
         return fits
     # If one fit has visited all the pairs, the others can afford to.
     shared = max(
-        (fit.pair_route for fit in fits), key=lambda route: (route.is_exact, route.sums.cost)
+        (fit.pair_route for fit in fits),
+        key=lambda route: (route.is_exact, len(_pair_data(route)), route.sums.cost),
     )
 
     def moved(fit: Fit) -> Fit:
@@ -29,7 +31,7 @@ def on_the_same_pairs(fits: list[Fit]) -> list[Fit]:
             if shared.is_exact:
                 pairs = own.under(Budget.of(exact=True))
                 route = Search(pairs, fit.model.family, False, fit.coefficients).final_route()
-            elif own.meta.ids.equals(other.meta.ids):  # type: ignore[union-attr]
+            elif own.meta.ids.equals(other.meta.ids) and _pair_data(route) <= _pair_data(shared):  # type: ignore[union-attr]
                 route = own.following(shared)
         elif not fit.route.n_sampled:
             return fit
@@ -39,3 +41,10 @@ def on_the_same_pairs(fits: list[Fit]) -> list[Fit]:
         return replace(fit, model=model, route=route, covariance=cov, llf=None)
 
     return [moved(fit) for fit in fits]
+
+
+def _pair_data(route: Route) -> set[str]:
+    """Name the pair data whose pairs a route lists; its other pairs have only the defaults."""
+    own = route.observed
+    known = own.network.pair_data if isinstance(own, NetworkPairs) else ()
+    return set(own.formula.variables).intersection(known)

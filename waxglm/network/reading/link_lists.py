@@ -64,8 +64,9 @@ def _declared(links: Table, asked: dict, has_header: bool) -> tuple[pd.DataFrame
         asked = columns | {"directed": konect[1] == "asym"} | asked
     ends = _ends(links, asked, has_header)
     frame = frame.drop(columns=[links.key] if links.key not in (None, *ends) else [])
-    if not links.has_names and "weight" not in asked:
-        stated["weight"] = _unnamed_weight(frame, ends)
+    last = frame.iloc[:, -1]
+    if not links.has_names and frame.shape[1] == 3 and last.dtype.kind in "iuf" and last.all():
+        stated["weight"] = None if last.name in ends else last.name
     if layout and '"' in layout.text:
         _require_closed_quotes(frame[ends].select_dtypes(exclude="number"))
     for name in [c for c in frame.columns[::-1] if str(c).lower() in ("direction", "type")]:
@@ -127,15 +128,6 @@ def _is_unlike_ids(first: pd.Series, second: pd.Series, third: pd.Series) -> boo
     words = not any(is_number(str(column.iloc[0])) for column in (first, second))
     fractions = third.dtype.kind == "f" and (first.dtype.kind in "iu" or (third % 1).any())
     return bool(fractions or (words and third.dtype.kind in "iuf"))
-
-
-def _unnamed_weight(frame: pd.DataFrame, ends: list) -> Hashable:
-    """Return ``weight=`` for columns with no names: a value comes next to the ends, or last."""
-    after = [name for name in frame.columns if name > max(ends)]
-    near = frame[list(dict.fromkeys(after[:1] + after[-1:]))]
-    weight_column(near, None, (frame[ends[0]].astype(str) != frame[ends[1]].astype(str)).to_numpy())
-    alone = frame.shape[1] == 3 and after and frame[after[0]].dtype.kind in "iuf"
-    return after[0] if alone else False
 
 
 def _relationships(frame: pd.DataFrame, directed: bool) -> tuple[pd.DataFrame, dict]:
