@@ -33,7 +33,7 @@ cat(seconds, format(coef(fit), digits = 15), errors)
 
 
 def gravity(n, mean):
-    """Return counts with that mean, lognormal noise and node effects, which fall as 1 / distance."""
+    """Return counts that fall as 1 / distance, with that mean, lognormal noise and effects."""
     rng = np.random.default_rng(0)
     points, (sender, receiver) = rng.random((n, 2)), rng.normal(size=(2, n))
     distance = np.linalg.norm(points[:, None] - points, axis=2) + np.eye(n)

@@ -97,7 +97,7 @@ def gof(values, rng):
 
 @dataclass(frozen=True)
 class Cohort:
-    """Networks on the same 40 nodes, each with its own s and q; the `first` so many are a sham group."""
+    """Networks on the same 40 nodes, each with its own s and q; the `first` are a sham group."""
 
     n: int
     first: int

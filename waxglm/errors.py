@@ -94,6 +94,8 @@ def listing(values: Collection[object], most: int = 12) -> str:
 
 def quote(value: object) -> str:
     """Show a value as a user would type it: text in quotes, numbers bare."""
+    if isinstance(value, tuple):
+        return f"({', '.join(map(quote, value))})"
     return repr(str(value)) if isinstance(value, str) else str(value).removesuffix(".0")
 
 

@@ -12,9 +12,9 @@ from waxglm.model.model import PairModel
 from waxglm.network.columns import column_unit, find_column
 from waxglm.network.network import Network
 from waxglm.observed.base import ObservedPairs
-from waxglm.observed.frame import observe_frame
 from waxglm.observed.metadata import Truncation, Window
 from waxglm.observed.network import observe_network
+from waxglm.observed.pair_tables import observe_frame
 from waxglm.observed.response import Response
 from waxglm.observed.routes import Budget
 from waxglm.observed.stacked import observe_networks

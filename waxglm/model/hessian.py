@@ -73,7 +73,7 @@ class Blocks:
     ) -> "Blocks":
         """Sum over a sample of the route's pairs, whose weights at the effects are `diagonal`.
 
-        A small sample for a Poisson likelihood serves again while the parameters stay near `vector`.
+        A small sample for a Poisson likelihood serves again near the parameters `vector`.
         """
         predictor, route, size = likelihood.predictor, likelihood.route, len(diagonal)
         if predictor.is_one_sided:  # Then sums at the nodes give it all.

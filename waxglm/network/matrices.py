@@ -1,25 +1,25 @@
-"""Node and link tables from adjacency, distance and position matrices."""
+"""Node and link tables from an adjacency matrix, and back."""
 
-import re
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from waxglm.errors import DataError, check_flag, listing, plural, quote
-from waxglm.geometry.metrics import Given
+from waxglm.errors import DataError, check_flag
 from waxglm.network.columns import set_aside
-from waxglm.network.coordinates import axis_names
+from waxglm.network.labels import (
+    ROUNDING,
+    aligned,
+    keyed_positions,
+    keyed_square,
+    position_table,
+    refuse_entries,
+    require_room,
+)
 from waxglm.network.links import Links
 from waxglm.network.modes import MODES, NodeIds
-from waxglm.network.tables import id_column
-from waxglm.pairs.blocks import pair_keys
-
-_ROUNDING = 1e-6
-MAX_ENTRIES = 500_000_000
 
 
 def tables_of(
@@ -93,63 +93,6 @@ def _two_mode_nodes(
     return pd.concat(tables, ignore_index=True), (sides[0], sides[1])
 
 
-def keyed_square(matrix: Any) -> Any:
-    """Return an array, or a frame whose rows have labels, from its header if need be."""
-    if not isinstance(matrix, pd.DataFrame):
-        return _array(matrix)
-    rows, header = matrix.index.to_flat_index(), matrix.columns.to_flat_index()
-    if _numbered(rows) and len(rows) == len(header) and header.dtype.kind not in "iu":
-        numbers, text = rows.map(str), header.map(str)
-        if not numbers.isin(text).all():
-            rows = header
-        elif not numbers.equals(text):
-            raise DataError(
-                f"The matrix's header is {listing(header, 3)}, but its rows are numbered from 0. "
-                "If they follow the header, use .set_axis(matrix.columns); if the numbers are "
-                "their labels, use .rename_axis('id')."
-            )
-    return matrix.set_axis(rows).set_axis(header, axis=1)
-
-
-def keyed_positions(positions: Any, column: Hashable, index: pd.Index | None) -> Any:
-    """Return an array, or a frame indexed by its keys, `column`, or a column of the ids."""
-    if isinstance(positions, Mapping | pd.Series):
-        keys = (
-            positions.index
-            if isinstance(positions, pd.Series)
-            else pd.Index(list(positions), name="id", tupleize_cols=False)
-        )
-        return pd.DataFrame(_array([np.ravel(value) for _, value in positions.items()]), keys)
-    if not isinstance(positions, pd.DataFrame):
-        return _array(positions)
-    column = id_column(positions, column)
-    if column is None and index is not None:
-        labels = set(index.map(str))
-        others = [
-            c for c in positions if isinstance(c, str) and not re.match(r"(?i)[xyz]\d*$|lon|lat", c)
-        ]
-        column = next((c for c in others if set(positions[c].map(str)) == labels), None)
-        # Text that matches only in part must end in an error, not in a match by position.
-        loose = {label.lower() for label in labels}
-        texts = {
-            c: positions[c].map(str).str.lower() for c in others if positions[c].dtype.kind == "O"
-        }
-        column = column or next((c for c, t in texts.items() if t.isin(loose).mean() > 0.5), None)
-    return (
-        positions.set_axis(positions.index.to_flat_index())
-        if column is None
-        else positions.set_index(column)
-    )
-
-
-def _array(table: Any) -> Any:
-    try:
-        table = table.astype(float).filled(np.nan) if np.ma.is_masked(table) else table
-        return table if table is None or sparse.issparse(table) else np.asarray(table)
-    except ValueError:
-        raise DataError("The rows of a matrix must all have the same length.") from None
-
-
 def node_ids(ids: Sequence | None, adjacency: Any, other: Any) -> pd.Index:
     """Return the ids given, else the row labels of `adjacency` or `other`, else 0, 1, 2, ..."""
     shape = np.shape(adjacency)
@@ -178,7 +121,7 @@ def adjacency_links(
     rows, columns, values = entries.row.astype(np.int64), entries.col.astype(np.int64), entries.data
     apart, is_named = two_mode | (rows != columns), weight is not None and weight is not False
     bad = (values < 0) & apart & (not is_named)
-    _refuse_entries(
+    refuse_entries(
         (rows[bad], columns[bad], values[bad]),
         sides,
         "adjacency matrix has negative entries",
@@ -199,7 +142,7 @@ def adjacency_links(
         )
     if not two_mode:
         back = np.ravel(sparse.csr_array(matrix)[columns, rows]) if len(rows) else values
-        mirrored = np.isclose(back, values, _ROUNDING, 0) if is_valued else back != 0
+        mirrored = np.isclose(back, values, ROUNDING, 0) if is_valued else back != 0
         symmetric = (mirrored | np.isnan(back))[linked].all()
         if directed is None:
             directed = not symmetric
@@ -238,178 +181,5 @@ def matrix_of(nodes: NodeIds, links: Links, hidden: np.ndarray, directed: bool, 
     matrix = matrix if directed or nodes.first else matrix + matrix.T
     if thin:
         return matrix
-    _require_room(len(rows), len(columns), "Pass sparse=True.")
+    require_room(len(rows), len(columns), "Pass sparse=True.")
     return pd.DataFrame(matrix.toarray(), rows.rename("source"), columns.rename("target"))
-
-
-def _require_room(rows: int, columns: int, remedy: str) -> None:
-    if rows * columns > MAX_ENTRIES:
-        raise DataError(
-            f"That needs a matrix of {rows:,} by {columns:,}, and the limit is {MAX_ENTRIES:,} "
-            f"entries. {remedy}"
-        )
-
-
-def position_table(positions: Any, ids: pd.Index, named: bool) -> pd.DataFrame:
-    """Return one row of coordinates per node; columns keep names that are text, or `named`."""
-    if isinstance(positions, pd.DataFrame):
-        positions = positions.iloc[_order(positions.index, ids, "rows of the positions")]
-    if np.ndim(positions) not in (1, 2) or len(positions) != len(ids):
-        raise DataError(
-            f"The positions have shape {np.shape(positions)}, but there are {len(ids):,} nodes. "
-            "Give one row per node."
-        )
-    table = (
-        positions if isinstance(positions, pd.DataFrame) else pd.DataFrame(positions)
-    ).reset_index(drop=True)
-    if not named and not any(isinstance(name, str) for name in table.columns):
-        table.columns = axis_names(table.shape[1])
-    return table
-
-
-def given_space(
-    distances: Any, nodes: NodeIds, links: Links, directed: bool, unit: str | None
-) -> Given:
-    """Check a matrix of distances. A node whose distances are all missing is unlocated."""
-    if sparse.issparse(distances):
-        raise DataError("The distance matrix must be dense: unlinked pairs need distances too.")
-    (ids, first), matrix = nodes, aligned(distances, *nodes.sides, "distance matrix")
-    if first:
-        _require_room(len(ids), len(ids), "Give positions, or fit a frame of the pairs.")
-        matrix = np.pad(matrix, [(0, len(ids) - first), (first, 0)], constant_values=np.nan)
-    np.fill_diagonal(matrix, np.nan)
-    gaps = np.isnan(matrix)
-    if not directed or np.triu(~gaps).sum() * np.tril(~gaps).sum() == 0:  # One half will do.
-        matrix = np.where(gaps, matrix.T, matrix)
-    located = ~(np.isnan(matrix).all(axis=0) & np.isnan(matrix).all(axis=1))
-    np.fill_diagonal(matrix, np.where(located, 0, np.nan))
-
-    def refuse(bad: np.ndarray, fault: str, remedy: str) -> None:
-        _refuse_entries(
-            (*np.nonzero(bad), matrix[bad]), (ids, ids), f"distance matrix {fault}", remedy
-        )
-
-    refuse(
-        np.isinf(matrix) | (matrix < 0),
-        "has infinite or negative entries",
-        "Distances must be finite and at least 0.",
-    )
-    linked = np.eye(len(ids), dtype=bool)
-    linked[links.source, links.target] = linked[links.target, links.source] = True
-    if first:
-        linked[:first, :first] = linked[first:, first:] = True
-    if not linked.all() and not (matrix[~linked] > 0).any():
-        raise DataError(
-            "The distance matrix is 0 or NaN for every unlinked pair, so it seems to hold only the "
-            "links' lengths. Fill in the distances between all nodes."
-        )
-    uneven = np.abs(matrix - matrix.T) > _ROUNDING * matrix
-    if not directed:
-        refuse(
-            uneven,
-            "is not symmetric",
-            "Fill both triangles alike, or pass directed=True if the two directions differ.",
-        )
-    _require_true_zeros(matrix, ids)
-    if not uneven.any():
-        matrix = np.where(np.isnan(matrix.T), matrix, (matrix + matrix.T) / 2)
-    return Given(matrix, "given", unit)
-
-
-def _require_true_zeros(matrix: np.ndarray, ids: pd.Index) -> None:
-    """Refuse two nodes at distance 0 that differ, beyond rounding, in their distance to a third."""
-    zeros, positive = (matrix == 0) | (matrix.T == 0), matrix[matrix > 0]
-    np.fill_diagonal(zeros, False)
-    nodes = np.flatnonzero(zeros.any(axis=1))
-    if not len(nodes) or not len(positive):
-        return
-    twins = zeros[nodes].argmax(axis=1)
-    differ = np.abs(matrix[nodes] - matrix[twins]) > min(positive.min(), positive.max() / 100)
-    if differ.any():
-        row, third = np.unravel_index(differ.argmax(), differ.shape)
-        first, second = nodes[row], twins[row]
-        raise DataError(
-            f"The distance matrix has zeros that cannot be distances: {quote(ids[first])} and "
-            f"{quote(ids[second])} are 0 apart, but {matrix[first, third]:g} and "
-            f"{matrix[second, third]:g} from {quote(ids[third])}. If 0 stands for no measurement, "
-            "as in a matrix of tract lengths, give the distances between the nodes' positions, or "
-            "write NaN there to leave those pairs out."
-        )
-
-
-def without_gaps(
-    space: Given, links: Links, hidden: np.ndarray, directed: bool, first: int
-) -> tuple[Links, np.ndarray]:
-    """Return the links and the unobserved pairs, once pairs with no distance count among those."""
-    located = ~np.isnan(space.values.diagonal())
-    gaps = np.isnan(space.values) & located & located[:, None]
-    if first:
-        gaps[first:] = gaps[:, :first] = False
-    hidden = np.hstack([hidden, np.nonzero(gaps)])
-    once = np.unique(pair_keys(hidden[0], hidden[1], len(gaps), directed), return_index=True)[1]
-    if (lost := gaps[links.source, links.target]).any():
-        removed = (*links.removed, f"{plural(lost.sum(), 'link')} with no distance")
-        links = replace(links.take(~lost), removed=removed)
-    return links, hidden[:, np.sort(once)]
-
-
-def _numbered(labels: pd.Index) -> bool:
-    """Whether `labels` may be nothing more than pandas' default numbers."""
-    return labels.name is None and labels.equals(pd.RangeIndex(len(labels)))
-
-
-def _order(labels: pd.Index, ids: pd.Index, what: str) -> np.ndarray:
-    """Return where each id stands among `labels`. Headers read from a file are text."""
-    text, wanted = pd.Index([str(label) for label in labels]), [str(node) for node in ids]
-    if text.has_duplicates:
-        raise DataError(f"The {what} repeat the label {quote(labels[text.duplicated()][0])}.")
-    order = text.get_indexer(wanted)
-    if _numbered(labels):
-        if (order >= 0).all() and (order != np.arange(len(order))).any():
-            raise DataError(
-                f"The {what} are numbered from 0, and the node ids are the same numbers in "
-                f"another order ({listing(ids, 3)}). Add .rename_axis('id') to match by those "
-                "numbers, or .to_numpy() to match by position."
-            )
-        return np.arange(len(labels))
-    if (order < 0).any():
-        raise DataError(
-            f"The {what} lack {(order < 0).sum():,} of {len(ids):,} node ids (first: "
-            f"{quote(ids[order < 0][0])}); their labels are {listing(labels, 3)}. "
-            "Label them by node, or pass a plain array to match by position."
-        )
-    return order
-
-
-def aligned(matrix: Any, sources: pd.Index, targets: pd.Index, what: str) -> np.ndarray:
-    """Return a float copy of `matrix` in the order of the ids, by its labels if it has any."""
-    matrix, is_square = keyed_square(matrix), sources.equals(targets)
-    if np.shape(matrix) != (len(sources), len(targets)):
-        nodes = f"{len(sources):,}" + ("" if is_square else f" by {len(targets):,}")
-        raise DataError(
-            f"The {what} has shape {np.shape(matrix)}, but there are {nodes} nodes. "
-            "Give one row and one column per node."
-        )
-    if isinstance(matrix, pd.DataFrame):
-        rows = columns = _order(matrix.index, sources, f"rows of the {what}")
-        if not is_square:
-            columns = _order(matrix.columns, targets, f"columns of the {what}")
-        elif not _numbered(matrix.columns) or matrix.index.isin(matrix.columns).all():
-            header = matrix.columns.rename("id")
-            columns = _order(header, matrix.index[rows], f"columns of the {what}")
-        matrix = matrix.iloc[rows, columns]
-    try:
-        values = np.asarray(matrix)
-        values = np.where(pd.isna(values), np.nan, values) if values.dtype == object else values
-        return np.array(values, dtype=float, order="C")
-    except (TypeError, ValueError) as error:
-        raise DataError(f"The {what} must hold numbers only ({error}).") from None
-
-
-def _refuse_entries(entries: tuple[np.ndarray, ...], sides: tuple, fault: str, remedy: str) -> None:
-    rows, columns, values = entries
-    if len(values):
-        raise DataError(
-            f"The {fault} ({len(values):,} in all; first: {values[0]:g} from "
-            f"{quote(sides[0][rows[0]])} to {quote(sides[1][columns[0]])}). {remedy}"
-        )

@@ -14,6 +14,7 @@ from waxglm.geometry.metrics import distance_label
 from waxglm.network import graphs, links, matrices, settings, tables, writing
 from waxglm.network.columns import check_frame, set_aside
 from waxglm.network.coordinates import split_coordinates
+from waxglm.network.distances import given_space, without_gaps
 from waxglm.network.located import Located
 from waxglm.network.modes import MODES, split_modes
 from waxglm.network.pair_data import pair_values
@@ -245,10 +246,10 @@ class Network:
         )
         network = cls(nodes, edges, **options)
         if distances is not None:
-            network._space = space = matrices.given_space(
+            network._space = space = given_space(
                 distances, network._nodes, network._links, network.directed, options.get("unit")
             )
-            network._links, network._hidden = matrices.without_gaps(
+            network._links, network._hidden = without_gaps(
                 space, network._links, network._hidden, network.directed, network._nodes.first
             )
         return network

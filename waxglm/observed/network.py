@@ -7,22 +7,23 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from waxglm.errors import DataError, quote
+from waxglm.errors import DataError
 from waxglm.formula.design import Design
 from waxglm.formula.parsing import Formula
 from waxglm.formula.tables import plain
-from waxglm.formula.tracing import NodeColumns, at_pairs, trace
-from waxglm.network.columns import first_row
+from waxglm.formula.tracing import NodeColumns, trace
 from waxglm.network.located import MAX_PAIR_ROWS, Located
 from waxglm.network.network import Network
 from waxglm.network.simulate import simulate_on
 from waxglm.observed.base import Fitted, ObservedPairs, Progress, Route
-from waxglm.observed.frame import FramePairs, is_mirrored
+from waxglm.observed.frame import FramePairs
 from waxglm.observed.metadata import MIRRORED, Metadata, Window
+from waxglm.observed.pair_tables import is_mirrored
 from waxglm.observed.responding import responding
 from waxglm.observed.response import Response
 from waxglm.observed.routes import Budget, Router
 from waxglm.observed.training import training_pairs
+from waxglm.observed.variables import NetworkPredictors, node_columns, pair_table
 from waxglm.pairs.blocks import Block, PairSet, pair_keys
 from waxglm.pairs.columns import Predictors
 from waxglm.pairs.expressions import DISTANCE, Expression
@@ -68,27 +69,6 @@ def observe_network(
         response=response,
     )
     return NetworkPairs(meta, formula, network, budget or Budget(), pairs, rows)
-
-
-@dataclass(frozen=True, eq=False)
-class NetworkPredictors:
-    """Gives any pairs of a network their predictors: from `traced`, or else by patsy.
-
-    What is `traced` holds only for pairs that have the defaults of the `pair_data`.
-    """
-
-    design: Design
-    nodes: NodeColumns
-    pair_data: dict[str, PairValues]
-    traced: Predictors | None
-
-    def __call__(self, block: Block) -> Predictors:
-        """Return the predictors of the pairs of `block`."""
-        if self.traced is not None and not self.pair_data:
-            return at_pairs(self.traced, block)
-        return self.design.predictors(
-            _table(self.nodes, self.pair_data, self.design.formula, block)
-        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -153,7 +133,7 @@ class NetworkPairs(ObservedPairs):
         return Router(self, Rows(listed), self._tiles, self.budget, self._blind).routes(progress)
 
     def table(self, block: Block) -> pd.DataFrame:  # noqa: D102
-        return _table(self._nodes, self._pair_data, self.formula, block)
+        return pair_table(self._nodes, self._pair_data, self.formula, block)
 
     def predictors(self, block: Block) -> Predictors:  # noqa: D102
         if self.design.row_by_row:
@@ -398,44 +378,9 @@ class NetworkPairs(ObservedPairs):
 
     @cached_property
     def _nodes(self) -> NodeColumns:
-        columns, converted, located = {}, {}, self.located
-        for variable in self.formula.variables:
-            if variable == "distance" or variable in located.pair_data:
-                continue
-            name, end = located.pair_columns.get(variable, (None, variable))
-            readers = [f for f in self.formula.factors if variable in f.variables]
-            side = end if self.meta.first and all(variable in f.loose for f in readers) else None
-            if (key := (name, self.formula.use_of(variable), side)) not in converted:
-                values = located.ids.to_series() if name is None else located.attributes[name]
-                if side is not None:  # The other mode is never at this end, and may lack a value.
-                    rows, first = np.arange(len(values)), self.meta.first
-                    values = values.take(
-                        np.minimum(rows, first - 1) if side == "source" else np.maximum(rows, first)
-                    )
-                if (missing := values.isna().to_numpy()).any():
-                    raise DataError(
-                        f"The node attribute {quote(name)} is missing for {missing.sum():,} of "
-                        f"{len(values):,} nodes (first: {first_row(values, missing)}). "
-                        "Fill it in, or build the network without those nodes."
-                    )
-                converted[key] = plain(values, key[1])
-            columns[variable] = converted[key], end
-        return columns
+        return node_columns(self.located, self.formula)
 
 
 def all_pairs_hash(codes: np.ndarray, directed: bool) -> np.ndarray:
     """Return the sum over all pairs of the product of their nodes' `codes`."""
     return (codes[1:] * np.cumsum(codes)[:-1] * np.uint64(1 + directed)).sum(keepdims=True)
-
-
-def _table(
-    nodes: NodeColumns, pair_data: dict[str, PairValues], formula: Formula, block: Block
-) -> pd.DataFrame:
-    columns = {
-        name: pd.Series(values.array.take(getattr(block, end)), dtype=values.dtype, copy=False)
-        for name, (values, end) in nodes.items()
-    }
-    columns |= {name: data.at(*block.ends) for name, data in pair_data.items()}
-    if "distance" in formula.variables:
-        columns["distance"] = block.distance
-    return pd.DataFrame(columns, index=pd.RangeIndex(len(block)), copy=False)

@@ -13,8 +13,9 @@ from waxglm.network.columns import check_frame
 from waxglm.network.ids import positions_of
 from waxglm.network.located import MAX_PAIR_ROWS
 from waxglm.network.network import Network
-from waxglm.observed.frame import FramePairs, observe_frame
+from waxglm.observed.frame import FramePairs
 from waxglm.observed.metadata import Window
+from waxglm.observed.pair_tables import observe_frame
 from waxglm.observed.response import Response
 
 CLUSTER = "network"

@@ -211,7 +211,7 @@ class PairSet:
 
         A dyad's two directions are adjacent.
         """
-        return self.block_of(self.dyads.low, self.dyads.high, *self._listed, order="F")  # type: ignore[misc]
+        return self.block_of(self.dyads.low, self.dyads.high, *self._listed, order="F")
 
     def blocks(self, pairs_each: int = BLOCK_PAIRS) -> Iterator[Block]:
         """Yield every pair once, in blocks of about `pairs_each` node pairs."""
@@ -242,6 +242,7 @@ class PairSet:
         linked: np.ndarray,
         hidden: np.ndarray,
         value: np.ndarray | None = None,
+        *,
         order: Literal["C", "F"] = "C",
     ) -> Block:
         """Return the pairs, in each direction, between the nodes `low` and `high`."""

@@ -68,7 +68,7 @@ class Chunk(Pairs):
 
             rows = np.zeros((1 if x is None else x.size, self.n_nodes + shift))
             for row, each in zip(rows, [values] if x is None else x.dense * values, strict=True):
-                scatter(row, np.require(each, float, "CW"), *self._ends, shift)
+                scatter(row, np.require(each, float, ["C", "W"]), *self._ends, shift)
             return rows[0] if x is None else rows.T
         sums = _grouped(values, x, source, self.n_nodes + shift)
         sums[shift:] += _grouped(values, x, target, self.n_nodes)
@@ -130,7 +130,7 @@ class Chunk(Pairs):
     @cached_property
     def _ends(self) -> list[np.ndarray]:
         """The ends, in the one form that the compiled loops take."""
-        return [np.require(end, np.int64, "CW") for end in self.block.ends]
+        return [np.require(end, np.int64, ["C", "W"]) for end in self.block.ends]
 
     @cached_property
     def _dyads(self) -> np.ndarray | None:

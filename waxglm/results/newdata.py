@@ -14,8 +14,8 @@ from waxglm.network.columns import check_frame, find_column, first_row
 from waxglm.network.ids import positions_of
 from waxglm.network.located import origin_of
 from waxglm.network.network import Network
-from waxglm.observed.frame import check_distances
 from waxglm.observed.network import NetworkPairs
+from waxglm.observed.pair_tables import check_distances
 from waxglm.pairs.blocks import Block, unit_weights
 from waxglm.pairs.rows import Chunk
 

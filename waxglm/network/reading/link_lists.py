@@ -15,7 +15,6 @@ from waxglm.network.network import Network
 from waxglm.network.reading.layout import SPACES, Layout, counts_columns, is_number
 from waxglm.network.reading.node_tables import is_saved, keyed_by_links
 from waxglm.network.reading.tabular import Table
-from waxglm.network.weights import weight_column
 
 
 def from_tables(
