@@ -6,6 +6,9 @@ import numpy as np
 from scipy.linalg import eigvalsh
 
 from waxglm.model.scoring import Variation
+from waxglm.pairs.rows import Chunk
+
+_HEAVY = 10_000
 
 
 class Loads(NamedTuple):
@@ -51,6 +54,8 @@ class Covariance(NamedTuple):
         The one-step change in the coefficients if each node were dropped.
     loads : Loads or None
         Or, if it `is_clustered`, the clusters' `Shares`; then `dfbeta` has a row for each.
+    heavy : Loads or None
+        The same for the heaviest pairs, if `model` too is estimated from their squares.
     is_quasi : bool
         Whether the likelihood is only right about the mean, so that `implied` is its measure.
     """
@@ -61,6 +66,7 @@ class Covariance(NamedTuple):
     implied: np.ndarray | None = None
     dfbeta: np.ndarray | None = None
     loads: Any = None
+    heavy: Loads | None = None
     is_quasi: bool = False
     is_clustered: bool = False
 
@@ -85,14 +91,18 @@ class Covariance(NamedTuple):
     def degrees(self, rows: np.ndarray) -> np.ndarray:
         """Return the degrees of freedom of the variance of each of ``rows @ params``.
 
-        This is Satterthwaite's rule: only the `excess` is estimated, from a square for each node.
+        This is Satterthwaite's rule: the `excess` is estimated from a square for each node, and
+        the rest is known unless it rests on `heavy` pairs.
         """
         if self.loads is None:
             return np.full(len(rows), np.inf)
         matrix, excess, errors = np.nan_to_num(self.matrix), np.nan_to_num(self._estimated), []
         for part in np.array_split(rows, len(rows) // 4096 + 1):
             total, own = (((part @ each) * part).sum(axis=1) for each in (matrix, excess))
-            errors.append(self.loads.concentration(part) * (own / np.maximum(total, 1e-300)) ** 2)
+            share = own / np.maximum(total, 1e-300)
+            errors.append(self.loads.concentration(part) * share**2)
+            if self.heavy is not None:
+                errors[-1] += self.heavy.concentration(part) * (1 - share) ** 2
         return _inverse(np.concatenate(errors))
 
     def joint_degrees(self, rows: np.ndarray, relative_to: np.ndarray) -> float:
@@ -102,7 +112,10 @@ class Covariance(NamedTuple):
             return np.inf
         rows = np.linalg.solve(np.linalg.cholesky(metric), rows)
         share = _of(rows, self._estimated).trace() / _of(rows, self.matrix).trace()
-        return float(_inverse(self.loads.concentration(rows, jointly=True) * share**2)[0])
+        error = self.loads.concentration(rows, jointly=True) * share**2
+        if self.heavy is not None:
+            error += self.heavy.concentration(rows, jointly=True) * (1 - share) ** 2
+        return float(_inverse(error)[0])
 
 
 def _of(rows: np.ndarray, matrix: np.ndarray) -> np.ndarray:
@@ -133,6 +146,15 @@ def covariance(basis: np.ndarray, variation: Variation) -> Covariance:
     sizes = np.einsum("ij,ij->i", nodes.loads @ np.linalg.pinv(meat, 1e-14), nodes.loads)
     loads = Loads.of(nodes.loads @ change, sizes)
     return Covariance(matrix, model, noisy - model, implied, nodes.scores @ -change, loads)
+
+
+def heavy_pairs(basis: np.ndarray, variation: Variation, links: Chunk) -> Loads:
+    """Return how the coefficients would move if each of the largest flows were doubled."""
+    others, (score, coding) = max(len(links.block) - _HEAVY, 0), variation.equations
+    x, _, information = score(links.take(np.argpartition(links.response, others)[others:]))
+    rows = information[:, None] * x.times(coding)
+    sizes = np.einsum("ij,ij->i", rows @ np.linalg.pinv(variation.meat, 1e-14), rows)
+    return Loads.of(rows @ (basis @ np.linalg.pinv(variation.bread, 1e-14)).T, sizes)
 
 
 def sandwich(

@@ -10,7 +10,7 @@ import pandas as pd
 from waxglm.errors import EstimationError, plural
 from waxglm.formula.design import Design
 from waxglm.inference.clusters import clustered
-from waxglm.inference.covariance import Covariance, covariance
+from waxglm.inference.covariance import Covariance, covariance, heavy_pairs
 from waxglm.inference.laws import BetaBinomial, Flows, Law, Normal
 from waxglm.model.effects import NodeEffects
 from waxglm.model.estimate import Coefficients
@@ -63,6 +63,9 @@ class Fit:
         route, estimate = model.solve(cov_type == "dyadic")
         cov = covariance(estimate.basis, estimate.variation)
         cov = cov._replace(is_quasi=not model.family.is_binary)
+        if cov_type == "dyadic" and model.family.kind == "poisson":
+            links = route.observed.pairs.link_chunk
+            cov = cov._replace(heavy=heavy_pairs(estimate.basis, estimate.variation, links))
         if cov_type == "cluster":
             cov = clustered(estimate.basis, estimate.variation, route, cov)
         if np.isnan(cov.model).any() and not estimate.at_boundary:

@@ -45,6 +45,8 @@ def judge_gain(small: Inference, large: Inference, gain: float, df: int) -> tupl
         # As in an F test, values vary as much as the larger fit shows.
         each = _gain_by_effect(fit if fit.family.is_binary else large.fit, effects.shift, new)
         law = NullLaw(*(law[:2] + each * count))
+        if not fit.family.is_binary and fit.cov_type != "model":
+            law = law._replace(degrees=large.fit.scores.nobs - large.fit.n_params)
     return law.test(gain, df) if law.mean > 0 and df > 0 else None
 
 
