@@ -10,11 +10,13 @@ import zlib
 from functools import partial
 from pathlib import Path
 
+import curve_trials
 import numpy as np
 import pandas as pd
 import trials
 import value_trials
 from common import verdict
+from curve_trials import Backbones, Curved, Sparse
 from joblib import Parallel, delayed
 from trials import Areas, Graphs
 from value_trials import Cohort, Values
@@ -30,7 +32,20 @@ CLAIMS = {
     "picks": (0, 0.22),
     "finds a gaussian curve": (0.8, 1),
     "ratio of errors": (0.9, 1.1),
+    "first or tied": (0.85, 1),
+    "median bias": (-0.05, 0.05),
+    "given connected": (0.92, 1),
 }
+CURVED = [
+    Curved("gaussian", 0.07),
+    Curved("stretched", 0.07, 1.5),
+    Curved("power", 0.05, 3),
+    Curved("cauchy", 0.03),
+    Curved("hill", 0.08, 4),
+    Curved("zegura", 0.2),
+    Curved("threshold", 0.1),
+    Curved("cutoff", 0.1, 0.17),
+]
 PARTS = {
     "effects": (
         trials.node_effects,
@@ -150,6 +165,20 @@ PARTS = {
         Values(30, 1),
         Values(40, 0.7, counts=5, fitted=False, effects=0, term="distance"),
         Values(30, 0.3, trials=10, term="distance", effects=0, fitted=False),
+    ),
+    "curves": (
+        curve_trials.intervals,
+        *CURVED,
+        Curved("hill", 0.15, 3, 60),
+        Curved("stretched", 0.1, 0.7, 150, hubs=0.15),
+        Curved("hill", 0.1, 4, 150, 1, "cloglog", effects=0.5),
+    ),
+    "choice": (curve_trials.choice, Curved("exponential", 0.06), *CURVED),
+    "connected": (
+        curve_trials.connected,
+        Backbones(20, 40),
+        Backbones(41, 200),
+        Sparse(Graphs(60, 0, 10, q=0.6)),
     ),
     "cohorts": (
         value_trials.sham,

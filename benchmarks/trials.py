@@ -70,14 +70,14 @@ class Graphs:
         return ", ".join(first + changes(self, 2))
 
     def draw(self, rng):
-        points = self._points(rng)
+        points = self.points(rng)
         n, inverse = len(points), INVERSES[self.link]
         every = ~np.eye(n, dtype=bool) if self.directed else np.triu(np.ones((n, n), bool), 1)
         source, target = np.nonzero(every)
         sender = rng.normal(size=n)
         receiver = (sender + rng.normal(size=n)) / np.sqrt(2) if self.directed else sender
         both = sender[source] + receiver[target]
-        eta = CURVES[self.curve](self.s * cdist(points, points)[every])
+        eta = CURVES.get(self.curve, self.curve)(self.s * cdist(points, points)[every])
         # The level is set before the nodes' differences, so that it does not follow their draw.
         level = np.log(self.q) if self.q else self._level(eta, self.degree / (n - 1), rng)
         p, uniform = inverse(level + eta + self.effects * both), rng.random(len(eta))
@@ -94,7 +94,7 @@ class Graphs:
         eta = eta + self.effects * np.sqrt(2) * rng.normal(size=len(eta))
         return brentq(lambda level: INVERSES[self.link](level + eta).mean() - density, -30, 200)
 
-    def _points(self, rng):
+    def points(self, rng):
         if self.layout == "zoo":
             return zoo_layouts()[rng.integers(len(zoo_layouts()))]
         if self.layout == "towns":
@@ -257,5 +257,6 @@ def outcome(trial, graphs, rng):
 
 
 def shares(outcomes):
-    """Return the mean of each outcome."""
-    return pd.DataFrame(outcomes, dtype=float).mean()
+    """Return the mean of each outcome, or the median of one that is named so."""
+    table = pd.DataFrame(outcomes, dtype=float)
+    return table.mean().mask(table.columns.str.contains("median"), table.median())

@@ -7,6 +7,7 @@
 """
 
 from waxglm.errors import DataError, EstimationError, UndefinedError, WaxglmError, WaxglmWarning
+from waxglm.estimators.curves import DecayComparison, compare_decay
 from waxglm.estimators.glm import glm
 from waxglm.estimators.loglinear import loglinear
 from waxglm.estimators.many import Fits, Pooled, fit_many
@@ -33,16 +34,19 @@ from waxglm.selection.power_law import PowerLaw
 from waxglm.selection.ranking import rank_models
 from waxglm.selection.report import Ranking, plot_rankings
 from waxglm.selection.small_world import SmallWorld
+from waxglm.sern import SERN
 from waxglm.study import study
 from waxglm.waxman import Waxman
 
 __version__ = "0.2.0"
 
 __all__ = [
+    "SERN",
     "Ball",
     "Bootstrap",
     "Cube",
     "DataError",
+    "DecayComparison",
     "Disk",
     "Embedding",
     "Empirical",
@@ -73,6 +77,7 @@ __all__ = [
     "Waxman",
     "anova",
     "compare",
+    "compare_decay",
     "contact_network",
     "datasets",
     "fit_many",

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import waxglm as wg
 from waxglm.cli import commands
+from waxglm.curves import CURVES
 from waxglm.geometry.metrics import GEOGRAPHIC_METRICS, PLANAR_METRICS
 from waxglm.model.families import BINOMIAL
 from waxglm.selection.ranking import SPATIAL, TOPOLOGICAL
@@ -38,6 +39,12 @@ def parser() -> argparse.ArgumentParser:
     add("--family", choices=["binomial", "poisson", "gamma", "gaussian"], help="for glm")
     add("--trials", type=int, metavar="N", help="for glm: the links' value counts successes in N")
     add("--link", choices=list(BINOMIAL), help="for glm; default: log")
+    add(
+        "--decay",
+        choices=[*CURVES, "all"],
+        help="for glm and mle: the curve, or 'all' to rank them",
+    )
+    add("--connected", action="store_true", help="for glm and mle: given that it is connected")
     add("--node-effects", action="store_true", help="for glm: give each node its own effect")
     for end in ("source", "target"):
         meaning = f"for glm: give one to each {end} alone"
@@ -64,7 +71,7 @@ def parser() -> argparse.ArgumentParser:
     add("--effort", type=float, default=1.0, help="lengthens the annealing; default: 1")
 
     simulate = chosen.add_parser(
-        "simulate", help="draw a Waxman graph and save it", allow_abbrev=False
+        "simulate", help="draw spatial graphs and save them", allow_abbrev=False
     )
     simulate.set_defaults(run=commands.simulate)
     add = simulate.add_argument
@@ -74,13 +81,19 @@ def parser() -> argparse.ArgumentParser:
         "-n",
         "--nodes",
         type=int,
-        dest="count",
+        dest="size",
         metavar="N",
         help="the number of nodes to place in the region",
     )
     nodes.add_argument("--on", dest="source", metavar="SOURCE", help="use this network's nodes")
-    add("--s", type=float, required=True, help="the rate of decay, per unit of distance")
-    density = simulate.add_mutually_exclusive_group(required=True)
+    nodes.add_argument("--like", metavar="SOURCE", help="fit this network, and draw from the fit")
+    add("--decay", choices=list(CURVES), default="exponential", help="default: exponential")
+    steepness = simulate.add_mutually_exclusive_group()
+    steepness.add_argument("--s", type=float, help="the exponential's rate, per unit of distance")
+    steepness.add_argument("--scale", type=float, help="the curve's scale, in units of distance")
+    add("--shape", type=float, help="for stretched, power and hill")
+    add("--end", type=float, help="for cutoff")
+    density = simulate.add_mutually_exclusive_group()
     density.add_argument("--q", type=float, help="the chance of a link at distance 0")
     density.add_argument("--mean-degree", type=float, help="choose q to give this mean degree")
     add(
@@ -94,13 +107,16 @@ def parser() -> argparse.ArgumentParser:
     add("--unit", help="the unit of distance")
     add("--link", choices=["log", "cloglog"], default="log", help="default: log")
     add("--directed", action="store_true", default=None, help="link each ordered pair on its own")
+    add("--connected", action="store_true", help="draw the links given that they connect the nodes")
+    add("--count", type=int, metavar="N", help="write so many files, numbered from 1")
+    add("--lengths", action="store_true", help="give the links a column 'length'")
     add("--seed", type=int, help="makes the result repeatable")
     return top
 
 
 def as_flags(message: str, args: argparse.Namespace) -> str:
     """Turn a message's advice on arguments, such as ``coords=[1, 2]``, into the command's flags."""
-    known = {name.removesuffix("_column") for name in vars(args)} - {"s", "q"}
+    known = {name.removesuffix("_column") for name in vars(args)} - {"s", "q", "count"}
     text = r"""'[^']*'|"[^"]*\""""
     value = rf"(?:{text}|[\[(][^\])]*[\])]|-?\w+(?:\.\d+)?)"
 

@@ -3,16 +3,20 @@
 import argparse
 import json
 import math
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import waxglm as wg
-from waxglm.errors import check_choice, listing
+from waxglm.errors import check_choice, check_count, listing
 from waxglm.network.reading.files import holds_lengths
 from waxglm.network.reading.opening import File
 from waxglm.network.writing import check_destination
+from waxglm.parallel import progress
+from waxglm.seeds import generator
 
 COLUMNS = ("source", "target", "id", "lon", "lat")
 SHAPES: dict[str, Any] = {
@@ -23,20 +27,32 @@ SHAPES: dict[str, Any] = {
 
 def fit(args: argparse.Namespace) -> None:
     """Run ``waxglm fit``."""
-    options = {"truncate": args.truncate and tuple(args.truncate), "cov_type": args.cov_type}
+    options: dict = {"truncate": args.truncate and tuple(args.truncate), "cov_type": args.cov_type}
     options["exact"] = args.exact
     estimator = args.estimator or ("mle" if args.region else "glm")
     if args.region is None and (args.lengths, args.n_nodes, args.dim) != (None, None, None):
         raise wg.DataError("--lengths, --n-nodes and --dim need --region, as in --region square 1.")
     if estimator == "glm" and args.region:
         raise wg.DataError("glm needs the pairs, and takes no --region. Use mle or loglinear.")
+    if args.decay or args.connected:
+        if estimator == "loglinear" or (
+            args.decay == "all" and estimator == "mle" and not args.region
+        ):
+            raise wg.DataError(
+                f"{estimator} takes no {'--decay ' + args.decay if args.decay else '--connected'}. Use glm."
+            )
+        options |= {"connected": args.connected} | (
+            {} if args.decay in (None, "all") else {"decay": args.decay}
+        )
+    formula = "edge ~ distance"
     if estimator == "glm":
         network, family = _load(args), args.family or "binomial"
         options |= {key: vars(args)[key] for key in ("link", "trials", "node_effects")}
         valued = family != "binomial" or args.trials is not None
         value = network.located(quiet=True).value_name if valued else None
         response = "edge" if value is None else value if value.isidentifier() else f"Q({value!r})"
-        fit = wg.glm(args.formula or f"{response} ~ distance", network, family=family, **options)  # type: ignore[arg-type]
+        data: Any = network
+        formula, options["family"] = args.formula or f"{response} ~ distance", family
     elif args.formula or args.link or args.node_effects or args.family or args.trials:
         raise wg.DataError(
             f"A formula, family, link, trials and node effects are for glm; {estimator} takes none."
@@ -45,11 +61,14 @@ def fit(args: argparse.Namespace) -> None:
         options |= {"region": args.region and _region(args), "n_nodes": args.n_nodes}
         if args.region and (args.lengths is not None or _holds_lengths(args)):
             answers = {key: vars(args)[key] for key in ("header", "footer", "encoding")}
-            data: Any = wg.read_lengths(args.source, args.lengths, **answers)
+            data = wg.read_lengths(args.source, args.lengths, **answers)
             options["directed"] = args.directed
         else:
             data = _load(args)
-        fit = getattr(wg, estimator)(data, **options)
+    if args.decay == "all":
+        fit: Any = wg.compare_decay(data, formula, **options)
+    else:
+        fit = getattr(wg, estimator)(*[formula] * (estimator == "glm"), data, **options)
     print(json.dumps(_report(fit), indent=2) if args.json else fit.summary())
     if args.plot:
         _save_plot(fit, args.plot)
@@ -74,20 +93,69 @@ def rank(args: argparse.Namespace) -> None:
 def simulate(args: argparse.Namespace) -> None:
     """Run ``waxglm simulate``."""
     check_destination(args.output)
+    draw, about = _from_fit(args) if args.like else _from_model(args)
+    paths, rng = [Path(args.output)], generator(args.seed)
+    if args.count is not None:
+        stem, _, suffix = paths[0].name.rpartition(".")
+        numbers = range(1, check_count("--count", args.count, 1, 100_000) + 1)
+        paths = [
+            paths[0].with_name(f"{stem}-{k:0{len(str(args.count))}}.{suffix}") for k in numbers
+        ]
+    for path in progress(paths, len(paths), "graphs"):
+        network = draw(rng)
+        if args.lengths:
+            network = wg.Network(network.nodes, network.edges.assign(length=network.lengths))
+        network.write(path)
+    what = f"{network} to {args.output}" if args.count is None else f"{paths[0]} to {paths[-1]}"
+    print(
+        f"Wrote {what}, with {', '.join(f'{k} = {v:g}' for k, v in about.items() if k != 'half_distance')}"
+    )
+
+
+def _from_fit(args: argparse.Namespace) -> tuple[Callable, dict]:
+    """Return what draws networks like ``--like``, and the parameters of its fit."""
+    names = "s scale shape end q mean_degree region dim"
+    if given := [name for name in names.split() if vars(args)[name] is not None]:
+        raise wg.DataError(f"--like fits the model, so it takes no --{given[0].replace('_', '-')}.")
+    network = _open(args.like, metric=args.metric, unit=args.unit, directed=args.directed)
+    fit = wg.glm(
+        "edge ~ distance", network, link=args.link, decay=args.decay, connected=args.connected
+    )
+    return fit.simulate, {
+        "s": fit.s,
+        "q": fit.q,
+    } if args.decay == "exponential" else fit._curve_values
+
+
+def _from_model(args: argparse.Namespace) -> tuple[Callable, dict]:
+    """Return what draws networks with the given parameters, and those."""
+    if (args.s is None and args.scale is None) or (args.q is None and args.mean_degree is None):
+        raise wg.DataError(
+            "Give --s or --scale, and --q or --mean-degree; or fit them with --like."
+        )
     if args.source is None:
-        nodes, region = args.count, _region(args)
+        nodes, region = args.size, _region(args)
     elif args.region or args.dim or args.q is None:
         raise wg.DataError("--on needs --q, and takes no --region, --dim or --mean-degree.")
     else:
         nodes, region = _open(args.source, metric=args.metric, unit=args.unit), wg.Square(1)
-    shared: dict[str, Any] = {"s": args.s, "region": region, "link": args.link}
-    if args.q is None:
-        model = wg.Waxman.from_mean_degree(args.mean_degree, n=nodes, **shared)
-    else:
-        model = wg.Waxman(q=args.q, **shared)
-    network = model.simulate(nodes, args.seed, directed=args.directed)
-    network.write(args.output)
-    print(f"Wrote {network} to {args.output}, with s = {model.s:g} and q = {model.q:g}")
+    values = {k: v for k in ("s", "scale", "shape", "end") if (v := vars(args)[k]) is not None}
+    if args.s is not None and (len(values) > 1 or args.decay != "exponential"):
+        raise wg.DataError("--s is the rate of the exponential curve. For another, give --scale.")
+    kind: Any = wg.SERN if args.s is None else wg.Waxman
+    shared = (
+        values
+        | {"region": region, "link": args.link}
+        | ({"decay": args.decay} if args.s is None else {})
+    )
+    model = (
+        kind.from_mean_degree(args.mean_degree, n=nodes, **shared)
+        if args.q is None
+        else kind(q=args.q, **shared)
+    )
+    return partial(
+        model.simulate, nodes, directed=args.directed, connected=args.connected
+    ), values | {"q": model.q}
 
 
 def _load(args: argparse.Namespace) -> wg.Network:
@@ -139,7 +207,7 @@ def _region(args: argparse.Namespace) -> wg.Region:
         ) from None
 
 
-def _save_plot(result: wg.Results | wg.Ranking, path: Path) -> None:
+def _save_plot(result: wg.Results | wg.Ranking | wg.DecayComparison, path: Path) -> None:
     import matplotlib
 
     matplotlib.use("Agg")
@@ -151,7 +219,11 @@ def _save_plot(result: wg.Results | wg.Ranking, path: Path) -> None:
         raise wg.DataError(f"Cannot save the plot as {path}: {error}.") from None
 
 
-def _report(fit: wg.Results) -> Any:
+def _report(fit: wg.Results | wg.DecayComparison) -> Any:
+    if isinstance(fit, wg.DecayComparison):
+        return _finite(
+            {"curves": fit.table.reset_index().to_dict("records"), "failures": fit.failures}
+        )
     report = fit.glance().to_dict("records")[0]
     report["coefficients"] = fit.tidy().to_dict("records")
     report["decay"] = fit.decay_params().to_dict("index")

@@ -8,8 +8,11 @@ import numpy as np
 import pandas as pd
 
 from waxglm.diagnostics.features import Ruler
+from waxglm.diagnostics.statistics import Statistics
 from waxglm.inference.fit import Fit
+from waxglm.network.network import Network
 from waxglm.observed.base import ObservedPairs
+from waxglm.observed.lengths import Lengths
 from waxglm.pairs.blocks import Block, pair_keys, unit_weights
 from waxglm.parallel import replicate
 from waxglm.seeds import Seed, generator
@@ -99,7 +102,9 @@ class Comparison:
         return basis[:, sizes > 1e-8]
 
 
-def compare_with_simulations(fit: Fit, draws: int, seed: Seed, n_jobs: int | None) -> Comparison:
+def compare_with_simulations(
+    fit: Fit, draws: int, seed: Seed, n_jobs: int | None, own: Statistics
+) -> Comparison:
     """Measure the observed graph and `draws` simulated ones."""
     ruler, rng, observed = Ruler.of(fit), generator(seed), fit.observed.held
     if fit.meta.ids is not None or isinstance(observed, ObservedPairs):
@@ -111,21 +116,29 @@ def compare_with_simulations(fit: Fit, draws: int, seed: Seed, n_jobs: int | Non
     if fit.effects is not None:
         draw = _rewiring(fit, links, [draw(rng) for _ in range(_POOLED)], rng)
 
-    def simulated(rng: np.random.Generator) -> Block:
+    def simulated(rng: np.random.Generator) -> tuple[dict, np.ndarray]:
+        if own.functions and isinstance(observed, Lengths):  # Each graph has nodes of its own.
+            network = observed.simulate(fit, rng)
+            return measure(network.located().pairs.link_block(), network)
         block = draw(rng)
-        return block[rng.permutation(len(block))[: len(links)]] if is_part else block
+        return measure(block[rng.permutation(len(block))[: len(links)]] if is_part else block)
 
-    def measure(links: Block) -> tuple[dict, np.ndarray]:
-        if not isinstance(observed, ObservedPairs):
-            return ruler.measure(links), np.array([len(links), links.distance.sum()])
-        chunk = observed.chunk(links)
-        return ruler.measure(links), chunk.sum(1.0, chunk.x) @ fit.design.coding
+    def measure(links: Block, network: Network | None = None) -> tuple[dict, np.ndarray]:
+        chunk = (
+            observed.at(links.distance)
+            if isinstance(observed, Lengths)
+            else observed.pairs.chunk(links)
+        )
+        features = ruler.measure(links) | own.measure(links if network is None else network)
+        return features, chunk.sum(1.0, chunk.x) @ fit.design.coding
 
-    (others,) = replicate([lambda rng: measure(simulated(rng))], draws, rng, n_jobs, "gof")
+    (others,) = replicate([simulated], draws, rng, n_jobs, "gof")
     graphs, fitted = zip(measure(links), *others, strict=True)
     features = {name: [graph[name] for graph in graphs] for name in graphs[0]}
     if fit.meta.first:  # Two modes have no triangles.
         del features["clustering"]
+    if fit.conditioned:
+        del features["components"], features["largest_component"]
     grids = {} if ruler.grid is None else {"length": ruler.grid}
     if "degree" in features:
         size = max(map(len, features["degree"]))

@@ -51,14 +51,16 @@ def draw_curves(fits: dict[str, Inference], with_rates: bool, ax: Axes | None) -
 
 
 def draw_forest(
-    table: pd.DataFrame, pooled: tuple[float, ...] | None, label: str, ax: Axes | None
+    table: pd.DataFrame, column: str, pooled: tuple[float, ...] | None, label: str, ax: Axes | None
 ) -> Figure:
-    """Draw a row per network with s and its interval, and the `pooled` three below them."""
+    """Draw a row per network with a `column` and its interval, and the `pooled` three below them."""
     names, rows = [str(name) for name in table.index], np.arange(len(table))
     with sheet(1, ax, height=min(1.8 + 0.22 * len(table), 60)) as (figure, (ax,)):
-        ax.hlines(rows, table["s_low"], table["s_high"], color=BLUE)
-        ax.plot(table["s"], rows, "s", color=BLUE, markersize=4)
-        for row in rows[table["s"].isna()]:
+        values = table[[column, f"{column}_low", f"{column}_high"]].to_numpy(float).T
+        values = np.minimum(values, 1.2 * values[np.isfinite(values)].max(initial=0))
+        ax.hlines(rows, values[1], values[2], color=BLUE)
+        ax.plot(values[0], rows, "s", color=BLUE, markersize=4)
+        for row in rows[np.isnan(values[0])]:
             ax.text(
                 0.01,
                 row,
@@ -75,7 +77,7 @@ def draw_forest(
             names.append("common s")
         ax.set_yticks(range(len(names)), names, parse_math=False, fontsize="small")
         ax.set_ylim(len(names) - 0.4, -0.6)
-        label_axes(ax, "Rate of decay, by network", label, "")
+        label_axes(ax, "Decay, by network", f"{label}, with 95% interval", "")
     return figure
 
 
@@ -86,7 +88,7 @@ def draw_gof(
     table = comparison.table()
     with sheet(len(which), ax, title) as (figure, axes):
         for name, each in zip(which, axes, strict=True):
-            heading = f"{_NAMES[name]} (p = {table['p_value'][name]:.2g})"
+            heading = f"{_NAMES.get(name, name)} (p = {table['p_value'][name]:.2g})"
             values = comparison.features[name]
             if name in DISTRIBUTIONS:
                 _distribution(each, name, comparison.grids[name], values, heading, distance)
@@ -100,7 +102,7 @@ def draw_gof(
             each.axvline(values[0], color=BLUE, linewidth=2, label="observed")
             each.margins(x=0.05 if np.ptp(values) else 2)
             each.xaxis.set_major_locator(MaxNLocator(6, integer=whole, min_n_ticks=1))
-            label_axes(each, heading, _SCALES[name], "simulated graphs")
+            label_axes(each, heading, _SCALES.get(name, str(name)), "simulated graphs")
     return figure
 
 

@@ -226,11 +226,11 @@ class Panels:
     def profile(self, ax: Axes) -> None:
         """The profile likelihood of s, or else of the last coefficient."""
         slope = self.fit.slope_name
-        table = self.inference.profile_table(slope or self.fit.design.names[-1])
+        table = self.inference.profile_table(self.fit.main_term)
         ax.plot((-1 if slope else 1) * table["value"], table["statistic"], color=BLUE)
         ax.axhline(3.841459, color=ORANGE, linestyle="--", linewidth=1, label="95% interval")
         ax.set_ylim(0, 11)
-        name = f"s ({self.meta.per_unit})" if slope else self.fit.design.names[-1]
+        name = f"s ({self.meta.per_unit})" if slope else self.fit.main_term
         label_axes(ax, "Profile likelihood", fill(name, 60), "likelihood-ratio statistic")
 
     @property
@@ -278,7 +278,5 @@ class Panels:
         # On a boundary, each point of the band costs a profile likelihood.
         places = np.linspace(0, 1, 20 if self.fit.at_boundary else 200) ** 2
         grid = np.minimum(start + (end - start) * places, largest)
-        steps = np.array(
-            [step for step in self.fit.design.formula.steps if start < step < grid[-1]]
-        )
+        steps = np.array([step for step in self.fit.observed.jumps if start < step < grid[-1]])
         return np.sort([*grid, *np.nextafter(steps, 0), *np.nextafter(steps, np.inf)])

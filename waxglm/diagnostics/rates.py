@@ -56,7 +56,7 @@ def length_quantiles(fit: Fit, levels: np.ndarray) -> np.ndarray:
     require_distance(fit)
     if isinstance(fit.observed, Lengths):
         rule = fit.observed.region.rule(*fit.observed.span, np.linspace(*fit.observed.span, 200))
-        distance, mass = rule.t, rule.tilt(fit.params[1] * rule.t)[1]
+        distance, mass = rule.t, rule.tilt(fit.coefficients.eta(fit.observed.at(rule.t)))[1]
     else:
         # Distances that agree to about 0.1% are merged.
         lengths, high = fit.observed.lengths(), fit.observed.span[1]
@@ -158,7 +158,8 @@ def _value_bins(fit: Fit, bins: Bins) -> pd.DataFrame:
 def _length_bins(fit: Fit, data: Lengths, bins: Bins) -> tuple[pd.DataFrame, np.ndarray]:
     """Count the lengths that were kept, against the pairs that the region is expected to have."""
     rule, mass, links, distance = data.histogram(bins)
-    share = np.bincount(bins.place(rule.t), rule.tilt(fit.params[1] * rule.t)[1], len(links))
+    share = rule.tilt(fit.coefficients.eta(data.at(rule.t)))[1]
+    share = np.bincount(bins.place(rule.t), share, len(links))
     scale = data.meta.n_pairs if fit.observed.knows_q else data.n_links * np.exp(fit.params[0])
     used, kept = np.flatnonzero(mass[1:-1]) + 1, links.sum()
     pairs, links = mass[used] * scale * kept / data.n_links, links[used]

@@ -143,7 +143,7 @@ def _dfbeta(fit: Fit) -> np.ndarray:
                 rest.n_links
                 and (other := fit.refit(rest, "model")).design.names == fit.design.names
             ):
-                changes[node] = other.params - fit.params
+                changes[node] = other.reported - fit.reported
     return changes
 
 

@@ -10,6 +10,7 @@ from functools import partial
 import numpy as np
 
 from waxglm.diagnostics.gof import Comparison
+from waxglm.diagnostics.statistics import Statistics
 from waxglm.errors import EstimationError
 from waxglm.inference.fit import Fit
 from waxglm.inference.laws import Law
@@ -22,13 +23,18 @@ from waxglm.seeds import Seed
 _BINS = 8
 
 
-def compare_values(fit: Fit, draws: int, seed: Seed, n_jobs: int | None) -> Comparison:
+def compare_values(
+    fit: Fit, draws: int, seed: Seed, n_jobs: int | None, own: Statistics
+) -> Comparison:
     """Measure the residuals of `fit`, and of the fits to `draws` simulated graphs."""
     cuts = None
     if fit.meta.distance is not None:
         cuts = np.unique(np.quantile(fit.observed.lengths(), np.arange(1, _BINS) / _BINS))
-    (others,) = replicate([partial(_simulated, fit, cuts)], draws, seed, n_jobs, "gof")
-    graphs = [_measure(fit, fit.law, cuts), *filter(None, others)]
+    (others,) = replicate([partial(_simulated, fit, cuts, own)], draws, seed, n_jobs, "gof")
+    graphs = [
+        _measure(fit, fit.law, cuts) | own.measure(fit.observed.pairs.links),
+        *filter(None, others),
+    ]
     if len(graphs) <= draws / 2:
         raise EstimationError(
             f"Only {len(graphs) - 1} of {draws:,} simulated graphs could be fitted, so the data "
@@ -38,10 +44,12 @@ def compare_values(fit: Fit, draws: int, seed: Seed, n_jobs: int | None) -> Comp
     return Comparison(features, {}, np.empty((len(graphs), 0)))
 
 
-def _simulated(fit: Fit, cuts: np.ndarray | None, rng: np.random.Generator) -> dict | None:
+def _simulated(
+    fit: Fit, cuts: np.ndarray | None, own: Statistics, rng: np.random.Generator
+) -> dict | None:
     with suppress(EstimationError):
         if (data := fit.observed.resample(fit, rng)).n_links:
-            return _measure(fit.refit(data, "model"), fit.law, cuts)
+            return _measure(fit.refit(data, "model"), fit.law, cuts) | own.measure(data.pairs.links)
     return None
 
 

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import pandas as pd
 
-from waxglm.errors import DataError, EstimationError, listing
+from waxglm.errors import DataError, EstimationError, check_flag, listing
 from waxglm.inference.fit import Fit
 from waxglm.model.model import PairModel
 from waxglm.network.columns import column_unit, find_column
@@ -19,6 +19,7 @@ from waxglm.observed.response import Response
 from waxglm.observed.routes import Budget
 from waxglm.observed.stacked import observe_networks
 from waxglm.results.results import Results
+from waxglm.seeds import Seed, generator
 
 
 class Model(PairModel):
@@ -27,6 +28,11 @@ class Model(PairModel):
     def fit(self, cov_type: Literal["dyadic", "cluster", "model"] | None = None) -> Results:
         """Estimate the model, with the `cov_type` of `glm`."""
         return Results(Fit.of(self, cov_type))
+
+
+def condition(connected: bool, seed: Seed) -> int | None:
+    """Return the seed for a fit given that the network is connected, or None for any other."""
+    return int(generator(seed or 0).integers(2**62)) if check_flag("connected", connected) else None
 
 
 def observe(

@@ -7,8 +7,9 @@ import pandas as pd
 from statsmodels.genmod.families import Family
 from statsmodels.genmod.families.links import Link
 
+from waxglm.curves import Decay, choose_curve
 from waxglm.errors import DataError, check_choice, check_flag
-from waxglm.estimators.base import Model, observe
+from waxglm.estimators.base import Model, condition, observe
 from waxglm.model.valued import choose_family
 from waxglm.network.network import Network
 from waxglm.observed.metadata import Truncation
@@ -24,6 +25,8 @@ def glm(
     *,
     family: Literal["binomial", "poisson", "gamma", "gaussian"] | Family = "binomial",
     link: Literal["log", "cloglog", "logit"] | Link | None = None,
+    decay: Decay = "exponential",
+    connected: bool = False,
     trials: Hashable = None,
     node_effects: bool | Literal["source", "target"] = False,
     debias: bool = True,
@@ -61,6 +64,13 @@ def glm(
     link : {"log", "cloglog", "logit"}, or one of these from statsmodels
         For the binomial family; by default "log". "cloglog" gives the DASTB model,
         ``p = 1 - exp(-q * exp(-s * distance))``.
+    decay : str or callable
+        The curve f that takes the place of the term ``distance``: "exponential", "gaussian",
+        "stretched", "power", "cauchy", "hill", "zegura", "threshold" or "cutoff"; or a function of
+        distances, a scale and perhaps a shape. log f is added to the predictor.
+    connected : bool
+        Estimate given that the network had to be connected, as a backbone must. This simulates,
+        so the estimates vary with `seed` by about a twentieth of a standard error.
     trials : str or int, optional
         The column or pair data that holds each pair's number of trials, or one number for all.
         The response then counts the successes.
@@ -88,7 +98,7 @@ def glm(
         Use all the links of a network and about this many unlinked pairs. The standard errors
         include the variance that this adds.
     seed : int or numpy.random.Generator
-        Chooses the sample, if there is one.
+        For `sample` and `connected`.
     distance, source, target : str, optional
         A frame's columns of distances and node ids, if they do not have the usual names.
 
@@ -112,7 +122,7 @@ def glm(
     >>> print(f"s = {fit.s:.5f} per km, q = {fit.q:.2f}")
     s = 0.00118 per km, q = 0.46
     """
-    chosen = choose_family(family, link, trials is not None)
+    chosen, curve = choose_family(family, link, trials is not None), choose_curve(decay)
     check_choice("node_effects", node_effects, [False, True, None, "source", "target"])
     one_sided = isinstance(node_effects, str)
     if node_effects and sample is not None:
@@ -121,6 +131,5 @@ def glm(
     budget, response = Budget.of(exact, sample, seed), Response(chosen.kind, trials)
     observed = observe(data, formula, truncate, budget, response, networks, one_sided, **columns)
     ends = node_effects if one_sided else bool(node_effects)
-    return Model(observed, chosen.scaled(observed), ends, check_flag("debias", debias)).fit(
-        cov_type
-    )
+    options = check_flag("debias", debias), curve, condition(connected, seed)
+    return Model(observed, chosen.scaled(observed), ends, *options).fit(cov_type)

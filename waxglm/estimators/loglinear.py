@@ -182,7 +182,7 @@ class HistogramInRegion(LengthModel, Histogram):
                 "Check the region, or use wider bins."
             )
         s, effect, details = _line(bins, mass, links, distance, self.weighted)
-        theta = likelihood.matching(s)
+        theta = likelihood.matching(-s)
 
         def terms(length: np.ndarray) -> np.ndarray:
             return np.array(

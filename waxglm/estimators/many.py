@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
+from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -55,7 +56,7 @@ def fit_many(
     estimator : {"glm", "mle", "loglinear"} or callable
         A callable takes one of the networks and returns a `Results`.
     **options
-        Passed to the estimator, as in ``link="cloglog"`` or ``region=``. For "glm",
+        Passed to the estimator, as in ``decay="hill"`` or ``region=``. For "glm",
         ``formula=`` is ``"edge ~ distance"`` by default.
 
     Returns
@@ -92,7 +93,7 @@ def fit_many(
     index = pd.Index(
         list(networks), name=None if isinstance(next(iter(networks)), tuple) else "network"
     )
-    table = pd.DataFrame(rows, index=index, columns=_COLUMNS.split())
+    table = pd.DataFrame(rows, index, list(dict.fromkeys(chain(_COLUMNS.split(), *rows))))
     terms = pd.DataFrame([dict(fits[k].params) if k in fits else {} for k in networks], index)
     table = pd.concat([table, set_aside(terms, list(table))], axis=1)
     return Fits(
@@ -107,6 +108,9 @@ def _row(fit: Results) -> dict[str, Any]:
     if name := fit._fit.slope_name:
         row |= {"s": fit.s, "std_error": fit.bse[name]}
         _, row["s_low"], row["s_high"] = fit.decay_params().loc["s"]
+    if fit._fit.model.curve is not None:
+        for each, (value, low, high) in fit.decay_params().drop("q", errors="ignore").iterrows():
+            row |= {each: value, f"{each}_low": low, f"{each}_high": high}
     with suppress(UndefinedError):
         row["p_value"] = fit.test_distance().pvalue
     return row | {name: getattr(fit, name, np.nan) for name in _AS_IN_RESULTS}
@@ -139,8 +143,9 @@ class Fits(Report):
     table : DataFrame
         A row per network: its size, ``s`` (per ``unit``) with its standard error and 95%
         interval, ``q``, the ``p_value`` of `Results.test_distance`, what was ``left_out``, any
-        ``warning``, and the ``error`` if it could not be fitted. Each coefficient follows, under
-        its term's name; `tidy` has their errors.
+        ``warning``, and the ``error`` if it could not be fitted. With ``decay=``, the rows of
+        `Results.decay_params` follow, as in ``scale``, ``scale_low`` and ``scale_high``. Then comes
+        each coefficient, under its term's name; `tidy` has their errors.
     fits : dict
         The `Results` of the networks that could, by name.
     """
@@ -217,6 +222,8 @@ class Fits(Report):
     def plot(self, ax: "Axes | None" = None) -> "Figure":
         """Draw a forest plot of s with 95% intervals, and the common s below.
 
+        For another decay curve it shows the half-distance.
+
         Parameters
         ----------
         ax : matplotlib.axes.Axes, optional
@@ -228,10 +235,14 @@ class Fits(Report):
         """
         from waxglm.diagnostics.overviews import draw_forest
 
+        if "half_distance" in self.table:
+            require_one_unit(self.fits)
+            unit = next(iter(self.fits.values())).unit or "units of distance"
+            return draw_forest(self.table, "half_distance", None, f"half-distance ({unit})", ax)
         self._require_rates()
         pooled = self.pool() if len(self.fits) > 1 else None
         ends = None if pooled is None else (pooled.s, pooled.low, pooled.high)
-        return draw_forest(self.table, ends, f"s ({self._per_unit}), with 95% interval", ax)
+        return draw_forest(self.table, "s", ends, f"s ({self._per_unit})", ax)
 
     def summary(self) -> Summary:
         """Return the report: the table in short, and the reasons for any failures."""
@@ -250,6 +261,11 @@ class Fits(Report):
         )
         if fitted["s"].isna().any():
             terms = fitted.columns[len(_COLUMNS.split()) :]
+            terms = terms[
+                ~terms.str.fullmatch(
+                    r"(scale|shape|end|half_distance)_(low|high)|log\(s(cale|hape)\)"
+                )
+            ]
             rows = [[str(name), *map(number, row)] for name, row in fitted[terms].iterrows()]
             parts = [Table("Coefficients", list(terms), rows)]
         if failures := [

@@ -5,8 +5,9 @@ from typing import Any, Literal
 
 import numpy as np
 
-from waxglm.errors import EstimationError
-from waxglm.estimators.base import Model, observe_waxman
+from waxglm.curves import CURVES, Decay, choose_curve
+from waxglm.errors import DataError, EstimationError
+from waxglm.estimators.base import Model, condition, observe_waxman
 from waxglm.geometry.lengths import FUZZ
 from waxglm.geometry.region import Region
 from waxglm.model.estimate import Coefficients, Estimate
@@ -24,6 +25,8 @@ from waxglm.seeds import Seed
 def mle(
     data: Any = None,
     *,
+    decay: Decay = "exponential",
+    connected: bool = False,
     region: Region | None = None,
     n_nodes: int | None = None,
     n_edges: int | None = None,
@@ -48,6 +51,11 @@ def mle(
     data : Network, DataFrame, array_like or iterator
         A network, or a frame of pairs with columns ``edge`` and ``distance``. With `region`,
         a network or the links' lengths, whole or as an iterator of chunks.
+    decay : str or callable
+        Another curve in place of the exponential; see `glm`. Its estimate maximises the
+        likelihood within q <= 1, and needs all the lengths, not only their mean.
+    connected : bool
+        Maximise the likelihood given that the network is connected; see `glm`. It needs the pairs.
     region : Region, optional
         Where the nodes lie, uniformly at random, in the unit of the lengths. With it, only the
         links' lengths are used, and the work grows with their number alone.
@@ -66,6 +74,7 @@ def mle(
     sample : int, optional
         Use only this many links, drawn at random with `seed`.
     seed : int or numpy.random.Generator, optional
+        For `sample` and `connected`.
     truncate : (low, high), optional
         Use only the links and pairs at distances from `low` to `high` inclusive, in the
         data's unit (MLE-T). None leaves an end open.
@@ -99,16 +108,41 @@ def mle(
     """
     options: dict[str, Any] = {"n_nodes": n_nodes, "n_edges": n_edges, "directed": directed}
     options |= {"mean_length": mean_length, "grid": grid, "sample": sample}
+    curve, given = choose_curve(decay), condition(connected, seed)
+    is_plain = curve is CURVES["exponential"] and given is None
     if region is None and all(value is None for value in options.values()):
-        return MeanLength(observe_waxman(data, truncate, exact)).fit(cov_type)
-    lengths = observe_lengths(data, region, truncate, keep=KEPT_FOR_PLOTS, seed=seed, **options)
-    return MeanLengthInRegion(lengths).fit(cov_type)
+        pairs = observe_waxman(data, truncate, exact)
+        return (MeanLength if is_plain else Bounded)(pairs, curve=curve, connected=given).fit(
+            cov_type
+        )
+    if given is not None:
+        raise DataError(
+            "Whether a graph is connected depends on where its nodes are, which a region does not "
+            "say. Pass the Network with no region=, or leave out connected=True."
+        )
+    if mean_length is not None and not is_plain:
+        raise DataError(
+            "Only the exponential curve is settled by the mean length. Pass the lengths."
+        )
+    keep = KEPT_FOR_PLOTS if is_plain else np.inf
+    lengths = observe_lengths(data, region, truncate, keep=keep, seed=seed, **options)
+    if is_plain:
+        return MeanLengthInRegion(lengths).fit(cov_type)
+    return BoundedInRegion(replace(lengths, for_curves=True), curve=curve).fit(cov_type)
 
 
-class MeanLength(Model):
-    """Matching the number and mean length of the links: a Poisson regression on all the pairs."""
+class Bounded(Model):
+    """Maximum likelihood within s >= 0 and q <= 1."""
 
     estimator, nonpositive = "mle", True
+
+
+class BoundedInRegion(LengthModel, Bounded):
+    """The same, with a region's distances in place of the pairs."""
+
+
+class MeanLength(Bounded):
+    """Matching the number and mean length of the links: a Poisson regression on all the pairs."""
 
     def estimate(self, route: Route, guess: Coefficients | None, dyadic: bool) -> Estimate:  # noqa: D102
         likelihood, s, intercept = self.likelihood(route), np.inf, np.nan
@@ -133,10 +167,8 @@ class MeanLength(Model):
         )
 
 
-class MeanLengthInRegion(LengthModel, Model):
+class MeanLengthInRegion(BoundedInRegion):
     """The same two equations, with a region's distances in place of the pairs."""
-
-    estimator, nonpositive = "mle", True
 
     def estimate(self, route: Route, guess: Coefficients | None, dyadic: bool) -> Estimate:  # noqa: D102
         likelihood, data, details, at_boundary = self.likelihood(route), self.observed, {}, False
@@ -149,7 +181,7 @@ class MeanLengthInRegion(LengthModel, Model):
                 f"The mean length, {data.mean:g}, is no more than the shortest pair distance on "
                 f"offer in {data.region}, {data.rule.t.min():g}, so no finite s fits. {remedy}"
             )
-        theta = likelihood.matching(s) if np.isfinite(s) else np.full(2, np.nan)
+        theta = likelihood.matching(-s) if np.isfinite(s) else np.full(2, np.nan)
         intercept = predictor.basis[0] @ theta if data.knows_q else np.nan
         if not s > 0 or intercept > -FUZZ:
             details, theta = _unbounded(s, intercept), likelihood.maximize(likelihood.flat()).vector

@@ -27,7 +27,7 @@ class Ratio:
         doubt = (t_quantile(0.05, fit.df_inference[name]) / t_quantile(0.05)) ** 2
         self._variance, self._points = doubt * fit.bse[name] ** 2, np.array([[fit.s, 0.0, 0.0]])
         is_parabola = fit._fit.route.is_long and fit.n_edges > _MANY and not fit.at_boundary
-        is_parabola |= fit.estimator == "loglinear"
+        is_parabola |= fit.estimator == "loglinear" or fit.connected
         self._profile = None if is_parabola else fit._inference.profile
         self._tried: list[float] = []
         if self._profile is not None:

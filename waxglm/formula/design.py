@@ -88,7 +88,11 @@ class Design:
     coding : ndarray
     row_by_row : bool
         Whether a row's predictors ignore the other rows, as ``I(d - d.mean())`` does not.
+    tangent : Tangent or None
+        The decay curve, if this is a `BentDesign`.
     """
+
+    tangent: Any = None
 
     def __init__(
         self, formula: Formula, table: pd.DataFrame, links: pd.DataFrame, stretch: float = 1.0
@@ -138,6 +142,25 @@ class Design:
     def is_centred(self) -> np.ndarray:
         """Which coefficients belong to columns that were centred."""
         return np.any(self.coding[list(self._centres)], axis=0).astype(bool)
+
+    @property
+    def has_offset(self) -> bool:
+        """Whether the predictors have an offset, from the formula or from a curve."""
+        return bool(self.offsets) or self.tangent is not None
+
+    @property
+    def of_curve(self) -> np.ndarray:
+        """Which coefficients belong to a decay curve."""
+        return np.zeros(len(self.names), bool)
+
+    @property
+    def origin(self) -> np.ndarray:
+        """What is added to the coefficients to report them; a curve's are changes from there."""
+        return np.zeros(len(self.names))
+
+    def bend(self, pairs: Any) -> Any:
+        """Return `pairs` with these predictors, whichever decay curve they had."""
+        return getattr(pairs, "plain", pairs)
 
     def predictors(self, table: pd.DataFrame) -> Predictors:
         """Return the predictors of each row of `table`."""

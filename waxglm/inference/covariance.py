@@ -165,7 +165,7 @@ def sandwich(
     On a small graph the `dyadic` meat is too small, even negative, so in each direction it
     is raised to at least the model's `meat`.
     """
-    scale = np.sqrt(np.maximum(meat.diagonal(), 1e-12 * meat.max()))
+    scale = np.sqrt(np.maximum(meat.diagonal(), 1e-12 * meat.max() + 1e-150))
     values, vectors = np.linalg.eigh(meat / np.outer(scale, scale))
     informed = values > 1e-12 * values[-1]
     root = scale[:, None] * vectors[:, informed] * np.sqrt(values[informed])

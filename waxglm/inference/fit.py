@@ -1,7 +1,7 @@
 """The record of a finished fit."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from waxglm.formula.design import Design
 from waxglm.inference.clusters import clustered
 from waxglm.inference.covariance import Covariance, covariance, heavy_pairs
 from waxglm.inference.laws import BetaBinomial, Flows, Law, Normal
+from waxglm.model.conditioned import check_pairs
 from waxglm.model.effects import NodeEffects
 from waxglm.model.estimate import Coefficients
 from waxglm.model.families import Family
@@ -20,8 +21,10 @@ from waxglm.model.maximum import pearson
 from waxglm.model.model import PairModel
 from waxglm.model.search import Search
 from waxglm.observed.base import Observed, Route
+from waxglm.observed.lengths import Lengths
 from waxglm.observed.metadata import Metadata
 from waxglm.pairs.blocks import Block, unit_weights
+from waxglm.pairs.connected import Chain, require_few_pairs
 from waxglm.pairs.expressions import count_below
 from waxglm.pairs.rows import Chunk
 from waxglm.pairs.sums import REPLICATES, WHOLE, Pairs
@@ -43,7 +46,8 @@ class Fit:
     """Everything that a `Results` is computed from.
 
     `llf` is that on the `route`, if known. It belongs to the `uncorrected` coefficients, which
-    differ from the others only if those were corrected for bias.
+    differ from the others only if those were corrected for bias. Draws from it are given that the
+    graph is connected, if it is `conditioned`.
     """
 
     model: PairModel
@@ -55,6 +59,7 @@ class Fit:
     llf: float | None
     details: dict
     uncorrected: Coefficients
+    conditioned: bool = False
 
     @classmethod
     def of(cls, model: PairModel, cov_type: str | None) -> "Fit":
@@ -75,11 +80,27 @@ class Fit:
             )
         known = estimate.at_boundary, estimate.llf, estimate.details
         uncorrected = estimate.maximum or estimate.coefficients
-        return cls(model, route, estimate.coefficients, cov, cov_type, *known, uncorrected)
+        return cls(
+            model,
+            route,
+            estimate.coefficients,
+            cov,
+            cov_type,
+            *known,
+            uncorrected,
+            model.connected is not None,
+        )
+
+    def terms_of(self, other: "Fit") -> np.ndarray:
+        """Return the reported coefficients of `other`, for this fit's terms."""
+        if (tangent := self.design.tangent) is None:
+            return other.params
+        params = other.design.without_distance(other.params)  # type: ignore[attr-defined]
+        return self.design.carried(params, other.design.tangent.logs[[*tangent.free]])  # type: ignore[attr-defined]
 
     def refit(self, observed: Observed, cov_type: str) -> "Fit":
         """Apply the same estimator and options to other data."""
-        return Fit.of(self.model.with_data(observed), cov_type)
+        return Fit.of(self.model.with_data(observed.plain), cov_type)
 
     @property
     def observed(self) -> Observed:
@@ -98,8 +119,23 @@ class Fit:
 
     @property
     def params(self) -> np.ndarray:
-        """The coefficients."""
+        """The coefficients; those of a decay curve are 0, and count from `Design.origin`."""
         return self.coefficients.params
+
+    @property
+    def reported(self) -> np.ndarray:
+        """The coefficients as users see them."""
+        return self.params + self.design.origin
+
+    @property
+    def ceilings(self) -> np.ndarray:
+        """The greatest value that each coefficient may have."""
+        return np.where(~self.design.of_curve & self.model.nonpositive, 0, np.inf)
+
+    @cached_property
+    def exponential(self) -> "Fit":
+        """The fit with the plain term in distance, in place of any other curve."""
+        return self if self.model.curve is None else Fit.of(self.model.exponential(), self.cov_type)
 
     @property
     def effects(self) -> NodeEffects | None:
@@ -118,8 +154,14 @@ class Fit:
 
     @property
     def n_params(self) -> int:
-        """The number of coefficients and node effects."""
-        return self.coefficients.n_params
+        """The number of coefficients, node effects and other parameters of a curve."""
+        return self.coefficients.n_params + self.n_irregular
+
+    @property
+    def n_irregular(self) -> int:
+        """How many of a decay curve's parameters have no coefficient."""
+        tangent = self.design.tangent
+        return 0 if tangent is None else len(tangent.logs) - len(tangent.free)
 
     @property
     def family(self) -> Family:
@@ -156,7 +198,9 @@ class Fit:
         return self.law.variance(mean, pairs.trials) / plain * (1 / family.unit)
 
     def __getstate__(self) -> dict:
-        return {name: value for name, value in vars(self).items() if name != "law"}
+        return {
+            name: value for name, value in vars(self).items() if name not in ("law", "otherwise")
+        }
 
     @property
     def left_out(self) -> tuple[str, ...]:
@@ -180,6 +224,10 @@ class Fit:
 
     def draw(self, block: Block, rng: np.random.Generator, linked: bool = False) -> Block:
         """Return some of the fit's own pairs with new responses; all may be `linked`."""
+        if self.conditioned:  # Then `block` holds them all.
+            return replace(
+                block, linked=np.bincount(self.chain.draw(rng), minlength=len(block)) > 0
+            )
         mean = self.mean(self.observed.pairs.chunk(block))
         if self.family.is_binary:
             return replace(block, linked=rng.random(len(block)) < mean)
@@ -191,6 +239,22 @@ class Fit:
         )
         return replace(block, linked=(value > 0) | self.family.has_dispersion, value=value)
 
+    @cached_property
+    def chain(self) -> Chain:
+        """The chain on the connected graphs of the fit's pairs."""
+        pairs = self.observed.pairs
+        check_pairs(pairs, self.family)
+        require_few_pairs(self.meta.n_pairs)
+        block = pairs.listed()[0]
+        return Chain.of(self.meta.n_nodes or 0, *block.ends, self.probability(block))
+
+    @cached_property
+    def otherwise(self) -> "Fit":
+        """The same fit, whose draws are `conditioned` if this one's are not, and the reverse."""
+        if not self.family.is_binary:
+            check_pairs(self.observed, self.family)
+        return replace(self, conditioned=not self.conditioned)
+
     def curve(self, distance: np.ndarray) -> np.ndarray:
         """Return the fitted probability at each distance, which is 0 outside the window."""
         # No pair lies outside the span, and there the formula may not be defined.
@@ -200,17 +264,19 @@ class Fit:
     def new_pairs(self, table: pd.DataFrame, ends: tuple = ()) -> Chunk:
         """Return pairs with the formula's variables in `table`, between the nodes `ends`."""
         ones = unit_weights(len(table))
-        return Chunk(Block(ones, ones < 0, ones, *ends), self.design.predictors(table), 0)
+        distance = np.asarray(table[self.meta.distance], float) if self.design.tangent else ones
+        predictors = self.observed.plain.design.predictors(table)
+        return self.design.bend(Chunk(Block(distance, ones < 0, ones, *ends), predictors, 0))
 
     @property
     def is_curve(self) -> bool:
-        """Whether the probability of a link is a smooth function of distance alone."""
+        """Whether the probability of a link is a smooth function of distance alone, but for jumps."""
         return self.effects is None and self.design.formula.is_curve_of(self.meta.distance)
 
     @property
     def needs_profile(self) -> bool:
         """Whether intervals and tests come from the profile likelihood by default."""
-        return self.at_boundary and self.effects is None
+        return self.at_boundary and self.effects is None and self.model.connected is None
 
     @property
     def refits_quickly(self) -> bool:
@@ -224,6 +290,12 @@ class Fit:
         """The coefficient that is -s, if distance enters the formula as one plain term."""
         name = self.design.formula.slope_of(self.meta.distance)
         return name if name in self.design.names else None
+
+    @property
+    def main_term(self) -> str:
+        """The slope in distance, a curve's first coefficient, or else the last of all."""
+        own = np.array(self.design.names)[self.design.of_curve].tolist()
+        return self.slope_name or [*own, self.design.names[-1]][0]
 
     @cached_property
     def pair_route(self) -> Route:
@@ -264,20 +336,33 @@ class Fit:
     def scores(self) -> Scores:
         """The scores: of all the pairs if those are known, and otherwise of the lengths."""
         likelihood, llf = self._scored_likelihood, self.llf
-        if llf is None or likelihood.route is not self.route:
-            llf = likelihood.value(likelihood.predictor.vector(*self.uncorrected[1:]))
+        if isinstance(self.observed.scored, Lengths):
+            llf = likelihood.value(likelihood.predictor.vector(self.params))
+        elif llf is None or likelihood.route is not self.route:
+            at = (
+                self.uncorrected._replace(design=likelihood.predictor.design)
+                if self.effects is None
+                else self.uncorrected
+            )
+            llf = float(likelihood.route.sums.total(partial(self._values, at))[0].sum())
+        if self.model.connected is not None:
+            llf -= self.chain.log_probability(np.random.default_rng(self.model.connected))
         return Scores(llf, self.observed.scored.nobs(likelihood.route))
 
     @cached_property
     def llnull(self) -> float:
         """The greatest log-likelihood with only an intercept, and any offsets."""
-        if not self.design.offsets:
+        if not self.design.offsets and self.model.connected is None:
             return self._scored_likelihood.null_value() if self.observed.knows_q else 0.0
         formula = self.design.formula
         offsets = [term for term in formula.terms if any(factor.is_offset for factor in term)]
-        pairs = self.observed.pairs.unsampled().with_formula(replace(formula, terms=((), *offsets)))
+        pairs = self.observed.pairs.plain.unsampled().with_formula(
+            replace(formula, terms=((), *offsets))
+        )
         assert pairs is not None
-        return Fit.of(PairModel(pairs, self.model.family), "model").scores.llf
+        return Fit.of(
+            PairModel(pairs, self.family, connected=self.model.connected), "model"
+        ).scores.llf
 
     def bracket(self) -> tuple[float, float]:
         """Return limits for the log-likelihood of all the pairs, which meet if all were visited.
@@ -287,13 +372,14 @@ class Fit:
         if self.pair_route.is_exact:
             return self.scores.llf, self.scores.llf
 
-        def integrand(pairs: Pairs) -> tuple:
-            value = self.model.family.terms(self.uncorrected.eta(pairs), pairs.response)[0]
-            return (pairs.sum(np.minimum(value, 0.0), by=(pairs.replicate, WHOLE + 1)),)
-
-        (parts,) = self.pair_route.sums.finer().total(integrand)
+        (parts,) = self.pair_route.sums.finer().total(partial(self._values, self.uncorrected))
         margin = 4 * np.linalg.norm(parts[:REPLICATES] - parts[REPLICATES:WHOLE])
         return float(parts.sum() - margin), float(parts.sum() + margin)
+
+    def _values(self, at: Coefficients, pairs: Pairs) -> tuple:
+        """Sum the log-likelihood by replicate, with p capped at 1."""
+        value = self.family.terms(at.eta(pairs), pairs.response)[0]
+        return (pairs.sum(np.minimum(value, 0.0), by=(pairs.replicate, WHOLE + 1)),)
 
     @property
     def _scored_route(self) -> Route:

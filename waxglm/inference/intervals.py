@@ -12,6 +12,7 @@ from statsmodels.base._prediction_inference import PredictionResultsMean
 from statsmodels.base.model import LikelihoodModelResults
 
 from waxglm.errors import DataError, check_choice
+from waxglm.inference.curve_profile import CurveProfile
 from waxglm.inference.fit import Fit
 from waxglm.inference.named import beside_effects
 from waxglm.inference.profile import Profile
@@ -31,16 +32,44 @@ class Inference:
     @cached_property
     def wald(self) -> Any:
         """The fit as statsmodels' generic likelihood results."""
-        results = LikelihoodModelResults(self.fit.model, self.fit.params, self.fit.cov, use_t=False)
+        results = LikelihoodModelResults(
+            self.fit.model, self.fit.reported, self.fit.cov, use_t=False
+        )
         results.df_resid = max(self.fit.meta.n_pairs - len(self.fit.params), 1)
         return results
 
     @cached_property
     def statistics(self) -> np.ndarray:
-        """For each coefficient, a statistic that follows Student's t if it is zero."""
+        """For each coefficient, a statistic that follows Student's t if it is zero.
+
+        A decay curve's have none, since the log of a scale is 0 at one unit, whatever that is.
+        """
+        own, rows = self.fit.design.of_curve, np.eye(len(self.fit.params))
         if not self.fit.needs_profile:
-            return np.asarray(self.wald.tvalues)
-        return np.array([self.profile.signed_root(row) for row in np.eye(len(self.fit.params))])
+            return np.where(own, np.nan, self.wald.tvalues)
+        return np.array([np.nan if row @ own else self.profile.signed_root(row) for row in rows])
+
+    def term_intervals(self, alpha: float, method: str | None) -> np.ndarray:
+        """Return the limits of the coefficients as they are reported."""
+        fit, rows = self.fit, np.eye(len(self.fit.params))
+        ends, names = np.empty((len(rows), 2)), {}
+        if fit.design.tangent and method != "wald":
+            names = {k: fit.design.names[k][4:-1] for k in np.flatnonzero(fit.design.of_curve)}
+            names |= {0: "q"} if fit.is_curve and fit.observed.knows_q else {}
+        others = [k for k in range(len(rows)) if k not in names]
+        ends[others] = self.intervals(rows[others], alpha, method) + fit.design.origin[others, None]
+        for k, name in names.items():
+            ends[k] = np.multiply(self.curve_interval(name, alpha), 1 if k else fit.family.stretch)
+        return np.minimum(ends, fit.ceilings[:, None])
+
+    def curve_interval(self, name: str, alpha: float) -> tuple[float, float]:
+        """Return the limits of the log of a quantity of `CurveProfile`."""
+        if (key := (name.encode(), alpha)) not in self._profiled:
+            degrees = self.fit.covariance.degrees
+            self._profiled[key] = self.curve_profile.interval(
+                name, lambda row: t_quantile(alpha, degrees(row[None]))[0]
+            )
+        return self._profiled[key]
 
     def intervals(self, rows: np.ndarray, alpha: float, method: str | None = None) -> np.ndarray:
         """Return the lower and upper limits (columns) of each of ``rows @ params``."""
@@ -65,9 +94,14 @@ class Inference:
     def profile_table(self, name: str) -> pd.DataFrame:
         """Return the likelihood-ratio statistic at values well past the 95% interval of a term."""
         check_choice("term", name, self.fit.design.names[0 if self.fit.observed.knows_q else 1 :])
-        row, profile = 1.0 * (np.array(self.fit.design.names) == name), self.profile
+        row = 1.0 * (np.array(self.fit.design.names) == name)
         (degrees,) = self.fit.covariance.degrees(row[None])
         reach = min(t_quantile(0.001, degrees), 2 * t_quantile(0.05, degrees))
+        if row @ self.fit.design.of_curve:
+            values, roots = self.curve_profile.points(name[4:-1], reach)
+            table = {"value": values, "statistic": chdtri(1, two_sided(roots, degrees))}
+            return pd.DataFrame(table).drop_duplicates(ignore_index=True)
+        profile = self.profile
         (low, high), best = profile.interval(row, reach), row @ profile.params
         values = np.unique([*np.linspace(low, best, 16), *np.linspace(best, high, 16)])
         ratios = np.array([profile.ratio(row[None], value) for value in values])
@@ -83,7 +117,7 @@ class Inference:
         rows, offset = pairs.x.times(fit.design.coding), pairs.offset
         inverse: Any = family.mean
         if not fit.observed.knows_q:
-            offset, inverse = -fit.params[0], np.exp
+            offset, inverse = offset - fit.params[0], np.exp
         eta, variance = rows @ fit.params + offset, ((rows @ fit.cov) * rows).sum(axis=1)
 
         def limits(alpha: float) -> np.ndarray:
@@ -113,6 +147,11 @@ class Inference:
         return PredictionResultsMean(
             inverse(eta), variance, row_labels=labels, linpred=linear, link=link
         )
+
+    @cached_property
+    def curve_profile(self) -> CurveProfile:
+        """The profile of a decay curve's parameters."""
+        return CurveProfile(self.fit)
 
     @cached_property
     def likelihood_profile(self) -> Profile:

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.linalg import null_space
 from scipy.optimize import brentq
 
+from waxglm.errors import UndefinedError
 from waxglm.inference.covariance import covariance, sandwich
 from waxglm.inference.fit import Fit
 from waxglm.model.existence import starting_point
@@ -30,7 +31,13 @@ class Profile:
     def __init__(self, fit: Fit, likelihood: Likelihood, own: bool) -> None:
         self._fit, self.likelihood, predictor = fit, likelihood, likelihood.predictor
         self._to_params = predictor.basis @ predictor.to_theta
-        self._start = fit.uncorrected if likelihood.family == fit.model.family else fit.coefficients
+        if fit.model.connected is not None:
+            raise UndefinedError(
+                "A fit with connected=True knows its likelihood only by simulation, so it has no "
+                "profile and no likelihood-ratio tests. Use conf_int(), t_test or wald_test."
+            )
+        is_top = likelihood.family == fit.model.family and fit.uncorrected.design is fit.design
+        self._start = fit.uncorrected if is_top else fit.coefficients
         self._shift = own * (fit.params - self._start.params)
 
     @property

@@ -87,7 +87,7 @@ class ActiveSet(Stepper):
         )
         hessian = hessian + np.diag(self._damping + 1e-14 * hessian.diagonal())
         while True:
-            step = _step(gradient, hessian, *self._working(theta))
+            step = constrained_step(gradient, hessian, *self._working(theta))
             room = limits.room(theta + step)
             room[self._active] = 0
             if not len(broken := np.flatnonzero(room < -1e-13)):
@@ -115,7 +115,7 @@ class ActiveSet(Stepper):
         )
 
 
-def _step(
+def constrained_step(
     gradient: np.ndarray, hessian: np.ndarray, limits: np.ndarray, room: np.ndarray
 ) -> np.ndarray:
     """Maximise ``gradient @ d - d @ hessian @ d / 2`` subject to ``limits @ d <= room``."""

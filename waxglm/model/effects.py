@@ -196,7 +196,7 @@ class NodePredictor(Predictor):
         vector = super().flat(level, capped)
         effects = vector[len(self.basis) :]
         if capped:
-            np.minimum(effects, 0 if self.design.offsets else -level / 4, out=effects)
+            np.minimum(effects, 0 if self.design.has_offset else -level / 4, out=effects)
         return vector
 
     @property

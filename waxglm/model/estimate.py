@@ -27,6 +27,7 @@ class Coefficients(NamedTuple):
 
     def eta(self, pairs: Pairs, typical: bool = False) -> Any:
         """Return the linear predictor of `pairs`, or of `typical` nodes in their place."""
+        pairs = self.design.bend(pairs)
         eta = pairs.x @ (self.design.coding @ self.params) + pairs.offset
         if self.effects is None or typical:
             return eta

@@ -2,16 +2,20 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.special import xlog1py
 
 from waxglm.geometry.neighbours import link_sum_variance
 from waxglm.model.active_set import Limits
+from waxglm.model.estimate import Coefficients, Estimate
 from waxglm.model.families import POISSON
 from waxglm.model.jackknife import NodeScores
 from waxglm.model.likelihood import Likelihood
+from waxglm.model.maximum import coefficients_at
 from waxglm.model.model import PairModel
 from waxglm.model.predictor import Predictor
 from waxglm.model.scoring import Variation
@@ -20,7 +24,7 @@ from waxglm.observed.base import Route
 from waxglm.observed.lengths import Lengths
 from waxglm.pairs.blocks import Block
 from waxglm.pairs.columns import Columns, Predictors
-from waxglm.pairs.rows import Chunk
+from waxglm.pairs.rows import Chunk, Rows
 
 # Gives the terms of estimating equations (rows) for links of some lengths.
 LinkTerms = Callable[[np.ndarray], np.ndarray]
@@ -43,35 +47,43 @@ class LengthLikelihood(Likelihood):
     @property
     def limits(self) -> Limits:
         """The constraints s >= 0 and, where q has a meaning, q <= 1."""
-        return Limits(
-            None, self.predictor.coding, self.predictor.basis[0 if self.data.knows_q else 1 :]
-        )
+        signed = ~self.predictor.design.of_curve
+        signed[0] = self.data.knows_q
+        return Limits(None, self.predictor.coding, self.predictor.basis[signed])
 
-    def matching(self, s: float) -> np.ndarray:
-        """Return `theta` for s, and the q at which the expected number of links is the observed."""
-        data = self.data
+    def matching(self, slopes: Any) -> np.ndarray:
+        """Return `theta` for these other coefficients, and the q that expects the observed links."""
+        data, params = self.data, np.zeros(len(self.predictor.basis))
+        params[1:] = slopes
         level = np.log(data.n_links / data.meta.n_pairs) if data.knows_q else 0.0
-        return self.predictor.vector(np.array([level - data.rule.moments(s)[0], -s]))
+        params[0] = level - data.rule.tilt(self._eta(self.predictor.vector(params)))[0]
+        return self.predictor.vector(params)
 
     def flat(self) -> np.ndarray:  # noqa: D102
-        return self.predictor.vector(np.minimum(self.predictor.basis @ self.matching(0), 0))
+        params = self.predictor.basis @ self.matching(0)
+        return self.predictor.vector(np.minimum(params, 0) if self.data.knows_q else params)
 
     def value(self, vector: np.ndarray) -> float:
         """Return the log-likelihood; with no node count, relative to the region's own lengths."""
         return self.evaluate(vector).value - (0 if self.data.knows_q else self.null_value())
 
     def null_value(self) -> float:  # noqa: D102
-        return self.evaluate(self.matching(0)).value
+        data, log_mass = self.data, self.data.rule.tilt(0)[0]
+        if not data.knows_q:
+            return -data.n_links * log_mass
+        share = data.n_links / data.meta.n_pairs
+        return float(
+            data.meta.n_pairs * (share * (np.log(share) - log_mass) + xlog1py(1 - share, -share))
+        )
 
     def columns(self, distance: np.ndarray) -> np.ndarray:
-        """Return the predictors (rows) at `distance`; over the links they sum to (e, 0)."""
-        return np.array([np.ones(len(distance)), distance / self.data.mean - 1])
+        """Return the predictors (rows) at `distance`; over the links they sum to (e, 0, ...)."""
+        return self.data.at(distance).x.times(self.predictor.coding).T
 
     def link_shares(self, theta: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
         """Return the mean probability, and along the rule the links' share and `columns`."""
-        columns = self.columns(self.data.rule.t)
-        log_mean, share = self.data.rule.tilt(theta @ columns)
-        return float(np.exp(min(log_mean, 700))), share, columns
+        log_mean, share = self.data.rule.tilt(self._eta(theta))
+        return float(np.exp(min(log_mean, 700))), share, self.columns(self.data.rule.t)
 
     def variation_at(self, vector: np.ndarray | None, dyadic: bool) -> Variation:
         """Return how the score varies if `vector` is true; if None, with no decay."""
@@ -79,10 +91,14 @@ class LengthLikelihood(Likelihood):
         # One more link adds its own predictors to the score, and takes away one unlinked pair.
         (mean, share, columns), counted = self.link_shares(vector), self.data.knows_q
         shift = (mean / (1 - mean) if counted else 0) * (columns @ share)[:, None]
-        along = self.data.rule.t, share, np.exp(vector @ columns)
+        along = self.data.rule.t, share, np.exp(np.minimum(self._eta(vector), 700))
         return self.variation(
             lambda t: self.columns(t) + shift, self.evaluate(vector).curvature, *along, dyadic
         )
+
+    def _eta(self, theta: np.ndarray) -> np.ndarray:
+        """Return the predictor along the rule."""
+        return self.predictor.eta(self.data.at(self.data.rule.t), theta)
 
     def variation(
         self,
@@ -102,8 +118,12 @@ class LengthLikelihood(Likelihood):
         n_nodes: Any = meta.n_nodes
         if n_nodes is None:
             # Links share nodes most if those are fewest, which is at q = 1.
-            s = np.clip(data.rule.decay_for(float(share @ t)), 0, 1e6 / data.mean)
-            probability, log_mean = np.exp(-s * t), data.rule.moments(s)[0]
+            if data.design.tangent is None:
+                s = np.clip(data.rule.decay_for(float(share @ t)), 0, 1e6 / data.mean)
+                probability, log_mean = np.exp(-s * t), data.rule.moments(s)[0]
+            else:
+                probability = probability / probability.max()
+                log_mean = np.log(probability @ np.exp(data.rule.log_weight))
             dyads = data.n_links * np.exp(min(-log_mean, 100)) / (1 + meta.directed)
             n_nodes = max(0.5 + np.sqrt(2 * dyads + 0.25), 2)
         reverse = np.minimum(probability, 1) * meta.directed
@@ -134,7 +154,8 @@ class LengthLikelihood(Likelihood):
                 unlinked / (1 - mean) ** 2,
             )
         square = slope * point.curvature + curvature * np.outer(point.gradient, point.gradient)
-        return Point(vector, links * vector[0] + value, [links, 0] + slope * point.gradient, square)
+        value += links * (vector[0] + np.sum(self.predictor.links.offset))
+        return Point(vector, value, links * np.eye(len(vector))[0] + slope * point.gradient, square)
 
 
 class LengthModel(PairModel):
@@ -143,11 +164,32 @@ class LengthModel(PairModel):
     observed: Lengths
 
     def likelihood(self, route: Route) -> LengthLikelihood:  # noqa: D102
-        data = self.observed
+        data = route.observed
+        assert isinstance(data, Lengths)
+        means, spreads, offset = np.array([data.mean]), np.array([data.mean]), 0.0
+        if (tangent := data.design.tangent) is not None:
+            links = Rows(data.at(data.lengths()))
+            sums = links.total(
+                lambda p: (p.sum(1.0, p.x), p.sum(1.0, p.x.squared()), p.sum(p.offset))
+            )
+            means, squares, offset = (each / links.cost for each in sums)
+            means, spreads = means[1:], np.sqrt(squares[1:]) + 1e-300
+        basis = np.diag(np.append(1, 1 / spreads))
+        basis[0, 1:] = -(means + (0 if tangent is None else tangent.centres[1:])) / spreads
         block = Block(np.array([data.mean]), np.ones(1, bool), np.array([data.n_links]))
-        links = Chunk(block, Predictors(Columns.of([1.0, block.distance]), 0.0), 0)
-        predictor = Predictor(data.design, links, np.array([[1, -1], [0, 1 / data.mean]]), True)
+        x = Columns(np.append(1, means)[:, None])
+        predictor = Predictor(data.design, Chunk(block, Predictors(x, offset), 0), basis, True)
         return LengthLikelihood(route, predictor, POISSON, self.nonpositive and data.knows_q)
+
+    def linear_estimate(  # noqa: D102
+        self, route: Route, guess: Coefficients | None, dyadic: bool, debias: bool
+    ) -> Estimate:
+        likelihood = self.likelihood(route)
+        best = likelihood.maximize(likelihood.flat())
+        at_boundary = likelihood.predictor.is_on_boundary(likelihood.limits, best.vector)
+        found = coefficients_at(likelihood, best.vector, at_boundary)
+        vary = partial(likelihood.variation_at, best.vector, dyadic)
+        return Estimate(found, likelihood.predictor.basis, vary, at_boundary)
 
     def _derivatives(self, params: ArrayLike) -> tuple[float, Any, Any]:
         route, at = self._solved(params)
@@ -155,7 +197,7 @@ class LengthModel(PairModel):
         theta = (
             likelihood.predictor.vector(at.params)
             if self.observed.knows_q
-            else likelihood.matching(-at.params[1])
+            else likelihood.matching(at.params[1:])
         )
         point, inverse = likelihood.evaluate(theta), np.linalg.inv(likelihood.predictor.basis)
         return (

@@ -99,7 +99,7 @@ class Likelihood:
         if family.name == "identity":
             level = links.sum(family.predictor(links.response) - links.offset) / links.sum(1.0)
             return self.predictor.flat(level, False)
-        offsets = self.predictor.design.offsets
+        offsets = self.predictor.design.has_offset
         top = max(sums.total(lambda pairs: (pairs.maxima(pairs.offset),))[0]) if offsets else 0.0
         (total,) = sums.total(lambda pairs: (pairs.sum(np.exp(pairs.offset - top)),))
         mean = links.sum(1.0 * links.response) / total

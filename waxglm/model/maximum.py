@@ -117,5 +117,6 @@ def coefficients_at(likelihood: Likelihood, vector: np.ndarray, at_boundary: boo
     params = predictor.basis @ (predictor.to_theta @ vector)
     if at_boundary:
         params[np.abs(params) < 1e-11 * np.linalg.norm(predictor.basis, axis=1)] = 0
-    params = np.minimum(params, 0) if likelihood.nonpositive else params
+    if likelihood.nonpositive:
+        params = np.where(predictor.design.of_curve, params, np.minimum(params, 0))
     return Coefficients(predictor.design, params, predictor.effects(vector))

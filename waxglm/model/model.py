@@ -10,8 +10,13 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from statsmodels.base.data import handle_data
 from statsmodels.base.model import LikelihoodModel
+from statsmodels.tools.numdiff import approx_fprime
 
-from waxglm.errors import DataError, EstimationError, check_choice
+from waxglm.curves import CURVES, Curve
+from waxglm.errors import DataError, EstimationError, UndefinedError, check_choice
+from waxglm.formula.bent import Tangent
+from waxglm.model.conditioned import check_connected, given_connected
+from waxglm.model.curve_search import CurveSearch, check_curve
 from waxglm.model.effects import NodePredictor
 from waxglm.model.estimate import Coefficients, Estimate
 from waxglm.model.families import BINOMIAL, Family
@@ -47,6 +52,8 @@ class PairModel(LikelihoodModel):
         family: Family = BINOMIAL["log"],
         node_effects: bool | str = False,
         debias: bool = True,
+        curve: Curve | None = None,
+        connected: int | None = None,
     ) -> None:
         if node_effects and observed.meta.ids is None:
             raise DataError(
@@ -61,7 +68,11 @@ class PairModel(LikelihoodModel):
         self.observed, self.family, self.node_effects = observed, family, node_effects
         self.debias = bool(debias and node_effects) and family.kind == "binomial"
         self.by_counts = self.debias and family.capped
+        self.curve = None if curve is CURVES["exponential"] else curve
+        self.connected = connected
         self._solution: tuple[Route, Coefficients] | None = None
+        if self.curve is not None:
+            check_curve(self.curve, observed, family)
 
     def __getstate__(self) -> dict:
         return {name: value for name, value in vars(self).items() if name != "data"}
@@ -73,7 +84,7 @@ class PairModel(LikelihoodModel):
         exog = pd.DataFrame(np.eye(len(design.names)), columns=design.names)
         endog = pd.Series(0.0, exog.index, name=design.formula.response.code)
         data = handle_data(endog, exog, "none", False)
-        data.design_info = data.model_spec = None if design.offsets else design.info
+        data.design_info = data.model_spec = None if design.has_offset else design.info
         return data
 
     def loglike(self, params: ArrayLike) -> float:
@@ -89,6 +100,8 @@ class PairModel(LikelihoodModel):
 
     def hessian(self, params: ArrayLike) -> np.ndarray:
         """Return the matrix of second derivatives of `loglike`."""
+        if self.curve is not None:
+            return approx_fprime(np.asarray(params, float), self.score, 1e-7, centered=True)
         return -self._derivatives(params)[2]
 
     def solve(self, dyadic: bool) -> tuple[Route, Estimate]:
@@ -97,6 +110,9 @@ class PairModel(LikelihoodModel):
         :meta private:
         """
 
+        if self.connected is not None:
+            check_connected(self.observed, self.family, self.node_effects)
+
         def is_needed(route: Route) -> bool:  # Only the sums by pair show how much values vary.
             return route.is_final or (route.is_gauged and not self.family.is_binary)
 
@@ -104,7 +120,16 @@ class PairModel(LikelihoodModel):
         route, estimate = search.run(
             lambda route, guess: self.estimate(route, guess, dyadic and is_needed(route))
         )
-        self._solution = route, estimate.coefficients
+        if self.connected is not None:
+            estimate = given_connected(
+                lambda at: self.likelihood(route.bent(at.design.tangent)),
+                (lambda at: at) if self.curve is None else self.curve_search(route).moved,
+                estimate.coefficients,
+                dyadic,
+                self.connected,
+            )
+            route = route.bent(estimate.coefficients.design.tangent)
+        self._solution, self.observed = (route, estimate.coefficients), route.observed
         return route, estimate
 
     def estimate(self, route: Route, guess: Coefficients | None, dyadic: bool) -> Estimate:
@@ -113,7 +138,45 @@ class PairModel(LikelihoodModel):
         :meta private:
         """
         debias = self.debias and route.is_final
+        if self.curve is None:
+            return self.linear_estimate(route, guess, dyadic, debias)
+        search = self.curve_search(route)
+        found = search.run(lambda *start: self.linear_estimate(*start, dyadic, False), guess)
+        if not debias:
+            return found
+        if self.by_counts:
+            counts = PairModel(
+                self.observed.plain,
+                self.family.away_from_cap(),
+                self.node_effects,
+                False,
+                self.curve,
+            )
+            other = counts.estimate(route, found.coefficients, dyadic)
+        else:
+            tangent = found.coefficients.design.tangent
+            other = self.linear_estimate(route.bent(tangent), found.coefficients, dyadic, True)
+            other = replace(other, coefficients=search.moved(other.coefficients))
+        return replace(other, llf=found.llf, maximum=found.coefficients)
+
+    def linear_estimate(
+        self, route: Route, guess: Coefficients | None, dyadic: bool, debias: bool
+    ) -> Estimate:
+        """Do as `estimate` for the route's own predictors, which are linear.
+
+        :meta private:
+        """
         return maximum_likelihood(self.likelihood(route), guess, dyadic, debias=debias)
+
+    def curve_search(self, route: Route) -> CurveSearch:
+        """Return the search for the decay curve on a route.
+
+        :meta private:
+        """
+        assert self.curve is not None
+        return CurveSearch(
+            self.curve, route, self.family, self.nonpositive and self.observed.knows_q
+        )
 
     def likelihood(self, route: Route) -> Likelihood:
         """Return the likelihood on a route.
@@ -154,6 +217,15 @@ class PairModel(LikelihoodModel):
         other.observed, other._solution = observed, None
         return other
 
+    def exponential(self) -> Self:
+        """Return the same model with the plain term in distance.
+
+        :meta private:
+        """
+        other = self.with_data(self.observed.plain)
+        other.curve = None
+        return other
+
     def choose_cov_type(self, cov_type: str | None) -> str:
         """Check `cov_type`; by default it is dyadic wherever the nodes are known.
 
@@ -172,13 +244,22 @@ class PairModel(LikelihoodModel):
 
     def _solved(self, params: ArrayLike) -> tuple[Route, Coefficients]:
         """Return the fit's route, and `params` with its node effects."""
+        if self.connected is not None:
+            raise UndefinedError(
+                "With connected=True the likelihood is known only by simulation. See fit.llf."
+            )
         if self._solution is None:
             self.solve(False)
         assert self._solution is not None
         (route, fitted), params = self._solution, np.asarray(params, float)
         if params.shape != fitted.params.shape:
             raise DataError(f"params must hold {len(fitted.params)} numbers, like fit.params.")
-        return route, fitted._replace(params=params)
+        if (tangent := fitted.design.tangent) is None:
+            return route, fitted._replace(params=params)
+        logs, own = tangent.logs.copy(), fitted.design.of_curve
+        logs[[*tangent.free]] = params[own]
+        route = route.bent(Tangent.of(tangent.curve, logs, tangent.free, self.observed.lengths()))
+        return route, Coefficients(route.observed.design, params * ~own, fitted.effects)
 
     def _derivatives(self, params: ArrayLike) -> tuple[float, np.ndarray, np.ndarray]:
         (route, at), family = self._solved(params), self.family

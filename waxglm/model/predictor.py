@@ -97,7 +97,7 @@ class Predictor:
 
         An unlinked pair needs none, since p = 1 makes it impossible.
         """
-        bounds = self.basis if nonpositive else self.basis[:0]
+        bounds = self.basis[~self.design.of_curve & nonpositive]
         return Limits(self.links if capped else None, self.coding, bounds)
 
     def is_inside(self, limits: Limits, vector: np.ndarray) -> bool:

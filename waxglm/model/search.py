@@ -1,7 +1,6 @@
 """Following the routes that the data offer, each from the estimate on the one before."""
 
 from collections.abc import Callable
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -33,12 +32,13 @@ class Search:
         self.observed, self.family, self.by_node, self._known = observed, family, by_node, known
         self._last: Estimate | None = None
         self._planned: NodeEffects | None = None
+        self._leverages: tuple = None, None
 
     def run(
         self, solve: Callable[[Route, Coefficients | None], Estimate]
     ) -> tuple[Route, Estimate]:
         """Return the last route, and the estimate that `solve` makes on it."""
-        for route in self.observed.routes(self):
+        for route in self.observed.plain.routes(self):
             self._last = None
             try:
                 estimate = solve(route, self._known)
@@ -49,15 +49,16 @@ class Search:
                 continue
             self._known = estimate.maximum or estimate.coefficients
             self._last = estimate if route.needs_scores else None
-        return route, estimate
+        return route.bent(estimate.coefficients.design.tangent), estimate
 
     def final_route(self) -> Route:
         """Return the first route that a fit could end on, for coefficients that are known."""
-        return next(route for route in self.observed.routes(self) if route.is_final)
+        route = next(route for route in self.observed.plain.routes(self) if route.is_final)
+        return route.bent(self._current.design.tangent)
 
     def importance(self, pairs: Pairs) -> Any:
         """Return how much each pair, if unlinked, moves the estimate; 1 for a typical link."""
-        top = np.log(self.family.unit) - 0.1
+        top, pairs = np.log(self.family.unit) - 0.1, self._current.design.bend(pairs)
         slope = self.family.terms(np.minimum(self._current.eta(pairs), top), False)[1]
         return -slope * np.sqrt(pairs.x.squared() @ self._leverage)
 
@@ -102,7 +103,7 @@ class Search:
 
     @property
     def _current(self) -> Coefficients:
-        design, meta = self.observed.design, self.observed.meta
+        design, meta = self.observed.plain.design, self.observed.meta
         flat = np.log(self.family.unit * meta.n_links / meta.n_pairs) * (
             np.array(design.names) == "Intercept"
         )
@@ -115,6 +116,9 @@ class Search:
         values = np.where(degree > 0, effects_for(degree), -HUGE)
         return current._replace(effects=NodeEffects(values, shift, 0, self.observed.pairs.unseen))
 
-    @cached_property
+    @property
     def _leverage(self) -> np.ndarray:
-        return leverage(self.observed.pairs.link_chunk)
+        design = (self._known or self.observed).design
+        if self._leverages[0] is not design:
+            self._leverages = design, leverage(design.bend(self.observed.pairs.link_chunk))
+        return self._leverages[1]

@@ -1,15 +1,17 @@
 """The interface between a fit and its data."""
 
+import copy
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Protocol
+from typing import Any, Protocol, Self
 
 import numpy as np
 import pandas as pd
 
 from waxglm.errors import DataError, UndefinedError, plural, quote
+from waxglm.formula.bent import BentDesign, Tangent
 from waxglm.formula.design import Design
 from waxglm.formula.parsing import Formula
 from waxglm.network.network import Network
@@ -17,7 +19,7 @@ from waxglm.observed.metadata import Metadata
 from waxglm.pairs.blocks import Block
 from waxglm.pairs.columns import Predictors
 from waxglm.pairs.rows import Chunk
-from waxglm.pairs.sums import PairSums
+from waxglm.pairs.sums import Mapped, PairSums
 
 # The most entries in a table with a row for each link or node, and a column for each coefficient.
 MAX_ENTRIES = 250_000_000
@@ -93,6 +95,23 @@ class Route:
             return self.observed.meta.n_pairs
         return round(self.sums.total(lambda pairs: (pairs.sum(1.0),))[0])
 
+    @property
+    def plain(self) -> "Route":
+        """The same pairs with no decay curve."""
+        return vars(self).get("_plain", self)
+
+    def bent(self, tangent: Tangent | None) -> "Route":
+        """Return the same pairs with a decay curve, or with none."""
+        if tangent is None:
+            return self.plain
+        observed, parts = self.observed.bent(tangent), vars(self.plain)
+        sums: dict = {
+            k: Mapped(v, observed.design.bend) for k, v in parts.items() if isinstance(v, PairSums)
+        }
+        other = replace(self, observed=observed, **sums)
+        vars(other).update(_plain=self.plain, n_pairs=self.plain.n_pairs)
+        return other
+
     def check(self) -> None:
         """Raise if a predictor is infinite or undefined at some pair."""
         for chunk in self.sums.chunks():
@@ -121,6 +140,10 @@ class Progress(Protocol):
 
 class Fitted(Protocol):
     """Fitted probabilities, to draw new data from."""
+
+    @property
+    def conditioned(self) -> bool:
+        """Whether a draw must be connected; then `draw` takes all the pairs at once."""
 
     @property
     def is_curve(self) -> bool:
@@ -184,7 +207,24 @@ class Observed(ABC):
     @property
     def jumps(self) -> list[float]:
         """The distances at which a curve of the formula may jump."""
-        return [*self.span, *self.meta.window.cuts, *self.formula.steps]
+        ends = self.design.tangent.ends if self.design.tangent else []
+        return [*self.span, *self.meta.window.cuts, *self.formula.steps, *ends]
+
+    @property
+    def plain(self) -> Self:
+        """The same data with no decay curve."""
+        return vars(self).get("_plain", self)
+
+    def bent(self, tangent: Tangent | None) -> Self:
+        """Return the same data, whose `design` has a decay curve in place of distance, or none."""
+        if tangent is None:
+            return self.plain
+        other = copy.copy(self.plain)
+        for name in ("link_chunk", "_bent_network"):
+            vars(other).pop(name, None)
+        design = BentDesign(self.plain.design, self.meta.distance, tangent)
+        vars(other).update(_plain=self.plain, design=design)
+        return other
 
     @abstractmethod
     def routes(self, progress: Progress) -> Iterator[Route]:
@@ -292,11 +332,13 @@ class ObservedPairs(Observed):
 
     def chunk(self, block: Block) -> Chunk:
         """Return some of these pairs with their predictors."""
-        return Chunk(block, self.predictors(block), self.meta.n_nodes or 0)
+        return self.design.bend(Chunk(block, self.plain.predictors(block), self.meta.n_nodes or 0))
 
     @cached_property
     def link_chunk(self) -> Chunk:
         """The `links` with their predictors."""
+        if self.plain is not self:
+            return self.design.bend(self.plain.link_chunk)
         links, nodes, size = len(self.links), self.meta.n_nodes or 0, len(self.design.names)
         dense = size - int(self.design.is_coded.sum())
         if max(links * dense, nodes * size) > MAX_ENTRIES:

@@ -87,6 +87,12 @@ class FramePairs(ObservedPairs):
     def clusters(self) -> np.ndarray:  # noqa: D102
         return super().clusters if self.groups is None else self.groups.codes.astype(np.intp)
 
+    @property
+    def has_copies(self) -> bool:
+        """Whether some pair has several rows."""
+        keys = pair_keys(*self.block.ends, self.meta.n_nodes or 0, self.meta.directed)
+        return self.repeats and len(np.unique(keys)) < len(keys)
+
     def table(self, block: Block) -> pd.DataFrame:  # noqa: D102
         return self.variables if block.row is self.block.row else self.variables.take(block.row)
 
@@ -172,17 +178,20 @@ class FramePairs(ObservedPairs):
     def resample(self, fitted: Fitted, rng: np.random.Generator) -> "FramePairs":  # noqa: D102
         block = fitted.draw(self.block, rng)
         other = replace(self, block=block, meta=replace(self.meta, n_links=int(block.linked.sum())))
-        vars(other)["design"] = self.design
+        vars(other)["design"] = self.plain.design
         return other
 
     def link_sampler(self, fitted: Fitted) -> Callable[[np.random.Generator], Block]:  # noqa: D102
+        if fitted.conditioned:
+            return lambda rng: (drawn := fitted.draw(self.block, rng))[drawn.linked]
         p = fitted.probability(self.block)
         block = replace(self.block, linked=np.broadcast_to(True, len(p)))
         return lambda rng: block[np.flatnonzero(rng.random(len(p)) < p)]
 
     @cached_property
     def _whole(self) -> Chunk:
-        return Chunk(self.block, self.design.predictors(self.variables), self.meta.n_nodes or 0)
+        predictors = self.plain.design.predictors(self.variables)
+        return Chunk(self.block, predictors, self.meta.n_nodes or 0)
 
 
 def _relinked(network: Network, meta: Metadata, links: Block, value: dict) -> Network:

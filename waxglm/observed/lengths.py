@@ -37,7 +37,7 @@ FORMULA = Formula.parse("edge ~ distance", ["edge", "distance"])
 MAX_GRID = 100_000
 KEPT_FOR_PLOTS = 1 << 15
 
-_CHUNK = 1 << 16
+_CHUNK, _CUTS = 1 << 16, [*np.linspace(0.1, 0.9, 9), 0.97, 0.99, 1]
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +55,7 @@ class Lengths(Observed):
     """Link lengths, with a region in place of the other pairs.
 
     The lengths that were read may be a sample of the ``meta.n_links``. `network` is where they
-    came from, if known.
+    came from, if known. The rule is finer if it is `for_curves`, which may be steep anywhere.
     """
 
     meta: Metadata
@@ -64,6 +64,7 @@ class Lengths(Observed):
     grid: int | None
     tally: Tally
     network: NetworkPairs | None
+    for_curves: bool = False
 
     @property
     def n_links(self) -> float:
@@ -83,7 +84,8 @@ class Lengths(Observed):
     @cached_property
     def rule(self) -> Rule:
         """The region's pair distances in the window, as shares of all its pairs."""
-        rule = self.region.rule(self.meta.window.low, self.meta.window.high)
+        cuts = np.quantile(self.tally.kept, _CUTS) if self.for_curves else ()
+        rule = self.region.rule(self.meta.window.low, self.meta.window.high, cuts)
         if self.grid is None or not len(rule.t):
             return rule
         log_mass = rule.tilt(0)[0]
@@ -104,7 +106,11 @@ class Lengths(Observed):
                 "This needs the pairs, and a fit to link lengths does not know them. Fit a "
                 "Network; or give predict() distances, and ask for the binned residuals."
             )
-        return self.network
+        return self._bent_network or self.network
+
+    @cached_property
+    def _bent_network(self) -> NetworkPairs | None:
+        return self.network and self.design.tangent and self.network.bent(self.design.tangent)
 
     @property
     def knows_q(self) -> bool:  # noqa: D102
@@ -116,7 +122,7 @@ class Lengths(Observed):
 
     @property
     def scored(self) -> Observed:  # noqa: D102
-        return self.network or self
+        return self if self.network is None else self.pairs
 
     def nobs(self, route: Route) -> int:  # noqa: D102
         return self.meta.n_pairs if self.knows_q else self.tally.count
@@ -127,9 +133,12 @@ class Lengths(Observed):
 
     def routes(self, progress: Progress) -> Iterator[Route]:
         """Yield the `rule`, with each point's share of the pairs in logs as its offset."""
-        t, ones = self.rule.t, unit_weights(len(self.rule.t))
-        predictors = Predictors(Columns.of([1.0, t]), self.rule.log_weight)
-        yield Route("lengths", Rows(Chunk(Block(t, ones < 0, ones), predictors, 0)), self)
+        yield Route("lengths", Rows(self.at(self.rule.t, self.rule.log_weight)), self)
+
+    def at(self, t: np.ndarray, offset: Any = 0.0) -> Chunk:
+        """Return unlinked pairs at the distances `t`."""
+        block = Block(t, np.zeros(len(t), bool), unit_weights(len(t)))
+        return self.design.bend(Chunk(block, Predictors(Columns.of([1.0, t]), offset), 0))
 
     def lengths(self) -> np.ndarray:  # noqa: D102
         if not len(self.tally.kept):
@@ -145,15 +154,21 @@ class Lengths(Observed):
         if self.meta.n_nodes is None:
             raise UndefinedError("To simulate, the fit must know q. Fit again with n_nodes=.")
         return simulate_in(
-            self.region, self.meta.n_nodes, fitted.curve, self.meta.directed, rng, self.jumps
+            self.region,
+            self.meta.n_nodes,
+            fitted.curve,
+            self.meta.directed,
+            rng,
+            self.jumps,
+            fitted.conditioned,
         )
 
     def resample(self, fitted: Fitted, rng: np.random.Generator) -> "Lengths":  # noqa: D102
         window, sample = self.meta.window, self.tally.count if self.is_sample else None
         options: dict = {"keep": np.inf, "grid": self.grid, "sample": sample, "seed": rng}
-        return observe_lengths(
-            self.simulate(fitted, rng), self.region, (window.low, window.high), **options
-        )
+        drawn = self.simulate(fitted, rng)
+        other = observe_lengths(drawn, self.region, (window.low, window.high), **options)
+        return replace(other, for_curves=self.for_curves)
 
     def histogram(self, bins: Bins) -> tuple[Rule, np.ndarray, np.ndarray, np.ndarray]:
         """Return a rule cut at `bins`, and by place: share of pairs, kept links, mean distance."""

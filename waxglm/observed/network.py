@@ -14,7 +14,7 @@ from waxglm.formula.tables import plain
 from waxglm.formula.tracing import NodeColumns, trace
 from waxglm.network.located import MAX_PAIR_ROWS, Located
 from waxglm.network.network import Network
-from waxglm.network.simulate import simulate_on
+from waxglm.network.simulate import by_rejection, simulate_on
 from waxglm.observed.base import Fitted, ObservedPairs, Progress, Route
 from waxglm.observed.frame import FramePairs
 from waxglm.observed.metadata import MIRRORED, Metadata, Window
@@ -176,7 +176,7 @@ class NetworkPairs(ObservedPairs):
             return np.bincount(ends, minlength=n + shift) == (others if pairs.first else n - 1)
         if self._is_listed_whole:
             return self._as_frame.unseen
-        every = Joined([Rows(self.chunk(self._listed)), self._tiles])
+        every = Joined([Rows(self.plain.chunk(self._listed)), self.plain._tiles])
         return every.total(lambda each: (each.node_sums(1.0, shift=shift),))[0] == 0
 
     def diameter(self) -> float:  # noqa: D102
@@ -206,21 +206,16 @@ class NetworkPairs(ObservedPairs):
     def under(self, budget: Budget) -> "NetworkPairs":
         """Return the same pairs and design, to be read under another `budget`."""
         other = replace(self, budget=budget)
-        vars(other)["design"] = self.design
+        vars(other)["design"] = self.plain.design
         return other
 
     def following(self, route: Route) -> Route:
         """Return the pairs of another fit's `route`, with these predictors."""
-        return replace(
-            route,
-            sums=route.sums.with_predictors(self._predictors),
-            observed=self,
-            rough=None,
-            blind=None,
-        )
+        sums = route.sums.with_predictors(self.plain._predictors)
+        return replace(route, sums=sums, observed=self.plain, rough=None, blind=None)
 
     def without(self, node: int) -> FramePairs:  # noqa: D102
-        return self._as_frame.without(node)
+        return self.plain._as_frame.without(node)
 
     def simulate(self, fitted: Fitted, rng: np.random.Generator) -> Network:  # noqa: D102
         meta = self.meta
@@ -229,13 +224,22 @@ class NetworkPairs(ObservedPairs):
             name, values = meta.response.column(links, self.formula.response)
             name = "weight" if name == "edge" else name
             return self.graph.relinked(*links.ends, meta.directed, **{name: values})
-        if fitted.is_curve:
-            return simulate_on(self.graph, fitted.curve, meta.directed, rng, self.jumps)
-        return self.graph.relinked(*self._draw(fitted, rng), meta.directed)
+
+        def plain() -> Network:
+            if fitted.is_curve:
+                return simulate_on(self.graph, fitted.curve, meta.directed, rng, self.jumps)
+            return self.graph.relinked(*self._draw(fitted, rng), meta.directed)
+
+        if not fitted.conditioned:
+            return plain()
+        if (lucky := by_rejection(plain, meta.n_pairs)) is not None:
+            return lucky
+        block = fitted.draw(self._everything, rng)
+        return self.graph.relinked(*block[block.linked].ends, meta.directed)
 
     def resample(self, fitted: Fitted, rng: np.random.Generator) -> ObservedPairs:  # noqa: D102
         if not self.meta.response.is_binary and self._is_listed_whole:
-            return self._as_frame.resample(fitted, rng)
+            return self.plain._as_frame.resample(fitted, rng)
         if self.meta.response.is_binary:
             links = (
                 self.simulate(fitted, rng).located(quiet=True).pairs.with_values(None).link_block()
@@ -258,7 +262,7 @@ class NetworkPairs(ObservedPairs):
 
     @property
     def held(self) -> ObservedPairs:  # noqa: D102
-        return self._as_frame if self._is_listed_whole else self
+        return self.plain._as_frame.bent(self.design.tangent) if self._is_listed_whole else self
 
     def _draw(self, fitted: Fitted, rng: np.random.Generator) -> Ends:
         """Draw links whose probabilities depend on more than distance."""
@@ -357,7 +361,7 @@ class NetworkPairs(ObservedPairs):
     def _as_frame(self) -> FramePairs:
         block = self._everything
         frame = FramePairs.of(self.meta, self.formula, block, self.table(block), self.meta.directed)
-        vars(frame).update(design=self.design, checked=self.checked)
+        vars(frame).update(design=self.plain.design, checked=self.plain.checked)
         return frame
 
     @property

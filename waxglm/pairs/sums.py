@@ -143,3 +143,30 @@ class Joined(PairSums):
 
     def finer(self) -> "Joined":  # noqa: D102
         return Joined([part.finer() for part in self.parts])
+
+
+@dataclass(frozen=True, eq=False)
+class Mapped(PairSums):
+    """The pairs of `plain`, as a `change` gives them."""
+
+    plain: PairSums
+    change: Callable[[Any], Any]
+
+    @property
+    def cost(self) -> float:  # noqa: D102
+        return self.plain.cost
+
+    def total(self, integrand: Integrand) -> tuple:  # noqa: D102
+        return self.plain.total(lambda pairs: integrand(self.change(pairs)))
+
+    def chunks(self) -> Iterator[Any]:  # noqa: D102
+        return map(self.change, self.plain.chunks())
+
+    def with_predictors(self, predictors: Evaluator) -> PairSums:  # noqa: D102
+        return self.plain.with_predictors(predictors)
+
+    def gaps(self) -> "Mapped":  # noqa: D102
+        return Mapped(self.plain.gaps(), self.change)
+
+    def finer(self) -> "Mapped":  # noqa: D102
+        return Mapped(self.plain.finer(), self.change)

@@ -62,10 +62,15 @@ def anova(*fits: Results | Mapping[str, Results]) -> pd.DataFrame:
         raise DataError(
             "anova needs fits to pairs, without region=. For lengths, use test_distance."
         )
+    if any(fit.connected for fit in named.values()):
+        raise DataError(
+            "Fits with connected=True know their likelihood only by simulation. Test the added "
+            "terms with wald_test."
+        )
     named = _on_the_same_pairs(named)
     deviance = {
         name: fit.deviance
-        if fit.estimator == "glm" and fit._fit.llf is not None
+        if (fit.estimator == "glm" and fit._fit.llf is not None) or fit._fit.model.curve
         else likelihoods.deviance(fit._fit, fit._inference.likelihood_profile.top)
         for name, fit in named.items()
     }

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from waxglm.inference.fit import Fit
-from waxglm.inference.intervals import t_quantile
+from waxglm.inference.intervals import Inference, t_quantile
 from waxglm.model.families import Binomial
 
 MODELS = {
@@ -15,10 +15,63 @@ MODELS = {
 
 
 def has_q(fit: Fit) -> bool:
-    """Whether the predictor is log q - s d and nothing more; without an intercept q is 1."""
-    slope = fit.slope_name
+    """Whether the predictor is log q and the curve, and no more; without an intercept q is 1."""
+    slope = fit.design.formula.slope_of(fit.meta.distance)
     plain = fit.effects is None and not fit.design.offsets and fit.family.kind == "binomial"
-    return plain and slope is not None and set(fit.design.names) <= {"Intercept", slope}
+    names = fit.observed.plain.design.names
+    return plain and slope in names and set(names) <= {"Intercept", slope}
+
+
+def model_name(fit: Fit) -> tuple[str, str]:
+    """Name a model that `has_q`, and give its curve."""
+    title, text = MODELS[fit.family.name]
+    if (curve := fit.model.curve) is None:
+        return title, text
+    return f"Decay model ({curve.name})", text.replace("exp(-s d)", "f(d)") + f", f = {curve.text}"
+
+
+def curve_values(inference: Inference) -> dict[str, float]:
+    """Return the estimates of a curve's parameters and their relatives; a scale is 1 / s."""
+    fit = inference.fit
+    with np.errstate(over="ignore", divide="ignore"):
+        values = (
+            {"q": np.exp(fit.params[0]) if fit.observed.knows_q else np.nan} if has_q(fit) else {}
+        )
+        if (tangent := fit.design.tangent) is None:
+            table = decay_table(
+                fit, pd.DataFrame(np.outer(fit.params, [1, 1, 1]), fit.design.names), 0.05
+            )
+            if "half_distance" in table.index:
+                values |= {
+                    "scale": 1 / max(table[0]["s"], 0),
+                    "half_distance": table[0]["half_distance"],
+                }
+            return values
+        values |= dict(zip(tangent.curve.params, np.exp(tangent.logs), strict=True))
+        if tangent.curve.end is not None:
+            values[tangent.curve.end] = fit.observed.lengths().max()
+        half = np.exp(inference.curve_profile.estimate("half_distance"))
+    return values | {"half_distance": min(half, values.get(tangent.curve.end, np.inf))}
+
+
+def curve_table(inference: Inference, alpha: float) -> pd.DataFrame:
+    """Return rows of (estimate, lower, upper) for the `curve_values` of a curve that is not plain."""
+    fit, rows = inference.fit, {}
+    curve, _ = fit.design.tangent.curve, t_quantile(alpha)
+    for name, value in curve_values(inference).items():
+        if name == curve.end:
+            rows[name] = np.array([value, value, inference.curve_profile.end_limit(alpha)])
+        elif name == "half_distance" and not curve.smooth:
+            rows[name] = rows["scale"]
+        else:
+            ends = (np.nan, np.nan) if np.isnan(value) else inference.curve_interval(name, alpha)
+            with np.errstate(over="ignore"):
+                rows[name] = np.append(value, np.exp(ends))
+    if fit.model.nonpositive:
+        rows["q"] = np.minimum(rows["q"], 1)
+    if curve.end is not None and rows["half_distance"][2] > rows[curve.end][0] * (1 - 1e-6):
+        rows["half_distance"][2] = rows[curve.end][2]
+    return pd.DataFrame.from_dict(rows, "index", columns=["estimate", "conf_low", "conf_high"])
 
 
 def decay_table(fit: Fit, coefficients: pd.DataFrame, alpha: float) -> pd.DataFrame:

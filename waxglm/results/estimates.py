@@ -35,6 +35,8 @@ class Estimates(LikelihoodModelResults):
     def __repr__(self) -> str:
         params = ", ".join(f"{name}={value:.4g}" for name, value in self.params.items())
         law = f"link={self.link!r}" if self.family == "binomial" else f"family={self.family!r}"
+        law += f", decay={self.decay!r}" * (self.decay != "exponential")
+        law += ", connected=True" * self.connected
         return f"<Results of {self.estimator}({self.formula!r}, {law}): {params}>"
 
     @property
@@ -72,6 +74,16 @@ class Estimates(LikelihoodModelResults):
         return self._fit.model.family.name
 
     @property
+    def decay(self) -> str:
+        """The name of the curve that stands for the term ``distance``."""
+        return getattr(self._fit.model.curve, "name", "exponential")
+
+    @property
+    def connected(self) -> bool:
+        """Whether the estimates are given that the network is connected."""
+        return self._fit.model.connected is not None
+
+    @property
     def cov_type(self) -> str:
         """The kind of covariance; "dyadic", "cluster", or "model" for independent pairs."""
         return self._fit.cov_type
@@ -106,7 +118,7 @@ class Estimates(LikelihoodModelResults):
     @property
     def params(self) -> pd.Series:
         """The coefficients, by term."""
-        return self._by_term(self._fit.params)
+        return self._by_term(self._fit.reported)
 
     @property
     def bse(self) -> pd.Series:
@@ -147,15 +159,14 @@ class Estimates(LikelihoodModelResults):
         alpha : float
             The probability of missing; 0.05 gives 95% intervals.
         method : {"wald", "profile"}, optional
-            By default the profile likelihood on a boundary, and Wald's otherwise.
+            By default the profile likelihood for a decay curve and on a boundary; else Wald's.
 
         Returns
         -------
         DataFrame
             By term, the lower limit in column 0 and the upper in column 1, as in statsmodels.
         """
-        ends = self._inference.intervals(np.eye(len(self._fit.params)), alpha, method)
-        ends = np.minimum(ends, 0) if self._fit.model.nonpositive else ends
+        ends = self._inference.term_intervals(alpha, method)
         return pd.DataFrame(ends * self._known[:, None], index=self._fit.design.names)
 
     @property
@@ -165,6 +176,8 @@ class Estimates(LikelihoodModelResults):
         It exists if distance enters the formula as one plain term.
         """
         name = self._fit.slope_name
+        if self.decay != "exponential":
+            raise UndefinedError(f"The {self.decay} curve has no rate s. See decay_params().")
         if name is None:
             raise UndefinedError(
                 f"{self.formula!r} has no single rate of decay s. That needs distance as one "
@@ -215,7 +228,11 @@ class Estimates(LikelihoodModelResults):
             p = beta exp(-d / (alpha L)), where L is the largest distance between two nodes. The
             half-distance is where the probability is half of that at 0, in units of distance and
             with any other terms at their mean over the links. Under the log link it is log 2 / s.
+            Another curve has the rows ``q``, ``scale``, any ``shape`` or ``end``, and
+            ``half_distance``. A limit of 0 or inf means that the data set none on that side.
         """
+        if self._fit.design.tangent is not None:
+            return decay.curve_table(self._inference, alpha)
         ends = self.conf_int(alpha)
         columns = {"estimate": self.params, "conf_low": ends[0], "conf_high": ends[1]}
         return decay.decay_table(self._fit, pd.DataFrame(columns), alpha)
@@ -244,7 +261,7 @@ class Estimates(LikelihoodModelResults):
     @property
     def df_model(self) -> int:
         """The number of coefficients less one, as in statsmodels; node effects count."""
-        return len(self._fit.params) - 1 + self._n_effects
+        return self._fit.n_params - 1
 
     @property
     def df_resid(self) -> int:
@@ -290,11 +307,13 @@ class Estimates(LikelihoodModelResults):
         fit = self._fit
         if self.cov_type == "model":
             return self.aic
-        if self.estimator != "glm":  # The charge belongs to the likelihood, whoever estimated it.
+        if (
+            self.estimator != "glm" and fit.model.curve is None and not self.connected
+        ):  # The charge belongs to the likelihood, whoever estimated it.
             with suppress(EstimationError):
                 fit = Fit.of(PairModel(fit.observed.pairs), "dyadic")
         family, charge = fit.family, fit.covariance.inflations(np.eye(len(fit.params))).sum()
-        charge = charge * family.unit + self._n_effects * (
+        charge = charge * family.unit + (self._n_effects + fit.n_irregular) * (
             1.0 if family.is_binary else fit.dispersion
         )
         # Pearson's estimate of a dispersion would add noise of its own to the log-likelihood.
@@ -356,6 +375,8 @@ class Estimates(LikelihoodModelResults):
             "bic",
         ):
             row[name] = getattr(self, name) if self._fit.scores_are_quick else np.nan
+        if self.decay != "exponential" or self.connected:
+            row |= {"decay": self.decay, "connected": self.connected}
         if not self._fit.family.is_binary:
             row |= {"family": self.family, "dispersion": self.dispersion}
         return pd.DataFrame([row])
@@ -364,9 +385,15 @@ class Estimates(LikelihoodModelResults):
     def _label(self) -> str:
         """A short name that tells the fit from others of the same data."""
         label = self.formula if self.estimator == "glm" else self.estimator
+        label += f", {self.decay}" * (self.decay != "exponential") + ", connected" * self.connected
         if ends := self._fit.model.node_effects:
             label += f" + {'node' if ends is True else ends} effects"
         return label if self.link in ("log", "identity") else f"{label} ({self.link})"
+
+    @property
+    def _curve_values(self) -> dict[str, float]:
+        """The estimates of `decay_params`, by the names that all curves share."""
+        return decay.curve_values(self._inference)
 
     @property
     def _overdispersion(self) -> float:
@@ -384,7 +411,7 @@ class Estimates(LikelihoodModelResults):
 
     @property
     def _n_params(self) -> int:
-        return int(np.nansum(self._known)) + self._n_effects
+        return self._fit.n_params - (not self._fit.observed.knows_q)
 
     @property
     def _n_effects(self) -> int:

@@ -45,7 +45,7 @@ class HypothesisTest(Report):
         """The statistic and the p-value in one line."""
         shown = p_value(self.pvalue)
         shown = f"< {shown[1:]}" if shown.startswith("<") else f"= {shown}"
-        return f"LR = {number(self.statistic)}, df = {self.df}, p-value {shown}"
+        return f"{'W' if self.method.startswith('Wald') else 'LR'} = {number(self.statistic)}, df = {self.df}, p-value {shown}"
 
     def summary(self) -> Summary:
         """Return the report."""
@@ -85,6 +85,8 @@ def _f_tail(statistic: float, df: float, degrees: float) -> float:
 
 def distance_test(inference: Inference) -> HypothesisTest:
     """Test whether distance matters, keeping any other terms."""
+    if inference.fit.model.curve is not None:  # With no decay, a curve's shape means nothing.
+        return distance_test(Inference(inference.fit.exponential))
     fit = inference.fit
     meta, names = fit.meta, fit.design.names
     dropped = fit.design.columns_using(meta.distance)
@@ -103,7 +105,12 @@ def distance_test(inference: Inference) -> HypothesisTest:
     if fit.effects is not None:
         kept.append("node effects")
     only_distance = kept == ["Intercept"]
-    if fit.model.estimator == "glm" and only_distance:
+    if fit.model.connected is not None:
+        params, inflations = fit.params, fit.covariance.inflations(rows)
+        ratio = params[dropped] @ np.linalg.solve(
+            rows @ fit.covariance.model @ rows.T, params[dropped]
+        )
+    elif fit.model.estimator == "glm" and only_distance:
         params, ratio = fit.params, 2 * (fit.scores.llf - fit.llnull)
         inflations = fit.covariance.inflations(rows)
     else:
@@ -133,7 +140,7 @@ def distance_test(inference: Inference) -> HypothesisTest:
         len(rows),
         pvalue,
         inflation * fit.family.unit,
-        f"Likelihood-ratio test of distance, against {null_model}",
+        f"{'Likelihood-ratio' if fit.model.connected is None else 'Wald'} test of distance, against {null_model}",
         fit.describe(),
         alternative,
     )
@@ -144,12 +151,15 @@ def t_test(inference: Inference, r_matrix: Any, **options: Any) -> Any:
     rows, values = _constraints(inference, r_matrix)
     result = inference.wald.t_test((rows, values), **options)
     if inference.fit.needs_profile:
-        roots = [inference.profile.signed_root(*each) for each in zip(rows, values, strict=True)]
+        own = values - rows @ inference.fit.design.origin
+        roots = [inference.profile.signed_root(*each) for each in zip(rows, own, strict=True)]
         result.statistic = result.tvalue = np.array(roots)
     if options.get("cov_p") is None:
         degrees = inference.fit.covariance.degrees(rows)
         result.pvalue = np.squeeze(two_sided(np.ravel(result.tvalue), degrees))
-        result.conf_int = lambda alpha=0.05: inference.intervals(rows, alpha)
+        result.conf_int = lambda alpha=0.05: (
+            inference.intervals(rows, alpha) + (rows @ inference.fit.design.origin)[:, None]
+        )
     return result
 
 
@@ -172,7 +182,9 @@ def wald_test(inference: Inference, r_matrix: Any, **options: Any) -> Any:
             result.pvalue = _f_tail(mean * (1 - (df - 1) / degrees), df, degrees - df + 1)
         return result
     law = NullLaw.of(inference.profile.inflations(rows), rows, fit.covariance)
-    _, statistic, pvalue = law.test(inference.profile.ratio(rows, values), df)
+    _, statistic, pvalue = law.test(
+        inference.profile.ratio(rows, values - rows @ fit.design.origin), df
+    )
     result = ContrastResults(
         chi2=statistic, df_denom=df, statistic=statistic, distribution="chi2", dist_args=(df,)
     )

@@ -45,6 +45,8 @@ def difference(one: Fit, other: Fit) -> str | None:
 
 def difference_from_network(fit: Fit, network: Network) -> str | None:
     """Say how the pairs and links of a fit differ from all those of `network`; None if not."""
+    if fit.model.connected is not None:
+        return "takes it as given that the network is connected"
     if _kind(fit) != "all pairs" or fit.meta.ids is None:
         return "does not know which nodes its links join"
     codes, directed = _codes(network.nodes["id"]), network.directed
@@ -73,7 +75,9 @@ def _kind(fit: Fit) -> str:
     if not fit.family.is_binary:
         return f"{fit.family.kind} values"
     if not _is_of_lengths(fit):
-        return "all pairs"
+        return "all pairs" + " given that they connect the nodes" * (
+            fit.model.connected is not None
+        )
     return "the lengths and their number" if fit.observed.knows_q else "the lengths alone"
 
 

@@ -8,6 +8,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import gammaln, xlogy
 
+from waxglm.curves import SPECIAL_CASES
+from waxglm.errors import EstimationError
 from waxglm.formula.tables import formula_table
 from waxglm.inference.fit import Fit
 from waxglm.inference.intervals import Inference
@@ -30,7 +32,8 @@ def judge_gain(small: Inference, large: Inference, gain: float, df: int) -> tupl
     ends = fit.model.node_effects, large.fit.model.node_effects
     if ends[0] not in (False, ends[1]) and ends[1] is not True:
         return None
-    if (found := _extra(fit, large)) is None:
+    curved = fit.model.curve or large.fit.model.curve
+    if (found := (_beyond_curve if curved else _extra)(fit, large)) is None:
         return None
     (rows, absorbed), law, profile = found, NullLaw(0.0, 0.0), large.likelihood_profile
     if fit.model.by_counts and large.fit.model.by_counts:
@@ -66,6 +69,30 @@ def _gain_by_effect(fit: Fit, shift: int, new: np.ndarray) -> np.ndarray:
         return _deviance_moments(expected).mean(axis=1)
     inflations = variance[0] / np.maximum(expected, 1e-300)
     return np.array([inflations.mean(), np.mean(inflations**2)])
+
+
+def _beyond_curve(small: Fit, large: Inference) -> tuple[np.ndarray, int] | None:
+    """Do as `_extra` if `small` has the same decay curve as `large`, or that at one shape."""
+    fit, curves = large.fit, (small.model.curve, large.fit.model.curve)
+    if (
+        curves[0] != curves[1]
+        and tuple(getattr(c, "name", "exponential") for c in curves) not in SPECIAL_CASES
+    ):
+        return None
+    if (
+        small.exponential.slope_name is None
+        or (found := _extra(small.exponential, Inference(fit.exponential))) is None
+    ):
+        return None
+    rows = [fit.design.carried(row) for row in found[0]]  # type: ignore[attr-defined]
+    if curves[0] != curves[1]:
+        if fit.design.tangent.held:
+            raise EstimationError(
+                f"The data do not identify the {fit.design.tangent.curve.name} curve, so a test of its shape "
+                "would not hold. Use compare, or the shape's interval in decay_params()."
+            )
+        rows.append(1.0 * (np.array(fit.design.names) == "log(shape)"))
+    return np.reshape(rows, (-1, len(fit.params))), found[1]
 
 
 def _extra(small: Fit, large: Inference) -> tuple[np.ndarray, int] | None:

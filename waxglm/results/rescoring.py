@@ -32,7 +32,7 @@ def on_the_same_pairs(fits: list[Fit]) -> list[Fit]:
                 pairs = own.under(Budget.of(exact=True))
                 route = Search(pairs, fit.model.family, False, fit.coefficients).final_route()
             elif own.meta.ids.equals(other.meta.ids) and _pair_data(route) <= _pair_data(shared):  # type: ignore[union-attr]
-                route = own.following(shared)
+                route = own.following(shared).bent(fit.design.tangent)
         elif not fit.route.n_sampled:
             return fit
         cov = fit.covariance

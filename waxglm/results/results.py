@@ -1,6 +1,6 @@
 """The one results class of all estimators."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
@@ -8,8 +8,10 @@ import pandas as pd
 
 from waxglm.diagnostics import rates, residuals
 from waxglm.diagnostics.gof import compare_with_simulations
+from waxglm.diagnostics.missing import missing_links
+from waxglm.diagnostics.statistics import Statistics
 from waxglm.diagnostics.valued_gof import compare_values
-from waxglm.errors import UndefinedError, check_choice, check_count
+from waxglm.errors import UndefinedError, check_choice, check_count, check_flag
 from waxglm.model.effects import with_infinities
 from waxglm.network.network import Network
 from waxglm.results import hypotheses
@@ -117,7 +119,9 @@ class Results(Estimates):
         """
         return summarise(self, self._fit, self._inference, alpha)
 
-    def simulate(self, seed: Seed = None) -> Network | pd.DataFrame | dict:
+    def simulate(
+        self, seed: Seed = None, *, connected: bool | None = None
+    ) -> Network | pd.DataFrame | dict:
         """Draw new data with the fitted means, within any truncation.
 
         Probabilities are capped at 1. Values vary as much as the data do about the fit.
@@ -125,6 +129,9 @@ class Results(Estimates):
         Parameters
         ----------
         seed : int or numpy.random.Generator, optional
+        connected : bool, optional
+            Draw given that the links connect the nodes, whatever their direction. By default, as
+            the fit was made.
 
         Returns
         -------
@@ -132,7 +139,9 @@ class Results(Estimates):
             A fit to networks gives their nodes with new links, and a fit with a region gives
             new nodes in the region. A fit to a frame gives its pairs with a new response.
         """
-        return self._fit.observed.simulate(self._fit, generator(seed))
+        as_fitted = connected is None or check_flag("connected", connected) == self.connected
+        fit = self._fit if as_fitted else self._fit.otherwise
+        return fit.observed.simulate(fit, generator(seed))
 
     def test_distance(self) -> hypotheses.HypothesisTest:
         """Test whether distance matters: the Waxman graph against the Erdos-Renyi graph.
@@ -188,7 +197,7 @@ class Results(Estimates):
         Parameters
         ----------
         term : str, optional
-            By default the slope in distance, or else the last coefficient.
+            By default the slope in distance or a curve's first, or else the last coefficient.
 
         Returns
         -------
@@ -197,7 +206,7 @@ class Results(Estimates):
             fit's covariance. It is scaled to be below 3.84 within the 95% interval.
         """
         fit = self._fit
-        return self._inference.profile_table(term or fit.slope_name or fit.design.names[-1])
+        return self._inference.profile_table(term or fit.main_term)
 
     def bootstrap(
         self, draws: int = 200, seed: Seed = None, *, n_jobs: int | None = None
@@ -222,7 +231,12 @@ class Results(Estimates):
         return Bootstrap(self._inference, draws, seed, n_jobs)
 
     def gof(
-        self, draws: int = 199, seed: Seed = None, *, n_jobs: int | None = None
+        self,
+        draws: int = 199,
+        seed: Seed = None,
+        *,
+        statistics: Mapping[str, Callable[[Network], float]] | None = None,
+        n_jobs: int | None = None,
     ) -> GoodnessOfFit:
         """Judge the fit by simulation: degrees, link lengths, clustering and components.
 
@@ -234,6 +248,9 @@ class Results(Estimates):
         draws : int
             How many graphs to simulate; the least p-value is 1 / (draws + 1).
         seed : int or numpy.random.Generator, optional
+        statistics : dict, optional
+            Your own features by name, each a function from a `Network` to a number. They get rows
+            in the table, with two-sided p-values.
         n_jobs : int, optional
             The number of joblib workers, which changes no result; -1 uses all cores.
 
@@ -255,7 +272,7 @@ class Results(Estimates):
                 "and distance=."
             )
         compare = compare_with_simulations if fit.family.is_binary else compare_values
-        return GoodnessOfFit(fit, compare(fit, draws, seed, n_jobs))
+        return GoodnessOfFit(fit, compare(fit, draws, seed, n_jobs, Statistics.of(fit, statistics)))
 
     def residuals(
         self, kind: str = "deviance", *, bins: int | None = None, seed: Seed = None
@@ -306,6 +323,22 @@ class Results(Estimates):
             For links with values it is that of at least their ``value``, given the ``fitted`` mean.
         """
         return residuals.surprising_links(self._fit).head(check_count("top", top, 1))
+
+    def missing_links(self, top: int = 10) -> pd.DataFrame:
+        """Return the likeliest pairs that have no link, for a network of any size.
+
+        Parameters
+        ----------
+        top : int
+            How many.
+
+        Returns
+        -------
+        DataFrame
+            Their ends, ``distance``, and the fitted ``probability`` of a link. For links with
+            values they are in the order of their ``fitted`` mean.
+        """
+        return missing_links(self._fit, check_count("top", top, 1, 1_000_000))
 
     def influential_nodes(self, top: int = 10) -> pd.DataFrame:
         """Return the nodes whose removal would move the estimate most.

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from waxglm.diagnostics.gof import DISTRIBUTIONS, Comparison
+from waxglm.diagnostics.statistics import BUILT_IN
 from waxglm.errors import DataError, EstimationError, check_choice, check_count, plural
 from waxglm.inference.fit import Fit
 from waxglm.inference.intervals import Inference, t_quantile
@@ -45,7 +46,7 @@ class Bootstrap(Report):
                 f"Only {len(self.params)} of {draws:,} simulated graphs could be fitted. The data "
                 'are too few to bootstrap; use conf_int(method="profile").'
             )
-        self._estimate, self._data = pd.Series(fit.params, fit.design.names), fit.describe()
+        self._estimate, self._data = pd.Series(fit.reported, fit.design.names), fit.describe()
         self._inference = inference
 
     @property
@@ -76,10 +77,9 @@ class Bootstrap(Report):
             for q in (alpha / 2, 1 - alpha / 2)
         )
         if inference.fit.needs_profile:
-            least = inference.intervals(rows, alpha)
+            least = inference.term_intervals(alpha, None)
             low, high = np.minimum(low, least[:, 0]), np.maximum(high, least[:, 1])
-        ends = pd.DataFrame({0: low, 1: high})
-        return ends.clip(upper=0) if inference.fit.model.nonpositive else ends
+        return pd.DataFrame({0: low, 1: high}).clip(upper=inference.fit.ceilings, axis=0)
 
     def summary(self) -> Summary:
         """Return the report."""
@@ -118,7 +118,7 @@ def _drawn(fit: Fit, shifts: np.ndarray | None, rng: np.random.Generator) -> np.
         data = fit.observed.resample(fit, rng)
         if not data.n_links:
             return None
-        params = fit.refit(data, cov_type="model").params
+        params = fit.terms_of(fit.refit(data, cov_type="model"))
     except (EstimationError, DataError):
         return None
     if shifts is None:
@@ -126,7 +126,7 @@ def _drawn(fit: Fit, shifts: np.ndarray | None, rng: np.random.Generator) -> np.
     params = (
         params + (np.bincount(rng.integers(n := len(shifts), size=n), minlength=n) - 1) @ shifts
     )
-    return np.minimum(params, 0) if fit.model.nonpositive else params
+    return np.minimum(params, fit.ceilings)
 
 
 class GoodnessOfFit(Report):
@@ -150,6 +150,7 @@ class GoodnessOfFit(Report):
         self.table, self.pvalue = comparison.table(), comparison.overall()
         self._given = "" if fit.effects is None else ", with the observed degrees"
         self._given = self._given if fit.family.is_binary else ", each fitted afresh"
+        self._given += ", all connected" * fit.conditioned
         self._comparison, self._data, self._label = (
             comparison,
             fit.describe(),
@@ -159,7 +160,7 @@ class GoodnessOfFit(Report):
     def summary(self) -> Summary:
         """Return the report."""
         draws = len(self._comparison.fitted) - 1
-        rows = [[name, *map(number, row)] for name, row in self.table.iterrows()]
+        rows = [[str(name), *map(number, row)] for name, row in self.table.iterrows()]
         footer = "degree and length show the distance of a graph's distribution from the mean one"
         if not self.table.index.isin(DISTRIBUTIONS).any():
             footer = (
@@ -184,7 +185,7 @@ class GoodnessOfFit(Report):
         Parameters
         ----------
         which : str, optional
-            One row of `table`; by default a sheet of the first four.
+            One row of `table`; by default a sheet of four, with any of your own first.
         ax : matplotlib.axes.Axes, optional
             Where to draw a single feature.
 
@@ -194,6 +195,7 @@ class GoodnessOfFit(Report):
         """
         from waxglm.diagnostics.overviews import draw_gof
 
-        names = list(self.table.index[: 4 if ax is None else 1]) if which is None else [which]
+        names = sorted(self.table.index, key=lambda name: name in BUILT_IN.split())
+        names = names[: 4 if ax is None else 1] if which is None else [which]
         check_choice("which", names[0], self.table.index)
         return draw_gof(self._comparison, f"Goodness of fit: {self._data}", self._label, names, ax)

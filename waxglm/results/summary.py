@@ -5,6 +5,7 @@ from contextlib import suppress
 
 import numpy as np
 
+from waxglm.diagnostics.features import seldom_connected
 from waxglm.errors import EstimationError, UndefinedError, listing, plural
 from waxglm.inference.fit import Fit
 from waxglm.inference.intervals import Inference
@@ -22,23 +23,30 @@ _MODELS = {
     "gamma": "Link strength model",
     "gaussian": "Link strength model",
 }
+_LIMITS = {
+    ("power", "shape", "infinity"): "the exponential",
+    ("hill", "shape", "infinity"): "a threshold",
+    ("stretched", "shape", "infinity"): "a threshold",
+    **{(name, "scale", "0"): "a pure power law" for name in ("power", "hill", "cauchy")},
+}
 
 
 def summarise(results: Estimates, fit: Fit, inference: Inference, alpha: float) -> Summary:
     """Build the summary of `results`, whose record is `fit`."""
-    model = decay.MODELS[fit.family.name][0] if decay.has_q(fit) else _MODELS[fit.family.kind]
+    model = decay.model_name(fit)[0] if decay.has_q(fit) else _MODELS[fit.family.kind]
     name = fit.meta.name
     title = f"{model} of {name}" if name else model
     parts: list[Facts | Table] = [
         Facts(list(_setting(results, fit))),
         _coefficients(results, alpha),
     ]
-    if fit.slope_name:
+    has_decay = bool(fit.slope_name or fit.model.curve)
+    if has_decay:
         parts.append(_decay(results, fit, alpha))
     # Against the Erdos-Renyi graph, the test needs no second fit.
-    if fit.refits_quickly or fit.is_curve:
+    if fit.refits_quickly or (fit.is_curve and fit.model.curve is None):
         with suppress(UndefinedError, EstimationError):
-            result = distance_test(inference).result + (" (one-sided)" if fit.slope_name else "")
+            result = distance_test(inference).result + " (one-sided)" * has_decay
             parts.append(Facts([("Distance test", result)]))
     if fit.scores_are_quick:
         parts.append(_scores(results, fit))
@@ -52,7 +60,9 @@ def _setting(results: Estimates, fit: Fit) -> Iterator[tuple[str, str]]:
     yield "Estimator", _estimator(fit)
     yield "Formula", results.formula
     if decay.has_q(fit):
-        yield "Curve", decay.MODELS[fit.model.family.name][1]
+        yield "Curve", decay.model_name(fit)[1]
+    elif (curve := fit.model.curve) is not None:
+        yield "Curve", f"{curve.name}; distance adds log f to the predictor, f = {curve.text}"
     if meta.distance is not None:
         yield "Distance", meta.label + (f", from {', '.join(meta.axes)}" if meta.axes else "")
     if not meta.window.is_open:
@@ -107,6 +117,8 @@ def _effects(results: Estimates) -> str:
 
 
 def _estimator(fit: Fit) -> str:
+    if fit.model.connected is not None:
+        return f"maximum likelihood given that the network is connected, {fit.family.name} link"
     if fit.model.estimator == "glm":
         kind = ", corrected for the bias of node effects" * fit.model.debias
         trials = fit.meta.response.trials
@@ -122,6 +134,8 @@ def _estimator(fit: Fit) -> str:
         if isinstance(fit.observed, Lengths):
             grid = fit.observed.grid
             kind = f"from lengths; MLE-N on {grid:,} quantiles" if grid else "from lengths"
+        if fit.model.curve is not None and not isinstance(fit.observed, Lengths):
+            kind = "within q <= 1"
         return f"maximum likelihood ({kind})"
     details = fit.details
     return (
@@ -138,8 +152,11 @@ def _coefficients(results: Estimates, alpha: float) -> Table:
             number(row.estimate),
             number(row.std_error),
             *[_degrees(degrees[row.term])] * dyadic,
-            f"{row.statistic:.2f}",
-            p_value(row.p_value),
+            *(
+                ["", ""]
+                if np.isnan(row.statistic)
+                else [f"{row.statistic:.2f}", p_value(row.p_value)]
+            ),
             next((stars for level, stars in _STARS if row.p_value < level), "").ljust(3),
         ]
         for row in results.tidy(alpha).dropna(subset="estimate").itertuples()
@@ -157,6 +174,9 @@ def _decay(results: Estimates, fit: Fit, alpha: float) -> Table:
     labels = {
         "s": f"s ({fit.meta.per_unit})",
         "q": "q",
+        "scale": f"scale r ({unit})" if unit else "scale r",
+        "shape": "shape k",
+        "end": f"end ({unit})" if unit else "end",
         "half_distance": f"half-distance ({unit})" if unit else "half-distance",
         "alpha": "alpha (networkx)",
         "beta": "beta (networkx)",
@@ -172,6 +192,9 @@ def _decay(results: Estimates, fit: Fit, alpha: float) -> Table:
 
 def _scores(results: Estimates, fit: Fit) -> Facts:
     criteria = f"{results.aic:,.2f} (AICc {results.aicc:,.2f}, BIC {results.bic:,.2f})"
+    if results.connected:
+        value = f"{results.llf:,.1f}, given that the network is connected (by simulation)"
+        return Facts([("Log-likelihood", value), ("AIC", f"{results.aic:,.1f}")])
     if isinstance(fit.observed, Lengths) and fit.observed.network is None:
         value = f"{results.llf:,.2f}, against {results.llnull:,.2f} at s = 0 (of the lengths)"
         return Facts([("Log-likelihood", value), ("AIC", criteria)])
@@ -202,17 +225,27 @@ def _notes(results: Estimates, fit: Fit) -> Iterator[str]:
             "maximise the likelihood within s >= 0 and q <= 1."
         )
     yield from _route_notes(results, fit)
+    if fit.model.curve is not None:
+        yield from _curve_notes(results, fit)
+    if seldom_connected(fit):
+        yield (
+            "The network is connected, but graphs drawn from this fit almost never are. If it had "
+            "to be, as a backbone must, fit with connected=True. To draw connected graphs, use "
+            "simulate(connected=True)."
+        )
     if fit.effects is not None:
         yield from _effect_notes(results, fit)
     if fit.needs_profile:
         bound = "p = 1 at a linked pair"
         if fit.model.nonpositive:
-            bound = "s = 0" if results.s == 0 else "q = 1"
+            bound = "s = 0" if getattr(results, "s", None) == 0 else "q = 1"
         yield (
             f"The estimate lies on the boundary {bound}. Intervals and tests come "
             "from the profile likelihood; the standard errors are only a rough guide."
         )
-    if fit.model.family.name == "log" and decay.has_q(fit) and results.q > 1 and results.s > 0:
+    if fit.model.family.name == "log" and decay.has_q(fit) and results.q > 1 and fit.model.curve:
+        yield "q exceeds 1, so predictions are capped at 1 at short distances. mle keeps q <= 1."
+    elif fit.model.family.name == "log" and decay.has_q(fit) and results.q > 1 and results.s > 0:
         yield (
             f"q exceeds 1, so predictions are capped at 1 for distances below "
             f"{number(results.params['Intercept'] / results.s)}. mle keeps q <= 1."
@@ -234,6 +267,31 @@ def _notes(results: Estimates, fit: Fit) -> Iterator[str]:
             "The frame does not say which nodes form each pair, so the standard errors cannot "
             "allow for shared nodes, and may be much too small. Name the two columns with "
             "source= and target=."
+        )
+
+
+def _curve_notes(results: Estimates, fit: Fit) -> Iterator[str]:
+    tangent, table = fit.design.tangent, results.decay_params()
+    for name in tangent.curve.smooth:
+        ways = ["0"] * bool(table["conf_low"][name] == 0) + ["infinity"] * bool(
+            table["conf_high"][name] == np.inf
+        )
+        if ways or name in tangent.held:
+            limit = _LIMITS.get((tangent.curve.name, name, *ways))
+            limit = f", where the curve tends to {limit}" if limit else ""
+            yield (
+                f"The data do not identify the {name}"
+                + (
+                    f": it could go to {' or '.join(ways)}{limit}, so its interval is open there."
+                    if ways
+                    else "."
+                )
+                + " Its estimate only marks where the search stopped." * (name in tangent.held)
+            )
+    if tangent.curve.end is not None:
+        yield (
+            f"The {tangent.curve.end} is the longest link. That estimate is not regular: it has no "
+            "standard error, and its interval is one-sided."
         )
 
 

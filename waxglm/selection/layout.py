@@ -29,6 +29,8 @@ def laid_out(grid: Grid, rng: np.random.Generator) -> np.ndarray:
     # The other nodes, and the spare ones, are scattered among these.
     points = axes[:, rng.integers(reached.sum(), size=sites)]
     points[:, np.flatnonzero(reached)] = axes
+    framed = _from_corners(links, reached, int(np.flatnonzero(reached)[hops[0].argmax()]))
+    framed = np.hstack([framed, np.full((2, sites - graph.n), 2.0 * sites)])
 
     def length(placing: np.ndarray) -> float:
         return float(grid.lengths(placing) @ grid.log_distance)
@@ -37,7 +39,10 @@ def laid_out(grid: Grid, rng: np.random.Generator) -> np.ndarray:
         return np.argsort(np.lexsort((y, np.argsort(np.argsort(x)) // grid.side)))
 
     turns = ([[np.cos(a), -np.sin(a)], [np.sin(a), np.cos(a)]] for a in _ANGLES)
-    placing = best = min((sorted_onto_grid(*(turn @ points)) for turn in turns), key=length)
+    starts = [*(turn @ points for turn in turns), framed, framed[::-1]]
+    placing = best = min((sorted_onto_grid(*start) for start in starts), key=length)
+    if grid.lengths(best)[0] == graph.e:
+        return best
     # Moving each node towards its neighbours, and sorting again, irons out slipped rows.
     links.resize(sites, sites)
     around = links + links.T + sparse.eye_array(sites)
@@ -49,3 +54,22 @@ def laid_out(grid: Grid, rng: np.random.Generator) -> np.ndarray:
         placing = sorted_onto_grid(*place.T[:: (-1) ** count])
         best = min(best, placing, key=length)
     return best
+
+
+def _from_corners(links: sparse.csr_array, reached: np.ndarray, corner: int) -> np.ndarray:
+    """Return two coordinates from the hops to four far nodes; on a lattice they are exact.
+
+    Hops from opposite corners differ by the distance along the diagonal between them.
+    """
+
+    def hops(node: int | np.integer) -> np.ndarray:
+        found = shortest_path(links, directed=False, unweighted=True, indices=int(node))
+        return np.where(reached & np.isfinite(found), found, -1)
+
+    def diagonal(first: np.ndarray, among: np.ndarray) -> np.ndarray:
+        return first - hops(np.argmax(first * among))
+
+    along = diagonal(hops(corner), reached)
+    middle = reached & (np.abs(along) <= np.abs(along[reached]).min())
+    across = diagonal(hops(np.argmax(hops(np.argmax(middle)) * middle)), middle)
+    return np.array([along + across, along - across])

@@ -1,12 +1,14 @@
 """Fitting and scoring several models on one graph."""
 
 import zlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from waxglm.errors import DataError, EstimationError, check_choice, check_number, warn
+from waxglm.estimators.curves import compare_decay
 from waxglm.estimators.glm import glm
 from waxglm.network.network import Network
 from waxglm.pairs.blocks import pair_keys
@@ -28,7 +30,14 @@ TOPOLOGICAL: dict[str, tuple[type[BuiltIn], dict]] = {
     "pa": (PreferentialAttachment, {}),
     "sw": (SmallWorld, {}),
 }
-SPATIAL = {"waxman": "log", "dastb": "cloglog"}
+SPATIAL: dict[str, Callable[[Network], Results]] = {
+    "waxman": partial(glm, "edge ~ distance"),
+    "dastb": partial(glm, "edge ~ distance", link="cloglog"),
+    "best_curve": lambda network: next(iter(compare_decay(network).fits.values())),
+    "node_effects": partial(
+        glm, "edge ~ distance", link="cloglog", node_effects=True, debias=False
+    ),
+}
 
 _MIRRORED = (
     "Every link appears in both directions, so the directed models pay for each twice. If the "
@@ -59,8 +68,9 @@ def rank_models(
     seed : int or numpy.random.Generator, optional
         With the same seed, a model's row is the same whichever others are in the table.
     models : list, or dict by name, optional
-        By default "er", "prg_shift", "prg_zero", "pa" and "sw", and with coordinates "waxman"
-        and "dastb". An entry may also be a `GraphModel` class to fit, a model to score as it
+        By default "er", "prg_shift", "prg_zero", "pa" and "sw", and with coordinates "waxman",
+        "dastb", "best_curve" (the first of `compare_decay`) and "node_effects" (those of `glm`,
+        under cloglog). An entry may also be a `GraphModel` class to fit, a model to score as it
         is, or the `Results` of a fit to this network.
     extra : list, or dict by name, optional
         Such entries to add to those of `models`.
@@ -191,12 +201,18 @@ def _evaluate(
     """Fit an entry unless it has its parameters, and score it."""
     model = entry
     if isinstance(entry, str) and entry in SPATIAL:
-        model = glm("edge ~ distance", network, link=SPATIAL[entry])  # type: ignore[arg-type]
+        model = SPATIAL[entry](network)
     elif isinstance(entry, str | type):
         kind, options = TOPOLOGICAL[entry] if isinstance(entry, str) else (entry, {})
         model = kind.fit(network, rng, **options)  # type: ignore[attr-defined]
     if isinstance(model, Results):
-        params = {"s": model.s, "q": model.q} if hasattr(model, "q") else model.params.to_dict()
+        params = model.params.to_dict()
+        if hasattr(model, "q"):
+            params = {"s": model.s, "q": model.q} if hasattr(model, "s") else model._curve_values
+        if entry == "best_curve" or model.decay != "exponential":
+            params = {"decay": model.decay} | {
+                k: v for k, v in params.items() if k != "half_distance"
+            }
         uses = model._fit.meta.distance in model._fit.design.formula.variables
         low, high = model._fit.bracket()
         method = "exact" if low == high else "thinning"

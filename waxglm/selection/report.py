@@ -135,6 +135,8 @@ class Ranking(Report):
         for name, model in self.models.items():
             if isinstance(model, BuiltIn) and (params := " and ".join(model.at_boundary)):
                 yield f"{name} has {params} at the end of the range searched."
+        for name in self.table.index[self.table["n_params"] > max(self.network.n_nodes / 2, 7)]:
+            yield f"{name} has a parameter for each node, which its score does not pay for. Judge it by AIC or BIC."
         if self.table["coordinates"].any() and not self.table["coordinates"].all():
             yield (
                 "The table compares predictions of the links given the positions. That is fair "

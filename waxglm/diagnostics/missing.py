@@ -1,0 +1,188 @@
+"""The likeliest pairs that have no link, found with no table of the pairs."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+from scipy.spatial import KDTree
+
+from waxglm.errors import DataError, UndefinedError
+from waxglm.geometry.metrics import NORM_ORDERS, WGS84_SLACK, Given, Spherical
+from waxglm.inference.fit import Fit
+from waxglm.model.effects import HUGE
+from waxglm.observed.network import NetworkPairs
+from waxglm.pairs.blocks import Block, pair_keys, unit_weights
+from waxglm.pairs.expressions import count_below
+from waxglm.pairs.sums import Pairs
+
+_SEARCH_FROM_PAIRS, _MOST_CANDIDATES, _AT_ONCE = 1_000_000, 500_000_000, 500_000
+
+
+def missing_links(fit: Fit, top: int) -> pd.DataFrame:
+    """Return the `top` unlinked pairs by their fitted mean."""
+    meta, pairs = fit.meta, fit.observed.pairs
+    if not meta.response.has_zeros:
+        raise UndefinedError(
+            f"The {fit.family.kind} family says nothing of the pairs with no link."
+        )
+    block = None
+    if isinstance(pairs, NetworkPairs) and pairs.rows is None and meta.n_pairs > _SEARCH_FROM_PAIRS:
+        block = _Neighbourhoods(fit, pairs).best(top)
+    if block is None:
+        block = _best(fit, (chunk.block for chunk in fit.pair_route.sums.chunks()), top)
+    ids, columns = pairs.meta.ids, {}
+    if ids is not None:
+        ends = block.ends if meta.directed or block.row is not None else np.sort(block.ends, axis=0)
+        columns = {"source": ids[ends[0]], "target": ids[ends[1]]}
+    elif block.row is not None:
+        columns = {"row": pairs.listed()[1][block.row]}
+    if meta.cluster is not None:
+        columns[meta.cluster] = pairs.groups[block.row]  # type: ignore[attr-defined,index]
+    if meta.distance is not None:
+        columns["distance"] = block.distance
+    mean = fit.mean(pairs.chunk(block))
+    if fit.family.is_binary:
+        return pd.DataFrame(columns | {"probability": mean})
+    trials = 1.0 if block.trials is None else block.trials
+    return pd.DataFrame(
+        columns | {"fitted": mean, "probability": fit.law.link_probability(mean, trials)}
+    )
+
+
+def _best(fit: Fit, blocks: Iterable[Block], top: int) -> Block:
+    """Return the `top` unlinked rows of `blocks`, the likeliest first; among equals, the nearest."""
+    best, heights = None, np.empty(0)
+    for block in blocks:
+        block = replace(block[~block.linked], replicate=None, value=None)
+        eta = _eta(fit, block)
+        rows = np.flatnonzero(eta >= heights[-1] if len(heights) == top else eta > -np.inf)
+        best = block[rows] if best is None else Block.joined([best, block[rows]])
+        heights = np.append(heights, eta[rows])
+        order = np.lexsort((best.distance, -heights))[:top]
+        best, heights = best[order], heights[order]
+    assert best is not None
+    return best
+
+
+def _eta(fit: Fit, block: Block) -> np.ndarray:
+    return fit.coefficients.eta(fit.observed.pairs.chunk(block)) if len(block) else np.empty(0)
+
+
+class _Neighbourhoods:
+    """A search around each node, as far out as a pair of it could be among the likeliest.
+
+    A pair's predictor is at most the `activity` of its two nodes plus a falling `envelope` of
+    distance. The envelope is read off the pairs that the fit visited.
+    """
+
+    def __init__(self, fit: Fit, pairs: NetworkPairs) -> None:
+        self.fit, self.pairs, self.known = fit, pairs, pairs.located.pairs
+        space = self.known.space
+        self.flat = space.chords if isinstance(space, Spherical) else space
+
+    def best(self, top: int) -> Block | None:
+        """Return the `top` pairs; None where visiting all the pairs is the better way."""
+        fit, n, exact = self.fit, self.known.n_nodes, self.fit.pair_route.is_exact
+        if isinstance(self.flat, Given) or self.known.first:
+            return None
+        activity = self._activity()
+        edges, envelope = self._envelope(activity)
+        points, norm = self.flat.values, NORM_ORDERS[self.flat.metric]
+        # Some likely pairs set the bar: the busiest nodes' with each other and with their neighbours.
+        busiest = np.argsort(-activity, kind="stable")[: max(20_000, 2 * top)]
+        tree, few = KDTree(points, balanced_tree=False), busiest[: 100 + int(3 * top**0.5)]
+        count = min(8 + 4 * (top + self.pairs.meta.n_links // 50) // len(busiest), n)
+        near = tree.query(points[busiest], count, p=norm)[1]
+        ends = np.hstack(
+            [[busiest.repeat(count), near.ravel()], np.reshape(np.meshgrid(few, few), (2, -1))]
+        )
+        first = self._unlinked(*np.divmod(np.unique(pair_keys(ends[0], ends[1], n)), n))
+        best = _best(fit, [first], top)
+        bar = _eta(fit, best)[-1] + 1e-9 if len(best) == top else -np.inf
+        # A pair is looked for from its busier end.
+        radius = np.append(-1, edges)[np.searchsorted(-envelope, 2 * activity - bar)]
+        members = np.flatnonzero(activity + activity.max() + envelope[0] > bar)
+        centres = np.flatnonzero(radius >= 0)
+        tree = tree if len(members) == n else KDTree(points[members], balanced_tree=False)
+        radius = self._flattened(radius[centres])
+        some = slice(None, None, len(centres) // 2000 + 1)
+        counts = tree.query_ball_point(
+            points[centres[some]], radius[some], norm, return_length=True
+        )
+        total = counts.sum() * len(centres) / max(len(counts), 1)
+        if exact and total > self.known.n_pairs / 20:
+            return None
+        if total > _MOST_CANDIDATES:
+            raise DataError(
+                f"Under this fit about {total:,.0f} pairs could be among the likeliest {top:,}, and "
+                f"at most {_MOST_CANDIDATES:,} can be tried. Ask for fewer, or fit with exact=True."
+            )
+
+        def candidates() -> Iterator[Block]:
+            yield best
+            done = np.unique(pair_keys(*first.ends, n))
+            for part in np.array_split(np.arange(len(centres)), int(total / _AT_ONCE) + 1):
+                lists = tree.query_ball_point(points[centres[part]], radius[part], norm, workers=-1)
+                one = centres[part].repeat([len(each) for each in lists])
+                other = members[np.concatenate([[], *lists]).astype(np.intp)]
+                keep = (activity[one] > activity[other]) | (
+                    (activity[one] == activity[other]) & (one < other)
+                )
+                keep &= ~np.isin(pair_keys(one, other, n), done)
+                yield self._unlinked(one[keep], other[keep])
+
+        return _best(fit, candidates(), top)
+
+    def _activity(self) -> np.ndarray:
+        """Return each node's part in its predictors, from its pair with itself."""
+        fit, nodes = self.fit, np.arange(self.known.n_nodes)
+        distance = np.full(len(nodes), fit.observed.lengths().max())
+        alone = self.pairs.chunk(Block(distance, nodes < 0, unit_weights(len(nodes)), nodes, nodes))
+        with np.errstate(all="ignore"):
+            activity = np.nan_to_num(
+                fit.coefficients.eta(alone, typical=True) / 2, posinf=0, neginf=0
+            )
+        if fit.effects is not None:
+            values = fit.effects.values
+            activity += (
+                np.where(abs(values) < HUGE / 2, values, -700).reshape(-1, len(nodes)).max(axis=0)
+            )
+        return activity
+
+    def _envelope(self, activity: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the upper ends of ranges of distance, and the envelope in each or beyond."""
+        fit = self.fit
+        edges = fit.observed.span[1] * 2.0 ** np.arange(-30, 0.01, 0.125) * (1 + 1e-9)
+
+        def integrand(pairs: Pairs) -> tuple:
+            excess = fit.coefficients.eta(pairs) - pairs.at_ends(activity)
+            return (pairs.maxima(excess, (count_below(edges[:-1], pairs.distance), len(edges))),)
+
+        if fit.is_curve:
+            table = pd.DataFrame({"distance": np.clip(np.append(0, edges), *fit.observed.span)})
+            ends = fit.coefficients.eta(fit.new_pairs(table)) - 2 * activity[0]
+            if (np.diff(ends) <= 0).all():
+                return edges, ends[:-1]
+        heights = np.max(fit.total(integrand)[0], axis=0)
+        # Pairs that were not visited may be likelier, or nearer.
+        heights = heights if fit.pair_route.is_exact else heights + 0.5
+        return edges, np.maximum.accumulate(heights[::-1])[::-1]
+
+    def _flattened(self, distance: np.ndarray) -> np.ndarray:
+        space = self.known.space
+        if not isinstance(space, Spherical):
+            return distance
+        angle = distance / space.radius * (1 + 2 * WGS84_SLACK * (space.metric == "wgs84"))
+        return 2 * np.sin(np.minimum(angle, np.pi) / 2) + 1e-15
+
+    def _unlinked(self, one: np.ndarray, other: np.ndarray) -> Block:
+        """Return the observed pairs in the window between these nodes that have no link."""
+        known, apart = self.known, one != other
+        block = self.fit.meta.window.apply(known.unlinked_block(one[apart], other[apart]))
+        listed = np.flatnonzero(known.is_listed(*block.ends))
+        taken = np.hstack([self.pairs.links.ends, known.hidden])
+        own, taken = (
+            pair_keys(*ends, known.n_nodes, known.directed) for ends in (block[listed].ends, taken)
+        )
+        return block[np.delete(np.arange(len(block)), listed[np.isin(own, taken)])]
