@@ -36,15 +36,16 @@ CLAIMS = {
     "median bias": (-0.05, 0.05),
     "given connected": (0.92, 1),
 }
+# The mean degree is about 4.
 CURVED = [
     Curved("gaussian", 0.07),
-    Curved("stretched", 0.07, 1.5),
-    Curved("power", 0.05, 3),
-    Curved("cauchy", 0.03),
+    Curved("stretched", 0.09, 1.5),
+    Curved("power", 0.15, 3),
+    Curved("cauchy", 0.045),
     Curved("hill", 0.08, 4),
     Curved("zegura", 0.2),
     Curved("threshold", 0.1),
-    Curved("cutoff", 0.1, 0.17),
+    Curved("cutoff", 0.12, 0.17),
 ]
 PARTS = {
     "effects": (
@@ -173,7 +174,7 @@ PARTS = {
         Curved("stretched", 0.1, 0.7, 150, hubs=0.15),
         Curved("hill", 0.1, 4, 150, 1, "cloglog", effects=0.5),
     ),
-    "choice": (curve_trials.choice, Curved("exponential", 0.06), *CURVED),
+    "choice": (curve_trials.choice, Curved("exponential", 0.07), *CURVED),
     "connected": (
         curve_trials.connected,
         Backbones(20, 40),

@@ -1,5 +1,6 @@
 import json
 
+import networkx as nx
 import pytest
 from support import SHARED, needs_shared
 
@@ -141,3 +142,32 @@ def test_a_column_of_lengths_or_a_network_with_a_region(capsys, tmp_path):
 def test_node_effects(capsys):
     report = fitted(capsys, "uunet", "--link", "cloglog", "--node-effects")
     assert report["df_model"] == 42
+
+
+def test_curves_and_connected_fits(capsys):
+    assert main(["fit", "tatanld", "--decay", "hill", "--json"]) == 0
+    assert json.loads(capsys.readouterr().out)["decay"]["shape"]["estimate"] == pytest.approx(
+        3.887, 1e-3
+    )
+    assert main(["fit", "tatanld", "--decay", "all", "--json"]) == 0
+    assert json.loads(capsys.readouterr().out)["curves"][0]["curve"] == "hill"
+    assert main(["fit", "uunet", "--connected", "--estimator", "mle"]) == 0
+    assert "given that the network is connected" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        "--like uunet",
+        "--on uunet --s 0.003 --q 0.3",
+        "-n 42 --decay hill --scale 0.1 --shape 4 --mean-degree 1",
+    ],
+)
+def test_many_connected_graphs_are_written_with_their_lengths(model, tmp_path):
+    options = f"{model} --connected --count 10 --lengths --seed 1"
+    assert main(["simulate", str(tmp_path / "net.graphml"), *options.split()]) == 0
+    nets = [wg.read_network(tmp_path / f"net-{k:02}.graphml") for k in range(1, 11)]
+    assert len({tuple(net.lengths) for net in nets}) == 10
+    for net in nets:
+        assert net.n_nodes == 42 and nx.is_connected(net.to_networkx())
+        assert net.edges["length"].tolist() == pytest.approx(net.lengths.tolist())

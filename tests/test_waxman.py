@@ -1,5 +1,8 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
+from curve_oracle import LOG_CURVES
 from scipy import integrate, stats
 from scipy.spatial.distance import cdist
 
@@ -164,3 +167,53 @@ def test_simulated_graphs_have_the_models_degree_and_lengths(region, directed):
 def test_bad_models(make, message):
     with pytest.raises(wg.DataError, match=message):
         make()
+
+
+@pytest.mark.parametrize("name", LOG_CURVES)
+def test_every_curve_has_its_theory_and_its_simulator(name):
+    extra = (
+        {"shape": 2.5}
+        if name in ("stretched", "power", "hill")
+        else {"end": 0.25}
+        if name == "cutoff"
+        else {}
+    )
+    model = wg.SERN(name, q=0.3, scale=0.2, region=wg.Line(1), **extra)
+    t = (np.arange(100_000) + 0.5) / 100_000
+    with np.errstate(all="ignore"):
+        p = 0.3 * np.exp(LOG_CURVES[name](t, 0.2, extra.get("end", 2.5)))
+    density = 2 * (1 - t) * p
+    assert model.mean_degree(2) == pytest.approx(density.mean(), 1e-6)
+    assert model.mean_length() == pytest.approx(np.average(t, weights=density), 1e-6)
+    np.testing.assert_allclose(
+        model.length_pdf(t[::999]), density[::999] / density.mean(), 1e-6, 1e-12
+    )
+    sparse = wg.SERN.from_mean_degree(
+        3, n=20_000, decay=name, scale=0.2, region=wg.Line(1), **extra
+    )
+    lengths = sparse.simulate(20_000, 1).lengths
+    assert abs(len(lengths) - 30_000) < 700
+    assert (
+        stats.kstest(lengths, lambda x: np.interp(x, t, np.cumsum(density) / density.sum())).pvalue
+        > 0.001
+    )
+    if name != "threshold":
+        fit = wg.mle(lengths, region=wg.Line(1), n_nodes=20_000, decay=name)
+        relative = sparse.cramer_rao(20_000) * sparse.variance_factor(20_000) ** 0.5 / 0.2
+        assert fit.bse.iloc[1] / getattr(fit, "s", 1) == pytest.approx(relative, 0.15)
+
+
+def test_waxman_is_the_exponential_case():
+    model, same = wg.Waxman(4, 0.2), wg.SERN("exponential", q=0.2, scale=0.25)
+    assert (
+        isinstance(model, wg.SERN)
+        and model.scale == 0.25
+        and replace(model, s=5) == wg.Waxman(5, 0.2)
+    )
+    assert model.simulate(300, 1).edges.equals(same.simulate(300, 1).edges)
+    assert same.cramer_rao(300) == pytest.approx(model.cramer_rao(300) / 16)
+    assert wg.SERN(lambda d, r: np.exp(-d / r), q=0.2, scale=0.25).mean_length() == pytest.approx(
+        model.mean_length()
+    )
+    with pytest.raises(wg.DataError, match="Give shape="):
+        wg.SERN("hill", q=0.2, scale=1)

@@ -6,7 +6,7 @@ expressions, and stays finite.
 """
 
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -52,7 +52,7 @@ class Curve:
         """The names of all its parameters."""
         return self.smooth if self.end is None else (*self.smooth, self.end)
 
-    def __call__(self, distance: Any, logs: Sequence[float]) -> tuple:
+    def __call__(self, distance: Any, logs: np.ndarray) -> tuple:
         """Return log f and its derivatives, for the `logs` of all its parameters."""
         with np.errstate(all="ignore"):
             value, *slopes = self.function(distance, *map(float, logs[: len(self.smooth)]))
@@ -60,7 +60,7 @@ class Curve:
                 value = np.where(distance <= np.exp(logs[-1]) * (1 + FUZZ), value, NEVER)
         return value, *slopes
 
-    def log_reach(self, logs: Sequence[float], fall: float) -> float:
+    def log_reach(self, logs: np.ndarray, fall: float) -> float:
         """Return the log of the first distance at which log f has fallen by `fall`."""
         level, low, high = self(np.zeros(1), logs)[0][0] - fall, -700.0, 700.0
         for _ in range(5):
@@ -121,7 +121,7 @@ def _square(d: Any, log_r: float) -> Any:
 
 def _power_of(d: Any, log_r: float, log_k: float) -> tuple:
     """Return (d/r)^k and its log."""
-    exponent = np.clip(np.exp(log_k) * (log(d) - log_r), -700.0, 300.0)
+    exponent = np.minimum(np.maximum(np.exp(log_k) * (log(d) - log_r), -700.0), 300.0)
     return exp(exponent), exponent
 
 

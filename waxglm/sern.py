@@ -58,7 +58,7 @@ class SERN:
     --------
     >>> model = SERN("cauchy", q=0.5, scale=0.05)
     >>> print(f"{model.probability(0.05):.2f} {model.mean_degree(1000):.2f}")
-    0.25 15.69
+    0.25 15.54
     """
 
     decay: Decay
@@ -311,7 +311,9 @@ class SERN:
         """Return a rule, the links' shares, and a link's first score once the others have had their part."""
         rule, _, share = self._links()
         slope = 1 / exprel(np.exp(self._eta(rule.t))) if self.link == "cloglog" else 1.0
-        first, *others = (slope * np.where(share > 0, x, 0) for x in (*self._slopes(rule.t), 1.0))
+        first, *others = (
+            slope * np.where(share > 0, x, 0) for x in (*self._slopes(rule.t), 0 * share + 1)
+        )
         root, columns = np.sqrt(share + 1e-300), np.transpose(others)
         return (
             rule,

@@ -1,3 +1,5 @@
+from itertools import combinations
+
 import networkx as nx
 import numpy as np
 import pandas as pd
@@ -155,3 +157,38 @@ def test_on_a_boundary_the_bootstrap_reaches_as_far_as_the_profile():
     fit = wg.glm("edge ~ distance", wg.datasets.load("aarnet"))
     gaps = fit.bootstrap(30, seed=0).conf_int() - fit.conf_int()
     assert fit.at_boundary and (gaps[0] <= 0).all() and (gaps[1] >= 0).all()
+
+
+def test_own_statistics_are_judged_on_each_kind_of_data():
+    net = waxman(60, q=0.6)
+    sizes = net.nodes.set_index("id")["size"]
+    rich = sizes.nlargest(8).index
+    club = pd.DataFrame(list(combinations(rich, 2)), columns=["source", "target"])
+    clubby = wg.Network(net.nodes, pd.concat([net.edges, club]))
+    statistics = {
+        "rich club": lambda g: g.edges[["source", "target"]].isin(list(rich)).all(axis=1).sum()
+    }
+    for data in (clubby, clubby.pairs()):
+        gof = wg.glm("edge ~ distance", data).gof(99, 1, statistics=statistics)
+        assert gof.table.loc["rich club", ["observed", "p_value"]].tolist() == [28, 0.02]
+    assert "rich club" in gof.plot().axes[0].get_title()
+    for fit in (wg.glm("edge ~ distance", net), wg.mle(net, region=wg.Square(1))):
+        assert (
+            fit.gof(39, 1, statistics={"longest": lambda g: g.lengths.max()}).table["p_value"][
+                "longest"
+            ]
+            > 0.05
+        )
+    flows = wg.Network(net.nodes, net.edges.assign(flow=np.arange(net.n_edges) % 3 + 1))
+    fit = wg.glm("flow ~ distance", flows, family="poisson")
+    assert (
+        fit.gof(19, 1, statistics={"top": lambda g: g.edges["flow"].max()}).table["observed"]["top"]
+        == 3
+    )
+    for bad, message in (
+        ([len], "dict"),
+        ({"degree": len}, "another name"),
+        ({"x": lambda g: np.nan}, "finite"),
+    ):
+        with pytest.raises(wg.DataError, match=message):
+            fit.gof(19, statistics=bad)

@@ -1,5 +1,6 @@
 import matplotlib.pyplot as plt
 import numpy as np
+import pandas as pd
 import pytest
 from support import counted, every_estimator, own_frame, waxman
 
@@ -104,3 +105,94 @@ def test_a_refused_panel_leaves_no_figure_open():
     with pytest.raises(wg.DataError, match="'binned'"):
         wg.mle(NET).plot("fit.png")
     assert not plt.get_fignums()
+
+
+def markers(ax):
+    """Return the observed rates that are drawn, an array of (distance, rate) for each class."""
+    return [line.get_xydata() for line in ax.lines if line.get_marker() == "o"]
+
+
+@pytest.mark.parametrize("n", [60, 400])
+@pytest.mark.parametrize("by", ["group", "same(group)", "I(total(size) > 2)"])
+def test_each_class_of_pair_gets_its_own_rates(by, n):
+    net, edges = waxman(n, q=0.6), [0, 0.2, 0.5, 1]
+    pairs = net.pairs()
+    one, other = (pairs[f"group_{end}"].to_numpy(object) for end in ("source", "target"))
+    classes = {
+        "group": np.minimum(one, other) + np.maximum(one, other),
+        "same(group)": one == other,
+        "I(total(size) > 2)": pairs["size_source"] + pairs["size_target"] > 2,
+    }[by]
+    rates = pairs.groupby([classes, pd.cut(pairs["distance"], edges)], observed=True)["edge"].mean()
+    formula = "edge ~ distance + same(group) + total(size)"
+    for data, grouping in ((net, by), (pairs, by), (pairs, pd.Series(classes, name="kind"))):
+        (ax,) = wg.glm(formula, data).plot("decay", by=grouping, bins=edges).axes
+        drawn = markers(ax)
+        np.testing.assert_allclose(np.sort(np.vstack(drawn)[:, 1]), np.sort(rates[rates > 0]))
+        assert (
+            len(drawn)
+            == len(ax.collections)
+            - len(ax.containers)
+            - sum(line.get_marker() == "v" for line in ax.lines)
+            == len(set(classes))
+        )
+
+
+def test_overlaid_fits_have_their_own_colours_and_every_marker_is_inside():
+    _, ax = plt.subplots()
+    for name in ("uunet", "iinet", "tatanld"):
+        wg.glm("edge ~ distance", wg.datasets.load(name)).plot("decay", ax=ax, xscale="log")
+    assert len({line.get_color() for line in ax.lines if line.get_marker() == "o"}) == 3
+    points = np.vstack([line.get_xydata() for line in ax.lines if line.get_marker() in "ov"])
+    assert (
+        (points > [ax.get_xlim()[0], ax.get_ylim()[0]])
+        & (points < [ax.get_xlim()[1], ax.get_ylim()[1]])
+    ).all()
+    assert (
+        len(wg.compare_decay(wg.datasets.load("uunet")).plot().axes[0].get_legend().get_texts())
+        == 11
+    )
+
+
+def test_bins_follow_the_links():
+    fit = wg.glm(
+        "edge ~ log(distance)",
+        wg.SERN("cauchy", q=1, scale=0.004).simulate(1500, 1),
+        link="cloglog",
+    )
+    links = fit.residuals("binned")["links"]
+    assert (
+        links.sum() == fit.n_edges
+        and links.max() < fit.n_edges / 4 < fit.residuals("binned", bins=10)["links"][0]
+    )
+
+
+def test_the_map_names_the_largest_residuals():
+    net = wg.datasets.load("uunet")
+    fit, label = wg.glm("edge ~ distance", net), net.nodes.set_index("id")["label"]
+    worst = {
+        "nodes": [fit.residuals("node")["residual"].abs().idxmax()],
+        "links": fit.surprising_links(1).iloc[0, :2],
+    }
+    for kind, nodes in worst.items():
+        text = fit.plot("map", residuals=kind, top=2).axes[0].texts[-1].get_text()
+        first = text.replace("\N{NO-BREAK SPACE}", " ").partition("2: ")[0]
+        assert all(label[node] in first for node in nodes)
+
+
+def test_labels_show_no_python():
+    pairs = pd.DataFrame(waxman(60).pairs()).assign(
+        k=lambda t: t["source"] % 2 * 1.0, **{"n trips": lambda t: t["edge"] * 2}
+    )
+    fit = wg.glm(
+        "Q('n trips') ~ distance + C(k) + pd.cut(size_source + size_target, [0, 2, 99])",
+        pairs,
+        family="poisson",
+    )
+    assert (
+        "C(k)[T.1.0]" in fit.params and not fit.params.index.str.contains("np.float|Interval").any()
+    )
+    (ax,) = fit.plot("decay", by="k", unit="m").axes
+    assert (ax.get_xlabel(), ax.get_ylabel()) == ("distance (m)", "mean n trips of a pair")
+    with pytest.raises(wg.DataError, match="pass the column itself"):
+        fit.plot("decay", by="colour")

@@ -5,6 +5,8 @@ import pytest
 import waxglm as wg
 
 SIZES = {
+    "ny_commuting": (62, 1892),
+    "us_flights": (549, 2787),
     "aarnet": (19, 24),
     "abilene": (11, 14),
     "bteurope": (22, 35),
@@ -94,3 +96,12 @@ def test_a_failed_write_keeps_the_old_file(tmp_path, value, message):
     with pytest.raises(wg.DataError, match=message):
         wg.Network(net.nodes.assign(extra=value), net.edges).write(path)
     assert repr(wg.read_network(path)) == repr(net) and list(tmp_path.iterdir()) == [path]
+
+
+def test_the_derived_data_sets_give_the_reference_fits_of_their_sources():
+    flights = wg.glm("edge ~ distance", wg.datasets.load("us_flights"))
+    assert flights.llf == pytest.approx(-12261.3611, abs=1e-3)
+    commuting = wg.datasets.load("ny_commuting")
+    fit = wg.glm("flow ~ log(distance) + border", commuting, family="poisson", node_effects=True)
+    assert fit.params.iloc[1:].tolist() == pytest.approx([-2.181597, 0.979850], abs=2e-6)
+    assert commuting.edges["flow"].sum() == 2_978_046 and "population" in commuting.nodes

@@ -149,7 +149,7 @@ def test_several_fits_share_a_plot():
     for line, fit in zip(ax.lines, fits.values(), strict=False):
         np.testing.assert_allclose(line.get_ydata(), fit.predict(line.get_xdata()))
     apart = wg.plot_fits(wg.mle(NET), wg.mle(waxman(50))).axes[0]
-    assert len(apart.lines) == 2 < len(ax.lines)
+    assert (len(ax.containers), len(apart.containers)) == (1, 2)
     with pytest.raises(wg.DataError, match="different units"):
         wg.plot_fits([wg.mle(wg.datasets.load("uunet", unit=unit)) for unit in ("km", "miles")])
 

@@ -1,4 +1,5 @@
 import json
+import math
 from dataclasses import dataclass
 
 import networkx as nx
@@ -21,9 +22,10 @@ def ranking():
 
 def test_the_table(ranking):
     table, pairs = ranking.table, NET.pairs()
-    assert set(table.index) == {*CLOSED, "pa", "sw", "waxman", "dastb"}
+    spatial = {"waxman", "dastb", "best_curve", "node_effects"}
+    assert set(table.index) == {*CLOSED, "pa", "sw", *spatial}
     assert table["score"].is_monotonic_increasing
-    assert set(table.index[:2]) == set(table.index[table["coordinates"]]) == {"waxman", "dastb"}
+    assert set(table.index[:4]) == set(table.index[table["coordinates"]]) == spatial
     assert table["score"].between(table["score_low"], table["score_high"]).all()
     np.testing.assert_allclose(table["score"], -table["llf"] / np.log(2) / NET.n_edges)
     assert table["llf"]["er"] == pytest.approx(bernoulli(pairs["edge"].mean(), pairs["edge"]))
@@ -32,7 +34,7 @@ def test_the_table(ranking):
         [fit.llf, fit.aic, fit.bic]
     )
     counts = {"er": 1, "prg_shift": 2, "prg_zero": 3, "pa": 2, "sw": 2, "waxman": 2, "dastb": 2}
-    assert table["n_params"].to_dict() == counts
+    assert table["n_params"][list(counts)].to_dict() == counts
     assert ranking.models["sw"].params == table["params"]["sw"]
 
 
@@ -190,3 +192,28 @@ def test_the_command(capsys, tmp_path):
     assert {row["model"]: row["score"] for row in rows} == expected.to_dict()
     assert main(["rank", "uunet", "--models", "ba"]) == 1
     assert capsys.readouterr().err.count("\n") == 1
+
+
+def test_the_small_world_finds_the_order_of_a_shuffled_lattice():
+    lattice = nx.convert_node_labels_to_integers(nx.grid_2d_graph(30, 30))
+    ends = np.random.default_rng(0).permutation(900)[np.array(lattice.edges)]
+    net = wg.Network(
+        pd.DataFrame(index=range(900)), pd.DataFrame(ends, columns=["source", "target"])
+    )
+    # The true placing and its seven mirror images, if all neighbours link and no others do.
+    alone = (math.lgamma(901) - math.log(8)) / math.log(2) / 1740
+    assert wg.rank_models(net, 1, models=["sw"], effort=0.2).table["score"]["sw"] == pytest.approx(
+        alone, abs=0.01
+    )
+
+
+def test_the_best_curve_and_node_effects_are_ranked():
+    net = wg.datasets.load("tatanld")
+    ranking = wg.rank_models(net, models=["waxman", "best_curve", "node_effects"])
+    table = ranking.table
+    assert (
+        table["llf"]["best_curve"] == pytest.approx(-414.04, abs=0.005)
+        and table["params"]["best_curve"]["decay"] == "hill"
+    )
+    assert table["n_params"].to_dict() == {"node_effects": 144, "best_curve": 3, "waxman": 2}
+    assert "by BIC, best_curve" in str(ranking)

@@ -10,11 +10,12 @@ from waxglm.diagnostics.rates import length_quantiles
 from waxglm.geometry.lengths import FUZZ
 from waxglm.inference.fit import Fit
 from waxglm.observed.base import ObservedPairs
-from waxglm.pairs.blocks import Block
+from waxglm.pairs.blocks import COMPILE_FROM_PAIRS, Block
 from waxglm.pairs.connected import count_components
 from waxglm.pairs.sums import Pairs
 
 _LENGTH_LEVELS = np.arange(1, 20) / 20
+_SELDOM = 0.03
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,26 +82,23 @@ class Ruler:
 
 
 def seldom_connected(fit: Fit) -> bool:
-    """Whether the fitted links connect the nodes, and fewer than 3 in 100 graphs of the fit would."""
+    """Whether the fitted links connect the nodes, and those drawn from the fit seldom would."""
     pairs, n = fit.observed, fit.meta.n_nodes or 0
     plain = fit.family.is_binary and fit.effects is None and not fit.conditioned
     if not (plain and isinstance(pairs, ObservedPairs) and 1 < n <= pairs.n_links):
         return False
     if fit.meta.cluster is not None or count_components(n, *pairs.links.ends) > 1:
         return False
-    if fit.meta.n_pairs > 50_000:  # Then the nodes with no link must tell.
-        (logs,) = fit.total(
-            lambda each: (each.node_sums(np.log1p(-np.minimum(fit.mean(each), 0.999))),)
-        )
-        return bool(np.exp(logs).sum() > -np.log(0.03))
-    block, rng, draws = pairs.listed()[0], np.random.default_rng(0), 200
+    (logs,) = fit.for_plots.total(
+        lambda each: (each.node_sums(np.log1p(-np.minimum(fit.mean(each), 0.999))),)
+    )
+    if (lonely := np.exp(logs).sum()) > -np.log(_SELDOM) or fit.meta.n_pairs > COMPILE_FROM_PAIRS:
+        return bool(lonely > -np.log(_SELDOM))
+    # Few nodes would be alone, but whole regions may be cut off. The draws make one large graph.
+    block, rng = pairs.listed()[0], np.random.default_rng(0)
     hazard = -np.log1p(-np.minimum(fit.probability(block), 0.999))
-    if np.exp(-sum(np.bincount(end, hazard, n) for end in block.ends)).sum() < 1e-3 * (
-        hazard.sum() > 5_000
-    ):
-        return False
+    draws = int(np.clip(1e5 / hazard.sum(), 10, 200))
     rows = np.repeat(np.arange(len(block)), rng.poisson(draws * hazard))
-    graph = rng.integers(draws, size=len(rows))
-    ends = np.array(block[rows].ends) + n * graph
+    ends = np.array(block[rows].ends) + n * rng.integers(draws, size=len(rows))
     labels = connected_components(sparse.coo_array((rows >= 0, ends), (n * draws,) * 2), False)[1]
-    return bool(np.mean(np.ptp(labels.reshape(draws, n), axis=1) == 0) < 0.03)
+    return bool(np.mean(np.ptp(labels.reshape(draws, n), axis=1) == 0) < _SELDOM)

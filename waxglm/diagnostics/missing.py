@@ -183,6 +183,7 @@ class _Neighbourhoods:
         listed = np.flatnonzero(known.is_listed(*block.ends))
         taken = np.hstack([self.pairs.links.ends, known.hidden])
         own, taken = (
-            pair_keys(*ends, known.n_nodes, known.directed) for ends in (block[listed].ends, taken)
+            pair_keys(ends[0], ends[1], known.n_nodes, known.directed)
+            for ends in (block[listed].ends, taken)
         )
         return block[np.delete(np.arange(len(block)), listed[np.isin(own, taken)])]

@@ -8,10 +8,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from waxglm.diagnostics.decay_plot import DecayAxes, Look
 from waxglm.diagnostics.gof import DISTRIBUTIONS, Comparison
 from waxglm.diagnostics.plots import Panels
 from waxglm.inference.intervals import Inference
-from waxglm.network.canvas import BLUE, GREY, ORANGE, PALETTE, label_axes, sheet
+from waxglm.network.canvas import BLUE, GREY, ORANGE, label_axes, sheet
 
 _NAMES = {
     "degree": "Degrees",
@@ -35,18 +36,26 @@ _SCALES = {
 }
 
 
-def draw_curves(fits: dict[str, Inference], with_rates: bool, ax: Axes | None) -> Figure:
-    """Draw several fitted curves, and the observed rates if they share their data."""
-    panels = {name: Panels(inference) for name, inference in fits.items()}
+def draw_curves(
+    fits: dict[str, Inference], shared: bool, bands: int | None, look: Look, ax: Axes | None
+) -> Figure:
+    """Draw several fitted curves, the first so many with `bands`, and the observed rates.
+
+    Unless the data are `shared`, each fit has rates of its own colour.
+    """
     with sheet(1, ax) as (figure, (ax,)):
-        legend, curves = {}, []
-        for (name, each), colour, style in zip(
-            panels.items(), cycle(PALETTE), cycle(["-", "--", "-.", ":", "-"])
-        ):
-            legend[name], curve = each.curve(ax, colour, style)
-            curves.append(curve)
-        sparsest = min(panels.values(), key=lambda each: each.bins["rate"].mean())
-        sparsest.finish_decay(ax, legend, np.hstack(curves), "black" if with_rates else None)
+        drawn, first = DecayAxes.on(ax), Panels(next(iter(fits.values())), look)
+        rates, styles = [], cycle(["-", "--", "-.", ":"])
+        for k, (name, inference) in enumerate(fits.items()):
+            fit, colour = inference.fit, drawn.next_colour()
+            is_first = not k or (shared and fit.is_curve)
+            bins = (first if is_first else Panels(inference, look)).bins
+            band = bands is None or k < bands
+            drawn.curve(inference, bins, str(name), colour, fit.is_curve, band, next(styles))
+            rates.append((bins, "black" if shared else colour))
+        for bins, colour in rates[: 1 if shared else None]:
+            drawn.rates(bins, colour, first.fit.family.is_binary)
+        drawn.finish(first.fit, look)
     return figure
 
 

@@ -1,6 +1,7 @@
 """The diagnostic panels of a fit, each drawn on one axes."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cached_property
 from textwrap import fill
 
@@ -8,16 +9,18 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import LogLocator, MaxNLocator
+from matplotlib.ticker import MaxNLocator
 from scipy.special import betaincinv, ndtri
 from scipy.stats import poisson
 
+from waxglm.diagnostics.decay_plot import DecayAxes, Look
+from waxglm.diagnostics.groups import Grouping
 from waxglm.diagnostics.rates import binned, length_quantiles, require_distance
-from waxglm.diagnostics.residuals import node_residuals, normal_scores
-from waxglm.errors import DataError, UndefinedError, check_choice
+from waxglm.diagnostics.residuals import link_residuals, node_residuals, normal_scores
+from waxglm.errors import DataError, UndefinedError, check_choice, check_count
 from waxglm.inference.intervals import Inference
 from waxglm.network.canvas import BLUE, GREY, ORANGE, label_axes, sheet
-from waxglm.network.map import draw_map
+from waxglm.network.map import Shading, draw_map
 from waxglm.observed.lengths import Lengths
 from waxglm.pairs.blocks import Block
 
@@ -35,9 +38,10 @@ def _ranks(count: int) -> tuple[np.ndarray, np.ndarray]:
 class Panels:
     """The panels of one fit; those that need the same binned counts share them."""
 
-    def __init__(self, inference: Inference) -> None:
-        self.inference, self.fit = inference, inference.fit
-        self.meta = inference.fit.meta
+    def __init__(self, inference: Inference, look: Look, name: str = "") -> None:
+        self.inference, self.fit, self.look = inference, inference.fit.for_plots, look
+        self.meta, self.is_added = inference.fit.meta, False
+        self.name = f"{self.meta.name}: {name}" if self.meta.name else name
 
     def draw(self, which: str | Sequence[str] | None, ax: Axes | None) -> Figure:
         """Draw the panels `which`: by default the sheet, or on a given `ax` the decay curve."""
@@ -59,11 +63,13 @@ class Panels:
             raise DataError("Name at least one panel, and exactly one to draw on a given ax.")
         model = self.fit.model
         law = f"{model.family.name} link" if model.family.kind == "binomial" else model.family.kind
-        title = f"{self.fit.design.formula.text} ({model.estimator}, {law})"
-        with sheet(len(names), ax, f"{self.meta.name}: {title}" if self.meta.name else title) as (
-            figure,
-            axes,
-        ):
+        law += f", {model.curve.name} curve" if model.curve else ""
+        title, self.is_added = (
+            f"{self.fit.design.formula.text} ({model.estimator}, {law})",
+            ax is not None,
+        )
+        title = f"{self.meta.name}: {title}" if self.meta.name else title
+        with sheet(len(names), ax, title) as (figure, axes):
             for name, each in zip(names, axes, strict=True):
                 panels[name](each)
         return figure
@@ -71,66 +77,37 @@ class Panels:
     @cached_property
     def all_bins(self) -> pd.DataFrame:
         """The binned counts."""
-        return binned(self.fit)
+        return binned(self.fit, self.look.bins)
 
     @cached_property
     def bins(self) -> pd.DataFrame:
-        """The binned counts without the wide last bin, whose rate says little of any distance."""
-        width = self.all_bins["high"] - self.all_bins["low"]
-        return self.all_bins[(width <= 1.5 * width.iloc[0]) | (self.all_bins["links"] > 0)]
-
-    def curve(self, ax: Axes, colour: str, style: str = "-") -> tuple[object, np.ndarray]:
-        """Draw the fitted probability with its band; return its legend handle and its heights."""
-        if self.fit.is_curve:
-            distance = self._grid(self.bins["distance"].max())
-            pairs = self.fit.new_pairs(pd.DataFrame({self.meta.distance: distance}))
-            prediction = self.inference.prediction(pairs)
-            curve = np.vstack([prediction.predicted_mean, prediction.conf_int().T])
-        else:
-            distance = self.bins["distance"].to_numpy()
-            curve = self.bins[["fitted", "fitted_low", "fitted_high"]].to_numpy().T
-        (line,) = ax.plot(distance, curve[0], style, color=colour, linewidth=2)
-        band = ax.fill_between(distance, curve[1], curve[2], color=colour, alpha=0.18, linewidth=0)
-        return (band, line), curve
-
-    def finish_decay(self, ax: Axes, legend: dict, curves: np.ndarray, colour: str | None) -> None:
-        """Add the observed rates, unless `colour` is None, and the scale, labels and legend."""
-        seen, empty = self.bins[self.bins["links"] > 0], self.bins[self.bins["links"] == 0]
-        is_binary, on_logs = self.fit.family.is_binary, self.fit.family.name != "identity"
-        lowest, highest = seen["rate_low"].min(), np.nanmax(curves)
-        floor = min(lowest, max(curves[0].min(), lowest / 100)) / 1.5
-        if colour is not None:
-            bars = np.abs(seen[["rate_low", "rate_high"]].to_numpy().T - seen["rate"].to_numpy())
-            legend[f"observed {'rate' if is_binary else 'mean'}, with 95% interval"] = ax.errorbar(
-                seen["distance"],
-                seen["rate"],
-                bars,
-                fmt="o",
-                color=colour,
-                markersize=4,
-                linewidth=1,
-            )
-            highest = max(highest, seen["rate_high"].max())
-        if colour is not None and len(empty):
-            at = empty["distance"]
-            ax.vlines(at, floor, np.maximum(empty["rate_high"], floor), color=GREY, linewidth=0.6)
-            legend["no links" + ", with 95% interval" * is_binary] = ax.scatter(
-                at, np.full(len(at), floor), marker="v", color=GREY, clip_on=False, zorder=3
-            )
-        if on_logs:
-            ax.set(yscale="log", ylim=(floor, 1.3 * highest))
-        if on_logs and highest < 300 * floor:
-            ax.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
-            ax.yaxis.set_major_formatter("{x:g}")
-            ax.yaxis.set_minor_formatter("")
-        relative = "" if self.fit.observed.knows_q else ", relative to distance 0"
-        label_axes(ax, "Decay with distance", self.meta.label, self._quantity + relative, legend)
+        """Those of them that say something of one distance."""
+        return self._near(self.all_bins)
 
     def decay(self, ax: Axes) -> None:
-        """Observed link rates and the fitted probability against distance, on a log scale."""
-        handle, curve = self.curve(ax, ORANGE)
-        mean = "" if self.fit.is_curve else " (mean of each bin)"
-        self.finish_decay(ax, {f"fitted{mean}, with 95% band": handle}, curve, BLUE)
+        """Observed link rates and the fitted probability against distance, for each class of pair."""
+        fit, drawn = self.fit, DecayAxes.on(ax)
+        if self.look.by is None:
+            label = self.name if drawn.count or self.is_added else "fitted"
+            parts = [
+                (
+                    label
+                    + " (mean of each bin)" * (not fit.is_curve and label == "fitted")
+                    + ", with 95% band",
+                    self.bins,
+                )
+            ]
+        else:
+            by = Grouping.of(fit, self.look.by)
+            table = self._near(binned(fit, self.look.bins, by))
+            parts = [(by.names[k], rows) for k, rows in table.groupby("group")]
+        for label, rows in parts:
+            colour = drawn.next_colour()
+            drawn.curve(self.inference, rows, label, colour, fit.is_curve)
+            drawn.rates(
+                rows, colour if self.is_added or len(parts) > 1 else BLUE, fit.family.is_binary
+            )
+        drawn.finish(fit, self.look)
 
     def residuals(self, ax: Axes) -> None:
         """Deviance residuals of the bins' link counts, against distance."""
@@ -143,7 +120,15 @@ class Panels:
         kind, what = (
             ("deviance", "link count") if self.fit.family.is_binary else ("standardised", "total")
         )
-        label_axes(ax, "Binned residuals", self.meta.label, f"{kind} residual of the {what}")
+        self.look.scale_distance(ax, self.fit, table["distance"].min())
+        if ax.get_xscale() != "linear":
+            ax.set_xlim(table["distance"].min() / 2, table["high"].max())
+        label_axes(
+            ax,
+            "Binned residuals",
+            self.look.distance_label(self.fit),
+            f"{kind} residual of the {what}",
+        )
 
     def quantiles(self, ax: Axes) -> None:
         """Link lengths against the quantiles that the fit expects."""
@@ -157,8 +142,8 @@ class Panels:
         label_axes(
             ax,
             "Q-Q plot of link lengths",
-            f"expected {self.meta.label}",
-            f"observed length ({self.meta.unit or 'same units'})",
+            f"expected {self.look.distance_label(self.fit)}",
+            f"observed length ({self.look.unit or self.meta.unit or 'same units'})",
         )
 
     def value_quantiles(self, ax: Axes) -> None:
@@ -181,7 +166,7 @@ class Panels:
         links, mean = self._some_links
         linked = np.maximum(self.fit.law.link_probability(mean, links.weight), 1e-300)
         self._scatter(ax, mean / linked, links.response)
-        name = self.fit.design.formula.response.code + " per trial" * (links.trials is not None)
+        name = self.fit.design.formula.response.label + " per trial" * (links.trials is not None)
         label_axes(
             ax, "Observed against fitted", f"fitted {name}, given a link", f"observed {name}"
         )
@@ -214,14 +199,30 @@ class Panels:
         label_axes(ax, "Degrees", f"expected {kind}", f"observed {kind}")
 
     def residual_map(self, ax: Axes) -> None:
-        """The network, with nodes coloured by their degree residuals."""
-        residual = node_residuals(self.fit)["residual"].to_numpy()
-        located = self.fit.observed.pairs.network.located(quiet=True)
+        """The network, with its nodes or its links coloured by their residuals."""
+        check_choice("residuals", self.look.residuals, ["nodes", "links"])
+        fit, top = self.fit, check_count("top", self.look.top, 0, 100)
+        located = fit.observed.pairs.network.located(quiet=True)
         if not located.axes:
             raise UndefinedError("A map needs the nodes' positions. Fit a Network that has them.")
-        kind = "degree" if self.fit.family.is_binary else "strength"
-        scale = residual, f"{kind} residual (standard deviations)"
-        draw_map(located.pairs, located.axes, "Residual map", ax, scale)
+        pairs, names = located.pairs, located.names
+        if self.look.residuals == "nodes":
+            kind = "degree" if fit.family.is_binary else "strength"
+            values, label = (
+                node_residuals(fit)["residual"].to_numpy(),
+                f"{kind} residual (standard deviations)",
+            )
+        else:
+            source, target = fit.observed.pairs.links.ends
+            pairs = replace(pairs, source=source, target=target)
+            values, label = link_residuals(fit), "quantile residual of the link"
+        draw_map(
+            pairs,
+            located.axes,
+            "Residual map",
+            ax,
+            Shading(values, label, self.look.residuals == "links", top, names),
+        )
 
     def profile(self, ax: Axes) -> None:
         """The profile likelihood of s, or else of the last coefficient."""
@@ -233,13 +234,11 @@ class Panels:
         name = f"s ({self.meta.per_unit})" if slope else self.fit.main_term
         label_axes(ax, "Profile likelihood", fill(name, 60), "likelihood-ratio statistic")
 
-    @property
-    def _quantity(self) -> str:
-        """What the fitted curve gives."""
-        response, name = self.meta.response, self.fit.design.formula.response.code
-        return (
-            response.noun.replace("value", name) if response.kind != "binomial" else response.noun
-        )
+    def _near(self, table: pd.DataFrame) -> pd.DataFrame:
+        """Drop the last bin if it is empty and wide, since its rate says little of any distance."""
+        width = table["high"] - table["low"]
+        usual = width[table["high"] < table["high"].max()].max()
+        return table[~(width > 1.5 * usual) | (table["links"] > 0)]
 
     @cached_property
     def _some_links(self) -> tuple[Block, np.ndarray]:
@@ -271,12 +270,3 @@ class Panels:
         return names + (
             ["degrees"] if nodes else [] if self.fit.model.estimator == "loglinear" else ["profile"]
         )
-
-    def _grid(self, end: float) -> np.ndarray:
-        """Return distances from the shortest pair to `end`, closer together where curves bend."""
-        start, largest = self.fit.observed.span
-        # On a boundary, each point of the band costs a profile likelihood.
-        places = np.linspace(0, 1, 20 if self.fit.at_boundary else 200) ** 2
-        grid = np.minimum(start + (end - start) * places, largest)
-        steps = np.array([step for step in self.fit.observed.jumps if start < step < grid[-1]])
-        return np.sort([*grid, *np.nextafter(steps, 0), *np.nextafter(steps, np.inf)])

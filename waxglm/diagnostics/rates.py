@@ -1,17 +1,20 @@
 """Observed and expected links by distance: in bins, and as quantiles of link length."""
 
+from typing import Any, NamedTuple
+
 import numpy as np
 import pandas as pd
 from scipy.special import betaincinv, gammaincinv
 
+from waxglm.diagnostics.groups import Grouping
 from waxglm.diagnostics.residuals import signed_deviance
-from waxglm.errors import UndefinedError, check_count
+from waxglm.errors import UndefinedError
 from waxglm.inference.fit import Fit
 from waxglm.inference.intervals import t_quantile
 from waxglm.observed.bins import Bins
 from waxglm.observed.lengths import Lengths
 from waxglm.pairs.expressions import count_below
-from waxglm.pairs.sums import Pairs
+from waxglm.pairs.sums import Groups, Pairs
 
 _TAILS = (0.025, 0.975)
 
@@ -22,26 +25,27 @@ def require_distance(fit: Fit) -> None:
         raise UndefinedError("This needs the pairs' distances. Name their column with distance=.")
 
 
-def binned(fit: Fit, count: int | None = None) -> pd.DataFrame:
+def binned(fit: Fit, count: Any = None, by: Grouping | None = None) -> pd.DataFrame:
     """Return a row for each bin of distance that holds a pair; the last takes all the far ones.
 
     ``rate`` has Jeffreys limits, and ``residual`` an envelope, which take pairs as independent.
     ``fitted`` is the pairs' mean probability, with limits from the covariance. All are at 95%.
+    The classes of a grouping each have rows of their own, with its number as their ``group``.
     """
     from scipy.stats import binom
 
     require_distance(fit)
     bins = _bins(fit, count)
+    cells = _Cells(bins, by)
     trials: np.ndarray | None
-    if isinstance(fit.observed, Lengths):
+    if isinstance(fit.observed, Lengths) and by is None:
         table, trials = _length_bins(fit, fit.observed, bins)
     elif fit.family.is_binary:
-        table, trials = _pair_bins(fit, bins)
+        table, trials = _pair_bins(fit, cells)
     else:
-        table, trials = _value_bins(fit, bins), None
-    edges = bins.edges
-    table.insert(0, "low", edges[table.index])
-    table.insert(1, "high", edges[table.index + 1])
+        table, trials = _value_bins(fit, cells), None
+    table["group"], place = np.divmod(table.index, len(bins.edges) + 1)
+    table["low"], table["high"] = bins.edges[place - 1], bins.edges[place]
     if trials is None:
         return table.reset_index(drop=True)
     probability = np.clip(table["expected"].to_numpy() / trials, 0, 1)
@@ -75,15 +79,35 @@ def length_quantiles(fit: Fit, levels: np.ndarray) -> np.ndarray:
     return distance[np.searchsorted(below / below[-1], np.minimum(levels, 1))]
 
 
-def _pair_bins(fit: Fit, bins: Bins) -> tuple[pd.DataFrame, np.ndarray]:
+class _Cells(NamedTuple):
+    """The places of `bins`, for each class of a grouping in turn."""
+
+    bins: Bins
+    by: Grouping | None
+
+    def groups(self, pairs: Pairs) -> Groups:
+        place, size = self.bins.groups(pairs)
+        return (
+            (place, size)
+            if self.by is None
+            else (self.by.code(pairs) * size + place, size * len(self.by.names))
+        )
+
+    def used(self, counts: np.ndarray) -> np.ndarray:
+        """Return the cells within the bins that hold a pair."""
+        size = len(self.bins.edges) + 1
+        return np.flatnonzero((counts > 0.5) & ((np.arange(len(counts)) + 1) % size > 1))
+
+
+def _pair_bins(fit: Fit, bins: _Cells) -> tuple[pd.DataFrame, np.ndarray]:
     def sums(pairs: Pairs) -> tuple:
         groups, p = bins.groups(pairs), fit.mean(pairs)
         slope = fit.model.family.mean_slope(fit.coefficients.eta(pairs))
         values = 1.0, 1.0 * pairs.response, pairs.distance, p
         return pairs.sum(slope, pairs.x, groups), *(pairs.sum(each, by=groups) for each in values)
 
-    gradient, *columns = (each[1:-1] for each in fit.total(sums))
-    used = np.flatnonzero(columns[0] > 0.5)
+    gradient, *columns = fit.total(sums)
+    used = bins.used(columns[0])
     totals = np.array(columns)[:, used]
     pairs, links, expected = totals[0].round(), totals[1], np.maximum(totals[3], 1e-300)
     expected = np.minimum(expected, pairs)
@@ -106,7 +130,7 @@ def _pair_bins(fit: Fit, bins: Bins) -> tuple[pd.DataFrame, np.ndarray]:
     return pd.DataFrame(table, index=used), pairs
 
 
-def _value_bins(fit: Fit, bins: Bins) -> pd.DataFrame:
+def _value_bins(fit: Fit, bins: _Cells) -> pd.DataFrame:
     """Add up values, whose totals vary about as gamma variates do with the `Fit.law`'s variance."""
 
     def sums(pairs: Pairs) -> tuple:
@@ -117,16 +141,15 @@ def _value_bins(fit: Fit, bins: Bins) -> pd.DataFrame:
         slopes = pairs.sum(fit.family.mean_slope(eta), pairs.x, groups)
         return slopes, *(pairs.sum(value, by=groups) for value in values)
 
-    slopes, *columns = (each[1:-1] for each in fit.total(sums))
-    used = np.flatnonzero(columns[0] > 0.5)
+    slopes, *columns = fit.total(sums)
+    used = bins.used(columns[0])
     pairs, distance, trials, total, expected, variance = np.array(columns)[:, used]
     rows, spread = slopes[used] @ fit.design.coding, np.sqrt(np.maximum(variance, 1e-300))
     margin = np.sqrt(((rows @ fit.cov) * rows).sum(axis=1)) * t_quantile(
         0.05, fit.covariance.degrees(rows)
     )
-    if (
-        fit.effects is not None
-    ):  # The effects have no errors, but the total's own is an upper bound.
+    # The effects have no errors, but the total's own is an upper bound.
+    if fit.effects is not None:
         margin = 1.96 * spread
     sides = np.array([[-1], [1]])
     if fit.family.name == "identity":
@@ -143,7 +166,8 @@ def _value_bins(fit: Fit, bins: Bins) -> pd.DataFrame:
         limits = total * np.exp(sides * np.minimum(1.96 * spread / expected, 3))
         if fit.family.kind == "binomial":
             band, limits = np.minimum(band, trials), np.minimum(limits, trials)
-    links = np.bincount(bins.place(fit.observed.lengths()), minlength=len(bins.edges) + 1)[used + 1]
+    place, size = bins.groups(fit.observed.pairs.link_chunk)
+    links = np.bincount(np.asarray(place, np.intp), minlength=size)[used]
     table = {"distance": distance / pairs, "pairs": pairs.round().astype(int), "links": links}
     table |= {"total": total, "expected": expected, "residual": (total - expected) / spread}
     for name, middle, ends in [("rate", total, limits), ("fitted", expected, band)]:
@@ -173,15 +197,18 @@ def _length_bins(fit: Fit, data: Lengths, bins: Bins) -> tuple[pd.DataFrame, np.
         "rate_low": np.where(links > 0, low, 0),
         "rate_high": high,
     }
-    return pd.DataFrame(columns, index=used - 1), np.full(len(used), kept)
+    return pd.DataFrame(columns, index=used), np.full(len(used), kept)
 
 
-def _bins(fit: Fit, count: int | None) -> Bins:
-    """Return equal bins out to a little beyond the longest link, and one for all the rest."""
-    count = None if count is None else check_count("bins", count, 2, 10_000)
-    edges = Bins.over_links(fit.observed, count).edges
-    width = edges[-1] - edges[-2] or fit.observed.diameter() / 2
-    edges = np.append(edges, edges[-1] + width * np.arange(1, max(len(edges) // 5, 2) + 1))
-    # The last bin ends at the greatest distance, and is at least half as wide as the others.
-    inner = edges[1:][edges[1:] < fit.observed.span[1] - width / 2]
-    return Bins(np.concatenate([edges[:1], inner, fit.observed.span[1:]]))
+def _bins(fit: Fit, given: Any) -> Bins:
+    """Return bins out to a little beyond the longest link, and one for all the rest."""
+    data = fit.observed
+    bins = Bins.following_links(data) if given is None else Bins.of(data, given)
+    if not bins.is_tight:
+        return bins
+    edges, even = bins.edges, Bins.over_links(data, given).edges
+    width = even[-1] - even[-2] or data.diameter() / 2
+    edges = np.append(edges, edges[-1] + width * np.arange(1, max(len(even) // 5, 2) + 1))
+    # The last bin ends at the greatest distance, and is not much narrower than the one before.
+    inner = edges[1:][edges[1:] < data.span[1] - np.minimum(np.diff(edges), width) / 2]
+    return Bins(np.concatenate([edges[:1], inner, data.span[1:]]))

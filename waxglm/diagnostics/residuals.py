@@ -68,6 +68,18 @@ def normal_scores(above: np.ndarray, from_it: np.ndarray, rng: np.random.Generat
     return -ndtri(np.clip(above + rng.random(len(above)) * (from_it - above), 1e-300, 1 - 1e-16))
 
 
+def link_residuals(fit: Fit) -> np.ndarray:
+    """Return the normal score of each link's value; for a link alone, of its being there."""
+    links = fit.observed.pairs.link_chunk
+    mean, block = fit.mean(links), links.block
+    tails = (
+        (0 * mean, mean)
+        if fit.family.is_binary
+        else fit.law.tails(block.response, mean, block.weight)
+    )
+    return -ndtri(np.clip(np.mean(tails, axis=0), 1e-300, 1 - 1e-16))
+
+
 def node_residuals(fit: Fit) -> pd.DataFrame:
     """Return each node's degree or strength, its expectation, and their standardised difference."""
     ids, is_binary = _ids(fit), fit.family.is_binary

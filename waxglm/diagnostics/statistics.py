@@ -53,7 +53,7 @@ class Statistics:
         network = graph if isinstance(graph, Network) else self._network(graph)
         values = {name: function(network) for name, function in self.functions.items()}
         for name, value in values.items():
-            if not isinstance(value, Real | np.bool_) or not np.isfinite(value):
+            if not isinstance(value, Real | np.bool_) or not np.isfinite(float(value)):
                 raise DataError(
                     f"The statistic {quote(name)} gave {value!r:.40} for {network}, but must give "
                     "one finite number for every graph, even one that is not connected."

@@ -6,7 +6,7 @@ from typing import Any, Literal
 import numpy as np
 from scipy.special import gammaln, softmax
 
-from waxglm.errors import DataError, EstimationError, UndefinedError
+from waxglm.errors import EstimationError, UndefinedError
 from waxglm.estimators.base import Model, observe_waxman
 from waxglm.geometry.region import Region
 from waxglm.model.estimate import Coefficients, Estimate
@@ -22,8 +22,6 @@ from waxglm.pairs.columns import Columns
 from waxglm.pairs.expressions import look_up
 from waxglm.pairs.sums import Pairs
 from waxglm.results.results import Results
-
-MAX_BINS = 10_000
 
 
 def loglinear(
@@ -115,7 +113,7 @@ class Histogram(Model):
         )
 
     def estimate(self, route: Route, guess: Coefficients | None, dyadic: bool) -> Estimate:  # noqa: D102
-        bins, weighted = _bins(self.observed, self.bins), self.weighted
+        bins, weighted = Bins.of(self.observed, self.bins), self.weighted
         predictor, lengths = self.likelihood(route).predictor, self.observed.lengths()
         pairs, total = route.sums.total(
             lambda p: (p.sum(1.0, Columns.of([1.0, p.distance]), bins.groups(p)),)
@@ -173,7 +171,7 @@ class HistogramInRegion(LengthModel, Histogram):
 
     def estimate(self, route: Route, guess: Coefficients | None, dyadic: bool) -> Estimate:  # noqa: D102
         likelihood, data = self.likelihood(route), self.observed
-        bins = _bins(data, self.bins)
+        bins = Bins.of(data, self.bins)
         rule, mass, links, distance = data.histogram(bins)
         if (stray := np.flatnonzero((links > 0) & (mass == 0))).size:
             length = data.lengths()[bins.place(data.lengths()) == stray[0]][0]
@@ -205,22 +203,6 @@ class HistogramInRegion(LengthModel, Histogram):
             vary,
             details=details,
         )
-
-
-def _bins(observed: Observed, bins: int | Sequence[float] | np.ndarray | None) -> Bins:
-    if bins is None:
-        return Bins.over_links(observed)
-    if isinstance(bins, int | np.integer) and 2 <= bins <= MAX_BINS:
-        return Bins.over_links(observed, int(bins))
-    edges = np.array(bins)
-    if edges.ndim == 1 and edges.dtype.kind in "iuf" and 2 < len(edges) <= MAX_BINS + 1:
-        edges = edges.astype(float)
-        if np.isfinite(edges).all() and edges[0] >= 0 and (np.diff(edges) > 0).all():
-            return Bins(edges)
-    raise DataError(
-        f"bins must be a whole number from 2 to {MAX_BINS:,}, or the edges of that many bins as "
-        f"increasing, finite distances from 0 up; {bins!r:.60} is neither."
-    )
 
 
 def _line(

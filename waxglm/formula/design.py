@@ -308,7 +308,12 @@ def _subterms(info: Any) -> list[Subterm]:
             else info.factor_infos[f].num_columns
             for f in each.factors
         }
-        subterms.append(Subterm(factors, [next(names) for _ in range(each.num_columns)]))
+        own = [next(names) for _ in range(each.num_columns)]
+        # Patsy names a level by its repr, such as np.float64(1.0).
+        for level in (x for f in each.contrast_matrices for x in info.factor_infos[f].categories):
+            if not isinstance(level, str) and (shown := f"{level!r}]") != f"{level!s}]":
+                own = [name.replace(shown, f"{level!s}]") for name in own]
+        subterms.append(Subterm(factors, own))
     return [subterm for subterm in subterms if subterm.names]
 
 

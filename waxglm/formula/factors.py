@@ -2,6 +2,7 @@
 
 import ast
 import difflib
+import re
 from collections.abc import Collection, Hashable
 from dataclasses import dataclass
 
@@ -115,6 +116,12 @@ class Factor:
                 ast.unparse(call.args[0]) for call in calls if _calls(call, SPLINES - {"te"})
             ),
         )
+
+    @property
+    def label(self) -> str:
+        """The expression with no Python that only serves the formula."""
+        text = re.sub(r"""\bQ\((['"])(.*?)\1\)""", r"\2", self.code).replace("np.", "")
+        return text[2:-1] if self.outermost == "I" else text
 
     @property
     def is_offset(self) -> bool:

@@ -178,7 +178,7 @@ def sandwich(
     else:
         spread = basis @ np.linalg.pinv(bread, 1e-12) @ root
         flat = basis / scale
-        spread[np.abs(flat @ vectors[:, ~informed]).max(axis=1) > 1e-6 * abs(flat).max(axis=1)] = (
-            np.nan
-        )
+        unknown = np.abs(flat @ vectors[:, ~informed]).max(axis=1) > 1e-6 * abs(flat).max(axis=1)
+        spread = np.column_stack([spread, np.where(unknown, np.nan, 0.0)])
+        spread[unknown] = np.nan
     return spread @ spread.T

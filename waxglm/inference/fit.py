@@ -23,6 +23,7 @@ from waxglm.model.search import Search
 from waxglm.observed.base import Observed, Route
 from waxglm.observed.lengths import Lengths
 from waxglm.observed.metadata import Metadata
+from waxglm.observed.network import NetworkPairs
 from waxglm.pairs.blocks import Block, unit_weights
 from waxglm.pairs.connected import Chain, require_few_pairs
 from waxglm.pairs.expressions import count_below
@@ -31,6 +32,7 @@ from waxglm.pairs.sums import REPLICATES, WHOLE, Pairs
 
 # A summary leaves out what would need a pass, or another fit, over more pairs than these.
 QUICK_PASS, QUICK_FIT, QUICK_FIT_WITH_EFFECTS = 200_000_000, 5_000_000, 200_000
+_MANY_TO_PLOT = 2_000_000
 
 
 @dataclass(frozen=True)
@@ -199,7 +201,9 @@ class Fit:
 
     def __getstate__(self) -> dict:
         return {
-            name: value for name, value in vars(self).items() if name not in ("law", "otherwise")
+            name: value
+            for name, value in vars(self).items()
+            if name not in ("law", "otherwise", "for_plots")
         }
 
     @property
@@ -305,6 +309,23 @@ class Fit:
             return self.route
         known = self.coefficients._replace(design=pairs.design)
         return Search(pairs.unsampled(), self.model.family, False, known).final_route()
+
+    @cached_property
+    def for_plots(self) -> "Fit":
+        """The same fit on fewer pairs, if it has so many that no eye could tell."""
+        other = replace(self)
+        vars(other).update(
+            {
+                k: v
+                for k, v in vars(self).items()
+                if k in ("pair_route", "law", "scores", "dispersion")
+            }
+        )
+        if isinstance(self.observed, NetworkPairs) and self.pair_route.sums.cost > _MANY_TO_PLOT:
+            search = Search(self.observed, self.family, self.effects is not None, self.coefficients)
+            if (route := self.observed.plain.glimpse(search)) is not None:
+                vars(other)["pair_route"] = route.bent(self.design.tangent)
+        return other
 
     def total(self, integrand: Any) -> tuple:
         """Sum `integrand` over the pairs; see `PairSums.total`."""

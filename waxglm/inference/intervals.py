@@ -54,7 +54,7 @@ class Inference:
         fit, rows = self.fit, np.eye(len(self.fit.params))
         ends, names = np.empty((len(rows), 2)), {}
         if fit.design.tangent and method != "wald":
-            names = {k: fit.design.names[k][4:-1] for k in np.flatnonzero(fit.design.of_curve)}
+            names = {int(k): fit.design.names[k][4:-1] for k in np.flatnonzero(fit.design.of_curve)}
             names |= {0: "q"} if fit.is_curve and fit.observed.knows_q else {}
         others = [k for k in range(len(rows)) if k not in names]
         ends[others] = self.intervals(rows[others], alpha, method) + fit.design.origin[others, None]

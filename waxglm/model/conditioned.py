@@ -97,7 +97,8 @@ def given_connected(
         bridging = np.mean([run.bridges.mean(axis=0) for run in runs], axis=0)
         span, likely = min(correlation_time(scores), 50), p > _LIKELY
         information = (
-            np.atleast_2d(np.cov(np.vstack(scores).T)) + x[likely].T * curvature[likely] @ x[likely]
+            np.atleast_2d(np.cov(scores.reshape(-1, len(theta)).T))
+            + x[likely].T * curvature[likely] @ x[likely]
         )
         information += 1e-6 * np.eye(len(theta))
 

@@ -64,30 +64,25 @@ class CurveSearch:
         self.chart = Chart(curve, float(self._lengths.max()))
 
     def run(self, maximize: Maximizer, guess: Coefficients | None) -> Estimate:
-        """Return the estimate, starting from a `guess` that has the curve, if there is one."""
+        """Return the estimate, starting from a `guess` if there is one."""
         route, design = self.route, self.observed.design
-        alone = len(design.names) == 2 and not design.offsets
+        has_others = len(design.names) > 2 or bool(design.offsets)
         if guess is None:
             guess = Coefficients(design, np.zeros(len(design.names)))
             with suppress(EstimationError):  # A clean cutoff has no exponential fit.
-                guess = (
-                    guess
-                    if alone and not self.family.saturates
-                    else maximize(route, None).coefficients
-                )
-        tangent = guess.design.tangent
-        trusted = tangent is not None and not tangent.held and route.is_long
-        start = guess if trusted else self._searched(guess)
-        for _ in range(_MOST_ROUNDS):
-            estimate, settled = self._steps(maximize, start)
+                guess = maximize(route, None).coefficients if has_others else guess
+
+        def is_trusted(at: Coefficients) -> bool:  # With so many pairs, a curve stays where it was.
+            return route.is_long and at.design.tangent is not None and not at.design.tangent.held
+
+        start = guess if is_trusted(guess) else self._searched(guess)
+        for count in range(_MOST_ROUNDS):
+            estimate, settled = self._steps(maximize, start, patient=count > 1)
             found = estimate.coefficients
-            alone &= found.effects is None
-            if not route.is_final or (
-                settled and (alone or route.is_long and not found.design.tangent.held)
-            ):
+            is_alone = not has_others and found.effects is None
+            if not route.is_final or (settled and (is_alone or is_trusted(found))):
                 return estimate
-            start = self._searched(found, only_better=settled)
-            if start is found:
+            if (start := self._searched(found, only_better=settled)) is found:
                 return estimate
         raise EstimationError(
             f"The {self.chart.curve.name} curve did not converge: the data cannot tell it apart "
@@ -126,26 +121,31 @@ class CurveSearch:
             new.params[0] -= max(new.eta(links).max() - max(found.eta(links).max(), 0), 0)
         return new
 
-    def _steps(self, maximize: Maximizer, start: Coefficients) -> tuple[Estimate, bool]:
-        """Fit tangents, and say whether they settled before one asked for too long a step."""
+    def _steps(
+        self, maximize: Maximizer, start: Coefficients, patient: bool
+    ) -> tuple[Estimate, bool]:
+        """Fit tangents, and say whether they settled; unless `patient`, give up at a long step."""
         route, share, before = self.route, 1.0, None
-        tolerance = 1e-3 if route.is_long else 1e-8
-        tolerance = max(tolerance, (10 * route.accuracy) ** 2) if route.is_final else 1.0
+        tolerance = max(1e-3 if route.is_long else 1e-5, (10 * route.accuracy) ** 2)
         for _ in range(_MOST_STEPS):
             estimate = self._fitted(maximize, start)
             found = estimate.coefficients
             change = np.where(found.design.of_curve, found.params, 0)
             # In standard errors, about: `theta` is orthonormal over the links.
-            length = np.linalg.solve(estimate.basis, change)[1:] * np.sqrt(len(self._lengths))
-            if length @ length < tolerance:
-                return replace(estimate, coefficients=self.moved(found)), True
-            if np.abs(self._step(found)).max() > _REACH:
+            in_errors = np.linalg.inv(estimate.basis)[1:] * np.sqrt(len(self._lengths))
+            length, size = in_errors @ change, np.abs(self._step(found)).max(initial=1e-300)
+            if length @ length < (tolerance if route.is_final else 1.0) and size < _REACH:
+                return replace(estimate, coefficients=self.moved(found, min(share, 1))), True
+            if length @ length < 1e-6:
+                return replace(estimate, coefficients=self.moved(found, 0.0)), True
+            if size > _REACH and not patient:
                 break
             # Where the curve fits badly, steps overshoot or fall short; Aitken's rule scales them.
             if before is not None and len(before) == len(change):
-                last = np.linalg.solve(estimate.basis, before)[1:] * np.sqrt(len(self._lengths))
-                gap = last - length
-                share = float(np.clip(share * (last @ gap) / max(gap @ gap, 1e-300), 0.1, 3))
+                gap = (last := in_errors @ before) - length
+                ratio = last @ gap / max(gap @ gap, 1e-300)
+                share = min(share * ratio, 3) if ratio > 0 else 1.0
+            share = min(share, _REACH / size)
             start, before = self.moved(found, share), change
         return replace(estimate, coefficients=self.moved(found, 0.0)), False
 

@@ -2,7 +2,7 @@
 
 import copy
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
@@ -109,7 +109,6 @@ class PairModel(LikelihoodModel):
 
         :meta private:
         """
-
         if self.connected is not None:
             check_connected(self.observed, self.family, self.node_effects)
 
@@ -141,7 +140,7 @@ class PairModel(LikelihoodModel):
         if self.curve is None:
             return self.linear_estimate(route, guess, dyadic, debias)
         search = self.curve_search(route)
-        found = search.run(lambda *start: self.linear_estimate(*start, dyadic, False), guess)
+        found = search.run(partial(self.linear_estimate, dyadic=dyadic, debias=False), guess)
         if not debias:
             return found
         if self.by_counts:

@@ -12,7 +12,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.ndimage import maximum_filter
-from scipy.special import logsumexp
 
 from waxglm.curves import Curve
 from waxglm.model.active_set import constrained_step
@@ -188,9 +187,9 @@ class Sketch:
             (self.from_place(top.theta[1:]) for top in close.values()), key=lambda t: t.value
         )
 
-    def from_place(self, place: np.ndarray) -> Top:
+    def from_place(self, place: np.ndarray, tolerance: float = 1e-9) -> Top:
         """Return the maximum that lies uphill of a `place`."""
-        return self.climb(np.append(self._levelled(place[None])[0], place))
+        return self.climb(np.append(self._levelled(place[None])[0], place), None, tolerance)
 
     def climb(self, theta: np.ndarray, pull: Pull | None = None, tolerance: float = 1e-9) -> Top:
         """Return the maximum, less any `pull`, by Newton's method with Levenberg's damping."""
@@ -286,15 +285,16 @@ class Sketch:
         known = vars(self).get("_known")
         if known is None or not np.array_equal(known[0], place):
             values = np.array(self.chart.curve(self._distance, self.chart.logs(place)))
-            values = np.nan_to_num(values / self.family.stretch, False).clip(-1e50, 1e50)
+            values = np.maximum(np.minimum(values / self.family.stretch, 1e50), -1e50)
             known = vars(self)["_known"] = place, values[0], self.chart.slopes(place).T @ values[1:]
         return known[1], known[2]
 
     def _expanded(self, theta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the predictors, and their derivatives by `theta` (rows)."""
         value, slopes = self._curve(theta[1:])
-        columns = np.vstack([np.ones(len(value)), slopes - (slopes @ self._shares)[:, None]])
-        return value - self._shares @ value + theta[0] + self._offset, columns
+        columns = np.ones((len(theta), len(value)))
+        np.subtract(slopes, (slopes @ self._shares)[:, None], out=columns[1:])
+        return value + (theta[0] - self._shares @ value) + self._offset, columns
 
     def _terms(self, eta: np.ndarray) -> tuple:
         """Return the family's terms for one row of predictors or several."""
@@ -333,17 +333,21 @@ class Sketch:
     def _levelled(self, places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return about the best first entry of `theta` at each of `places`, and the values there."""
         block, family = self.rows.block, self.family
-        eta = np.array([self._expanded(np.append(0, place))[0] for place in places])
+        eta = np.array([self.chart.curve(self._distance, self.chart.logs(p))[0] for p in places])
+        eta = np.maximum(eta / family.stretch, -1e50)
+        eta += self._offset - (eta @ self._shares)[:, None]
         if family.has_dispersion:
             level = np.full(
                 len(eta), self._shares[:-1] @ (family.predictor(block.response) - self.rows.offset)
             )
         else:
-            level = np.log(block.weight @ block.response) - logsumexp(eta[:, :-1], 1, block.weight)
+            top = eta[:, :-1].max(axis=1)
+            expected = np.exp(eta[:, :-1] - top[:, None]) @ block.weight
+            level = np.log(block.weight @ block.response / expected) - top
         most = -eta[:, self._limited].max(axis=1, initial=-np.inf)
         wall = -eta[:, :-1][:, (block.response < 1) & family.capped].max(axis=1, initial=-np.inf)
         level = np.minimum(np.minimum(level, most), wall - 0.1)
-        for _ in range(4):
+        for _ in range(3):
             _, slope, curvature = (t @ block.weight for t in self._terms(eta + level[:, None]))
             step = (np.nan_to_num(slope) / np.nan_to_num(curvature).clip(1e-9)).clip(-3, 3)
             level = np.minimum(level + np.minimum(step, 0.8 * (wall - level)), most)
@@ -362,15 +366,14 @@ class Sketch:
 
 def gradient_of(function: Callable[[np.ndarray], float], theta: np.ndarray) -> np.ndarray:
     """Return a gradient by forward differences."""
-    return (
-        np.array([function(theta + h) for h in 1e-6 * np.eye(len(theta))]) - function(theta)
-    ) / 1e-6
+    here = function(theta)
+    return np.array([function(theta + h) - here for h in 1e-6 * np.eye(len(theta))]) / 1e-6
 
 
 def _merged(
     sums: PairSums, rest: Callable, extent: tuple[float, float], longest: float, per_octave: int
 ) -> Chunk:
-    """Return a row at the means of the pairs in each cell of distance and offset."""
+    """Return a row at the means of the links, and of the other pairs, by distance and offset."""
     varies = extent[1] > extent[0]
     per_octave, steps = (per_octave // 2, per_octave / 24) if varies else (per_octave, 0)
     count, levels = 2 * _OCTAVES * per_octave, int(_DEPTH * steps) + 1
@@ -382,8 +385,9 @@ def _merged(
         if varies:
             depth = np.clip((extent[1] + 3 - offset) * steps, 0.0, levels - 1.0)
             cell = cell * levels + np.floor(depth)
+        cell = 2 * cell + (pairs.response != 0)
         columns = Columns.of([1.0, pairs.distance, 1.0 * pairs.response, offset])
-        return (pairs.sum(1.0 * (abs(offset) < HUGE / 2), columns, (cell, count * levels)),)
+        return (pairs.sum(1.0 * (abs(offset) < HUGE / 2), columns, (cell, 2 * count * levels)),)
 
     (totals,) = sums.total(integrand)
     weight, *others = totals[totals[:, 0] > 0].T

@@ -10,9 +10,20 @@ from matplotlib.figure import Figure
 
 from waxglm.errors import DataError
 
-# The Okabe-Ito palette, which colour-blind readers can tell apart.
+# Okabe and Ito's colours, and then some of Tol's, which colour-blind readers can tell apart.
 BLUE, ORANGE, GREY = "#0072B2", "#D55E00", "#555555"
-PALETTE = (ORANGE, BLUE, "#009E73", "#CC79A7", "#E69F00", "#56B4E9")
+PALETTE = (
+    ORANGE,
+    BLUE,
+    "#009E73",
+    "#CC79A7",
+    "#E69F00",
+    "#56B4E9",
+    "#882255",
+    "#999933",
+    "#332288",
+    "#888888",
+)
 
 
 @contextmanager

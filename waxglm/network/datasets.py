@@ -1,7 +1,8 @@
 """Example networks that ship with waxglm.
 
-They are operator backbones from the Internet Topology Zoo (Knight et al. 2011,
-CC BY 4.0), as published in the ``topohub`` package.
+The backbones are from the Internet Topology Zoo (Knight et al. 2011, CC BY 4.0), the commuters from
+scikit-mobility (BSD 3-clause), and the flights from OpenFlights (ODbL). The README that ships in
+``waxglm.data`` has their terms.
 """
 
 from importlib.resources import files
@@ -24,7 +25,7 @@ def available() -> pd.DataFrame:
     -------
     DataFrame
         Indexed by the name that `load` takes, with each network's ``title``, ``region``,
-        and numbers of ``nodes`` and ``links``.
+        ``kind``, and numbers of ``nodes`` and ``links``.
     """
     return _table("index.csv").set_index("name")
 
@@ -42,7 +43,9 @@ def load(name: str, **options: Any) -> Network:
     Returns
     -------
     Network
-        Its nodes have ``lon`` and ``lat`` in degrees, and a place name in ``label``.
+        Its nodes have ``lon`` and ``lat`` in degrees. Those of a backbone have a place name in
+        ``label``, and airports also an ``altitude`` in feet and a ``region``. "ny_commuting" is
+        directed, with the counties' ``population``, the links' ``flow`` and the pairs' ``border``.
 
     Examples
     --------
@@ -52,7 +55,10 @@ def load(name: str, **options: Any) -> Network:
     index, key = available(), str(name).lower()
     check_choice("name", key, index.index)
     nodes, links = _table(f"{key}_nodes.csv"), _table(f"{key}_links.csv")
-    return Network(nodes, links, name=index.loc[key, "title"], **options)
+    own: dict[str, Any] = {"name": index.loc[key, "title"]}
+    if index.loc[key, "kind"] == "flows":
+        own |= {"directed": True, "pair_data": {"border": _table(f"{key}_border.csv")}}
+    return Network(nodes, links, **own | options)
 
 
 def _table(name: str) -> pd.DataFrame:

@@ -59,6 +59,17 @@ class Located:
         return self.nodes.ids
 
     @property
+    def names(self) -> np.ndarray:
+        """What to call the nodes: their label or name if they have one, or else their id."""
+        column = next((c for c in self.attributes if str(c).lower() in ("label", "name")), None)
+        ids = np.asarray(self.ids, object)
+        return (
+            ids
+            if column is None
+            else np.where(self.attributes[column].isna(), ids, self.attributes[column])
+        )
+
+    @property
     def value_name(self) -> str | None:
         """What a formula calls the links' value, if they have one."""
         name = self.weight if isinstance(self.weight, str) else "weight"

@@ -1,28 +1,38 @@
 """Drawing a network as a map."""
 
+from textwrap import fill
+from typing import Any, NamedTuple
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
+from matplotlib.colors import LinearSegmentedColormap, Normalize
 from matplotlib.figure import Figure
 from matplotlib.ticker import MultipleLocator
 
 from waxglm.errors import DataError, plural
-from waxglm.network.canvas import BLUE, GREY, sheet
+from waxglm.network.canvas import BLUE, GREY, ORANGE, sheet
 from waxglm.network.located import Located
 from waxglm.pairs.blocks import PairSet
 
+_MOST_LINES = 30_000
+_SIGNED = LinearSegmentedColormap.from_list("signed", [BLUE, "#D0D0D0", ORANGE])
+
+
+class Shading(NamedTuple):
+    """Signed `values` of the nodes, or `of_links`, with a `label`; the `top` get their `names`."""
+
+    values: np.ndarray
+    label: str
+    of_links: bool
+    top: int
+    names: np.ndarray
+
 
 def draw_map(
-    pairs: PairSet,
-    axes: tuple[str, ...],
-    title: str,
-    ax: Axes,
-    scale: tuple[np.ndarray, str] | None = None,
+    pairs: PairSet, axes: tuple[str, ...], title: str, ax: Axes, shading: Shading | None = None
 ) -> None:
-    """Draw nodes and links on the first two of the coordinates named `axes`.
-
-    `scale` colours the nodes by signed values, and names those.
-    """
+    """Draw nodes and links on the first two of the coordinates named `axes`."""
     points, unit = pairs.space.values[:, :2].copy(), pairs.space.unit
     labels = [f"{axis} ({unit})" if unit else axis for axis in axes]
     geographic = axes[0] == "lon"
@@ -35,43 +45,115 @@ def draw_map(
         ax.set_aspect(1 / max(np.cos(np.radians(np.mean(_extent(points[:, 1])))), 0.3))
     elif len(axes) > 1:
         ax.set_aspect("equal")
-    lines = np.stack([points[pairs.source], points[pairs.target]], axis=1)
+    # The largest residuals are drawn last, and largest. Among very many links, only those show.
+    of_links = shading is not None and shading.of_links
+    order = np.argsort(np.abs(shading.values)) if shading else np.empty(0, int)
+    shown = (
+        order[-_MOST_LINES:]
+        if of_links
+        else np.arange(0, len(pairs.source), len(pairs.source) // _MOST_LINES + 1)
+    )
+    if len(shown) < len(pairs.source):
+        title += f"\n{len(shown):,} of the links are drawn"
+    lines = np.stack([points[pairs.source[shown]], points[pairs.target[shown]]], axis=1)
     if len(axes) == 1:
         points, lines, labels = np.pad(points, [(0, 0), (0, 1)]), _arches(lines), [labels[0], ""]
         ax.set_yticks([])
-    elif geographic:
-        lines = _short_way_round(lines)
-    width = float(np.clip(12 / np.sqrt(len(pairs.source) + 1), 0.2, 1.2))
-    collection = LineCollection(list(lines), colors=GREY, linewidths=width, alpha=0.6, zorder=1)
-    ax.add_collection(collection, autolim=len(axes) == 1)
-    size = float(np.clip(1500 / len(points), 0.5, 24))
-    if scale is None:
-        ax.scatter(points[:, 0], points[:, 1], s=size, color=BLUE, linewidths=0, zorder=2)
-    else:
-        # The largest residuals are drawn last, and largest.
-        order = np.argsort(np.abs(scale[0]))
-        (x, y), values = points[order].T, scale[0][order]
-        top = max(np.quantile(np.abs(values), 0.99), 3)
-        collection.set_alpha(0.25)
-        sizes = size * (1 + 3 * np.minimum(np.abs(values) / top, 1))
-        dots = ax.scatter(
-            x,
-            y,
-            sizes,
-            values,
-            cmap="PuOr_r",
-            vmin=-top,
-            vmax=top,
-            edgecolors=GREY,
-            linewidths=0.3 * (size > 4),
-            zorder=2,
+    places = lines[:, lines.shape[1] // 2 - 1 : lines.shape[1] // 2 + 1].mean(axis=1)
+    if geographic:
+        lines, rows = _short_way_round(lines)
+        shown = shown[rows]
+    width = float(np.clip(12 / np.sqrt(len(lines) + 1), 0.2, 1.2))
+    size, many = float(np.clip(1500 / len(points), 0.5, 24)), len(lines) > 5000
+    colours: dict = {}
+    if shading is not None:
+        top = max(np.quantile(np.abs(shading.values), 0.99), 3)
+        weight, values = 1 + 3 * np.minimum(np.abs(shading.values) / top, 1), shading.values
+        colours = {"cmap": _SIGNED if of_links else "PuOr_r", "norm": Normalize(-top, top)}
+    if of_links:
+        key: Any = LineCollection(
+            list(lines),
+            array=values[shown],
+            linewidths=width * weight[shown] / 2,
+            rasterized=many,
+            **colours,
         )
-        ax.figure.colorbar(dots, ax=ax, label=scale[1], shrink=0.7, extend="both")
+        ax.add_collection(key, autolim=len(axes) == 1)
+    else:
+        plain = LineCollection(
+            list(lines),
+            colors=GREY,
+            linewidths=width,
+            alpha=0.25 if shading else 0.6,
+            zorder=1,
+            rasterized=many,
+        )
+        ax.add_collection(plain, autolim=len(axes) == 1)
+    if shading is None or of_links:
+        colour, size = (GREY, size / 4) if of_links else (BLUE, size)
+        ax.scatter(*points.T, s=size, color=colour, linewidths=0, zorder=2, rasterized=many)
+    else:
+        order = order[-_MOST_LINES:]
+        x, y = (places := points[order]).T
+        edges: dict = {
+            "edgecolors": GREY,
+            "linewidths": 0.3 * (size > 4),
+            "rasterized": len(order) > 5000,
+        }
+        key = ax.scatter(x, y, size * weight[order], values[order], zorder=2, **colours, **edges)
+    if shading is not None:
+        ax.figure.colorbar(key, ax=ax, label=shading.label, shrink=0.7, extend="both")
+        ends = (pairs.source, pairs.target) if of_links else (np.arange(len(points)),)
+        names = [
+            " \N{EN DASH} ".join(str(shading.names[end[k]]) for end in ends)
+            for k in order[::-1][: shading.top]
+        ]
+        _name(ax, names, places[::-1][: shading.top])
     if len(axes) > 2:
         title += f"\nfirst 2 of {len(axes)} dimensions"
     ax.set_title(title, parse_math=False)
     ax.set_xlabel(labels[0], parse_math=False)
     ax.set_ylabel(labels[1], parse_math=False)
+
+
+def _name(ax: Axes, names: list[str], places: np.ndarray) -> None:
+    """Number some places by rank, and list their names below, where they cannot collide."""
+    for rank, place in enumerate(places, 1):
+        box = {
+            "boxstyle": "circle,pad=0.15",
+            "facecolor": "white",
+            "edgecolor": GREY,
+            "linewidth": 0.5,
+        }
+        line = {"arrowstyle": "-", "linewidth": 0.5, "color": GREY, "shrinkA": 0, "shrinkB": 0}
+        offset = 13 * np.array([np.cos(2.4 * rank), np.sin(2.4 * rank)])
+        ax.annotate(
+            str(rank),
+            tuple(place),
+            tuple(offset),
+            textcoords="offset points",
+            size="x-small",
+            ha="center",
+            va="center",
+            bbox=box,
+            arrowprops=line,
+        )
+    if names:
+        listed = ",  ".join(
+            f"{rank}: {name}".replace(" ", "\N{NO-BREAK SPACE}")
+            for rank, name in enumerate(names, 1)
+        )
+        ax.annotate(
+            fill(listed, 80),
+            (0.5, 0),
+            (0, -4),
+            xycoords=ax.xaxis.label,
+            textcoords="offset points",
+            size="small",
+            ha="center",
+            va="top",
+            parse_math=False,
+        )
 
 
 def _extent(values: np.ndarray) -> list[float]:
@@ -89,13 +171,18 @@ def _unwrapped(lon: np.ndarray) -> np.ndarray:
     return (lon % 360 - west) % 360 + (west + 180) % 360 - 180
 
 
-def _short_way_round(lines: np.ndarray) -> np.ndarray:
-    """Draw a link that crosses the seam as two, each leaving its own side of the map."""
+def _short_way_round(lines: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Draw a link that crosses the seam as two, each leaving its own side of the map.
+
+    With the lines come the rows that they stand for.
+    """
     turn = 360 * np.round((lines[:, 1, 0] - lines[:, 0, 0]) / 360)
     leaving, arriving = lines.copy(), lines[turn != 0]
     leaving[:, 1, 0] -= turn
     arriving[:, 0, 0] += turn[turn != 0]
-    return np.concatenate([leaving, arriving])
+    return np.concatenate([leaving, arriving]), np.append(
+        np.arange(len(lines)), np.flatnonzero(turn)
+    )
 
 
 def _arches(lines: np.ndarray) -> np.ndarray:

@@ -5,12 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from waxglm.errors import DataError
 from waxglm.geometry.lengths import FUZZ
 from waxglm.observed.base import Observed
 from waxglm.pairs.expressions import count_below
 from waxglm.pairs.sums import Groups, Pairs
 
-MOST_DEFAULT_BINS = 30
+MOST_DEFAULT_BINS, MAX_BINS = 30, 10_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +35,36 @@ class Bins:
             count = int(np.clip(np.ceil(1.5 * np.cbrt(len(lengths))), 2, MOST_DEFAULT_BINS))
         low = observed.meta.window.low
         return cls(np.linspace(low, max(low, lengths.max()), count + 1), True)
+
+    @classmethod
+    def of(cls, observed: Observed, bins: Any) -> "Bins":
+        """Check a ``bins=`` argument: None, a number of bins `over_links`, or their edges."""
+        if bins is None or (isinstance(bins, int | np.integer) and 2 <= bins <= MAX_BINS):
+            return cls.over_links(observed, None if bins is None else int(bins))
+        edges = np.array(bins)
+        if edges.ndim == 1 and edges.dtype.kind in "iuf" and 2 < len(edges) <= MAX_BINS + 1:
+            edges = edges.astype(float)
+            if np.isfinite(edges).all() and edges[0] >= 0 and (np.diff(edges) > 0).all():
+                return cls(edges)
+        raise DataError(
+            f"bins must be a whole number from 2 to {MAX_BINS:,}, or the edges of that many bins as "
+            f"increasing, finite distances from 0 up; {bins!r:.60} is neither."
+        )
+
+    @classmethod
+    def following_links(cls, observed: Observed) -> "Bins":
+        """Cut the same range as `over_links`, halfway between equal widths and equal counts."""
+        even, lengths = cls.over_links(observed).edges, observed.lengths()
+        points = np.linspace(0, 1, 200)
+        quantiles = np.append(
+            even[0], np.quantile(lengths[:: len(lengths) // 50_000 + 1], points[1:])
+        )
+        quantiles[-1] = even[-1]
+        mixed = points + (quantiles - even[0]) / (even[-1] - even[0] or 1)
+        edges = np.unique(
+            np.interp(np.linspace(0, 2, len(even) + len(even) // 4), mixed, quantiles)
+        )
+        return cls(edges if len(edges) > 1 else even, True)
 
     @property
     def cuts(self) -> np.ndarray:

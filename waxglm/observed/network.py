@@ -12,6 +12,7 @@ from waxglm.formula.design import Design
 from waxglm.formula.parsing import Formula
 from waxglm.formula.tables import plain
 from waxglm.formula.tracing import NodeColumns, trace
+from waxglm.geometry.metrics import Given
 from waxglm.network.located import MAX_PAIR_ROWS, Located
 from waxglm.network.network import Network
 from waxglm.network.simulate import by_rejection, simulate_on
@@ -22,6 +23,7 @@ from waxglm.observed.pair_tables import is_mirrored
 from waxglm.observed.responding import responding
 from waxglm.observed.response import Response
 from waxglm.observed.routes import Budget, Router
+from waxglm.observed.strata import Strata
 from waxglm.observed.training import training_pairs
 from waxglm.observed.variables import NetworkPredictors, node_columns, pair_table
 from waxglm.pairs.blocks import Block, PairSet, pair_keys
@@ -131,6 +133,21 @@ class NetworkPairs(ObservedPairs):
         links = self.link_chunk
         listed = links if self.links is self._listed else self.checked(self.chunk(self._listed))
         return Router(self, Rows(listed), self._tiles, self.budget, self._blind).routes(progress)
+
+    def glimpse(self, progress: Progress) -> Route | None:
+        """Return a thinned route that will do for a picture, if a tree can make one."""
+        pairs = self._pair_set
+        work = max(8.0 * len(self.links), 500_000)
+        if (
+            self._is_listed_whole
+            or pairs.first
+            or isinstance(pairs.space, Given)
+            or 4 * work > pairs.n_pairs
+        ):
+            return None
+        listed = self.link_chunk if self.links is self._listed else self.chunk(self._listed)
+        tiles = Strata(self, self._tiles, progress).thinned(work)[0]
+        return Route("tree", Joined([Rows(listed), tiles]), self)
 
     def table(self, block: Block) -> pd.DataFrame:  # noqa: D102
         return pair_table(self._nodes, self._pair_data, self.formula, block)

@@ -113,7 +113,7 @@ def run(
             for j in range(size):
                 total += odds[own[start + j]] * ((marks[partners[start + j]] == mark) != inside)
                 weights[j] = total
-            j = np.searchsorted(weights[:size], (1 - rng.random()) * total)
+            j = int(np.searchsorted(weights[:size], (1 - rng.random()) * total))
             links[k] = new = own[start + j]
             _remove(pair, u, v, graph)
             _add(new, source[new], target[new], graph)

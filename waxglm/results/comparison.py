@@ -145,8 +145,16 @@ def _charged_alike(fits: list[Results]) -> list[float]:
     return [fit.aic + other.claic - other.aic for fit, other in zip(fits, alike, strict=True)]
 
 
-def plot_fits(*fits: Results | Mapping[str, Results], ax: "Axes | None" = None) -> "Figure":
-    """Draw the curves of several fits with their 95% bands, over the data if they share them.
+def plot_fits(
+    *fits: Results | Mapping[str, Results],
+    ax: "Axes | None" = None,
+    bands: int | None = None,
+    bins: Any = None,
+    xscale: str | None = None,
+    yscale: str | None = None,
+    unit: str | None = None,
+) -> "Figure":
+    """Draw the curves of several fits with their 95% bands, over the observed rates.
 
     Parameters
     ----------
@@ -154,11 +162,16 @@ def plot_fits(*fits: Results | Mapping[str, Results], ax: "Axes | None" = None) 
         Fits with distances in one unit.
     ax : matplotlib.axes.Axes, optional
         Where to draw; by default in a new figure.
+    bands : int, optional
+        Give only the first so many a band.
+    bins, xscale, yscale, unit
+        As for `Results.plot`.
 
     Returns
     -------
     matplotlib.figure.Figure
     """
+    from waxglm.diagnostics.decay_plot import Look
     from waxglm.diagnostics.overviews import draw_curves
 
     named = _named(fits, 1)
@@ -177,7 +190,13 @@ def plot_fits(*fits: Results | Mapping[str, Results], ax: "Axes | None" = None) 
         for fit in others
     )
     require_one_unit(named, unnamed=shared)
-    return draw_curves({name: fit._inference for name, fit in named.items()}, shared, ax)
+    return draw_curves(
+        {name: fit._inference for name, fit in named.items()},
+        shared,
+        bands,
+        Look(None, bins, xscale, yscale, unit),
+        ax,
+    )
 
 
 def require_one_unit(fits: Mapping[Any, Results], unnamed: bool = False) -> None:

@@ -313,9 +313,11 @@ class Estimates(LikelihoodModelResults):
             with suppress(EstimationError):
                 fit = Fit.of(PairModel(fit.observed.pairs), "dyadic")
         family, charge = fit.family, fit.covariance.inflations(np.eye(len(fit.params))).sum()
-        charge = charge * family.unit + (self._n_effects + fit.n_irregular) * (
-            1.0 if family.is_binary else fit.dispersion
+        # Where a curve ends gains as much by chance as two regular parameters do.
+        others = (
+            self._n_effects + fit.n_irregular + (getattr(fit.model.curve, "end", None) is not None)
         )
+        charge = charge * family.unit + others * (1.0 if family.is_binary else fit.dispersion)
         # Pearson's estimate of a dispersion would add noise of its own to the log-likelihood.
         scale = max(self.deviance / self.nobs, 1e-300) if family.has_dispersion else 1.0
         return float(

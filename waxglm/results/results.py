@@ -11,7 +11,7 @@ from waxglm.diagnostics.gof import compare_with_simulations
 from waxglm.diagnostics.missing import missing_links
 from waxglm.diagnostics.statistics import Statistics
 from waxglm.diagnostics.valued_gof import compare_values
-from waxglm.errors import UndefinedError, check_choice, check_count, check_flag
+from waxglm.errors import DataError, UndefinedError, check_choice, check_count, check_flag
 from waxglm.model.effects import with_infinities
 from waxglm.network.network import Network
 from waxglm.results import hypotheses
@@ -275,7 +275,11 @@ class Results(Estimates):
         return GoodnessOfFit(fit, compare(fit, draws, seed, n_jobs, Statistics.of(fit, statistics)))
 
     def residuals(
-        self, kind: str = "deviance", *, bins: int | None = None, seed: Seed = None
+        self,
+        kind: str = "deviance",
+        *,
+        bins: int | Sequence[float] | None = None,
+        seed: Seed = None,
     ) -> pd.Series | pd.DataFrame:
         """Return residuals of the pairs, of bins of distance, or of the nodes.
 
@@ -284,8 +288,9 @@ class Results(Estimates):
         kind : {"deviance", "response", "pearson", "quantile", "binned", "node"}
             The first four give one for each pair; "quantile" ones are randomised, and standard
             normal if the model is right. "binned" and "node" need no table of pairs.
-        bins : int, optional
-            For "binned", how many equal bins reach the longest link. A few more follow.
+        bins : int or sequence of float, optional
+            For "binned", their edges, or how many equal ones reach the longest link. By default
+            they are narrower where links are many. A few more follow the longest link.
         seed : int or numpy.random.Generator, optional
             For "quantile".
 
@@ -358,7 +363,17 @@ class Results(Estimates):
         return residuals.influential_nodes(self._fit).head(check_count("top", top, 1))
 
     def plot(
-        self, which: str | Sequence[str] | None = None, *, ax: "Axes | None" = None
+        self,
+        which: str | Sequence[str] | None = None,
+        *,
+        ax: "Axes | None" = None,
+        by: Any = None,
+        bins: int | Sequence[float] | None = None,
+        xscale: Literal["linear", "log"] | None = None,
+        yscale: Literal["linear", "log"] | None = None,
+        unit: str | None = None,
+        residuals: Literal["nodes", "links"] = "nodes",
+        top: int = 0,
     ) -> "Figure":
         """Draw a sheet of diagnostic panels, or the chosen ones.
 
@@ -369,12 +384,29 @@ class Results(Estimates):
             and "profile". The sheet of a fit to lengths has the profile in place of the degrees,
             and that of links with values has "fitted", the observed against the fitted values.
         ax : matplotlib.axes.Axes, optional
-            Where to draw a single panel, by default "decay".
+            Where to draw a single panel, by default "decay". A further fit gets its own colour.
+        by : str or Series, optional
+            For "decay", draw each class of pair: by a node attribute, a term such as
+            ``"same(country)"``, or a column of the formula or of the fitted frame.
+        bins : int or sequence of float, optional
+            As for `residuals`.
+        xscale, yscale : {"linear", "log"}, optional
+            For "decay". By default the rate is in logs, and distance too if most links are short.
+        unit : str, optional
+            The unit of distance to show, for a frame that does not know it.
+        residuals : {"nodes", "links"}
+            Which of them "map" colours.
+        top : int
+            How many of the largest "map" names.
 
         Returns
         -------
         matplotlib.figure.Figure
         """
+        from waxglm.diagnostics.decay_plot import Look
         from waxglm.diagnostics.plots import Panels
 
-        return Panels(self._inference).draw(which, ax)
+        if unit is not None and self.unit not in (None, unit):
+            raise DataError(f"The fit measures distance in {self.unit}. Fit again to change that.")
+        look = Look(by, bins, xscale, yscale, unit, residuals, top)
+        return Panels(self._inference, look, self._label).draw(which, ax)

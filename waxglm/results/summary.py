@@ -23,7 +23,7 @@ _MODELS = {
     "gamma": "Link strength model",
     "gaussian": "Link strength model",
 }
-_LIMITS = {
+_LIMITS: dict[tuple, str] = {
     ("power", "shape", "infinity"): "the exponential",
     ("hill", "shape", "infinity"): "a threshold",
     ("stretched", "shape", "infinity"): "a threshold",

@@ -38,7 +38,7 @@ def draw_scores(
     legend: dict[str, Any] = {}
     width = 0.85 / len(models) if several else 0.7
     with sheet(1, ax) as (figure, (ax,)):
-        colours = cycle((*PALETTE, "#F0E442", "#999999") if several else [BLUE])
+        colours = cycle(PALETTE if several else [BLUE])
         for k, (model, label, colour) in enumerate(zip(models, labels, colours, strict=False)):
             for group, (name, table) in enumerate(tables.items()):
                 if model not in table.index or not np.isfinite(table.loc[model, "score"]):

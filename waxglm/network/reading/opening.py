@@ -102,8 +102,10 @@ def parsing(
     except MemoryError:
         raise DataError(f"There is too little memory to read this much {kind}.") from None
     except ImportError as error:
-        extra = "geo" if kind == "a map layer" else "tables"
-        raise DataError(f'Reading {kind} needs pip install "waxglm[{extra}]" ({error}).') from None
+        extra = "geopandas" if kind == "a map layer" else "openpyxl pyarrow"
+        raise DataError(
+            f"Reading {kind} needs a further package: pip install {extra} ({error})."
+        ) from None
     except Exception as error:
         raise DataError(
             f"It is not valid {kind.removeprefix('a ')} ({str(error).strip()[:200]}). {remedy}"

@@ -1,0 +1,168 @@
+"""Fitted curves and observed rates against distance, of which several may share one axes."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.ticker import LogLocator
+
+from waxglm.errors import check_choice
+from waxglm.inference.fit import Fit
+from waxglm.inference.intervals import Inference
+from waxglm.network.canvas import PALETTE, label_axes
+
+
+class Look(NamedTuple):
+    """The options of a plot; see `Results.plot`."""
+
+    by: Any = None
+    bins: Any = None
+    xscale: str | None = None
+    yscale: str | None = None
+    unit: str | None = None
+    residuals: str = "nodes"
+    top: int = 0
+
+    def distance_label(self, fit: Fit) -> str:
+        """Name the distance and its unit."""
+        return fit.meta.label if self.unit is None else f"{fit.meta.distance} ({self.unit})"
+
+    def scale_distance(self, ax: Axes, fit: Fit, least: float) -> None:
+        """Set the axis of distances from `least`; by default in logs if most links are very short."""
+        check_choice("xscale", self.xscale, [None, "linear", "log"])
+        lengths = fit.observed.lengths()
+        positive = lengths[:: len(lengths) // 10_000 + 1]
+        positive = positive[positive > 0]
+        by_default = len(positive) > 0 and 15 * np.median(positive) < np.quantile(positive, 0.99)
+        if self.xscale == "log" or (self.xscale is None and by_default):
+            if least > 0:
+                ax.set_xscale("log")
+            else:  # Nodes at one place need a linear stretch.
+                ax.set_xscale(
+                    "symlog",
+                    linthresh=10 ** np.floor(np.log10(positive.min(initial=1e9))),
+                    linscale=0.4,
+                )
+            if least > 0 and lengths.max() < 100 * least:
+                ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+            ax.xaxis.set_major_formatter("{x:,g}")
+            ax.xaxis.set_minor_formatter("")
+
+
+@dataclass
+class DecayAxes:
+    """What has been drawn on `ax`, which a later fit adds to."""
+
+    ax: Axes
+    legend: dict
+    heights: list
+    empties: list
+    count: int = 0
+    floor: float = np.inf
+    least: float = np.inf
+
+    @classmethod
+    def on(cls, ax: Axes) -> "DecayAxes":
+        """Return the record of `ax`, which is a new one if that is empty."""
+        if not ax.lines or "_decay" not in vars(ax):
+            vars(ax)["_decay"] = cls(ax, {}, [], [])
+        return vars(ax)["_decay"]
+
+    def next_colour(self) -> str:
+        """Return a colour that no earlier curve has."""
+        self.count += 1
+        return PALETTE[(self.count - 1) % len(PALETTE)]
+
+    def curve(
+        self,
+        inference: Inference,
+        bins: pd.DataFrame,
+        label: str,
+        colour: str,
+        smooth: bool,
+        band: bool = True,
+        style: str = "-",
+    ) -> None:
+        """Draw the fitted mean: `smooth`, or as that of the pairs in each bin."""
+        fit = inference.fit
+        if smooth:
+            distance = _grid(fit, *bins["distance"].iloc[[0, -1]])
+            prediction = inference.prediction(
+                fit.new_pairs(pd.DataFrame({fit.meta.distance: distance}))
+            )
+            middle, limits = prediction.predicted_mean, prediction.conf_int().T if band else ()
+        else:
+            distance, middle, *limits = (
+                bins[["distance", "fitted", "fitted_low", "fitted_high"]].to_numpy().T
+            )
+        handles: list = self.ax.plot(
+            distance, middle, style, color=colour, linewidth=2 if band else 1.2
+        )
+        if band:
+            handles.append(
+                self.ax.fill_between(distance, *limits, color=colour, alpha=0.18, linewidth=0)
+            )
+        while label in self.legend:
+            label += " (again)"
+        self.legend[label] = tuple(handles[::-1])
+        self.heights.append(np.ravel([middle, *limits] if band else middle))
+        seen = bins["rate_low"][bins["links"] > 0].min()
+        self.floor = np.nanmin([self.floor, seen, max(middle.min(), np.nan_to_num(seen) / 30)])
+        self.least = min(self.least, distance[0])
+
+    def rates(self, bins: pd.DataFrame, colour: str, is_binary: bool) -> None:
+        """Draw the observed rates; those of bins with no link wait for the floor to be known."""
+        seen, empty = bins[bins["links"] > 0], bins[bins["links"] == 0]
+        bars = np.abs(seen[["rate_low", "rate_high"]].to_numpy().T - seen["rate"].to_numpy())
+        drawn = self.ax.errorbar(
+            seen["distance"], seen["rate"], bars, fmt="o", color=colour, markersize=4, linewidth=1
+        )
+        self.legend.setdefault(
+            f"observed {'rate' if is_binary else 'mean'}, with 95% interval", drawn
+        )
+        self.heights.append(seen[["rate_low", "rate_high"]].to_numpy().ravel())
+        if len(empty):
+            at = empty["distance"]
+            bars = self.ax.vlines(at, 0, empty["rate_high"], color=colour, linewidth=0.6, alpha=0.6)
+            (marks,) = self.ax.plot(at, 0 * at, "v", color=colour, markersize=5, alpha=0.7)
+            self.empties.append((marks, bars, at.to_numpy(), empty["rate_high"].to_numpy()))
+            self.legend.setdefault("no links", marks)
+
+    def finish(self, fit: Fit, look: Look) -> None:
+        """Set the scales so that every marker is inside, and add the labels."""
+        ax, heights = self.ax, np.concatenate(self.heights)
+        check_choice("yscale", look.yscale, [None, "linear", "log"])
+        on_logs = look.yscale == "log" or (look.yscale is None and fit.family.name != "identity")
+        highest, floor = heights[np.isfinite(heights)].max(), self.floor / 1.5 if on_logs else 0.0
+        for marks, bars, at, high in self.empties:
+            marks.set_ydata(np.full(len(at), floor))
+            bars.set_segments(
+                [[(x, floor), (x, max(y, floor))] for x, y in zip(at, high, strict=True)]
+            )
+        if on_logs and floor > 0:
+            ax.set(yscale="log", ylim=(floor / (highest / floor) ** 0.04, 1.3 * highest))
+            if highest < 300 * floor:
+                ax.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+                ax.yaxis.set_major_formatter("{x:,g}")
+                ax.yaxis.set_minor_formatter("")
+        look.scale_distance(ax, fit, self.least)
+        response, name = fit.meta.response, fit.design.formula.response.label
+        quantity = (
+            response.noun if response.kind == "binomial" else response.noun.replace("value", name)
+        )
+        quantity += "" if fit.observed.knows_q else ", relative to distance 0"
+        legend = dict(sorted(self.legend.items(), key=lambda item: type(item[1]) is not tuple))
+        label_axes(ax, "Decay with distance", look.distance_label(fit), quantity, legend)
+
+
+def _grid(fit: Fit, first: float, end: float) -> np.ndarray:
+    """Return distances from about the first bin to `end`, closer together where curves bend."""
+    start, largest = fit.observed.span
+    start = max(start, first / 4)
+    # On a boundary, each point of the band costs a profile likelihood.
+    places = np.linspace(0, 1, 20 if fit.needs_profile else 200) ** 3
+    grid = np.minimum(start + (end - start) * places, largest)
+    steps = np.array([step for step in fit.observed.jumps if start < step < grid[-1]])
+    return np.sort([*grid, *steps * (1 - 1e-9), *steps * (1 + 1e-9)])
