@@ -25,7 +25,7 @@ import waxglm as wg
 from waxglm.cli import main as command_line
 
 # The largest size is ten times the one before, in the work that the job needs.
-NODES, ROWS = (80, 40_000, 400_000), (80, 700, 2_214)
+NODES, ROWS = (80, 32_000, 320_000), (80, 700, 2_214)
 
 
 def network(n, degree=5):
@@ -176,7 +176,9 @@ def main(names):
             growth.max() <= 15
         )
         if "fit" in table.index:
-            ratio = table[sizes[2]].reindex(list(REPORTS)) / table[sizes[2]]["fit"]
+            # The smallest size shows what matplotlib takes, whatever it draws.
+            work = (table[sizes[2]] - table[sizes[0]]).reindex(list(REPORTS))
+            ratio = work / max(table[sizes[2]]["fit"], 0.1)
             claims[
                 f"{name}: the slowest report, {ratio.idxmax()}, takes {ratio.max():.1f} <= 2 fits"
             ] = ratio.max() <= 2

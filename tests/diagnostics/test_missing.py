@@ -47,6 +47,18 @@ def test_a_thinned_fit_finds_pairs_that_it_never_visited():
     )
 
 
+def test_two_modes_give_only_pairs_across():
+    nodes, edges = waxman_tables(2400, s=20, q=0.2)
+    net = wg.Network.two_mode(nodes[:1200], nodes[1200:], edges.query("source < 1200 <= target"))
+    fit = wg.glm("edge ~ distance", net)
+    pd.testing.assert_frame_equal(
+        fit.missing_links(30), wg.glm("edge ~ distance", net.pairs()).missing_links(30), rtol=1e-5
+    )
+    drawn = fit.simulate(1).edges
+    assert (drawn["source"] < 1200).all() and (drawn["target"] >= 1200).all()
+    assert abs(len(drawn) - net.n_edges) < 4 * np.sqrt(net.n_edges)
+
+
 def test_frames_flows_and_short_lists():
     net = wg.datasets.load("abilene")
     whole, pairs = wg.glm("edge ~ distance", net).missing_links(100), net.pairs()

@@ -187,3 +187,11 @@ def test_a_flag_is_never_taken_for_the_distance():
     flags = PAIRS[["edge"]].assign(same=1 * (PAIRS["group_first"] == PAIRS["group_second"]))
     with pytest.raises(wg.UndefinedError, match="distance="):
         wg.glm("edge ~ same", flags).test_distance()
+
+
+def test_the_profile_of_a_large_fit_is_that_of_statsmodels_with_an_offset():
+    net = waxman(700, s=6, q=0.002)
+    fit, pairs = wg.glm("edge ~ distance", net, link="logit", cov_type="model"), net.pairs()
+    for value, statistic in fit.profile().iloc[[3, 22]].to_numpy():
+        fixed = statsmodels_glm("edge ~ 1", pairs, "logit", offset=value * pairs["distance"])
+        assert statistic == pytest.approx(2 * (fit.llf - fixed.llf), rel=0.01)

@@ -14,6 +14,7 @@ from waxglm.model.effects import HUGE
 from waxglm.observed.network import NetworkPairs
 from waxglm.pairs.blocks import Block, pair_keys, unit_weights
 from waxglm.pairs.expressions import count_below
+from waxglm.pairs.extent import spread_pairs
 from waxglm.pairs.sums import Pairs
 
 _SEARCH_FROM_PAIRS, _MOST_CANDIDATES, _AT_ONCE = 1_000_000, 500_000_000, 500_000
@@ -73,7 +74,7 @@ class _Neighbourhoods:
     """A search around each node, as far out as a pair of it could be among the likeliest.
 
     A pair's predictor is at most the `activity` of its two nodes plus a falling `envelope` of
-    distance. The envelope is read off the pairs that the fit visited.
+    distance. The envelope is read off the pairs that the fit visited, and off some that are moved.
     """
 
     def __init__(self, fit: Fit, pairs: NetworkPairs) -> None:
@@ -84,7 +85,11 @@ class _Neighbourhoods:
     def best(self, top: int) -> Block | None:
         """Return the `top` pairs; None where visiting all the pairs is the better way."""
         fit, n, exact = self.fit, self.known.n_nodes, self.fit.pair_route.is_exact
-        if isinstance(self.flat, Given) or self.known.first:
+        if (
+            isinstance(self.flat, Given)
+            or not self.known.is_mostly_across
+            or not fit.design.row_by_row
+        ):
             return None
         activity = self._activity()
         edges, envelope = self._envelope(activity)
@@ -159,14 +164,19 @@ class _Neighbourhoods:
             excess = fit.coefficients.eta(pairs) - pairs.at_ends(activity)
             return (pairs.maxima(excess, (count_below(edges[:-1], pairs.distance), len(edges))),)
 
-        if fit.is_curve:
-            table = pd.DataFrame({"distance": np.clip(np.append(0, edges), *fit.observed.span)})
-            ends = fit.coefficients.eta(fit.new_pairs(table)) - 2 * activity[0]
-            if (np.diff(ends) <= 0).all():
-                return edges, ends[:-1]
-        heights = np.max(fit.total(integrand)[0], axis=0)
-        # Pairs that were not visited may be likelier, or nearer.
-        heights = heights if fit.pair_route.is_exact else heights + 0.5
+        # Some pairs, and nodes with themselves, are tried at both ends of every range.
+        known, few = self.known, 1 if fit.is_curve else 1500
+        nodes = np.argsort(activity)[np.linspace(0, known.n_nodes - 1, few).astype(int)]
+        ends = np.hstack([np.array(spread_pairs(known, few + 2).ends), [nodes, nodes]])
+        distance = np.clip(np.append(0, edges), *fit.observed.span).repeat(ends.shape[1])
+        source, target = np.tile(ends, len(edges) + 1)
+        tried = Block(distance, distance < 0, unit_weights(len(distance)), source, target)
+        with np.errstate(all="ignore"):
+            excess = _eta(fit, tried) - activity[source] - activity[target]
+        heights = np.nan_to_num(excess, nan=-np.inf).reshape(len(edges) + 1, -1).max(axis=1)
+        heights = np.maximum(heights[:-1], heights[1:])
+        if not fit.is_curve:
+            heights = np.max([heights, *fit.total(integrand)[0]], axis=0)
         return edges, np.maximum.accumulate(heights[::-1])[::-1]
 
     def _flattened(self, distance: np.ndarray) -> np.ndarray:
@@ -178,7 +188,8 @@ class _Neighbourhoods:
 
     def _unlinked(self, one: np.ndarray, other: np.ndarray) -> Block:
         """Return the observed pairs in the window between these nodes that have no link."""
-        known, apart = self.known, one != other
+        known, one, other = self.known, np.minimum(one, other), np.maximum(one, other)
+        apart = (one < known.first) & (other >= known.first) if known.first else one != other
         block = self.fit.meta.window.apply(known.unlinked_block(one[apart], other[apart]))
         listed = np.flatnonzero(known.is_listed(*block.ends))
         taken = np.hstack([self.pairs.links.ends, known.hidden])

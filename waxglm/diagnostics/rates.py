@@ -13,7 +13,7 @@ from waxglm.inference.fit import Fit
 from waxglm.inference.intervals import t_quantile
 from waxglm.observed.bins import Bins
 from waxglm.observed.lengths import Lengths
-from waxglm.pairs.expressions import count_below
+from waxglm.pairs.expressions import log
 from waxglm.pairs.sums import Groups, Pairs
 
 _TAILS = (0.025, 0.975)
@@ -64,13 +64,12 @@ def length_quantiles(fit: Fit, levels: np.ndarray) -> np.ndarray:
     else:
         # Distances that agree to about 0.1% are merged.
         lengths, high = fit.observed.lengths(), fit.observed.span[1]
-        edges = np.geomspace(max(lengths.min() / 4, high * 1e-9, 1e-300), max(high, 1e-300), 10_000)
+        low = max(lengths.min() / 4, high * 1e-9, 1e-300)
+        steps = 10_000 / np.log(max(high / low, 2))
 
         def sums(pairs: Pairs) -> tuple:
-            groups, p = (
-                (count_below(edges, pairs.distance), len(edges) + 1),
-                fit.mean(pairs) + 1e-300,
-            )
+            place = np.floor(np.clip(steps * log(pairs.distance * (1 / low)) + 1, 0.0, 10_001.0))
+            groups, p = (place, 10_002), fit.mean(pairs) + 1e-300
             return pairs.sum(p, by=groups), pairs.sum(p * pairs.distance, by=groups)
 
         mass, total = fit.total(sums)

@@ -151,10 +151,7 @@ def _dfbeta(fit: Fit) -> np.ndarray:
         rest = observed.pairs.without(node)
         # Where there is no estimate without the node, the approximation stays.
         with suppress(EstimationError):
-            if (
-                rest.n_links
-                and (other := fit.refit(rest, "model")).design.names == fit.design.names
-            ):
+            if rest.n_links and (other := fit.refit(rest)).design.names == fit.design.names:
                 changes[node] = other.reported - fit.reported
     return changes
 

@@ -49,7 +49,7 @@ def _simulated(
 ) -> dict | None:
     with suppress(EstimationError):
         if (data := fit.observed.resample(fit, rng)).n_links:
-            return _measure(fit.refit(data, "model"), fit.law, cuts) | own.measure(data.pairs.links)
+            return _measure(fit.refit(data), fit.law, cuts) | own.measure(data.pairs.links)
     return None
 
 

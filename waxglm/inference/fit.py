@@ -100,8 +100,12 @@ class Fit:
         params = other.design.without_distance(other.params)  # type: ignore[attr-defined]
         return self.design.carried(params, other.design.tangent.logs[[*tangent.free]])  # type: ignore[attr-defined]
 
-    def refit(self, observed: Observed, cov_type: str) -> "Fit":
-        """Apply the same estimator and options to other data."""
+    def refit(self, observed: Observed, cov_type: str | None = None) -> "Fit":
+        """Apply the same estimator and options to other data; by default, with the quickest errors."""
+        # A tree visits as many pairs as the errors call for, and the model's are often too small.
+        cov_type = cov_type or (
+            self.cov_type if self.route.name == "tree" and not self.family.is_binary else "model"
+        )
         return Fit.of(self.model.with_data(observed.plain), cov_type)
 
     @property

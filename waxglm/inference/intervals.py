@@ -102,9 +102,7 @@ class Inference:
             table = {"value": values, "statistic": chdtri(1, two_sided(roots, degrees))}
             return pd.DataFrame(table).drop_duplicates(ignore_index=True)
         profile = self.profile
-        (low, high), best = profile.interval(row, reach), row @ profile.params
-        values = np.unique([*np.linspace(low, best, 16), *np.linspace(best, high, 16)])
-        ratios = np.array([profile.ratio(row[None], value) for value in values])
+        values, ratios = profile.trace(row, reach)
         pvalues = two_sided(np.sqrt(ratios / profile.inflations(row[None])), degrees)
         return pd.DataFrame({"value": values, "statistic": chdtri(1, pvalues)})
 

@@ -3,6 +3,7 @@
 from functools import cached_property
 
 import numpy as np
+from scipy.interpolate import CubicHermiteSpline
 from scipy.linalg import null_space
 from scipy.optimize import brentq
 
@@ -86,6 +87,25 @@ class Profile:
             return 0.0, 0.0
         reach = z * np.sqrt(self.inflations(row[None])[0])
         return self._end(row, -reach), self._end(row, reach)
+
+    def trace(self, row: np.ndarray, z: float) -> tuple[np.ndarray, np.ndarray]:
+        """Return values of ``row @ params`` across the `interval`, and the ratio at each."""
+        best = row @ self.params
+        if self._fit.at_boundary or not self.likelihood.route.is_long:
+            low, high = self.interval(row, z)
+            values = np.unique([*np.linspace(low, best, 16), *np.linspace(best, high, 16)])
+            return values, np.array([self.ratio(row[None], value) for value in values])
+        # The signed root is all but a line, so two points with their slopes will do.
+        reach = 1.05 * z * np.sqrt(row @ self._fit.cov @ row)
+        (low, first, fall), (high, last, rise) = (
+            self.near(row, best + each) for each in (-reach, reach)
+        )
+        roots = np.sqrt([first, last]) * [-1, 1]
+        slopes = [fall / roots[0] / 2, np.diff(roots)[0] / (high - low), rise / roots[1] / 2]
+        values = np.unique([*np.linspace(low, best, 16), *np.linspace(best, high, 16)])
+        return values, CubicHermiteSpline([low, best, high], [roots[0], 0, roots[1]], slopes)(
+            values
+        ) ** 2
 
     def ratio(
         self, rows: np.ndarray, values: np.ndarray | float = 0.0, exactly: bool = False

@@ -45,6 +45,10 @@ def simulate_on(
         block = pairs.block()
         chain = Chain.of(pairs.n_nodes, *block.ends, probability(block.distance))
         return network.relinked(*block[chain.draw(rng)].ends, directed)
+    if pairs.first and pairs.is_mostly_across and pairs.n_pairs > 1_000_000:
+        low, high = draw_links(pairs.space, probability, False, rng, jumps)
+        across = (low < pairs.first) & (high >= pairs.first)
+        return network.relinked(low[across], high[across], False)
     if pairs.first:
         ends = toss(pairs.blocks(), lambda block: probability(block.distance), rng)
         return network.relinked(*ends, False)

@@ -155,6 +155,11 @@ class PairSet:
         return (first * (n - first) or n * (n - 1) // 2 * self.multiplicity) - self.hidden.shape[1]
 
     @property
+    def is_mostly_across(self) -> bool:
+        """Whether it wastes little to treat the nodes as one mode, and drop the pairs within any."""
+        return not self.first or 16 * self.n_pairs > self.n_nodes**2
+
+    @property
     def multiplicity(self) -> int:
         """How many pairs two nodes make."""
         return 2 if self.directed else 1

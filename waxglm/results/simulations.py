@@ -118,7 +118,7 @@ def _drawn(fit: Fit, shifts: np.ndarray | None, rng: np.random.Generator) -> np.
         data = fit.observed.resample(fit, rng)
         if not data.n_links:
             return None
-        params = fit.terms_of(fit.refit(data, cov_type="model"))
+        params = fit.terms_of(fit.refit(data))
     except (EstimationError, DataError):
         return None
     if shifts is None:
