@@ -13,7 +13,7 @@ from waxglm.selection.model import Score
 
 MAX_NODES, MAX_LINKS = 100_000, 500_000
 
-_CANDIDATES = 40
+_CANDIDATES = 20
 
 
 class Chain(ABC):

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _BETA = 1.8
-_SCHEDULE = np.concatenate([np.linspace(0.4, 1.5, 8000), np.linspace(1.5, 15, 2000)])
+_SCHEDULE = np.concatenate([np.linspace(0.4, 1.5, 4500), np.linspace(1.5, 15, 1500)])
 
 
 class Embedding:
@@ -45,7 +45,7 @@ class Embedding:
         # A hot chain would undo a start from the graph's own shape, so that one is only cooled.
         for start, schedule in (
             (rng.permutation(grid.side**2), _SCHEDULE),
-            (laid_out(grid, rng), _SCHEDULE[7500:]),
+            (laid_out(grid, rng), _SCHEDULE[4200:]),
         ):
             chain = GridChain(grid, grid.matching_alpha(_BETA), _BETA, start)
             for part in progress(np.split(schedule, 100), 100, "small world, embedding"):

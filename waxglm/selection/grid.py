@@ -14,8 +14,6 @@ from waxglm.selection.model import falling_root
 MAX_BETA, MAX_ALPHA = 12.0, 1 - 1e-6
 MAX_EXACT_PLACINGS = 1_000_000
 
-_LEAST_LOG_ALPHA = -40.0
-
 
 def side_for(n: int) -> int:
     """Return the side of the smallest square grid that holds `n` nodes."""
@@ -106,7 +104,18 @@ class Grid:
             return lengths - unlinked / np.expm1(beta * self.log_distance - log_alpha)
 
         def best_level(beta: float) -> float:
-            return falling_root(lambda level: slopes(level, beta).sum(), _LEAST_LOG_ALPHA, top)
+            # Newton's method falls to the root from where as many links are expected as there are.
+            level = min(
+                np.log(lengths.sum() / max(unlinked @ np.exp(-beta * self.log_distance), 1e-300)),
+                top,
+            )
+            for _ in range(100):
+                odds = 1 / np.expm1(beta * self.log_distance - level)
+                excess = unlinked @ odds - lengths.sum()
+                if excess < 1e-9:
+                    break
+                level -= excess / (unlinked @ (odds + odds * odds))
+            return level
 
         beta = falling_root(lambda b: -slopes(best_level(b), b) @ self.log_distance, 0.0, MAX_BETA)
         return float(np.exp(best_level(beta))), beta

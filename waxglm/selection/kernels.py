@@ -3,21 +3,28 @@
 Importing this module imports numba. The loops release the GIL.
 """
 
-import math
-
 import numpy as np
 
 from waxglm.compiled import jit
+from waxglm.pairs.operations import EXP, LOG
 from waxglm.pairs.tree import scramble
+from waxglm.pairs.vector import elementary
 
-_STRIDE = np.uint64(0x9E3779B97F4A7C15)
+_U, _FIRST = np.uint64, 3
+_STRIDE = _U(0x9E3779B97F4A7C15)
+# Of 256 moves, those below the first go to any time, and those from the second start at a hub.
+_FAR_MOVES, _HUB_MOVES = 102, 218
 
 
-@jit(inline="always")
-def _uniform(counter: np.uint64) -> tuple[np.uint64, float]:
-    """Advance a SplitMix64 generator, and return it with a number above 0 and below 1."""
-    counter += _STRIDE
-    return counter, (np.int64(scramble(counter) >> np.uint64(12)) + 0.5) * 2.0**-52
+@jit(_nrt=False)
+def _draw(counter: np.uint64, bits: np.ndarray, levels: np.ndarray) -> np.uint64:
+    """Fill in 32 random `bits`, and the logs of uniform `levels`, by SplitMix64; return its state."""
+    for k in range(len(bits)):
+        counter += _STRIDE
+        drawn = scramble(counter)
+        bits[k], levels[k] = np.int64(drawn >> _U(32)), np.int64(drawn & _U(0xFFFFFFFF)) + 0.5
+    elementary(LOG, levels, levels, 2.0**-32, 0.0)
+    return counter
 
 
 @jit(inline="always")
@@ -53,18 +60,25 @@ def reorder(
     for t in range(n):
         energy += _arrival(t, counts[order[t], 0], counts[order[t], 1], by_count, by_time, rest)
     energies[0], touched = energy, np.empty((len(others), 3), np.int64)
-    reaches, reach = np.log(2.0 * np.arange(n) + 4), math.log(n)
+    reaches, bits, levels = np.log(2.0 * np.arange(n) + 4), np.empty(n, np.int64), np.empty(n)
+    more, firsts, seconds, leaps = (
+        np.empty(n, np.int64),
+        np.empty(n, np.int64),
+        np.empty(n, np.int64),
+        np.empty(n),
+    )
+    hubs = (float(n) ** ((np.arange(4096) + 0.5) / 4096)).astype(np.int64) - 1
     for sweep, inverse_temperature in enumerate(schedule):
-        for i in range(n):
-            counter, kind = _uniform(counter)
-            counter, draw = _uniform(counter)
-            if kind < 0.4:
-                j = int(draw * n)
-            else:
-                if kind >= 0.85:  # Early nodes are hubs, and need more moves.
-                    i = int(math.exp((kind - 0.85) / 0.15 * reach)) - 1
-                leap = int(math.exp(abs(2 * draw - 1) * reaches[i]))
-                j = i + leap if draw > 0.5 else i - leap
+        counter = _draw(_draw(counter, more, leaps), bits, levels)
+        for k in range(n):  # Early nodes are hubs, and need more moves.
+            firsts[k] = hubs[more[k] >> 20] if more[k] & 255 >= _HUB_MOVES else k
+            leaps[k] = abs(bits[k] * 2.0**-31 - 1) * reaches[firsts[k]]
+        elementary(EXP, leaps, leaps, 1.0, 0.0)
+        for k in range(n):
+            near = firsts[k] + int(leaps[k]) * (2 * (bits[k] >> 31) - 1)
+            seconds[k] = bits[k] * n >> 32 if more[k] & 255 < _FAR_MOVES else near
+        for move in range(n):
+            i, j = firsts[move], seconds[move]
             if j < 0 or j >= n or i == j:
                 continue
             early, late = min(i, j), max(i, j)
@@ -91,8 +105,7 @@ def reorder(
                         undo += 1
             change += _arrival(late, counts[u, 0], counts[u, 1], by_count, by_time, rest)
             change += _arrival(early, counts[v, 0], counts[v, 1], by_count, by_time, rest)
-            counter, draw = _uniform(counter)
-            if change >= 0 or inverse_temperature * change > math.log(draw):
+            if inverse_temperature * change > levels[move]:
                 order[early], order[late], time[u], time[v] = v, u, late, early
                 energy += change
             else:
@@ -119,51 +132,61 @@ def rearrange(
     the energy. The pull is added to the log-weight for each node at home, where it started.
     Returns the energies and the numbers at home (rows).
     """
-    starts, others = neighbours
-    place = np.column_stack((site // side, site % side)).astype(np.int32)
-    occupant, trace, energy, home = (
-        np.argsort(site),
-        np.empty((2, len(schedule) + 1)),
-        0.0,
-        len(site),
-    )
-    for u in range(len(site)):
-        for w in others[starts[u] : starts[u + 1]]:
-            energy += odds[abs(place[u, 0] - place[w, 0]) + abs(place[u, 1] - place[w, 1])] / 2
+    # Rows are spaced twice the side apart, so the difference of two places gives their distance.
+    (starts, others), count, width = neighbours, len(site), 2 * side
+    homes = (site // side * width + site % side).astype(np.uint32)
+    centre, gaps = _U((side - 1) * (width + 1)), np.arange(width * (width - 1))
+    table = odds[
+        np.minimum(
+            np.abs(gaps // width - side + 1) + np.abs(gaps % width - side + 1), len(odds) - 1
+        )
+    ]
+    place, occupant, sites = homes.copy(), np.zeros(side * width, np.uint32), np.sort(homes)
+    occupant[place] = np.arange(count)
+    trace, energy, home = np.empty((2, len(schedule) + 1)), 0.0, count
+    # A node's first neighbours are padded with itself, so that most swaps take no loop.
+    first, padding = np.empty((count, _FIRST), np.uint32), np.zeros(count, np.int32)
+    for u in range(count):
+        own = others[starts[u] : starts[u + 1]]
+        first[u], padding[u] = u, max(_FIRST - len(own), 0)
+        first[u, : len(own)] = own[:_FIRST]
+        for w in own:
+            energy += table[centre + place[u] - place[w]] / 2
     trace[0, 0], trace[1, 0] = energy, home
-    radii = (float(side) ** ((np.arange(256) + 0.5) / 256)).astype(np.int64)
+    radii = np.minimum(float(side) ** ((np.arange(256) + 0.5) / 256), side // 2).astype(np.int64)
+    rows, columns = sites // width, sites % width
+    bits, levels, targets = np.empty(count, np.int64), np.empty(count), np.empty(count, np.uint32)
     for sweep, inverse_temperature in enumerate(schedule):
-        for x in range(side):
-            for y in range(side):
-                counter += _STRIDE
-                bits = np.int64(scramble(counter) >> np.uint64(8))
-                radius = radii[bits & 255]
-                to_x = x - radius + (((bits >> 8) & 0xFFFFFF) * (2 * radius + 1) >> 24)
-                to_y = y - radius + ((bits >> 32) * (2 * radius + 1) >> 24)
-                if not (0 <= to_x < side and 0 <= to_y < side):
-                    continue
-                here, there = x * side + y, to_x * side + to_y
-                u, v, change, arrivals = occupant[here], occupant[there], 0.0, 0
-                if pulls[sweep] > 0:
-                    arrivals = (site[u] == there) * 1 + (site[v] == here) * 1
-                    arrivals -= (site[u] == here) * 1 + (site[v] == there) * 1
-                for node, partner, sign in ((u, v, 1.0), (v, u, -1.0)):
-                    gain = 0.0
-                    for k in range(starts[node], starts[node + 1]):
-                        w = others[k]
-                        if w != partner:
-                            at_x, at_y = place[w, 0], place[w, 1]
-                            gain += odds[np.uint64(abs(to_x - at_x) + abs(to_y - at_y))]
-                            gain -= odds[np.uint64(abs(x - at_x) + abs(y - at_y))]
-                    change += sign * gain
-                rise = inverse_temperature * change + pulls[sweep] * arrivals
-                if rise < 0:
-                    counter, draw = _uniform(counter)
-                    if rise < math.log(draw):
-                        continue
-                occupant[here], occupant[there], home = v, u, home + arrivals
-                place[u, 0], place[u, 1], place[v, 0], place[v, 1] = to_x, to_y, x, y
-                energy += change
+        counter, pull = _draw(counter, bits, levels), pulls[sweep]
+        for k in range(count):  # A move that leaves the grid comes back at the other side.
+            radius = radii[bits[k] & 255]
+            x = rows[k] - radius + (((bits[k] >> 8) & 0xFFF) * (2 * radius + 1) >> 12)
+            y = columns[k] - radius + (((bits[k] >> 20) & 0xFFF) * (2 * radius + 1) >> 12)
+            x = x + side if x < 0 else x - side if x >= side else x
+            y = y + side if y < 0 else y - side if y >= side else y
+            targets[k] = x * width + y
+        for k in range(count):
+            here, there = sites[k], targets[k]
+            u, v, start, end = occupant[here], occupant[there], centre + here, centre + there
+            change, shared, arrivals = 0.0, 0, 0
+            for j in range(_FIRST):
+                a, b = place[first[u, j]], place[first[v, j]]
+                change += (table[end - a] - table[start - a]) + (table[start - b] - table[end - b])
+                shared += (a == there) + (b == here)
+            for j in range(starts[u] + _FIRST, starts[u + _U(1)]):
+                a = place[others[_U(j)]]
+                change, shared = change + (table[end - a] - table[start - a]), shared + (a == there)
+            for j in range(starts[v] + _FIRST, starts[v + _U(1)]):
+                b = place[others[_U(j)]]
+                change, shared = change + (table[start - b] - table[end - b]), shared + (b == here)
+            # Neither the padding nor a link between the two changes its length.
+            change += (shared - padding[u] - padding[v]) * table[end - here]
+            if pull > 0:
+                arrivals = (homes[u] == there) * 1 + (homes[v] == here) * 1
+                arrivals -= (homes[u] == here) * 1 + (homes[v] == there) * 1
+            if inverse_temperature * change + pull * arrivals > levels[k]:
+                occupant[here], occupant[there], place[u], place[v] = v, u, there, here
+                energy, home = energy + change, home + arrivals
         trace[0, sweep + 1], trace[1, sweep + 1] = energy, home
-    site[:] = place[:, 0] * side + place[:, 1]
+    site[:] = place // width * side + place % width
     return trace

@@ -2,6 +2,7 @@
 
 import zlib
 from collections.abc import Callable, Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any
 
@@ -114,17 +115,20 @@ def rank_models(
     if own.directed and 2 * len(np.unique(keys)) == own.e:
         notes.append(_MIRRORED)
         warn(_MIRRORED)
-    for name, entry in entries.items():
-        rng = np.random.default_rng([entropy, zlib.crc32(str(name).encode())])
-        try:
-            done[name] = _evaluate(entry, network, rng, effort, n_jobs)
-        except EstimationError as error:
-            if models is not None or entry not in SPATIAL:
-                raise
-            notes.append(f"{name} could not be fitted, so it is not in the table. {error}")
-    embedding = None
-    if entries.get("sw") == "sw":
-        embedding = SmallWorld.embed(network, np.random.default_rng([entropy, 0]))
+    # The search for the embedding takes one core, which fitting the models would leave idle.
+    with ThreadPoolExecutor(1) as pool:
+        search = partial(SmallWorld.embed, network, np.random.default_rng([entropy, 0]))
+        has_grid = entries.get("sw") == "sw"
+        embed = pool.submit(search).result if has_grid and n_jobs != 1 else search
+        for name, entry in entries.items():
+            rng = np.random.default_rng([entropy, zlib.crc32(str(name).encode())])
+            try:
+                done[name] = _evaluate(entry, network, rng, effort, n_jobs)
+            except EstimationError as error:
+                if models is not None or entry not in SPATIAL:
+                    raise
+                notes.append(f"{name} could not be fitted, so it is not in the table. {error}")
+        embedding = embed() if has_grid else None
     return Ranking(network, done, embedding, left_out, notes)
 
 

@@ -18,7 +18,7 @@ from waxglm.selection.grid import MAX_ALPHA, MAX_BETA, Grid, GridChain, side_for
 from waxglm.selection.layout import laid_out
 from waxglm.selection.model import BuiltIn, Score, check_probability
 
-SWEEPS = 10_000
+SWEEPS = 7_000
 
 _SCANNED = np.linspace(0, 4, 201)
 _ROUNDS = 100
@@ -70,7 +70,7 @@ class SmallWorld(BuiltIn):
             Its `beta` lies from 0 to 12.
         """
         grid, rng = Grid(cls.checked(graph)), generator(seed)
-        schedule = np.ones(int(np.clip(60_000 / grid.graph.n, 12, 120)))
+        schedule = np.ones(int(np.clip(30_000 / grid.graph.n, 8, 50)))
         placing, shaped = _scan(grid, schedule, rng), laid_out(grid, rng)
         fits = [
             cls(*_em(grid, start, schedule, rng), grid.graph.directed)
