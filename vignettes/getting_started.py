@@ -47,7 +47,7 @@ print(fit.influential_nodes(3))
 print(fit.gof(seed=1))
 
 # %% [markdown]
-# ## Other estimators, and another shape
+# ## Other estimators, and another curve
 #
 # The three estimators agree to well within the interval. All fits score the same pairs, so they
 # can be ranked: a power law, `log(distance)`, has the lowest CLAIC, which is the AIC for

@@ -104,7 +104,7 @@ for name, region in regions.items():
 # ## On a cluster
 #
 # Bootstraps, studies and exact passes over all pairs go through joblib, so Dask can spread them.
-# This part needs `pip install "waxglm[dask]"`. Give `Client` your scheduler's address to use a real
+# This part needs `pip install distributed`. Give `Client` your scheduler's address to use a real
 # cluster.
 
 # %%

@@ -38,7 +38,7 @@ from waxglm.sern import SERN
 from waxglm.study import study
 from waxglm.waxman import Waxman
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 __all__ = [
     "SERN",

@@ -474,3 +474,17 @@ def test_austria(term, slope, deviance):
         fit = wg.glm(f"Data ~ {term.format(name)}", data, family="poisson", node_effects=True)
         assert fit.params.iloc[1] == pytest.approx(slope, 7e-6)
         assert fit.deviance == pytest.approx(deviance, abs=0.006)
+
+
+def test_a_few_flows_at_tiny_means_do_not_decide_a_comparison():
+    net = wg.datasets.load("ny_commuting")
+    fits = {
+        term: wg.glm(f"flow ~ {term}", net, family="poisson", node_effects=True)
+        for term in ("distance", "log(distance)")
+    }
+    assert fits["distance"].dispersion > 1e4 * fits["log(distance)"].dispersion
+    table = wg.compare(fits)
+    assert (
+        table["llf"].idxmax() == table.index[0] == "distance"
+        and table["weight_claic"].iloc[0] > 0.99
+    )

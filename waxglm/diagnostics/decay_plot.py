@@ -107,7 +107,7 @@ class DecayAxes:
         while label in self.legend:
             label += " (again)"
         self.legend[label] = tuple(handles[::-1])
-        self.heights.append(np.ravel([middle, *limits] if band else middle))
+        self.heights += [middle, *([np.minimum(limits[1], 3 * middle.max())] if band else [])]
         seen = bins["rate_low"][bins["links"] > 0].min()
         self.floor = np.nanmin([self.floor, seen, max(middle.min(), np.nan_to_num(seen) / 30)])
         self.least = min(self.least, distance[0])

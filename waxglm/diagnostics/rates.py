@@ -160,7 +160,7 @@ def _value_bins(fit: Fit, bins: _Cells) -> pd.DataFrame:
         ratios = gammaincinv(shape, np.array(_TAILS)[:, None]) / shape
         envelope, band = (
             (ratios - 1) * expected / spread,
-            expected * np.exp(sides * np.minimum(margin / expected, 30)),
+            expected * np.exp(sides * np.minimum(margin / expected, 3)),
         )
         limits = total * np.exp(sides * np.minimum(1.96 * spread / expected, 3))
         if fit.family.kind == "binomial":

@@ -317,7 +317,9 @@ class Estimates(LikelihoodModelResults):
         others = (
             self._n_effects + fit.n_irregular + (getattr(fit.model.curve, "end", None) is not None)
         )
-        charge = charge * family.unit + others * (1.0 if family.is_binary else fit.dispersion)
+        charge = charge * family.unit + others * (
+            1.0 if family.is_binary else self._steady_dispersion
+        )
         # Pearson's estimate of a dispersion would add noise of its own to the log-likelihood.
         scale = max(self.deviance / self.nobs, 1e-300) if family.has_dispersion else 1.0
         return float(
@@ -402,7 +404,13 @@ class Estimates(LikelihoodModelResults):
         """By how much the covariance allows values to vary more than `llf` does."""
         family = self._fit.family
         plain = family.is_binary or family.has_dispersion or self.cov_type == "model"
-        return 1.0 if plain else self._fit.dispersion
+        return 1.0 if plain else self._steady_dispersion
+
+    @property
+    def _steady_dispersion(self) -> float:
+        """Pearson's, unless a few values whose fitted means are all but 0 have blown that up."""
+        degrees = max(self.n_edges - self._n_params, 1)
+        return min(self._fit.dispersion, 2 * self.deviance / degrees)
 
     @property
     def _known(self) -> np.ndarray:

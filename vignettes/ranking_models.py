@@ -1,5 +1,5 @@
 # %% [markdown]
-# # Which model?
+# # Ranking random graph models
 #
 # Any random graph model gives your network some probability, and the model that gives it the most
 # explains it best. That idea, from Bezáková, Kalai and Santhanam, needs no choice of features to
@@ -21,7 +21,8 @@ plt.show()
 
 # %% [markdown]
 # Tata's Indian backbone is plainly spatial: knowing where the cities are saves over three bits a
-# link. Of the models that see only the links, the small world does best, since it can place
+# link. Node effects score best, but spend a parameter on each city, and BIC prefers the Hill curve.
+# Of the models that see only the links, the small world does best, since it can place
 # neighbours near each other on its grid. Preferential attachment has no hubs to explain, and does
 # worse than chance.
 #
@@ -38,7 +39,7 @@ plt.show()
 # ## Does it find the truth?
 #
 # Here are three **simulated** graphs of `NODES` nodes, one from each kind of model. The poster's
-# largest graph had 11,080 nodes, which takes about a minute for each ranking.
+# largest graph had 11,080 nodes, which takes about half a minute for each ranking.
 
 # %%
 NODES = int(os.environ.get("NODES", "144"))
