@@ -2,8 +2,8 @@
 
 Run: python benchmarks/calls.py [KIND ...]  (about ten minutes; the kinds are listed in KINDS)
 
-The graphs are simulated, in towns on a globe. Each call is made once, on a fit of its own, and plots
-are drawn. `gof` has 19 draws and `bootstrap` 2.
+The graphs are simulated, in towns on a globe. Each call is made once, on a fit of its own, and
+plots are drawn. `gof` has 19 draws and `bootstrap` 2.
 """
 
 import io

@@ -21,7 +21,7 @@ def bernoulli(log_p, linked):
 
 
 def optimum(name, distance, linked, starts=6):
-    """Return the greatest log-likelihood found under the log link, with p at most 1 at all pairs."""
+    """Return the greatest log-likelihood found under the log link, with p <= 1 at all pairs."""
     longest, rng = distance[linked].max() * (1 + 1e-12), np.random.default_rng(0)
 
     def loss(x):

@@ -16,9 +16,9 @@ import waxglm as wg
 
 @dataclass(frozen=True)
 class Curved:
-    """Graphs on the unit square whose links follow a curve; `hubs` and `effects` are as in `Graphs`.
+    """Graphs on the unit square whose links follow a curve.
 
-    The `shape` of a cutoff is its end.
+    `hubs` and `effects` are as in `Graphs`. The `shape` of a cutoff is its end.
     """
 
     curve: str
@@ -49,12 +49,13 @@ def intervals(graphs, rng):
     if graphs == replace(graphs, link="log", hubs=0, effects=0):
         region = {"region": wg.Square(1), "n_nodes": graphs.n}
         fits[", lengths"] = wg.mle(net.lengths, decay=graphs.curve, **region)
+        fits[", lengths alone"] = wg.mle(net.lengths, decay=graphs.curve, region=wg.Square(1))
     truth = {"q": graphs.q, "scale": graphs.scale, "shape": graphs.shape, "end": graphs.shape}
     return {
         f"covers {name}{kind}": row["conf_low"] <= truth[name] <= row["conf_high"]
         for kind, fit in fits.items()
         for name, row in fit.decay_params().iterrows()
-        if name in truth
+        if name in truth and not np.isnan(row["estimate"])
     }
 
 
@@ -110,7 +111,7 @@ class Sparse:
 
 
 def connected(setting, rng):
-    """Draw a Waxman graph given that it is connected, and fit it with that condition and without."""
+    """Draw a Waxman graph given that it is connected, and fit it both ways."""
     nodes, model = setting.model(rng)
     net = model.simulate(nodes, rng, connected=True)
     fit, plain = (wg.glm("edge ~ distance", net, connected=each) for each in (True, False))

@@ -20,11 +20,15 @@ print([nx.number_connected_components(plain.simulate(k).to_networkx()) for k in 
 #
 # `simulate(connected=True)` draws from the model given that the graph is connected. From the plain
 # fit that gives too many links, because the real network's long links to remote cities have already
-# flattened the curve, and the condition then adds them again. So fit under the condition too.
+# flattened the curve, and the condition then adds them again. So fit under the condition too. Under
+# the logit link, the draws then match the number and the length of the real links.
 
 # %%
-fit = wg.glm("edge ~ distance", net, connected=True)
-print(f"s per 1000 km: {1000 * plain.s:.1f} plain, {1000 * fit.s:.1f} given that it is connected")
+by_log = wg.glm("edge ~ distance", net, connected=True)
+fit = wg.glm("edge ~ distance", net, connected=True, link="logit")
+print(
+    f"s per 1000 km: {1000 * plain.s:.1f} plain, {1000 * by_log.s:.1f} given that it is connected"
+)
 
 
 def measures(graphs):
@@ -34,7 +38,8 @@ def measures(graphs):
 table = {
     "real": measures([net]),
     "plain fit": measures(plain.simulate(k, connected=True) for k in range(50)),
-    "connected fit": measures(fit.simulate(k) for k in range(50)),
+    "connected fit": measures(by_log.simulate(k) for k in range(50)),
+    "the same, logit": measures(fit.simulate(k) for k in range(50)),
 }
 print(pd.DataFrame(table).round())
 

@@ -117,8 +117,8 @@ class SERN:
         if wanted > most * (1 + 1e-12) or (not by_log and wanted >= most):
             raise DataError(
                 f"A mean degree of {wanted:g} is out of reach: with n={n:,} and a scale of "
-                f"{one.scale:g} in {one.region}, even {'q = 1' if by_log else 'the largest q'} gives "
-                f"only {most:.4g}. Ask for less, or use more nodes or a longer scale (a lower s)."
+                f"{one.scale:g} in {one.region}, even {'q = 1' if by_log else 'the largest q'} "
+                f"gives only {most:.4g}. Ask for less, or use more nodes or a slower decay."
             )
         if by_log:
             return replace(one, q=min(wanted / most, 1.0))
@@ -136,7 +136,7 @@ class SERN:
     def mean_degree(self, n: int, *, large_s: bool = False) -> float:
         """Return the expected degree (out-degree, if directed) among `n` nodes.
 
-        For the exponential curve, `large_s` gives the form for steep decay, which ignores the boundary.
+        For the exponential, `large_s` gives the form for steep decay, which ignores the boundary.
         """
         return (check_count("n", n, 2) - 1) * float(np.exp(self._links(large_s)[1]))
 
@@ -224,8 +224,8 @@ class SERN:
             Whether each ordered pair is linked independently. By default, as the network is,
             and otherwise not.
         connected : bool
-            Draw the links given that they connect the nodes, whatever their direction. The nodes are
-            placed first, so they stay uniform. This takes a Markov chain over all the pairs.
+            Draw the links given that they connect the nodes, whatever their direction. The nodes
+            are placed first, so they stay uniform. This takes a Markov chain over all the pairs.
 
         Returns
         -------
@@ -308,7 +308,7 @@ class SERN:
         return [first / self.scale, *others]
 
     def _terms(self) -> tuple[Rule, np.ndarray, np.ndarray]:
-        """Return a rule, the links' shares, and a link's first score once the others have had their part."""
+        """Return a rule, the links' shares, and a link's efficient score for the first slope."""
         rule, _, share = self._links()
         slope = 1 / exprel(np.exp(self._eta(rule.t))) if self.link == "cloglog" else 1.0
         first, *others = (

@@ -196,3 +196,14 @@ def test_labels_show_no_python():
     assert (ax.get_xlabel(), ax.get_ylabel()) == ("distance (m)", "mean n trips of a pair")
     with pytest.raises(wg.DataError, match="pass the column itself"):
         fit.plot("decay", by="colour")
+
+
+def test_with_node_effects_the_map_shows_the_links():
+    fit = wg.glm(
+        "flow ~ log(distance)",
+        wg.datasets.load("ny_commuting"),
+        family="poisson",
+        node_effects=True,
+    )
+    ax, key = fit.plot("map", top=1).axes
+    assert "link" in key.get_ylabel() and "to" in ax.texts[-1].get_text()

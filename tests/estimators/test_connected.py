@@ -173,3 +173,12 @@ def test_what_cannot_be_conditioned_is_refused():
         wg.glm(FORMULA, TATA.pairs()[["distance", "edge"]], connected=True)
     with pytest.raises(wg.DataError, match="region"):
         wg.mle([0.1, 0.2], region=wg.Square(1), connected=True)
+
+
+def test_the_main_part_of_a_network_with_unlocated_nodes_can_be_fitted():
+    nodes = TATA.nodes.assign(lon=lambda table: table["lon"].mask(table.index % 9 == 0))
+    net = wg.Network(nodes, TATA.edges)
+    graph = net.to_networkx().subgraph(nodes.dropna()["id"])
+    main = net.subset(largest=True)
+    assert set(main.nodes["id"]) == max(nx.connected_components(graph), key=len) != set(graph)
+    assert len(wg.glm(FORMULA, main, connected=True).influential_nodes(2)) == 2

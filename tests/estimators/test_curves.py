@@ -272,6 +272,14 @@ def test_lengths_in_a_region_maximise_the_papers_likelihood(n_nodes):
         if n_nodes is None
         else fit.q == pytest.approx(len(lengths) / 79_800 / mass(params), 1e-4)
     )
+    for limit in np.log(fit.decay_params().loc["scale", ["conf_low", "conf_high"]]):
+        _, held = maximum(
+            lambda x, r=limit: (
+                log_hill(lengths, [r, *x]).sum() - len(lengths) * np.log(mass([r, *x]))
+            ),
+            [1],
+        )
+        assert 3.8 < 2 * (llf - held) < 5  # Chi-squared's 3.84, and a little for shared nodes.
     assert fit.residuals("binned")["residual"].abs().max() < 4 and "shape k" in str(fit.summary())
     assert wg.compare_decay(lengths, region=wg.Line(1), n_nodes=n_nodes).table.index[0] == "hill"
 

@@ -38,9 +38,7 @@ def fit(args: argparse.Namespace) -> None:
         if estimator == "loglinear" or (
             args.decay == "all" and estimator == "mle" and not args.region
         ):
-            raise wg.DataError(
-                f"{estimator} takes no {'--decay ' + args.decay if args.decay else '--connected'}. Use glm."
-            )
+            raise wg.DataError(f"{estimator} cannot do as --decay or --connected asks. Use glm.")
         options |= {"connected": args.connected} | (
             {} if args.decay in (None, "all") else {"decay": args.decay}
         )
@@ -107,9 +105,9 @@ def simulate(args: argparse.Namespace) -> None:
             network = wg.Network(network.nodes, network.edges.assign(length=network.lengths))
         network.write(path)
     what = f"{network} to {args.output}" if args.count is None else f"{paths[0]} to {paths[-1]}"
-    print(
-        f"Wrote {what}, with {', '.join(f'{k} = {v:g}' for k, v in about.items() if k != 'half_distance')}"
-    )
+    values = [f"{name} = {value:g}" for name, value in about.items() if name != "half_distance"]
+    link = " under the logit link" if args.like and args.link in (None, "logit") else ""
+    print(f"Wrote {what}, with {' and '.join(values)}{link}")
 
 
 def _from_fit(args: argparse.Namespace) -> tuple[Callable, dict]:
@@ -118,8 +116,14 @@ def _from_fit(args: argparse.Namespace) -> tuple[Callable, dict]:
     if given := [name for name in names.split() if vars(args)[name] is not None]:
         raise wg.DataError(f"--like fits the model, so it takes no --{given[0].replace('_', '-')}.")
     network = _open(args.like, metric=args.metric, unit=args.unit, directed=args.directed)
+    network = network.subset(largest=True) if args.largest else network
+    # Under the logit link, the draws match the number and the total length of the links.
     fit = wg.glm(
-        "edge ~ distance", network, link=args.link, decay=args.decay, connected=args.connected
+        "edge ~ distance",
+        network,
+        link=args.link or "logit",
+        decay=args.decay,
+        connected=args.connected,
     )
     return fit.simulate, {
         "s": fit.s,
@@ -139,13 +143,14 @@ def _from_model(args: argparse.Namespace) -> tuple[Callable, dict]:
         raise wg.DataError("--on needs --q, and takes no --region, --dim or --mean-degree.")
     else:
         nodes, region = _open(args.source, metric=args.metric, unit=args.unit), wg.Square(1)
+        nodes = nodes.subset(largest=True) if args.largest else nodes
     values = {k: v for k in ("s", "scale", "shape", "end") if (v := vars(args)[k]) is not None}
     if args.s is not None and (len(values) > 1 or args.decay != "exponential"):
         raise wg.DataError("--s is the rate of the exponential curve. For another, give --scale.")
     kind: Any = wg.SERN if args.s is None else wg.Waxman
     shared = (
         values
-        | {"region": region, "link": args.link}
+        | {"region": region, "link": args.link or "log"}
         | ({"decay": args.decay} if args.s is None else {})
     )
     model = (
@@ -164,7 +169,11 @@ def _load(args: argparse.Namespace) -> wg.Network:
     options = {key: vars(args)[key] for key in keys.split()}
     options |= {role: vars(args)[f"{role}_column"] for role in COLUMNS}
     network = _open(args.source, unknown=args.unknown, **options)
-    return network.subset(linked=True) if args.linked else network
+    return (
+        network.subset(linked=args.linked, largest=args.largest)
+        if args.linked or args.largest
+        else network
+    )
 
 
 def _open(name: str, /, **options: Any) -> wg.Network:

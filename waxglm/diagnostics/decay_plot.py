@@ -22,15 +22,15 @@ class Look(NamedTuple):
     xscale: str | None = None
     yscale: str | None = None
     unit: str | None = None
-    residuals: str = "nodes"
+    residuals: str | None = None
     top: int = 0
 
     def distance_label(self, fit: Fit) -> str:
         """Name the distance and its unit."""
-        return fit.meta.label if self.unit is None else f"{fit.meta.distance} ({self.unit})"
+        return fit.meta.label if self.unit is None else f"distance ({self.unit})"
 
     def scale_distance(self, ax: Axes, fit: Fit, least: float) -> None:
-        """Set the axis of distances from `least`; by default in logs if most links are very short."""
+        """Set the axis of distances from `least`; by default in logs if most links are short."""
         check_choice("xscale", self.xscale, [None, "linear", "log"])
         lengths = fit.observed.lengths()
         positive = lengths[:: len(lengths) // 10_000 + 1]
@@ -155,6 +155,8 @@ class DecayAxes:
         quantity += "" if fit.observed.knows_q else ", relative to distance 0"
         legend = dict(sorted(self.legend.items(), key=lambda item: type(item[1]) is not tuple))
         label_axes(ax, "Decay with distance", look.distance_label(fit), quantity, legend)
+        if len(legend) > 7 and len(ax.figure.axes) == 1 and (box := ax.get_legend()):
+            box.set(loc="upper left", bbox_to_anchor=(1, 1))
 
 
 def _grid(fit: Fit, first: float, end: float) -> np.ndarray:

@@ -10,7 +10,6 @@ import pandas as pd
 
 from waxglm.errors import DataError, listing, quote
 from waxglm.formula.factors import Factor
-from waxglm.formula.parsing import explained
 from waxglm.formula.tables import value_of
 from waxglm.inference.fit import Fit
 from waxglm.observed.base import ObservedPairs
@@ -50,14 +49,20 @@ class Grouping:
             and by not in columns
             and {f"{by}_source", f"{by}_target"} <= {*columns}
         )
-        if not isinstance(by, str) or (by.isidentifier() and by not in columns and not attribute):
-            raise DataError(
-                f"by={by!r:.40} must be a node attribute, a term such as same(a), or one of the "
-                f"columns {listing(columns)}. For another column of a frame, pass the column itself."
-            )
         texts = [f"{by}_source", f"{by}_target"] if attribute else [by]
-        with explained(by):
+        try:
             factors = tuple(Factor.read(f"Q({t!r})" if t in columns else t, columns) for t in texts)
+        except (DataError, SyntaxError, TypeError, ValueError):
+            kept = (
+                "A fit to a frame or to several networks keeps only what its formula reads, here"
+                if isinstance(pairs, FramePairs)
+                else "It can read"
+            )
+            raise DataError(
+                f'by={by!r:.40} must be a node attribute, a column, or one term such as "same(a)" '
+                f'or "2 * group + same(a)". {kept} {listing(columns)}. For another column of a '
+                "frame, pass the column itself."
+            ) from None
         own = pairs.with_formula(replace(pairs.formula, terms=((), factors)))
         assert own is not None
         label = partial(_labels, own, factors, pairs.meta.directed or bool(pairs.meta.first))

@@ -52,7 +52,7 @@ def missing_links(fit: Fit, top: int) -> pd.DataFrame:
 
 
 def _best(fit: Fit, blocks: Iterable[Block], top: int) -> Block:
-    """Return the `top` unlinked rows of `blocks`, the likeliest first; among equals, the nearest."""
+    """Return the `top` unlinked rows of `blocks`, the likeliest and then the nearest first."""
     best, heights = None, np.empty(0)
     for block in blocks:
         block = replace(block[~block.linked], replicate=None, value=None)
@@ -94,7 +94,7 @@ class _Neighbourhoods:
         activity = self._activity()
         edges, envelope = self._envelope(activity)
         points, norm = self.flat.values, NORM_ORDERS[self.flat.metric]
-        # Some likely pairs set the bar: the busiest nodes' with each other and with their neighbours.
+        # Some likely pairs set the bar: those among the busiest nodes, and with their neighbours.
         busiest = np.argsort(-activity, kind="stable")[: max(20_000, 2 * top)]
         tree, few = KDTree(points, balanced_tree=False), busiest[: 100 + int(3 * top**0.5)]
         count = min(8 + 4 * (top + self.pairs.meta.n_links // 50) // len(busiest), n)
@@ -120,7 +120,7 @@ class _Neighbourhoods:
             return None
         if total > _MOST_CANDIDATES:
             raise DataError(
-                f"Under this fit about {total:,.0f} pairs could be among the likeliest {top:,}, and "
+                f"About {total:,.0f} pairs could be among the likeliest {top:,}, and "
                 f"at most {_MOST_CANDIDATES:,} can be tried. Ask for fewer, or fit with exact=True."
             )
 

@@ -62,7 +62,7 @@ def draw_curves(
 def draw_forest(
     table: pd.DataFrame, column: str, pooled: tuple[float, ...] | None, label: str, ax: Axes | None
 ) -> Figure:
-    """Draw a row per network with a `column` and its interval, and the `pooled` three below them."""
+    """Draw a row per network with a `column` and its interval, and the `pooled` three below."""
     names, rows = [str(name) for name in table.index], np.arange(len(table))
     with sheet(1, ax, height=min(1.8 + 0.22 * len(table), 60)) as (figure, (ax,)):
         values = table[[column, f"{column}_low", f"{column}_high"]].to_numpy(float).T

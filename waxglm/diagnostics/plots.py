@@ -64,6 +64,7 @@ class Panels:
         model = self.fit.model
         law = f"{model.family.name} link" if model.family.kind == "binomial" else model.family.kind
         law += f", {model.curve.name} curve" if model.curve else ""
+        law += ", given connected" * self.fit.conditioned
         title, self.is_added = (
             f"{self.fit.design.formula.text} ({model.estimator}, {law})",
             ax is not None,
@@ -85,7 +86,7 @@ class Panels:
         return self._near(self.all_bins)
 
     def decay(self, ax: Axes) -> None:
-        """Observed link rates and the fitted probability against distance, for each class of pair."""
+        """Observed link rates and the fitted curve against distance, for each class of pair."""
         fit, drawn = self.fit, DecayAxes.on(ax)
         if self.look.by is None:
             label = self.name if drawn.count or self.is_added else "fitted"
@@ -200,17 +201,18 @@ class Panels:
 
     def residual_map(self, ax: Axes) -> None:
         """The network, with its nodes or its links coloured by their residuals."""
-        check_choice("residuals", self.look.residuals, ["nodes", "links"])
+        check_choice("residuals", self.look.residuals, [None, "nodes", "links"])
+        kind = self.look.residuals or ("links" if self.fit.model.node_effects is True else "nodes")
         fit, top = self.fit, check_count("top", self.look.top, 0, 100)
         located = fit.observed.pairs.network.located(quiet=True)
         if not located.axes:
             raise UndefinedError("A map needs the nodes' positions. Fit a Network that has them.")
         pairs, names = located.pairs, located.names
-        if self.look.residuals == "nodes":
-            kind = "degree" if fit.family.is_binary else "strength"
+        if kind == "nodes":
+            what = "degree" if fit.family.is_binary else "strength"
             values, label = (
                 node_residuals(fit)["residual"].to_numpy(),
-                f"{kind} residual (standard deviations)",
+                f"{what} residual (standard deviations)",
             )
         else:
             source, target = fit.observed.pairs.links.ends
@@ -221,7 +223,7 @@ class Panels:
             located.axes,
             "Residual map",
             ax,
-            Shading(values, label, self.look.residuals == "links", top, names),
+            Shading(values, label, kind == "links", top, names),
         )
 
     def profile(self, ax: Axes) -> None:

@@ -145,7 +145,7 @@ def _dfbeta(fit: Fit) -> np.ndarray:
     changes = changes.copy()
     # A refit would learn other centres and knots, and so change what the coefficients mean.
     small = fit.meta.n_pairs < COMPILE_FROM_PAIRS and not observed.formula.learns
-    if not small or fit.effects or fit.route.name != "exact":
+    if not small or fit.effects or fit.conditioned or fit.route.name != "exact":
         return changes
     for node in range(len(changes)):
         rest = observed.pairs.without(node)

@@ -51,8 +51,16 @@ class Statistics:
         if not self.functions:
             return {}
         network = graph if isinstance(graph, Network) else self._network(graph)
-        values = {name: function(network) for name, function in self.functions.items()}
-        for name, value in values.items():
+        values = {}
+        for name, function in self.functions.items():
+            try:
+                values[name] = value = function(network)
+            except Exception as error:
+                error.add_note(
+                    f"The statistic {quote(name)} must also work on simulated graphs, such as "
+                    f"{network}."
+                )
+                raise
             if not isinstance(value, Real | np.bool_) or not np.isfinite(float(value)):
                 raise DataError(
                     f"The statistic {quote(name)} gave {value!r:.40} for {network}, but must give "

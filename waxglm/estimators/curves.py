@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-# The data do not tell a curve from the best if its criterion is within this much.
+# The data do not tell a curve from the best if its criterion is within so many parameters' charges.
 TIE = 2.0
 _PARAMS = ["q", "scale", "shape", "end", "half_distance"]
 
@@ -102,7 +102,8 @@ class DecayComparison(Report):
     table : DataFrame
         A row per curve, the best first: its ``q``, ``scale``, ``shape``, ``end`` and
         ``half_distance`` (in units of distance, and NaN where it has none), the columns of
-        `compare`, and whether it is ``tied`` with the best, by a ``claic`` within 2.
+        `compare`, and whether it is ``tied`` with the best, by a ``claic`` within 2
+        times the inflation that shared nodes or overdispersion give the best one's variances.
     fits : dict
         The `Results` by name, in that order.
     failures : dict
@@ -112,7 +113,8 @@ class DecayComparison(Report):
     def __init__(self, fits: dict[str, Results], failures: dict[str, str]) -> None:
         table = compare(fits).rename_axis("curve")
         values = pd.DataFrame([fits[k]._curve_values for k in table.index], table.index, _PARAMS)
-        tied = table["weight_claic"] >= table["weight_claic"].max() * np.exp(-TIE / 2 - 1e-3)
+        self._margin = TIE * fits[table.index[0]]._mean_charge
+        tied = table["delta_claic"] <= self._margin + 1e-3
         self.table = pd.concat([values.astype(float), table.assign(tied=tied)], axis=1)
         self.fits, self.failures = {name: fits[name] for name in table.index}, failures
 
@@ -135,7 +137,15 @@ class DecayComparison(Report):
             ("Formula", best.formula),
             ("Distance", best._fit.meta.label),
         ]
-        parts: list = [Facts(facts), Table("Curves", headers, rows, "* the best, or tied with it")]
+        parts: list = [
+            Facts(facts),
+            Table(
+                "Curves",
+                headers,
+                rows,
+                f"* the best, or tied with it: within {number(self._margin)}",
+            ),
+        ]
         notes = [("Not fitted", f"{name}: {error}") for name, error in self.failures.items()]
         notes += [
             ("Note", f"{name}: the data do not identify its {' or '.join(tangent.held)}.")

@@ -43,10 +43,13 @@ class CurveProfile:
         root = np.sqrt(self._spread(name)[1])
         points = [p for side in (-1, 1) for p in self._path(name, side * reach * root, 8)]
         values, roots = np.array(sorted(point for point in points if np.isfinite(point[0]))).T
-        return values, roots / root
+        # Beyond this, the profile of a parameter that is not identified is flat.
+        bends = np.flatnonzero(np.abs(np.diff(roots)) > 1e-3 * root)
+        shown = slice(bends[0], bends[-1] + 2) if len(bends) else slice(None)
+        return values[shown], roots[shown] / root
 
     def end_limit(self, alpha: float) -> float:
-        """Return the greatest end at which the gap after the longest link has probability `alpha`."""
+        """Return the end at which so long a gap after the last link has probability `alpha`."""
         fit, (end,) = self.fit, self.tangent.ends
         if (high := fit.observed.span[1]) <= end:
             return np.inf
@@ -63,8 +66,9 @@ class CurveProfile:
 
         if isinstance(data, Lengths):
             rule = data.region.rule(end, high, edges[::60])
-            pairs = data.meta.n_pairs if data.knows_q else data.n_links
-            mass = pairs * np.exp(rule.log_weight + fit.params[0] + curve(rule.t, logs)[0])
+            mass = data.n_candidates * np.exp(
+                rule.log_weight + fit.params[0] + curve(rule.t, logs)[0]
+            )
             return float(np.interp(-np.log(alpha), np.cumsum(mass), rule.t, right=np.inf))
         (counts,) = fit.route.sums.total(expected)
         # Hubs and heavy flows bunch the links, so a gap is likelier than their mean says.
@@ -115,7 +119,7 @@ class CurveProfile:
         return half
 
     def _spread(self, name: str) -> tuple[np.ndarray, float]:
-        """Return the coefficients that a quantity moves with, and its variance over the sketch's."""
+        """Return a quantity's weights on the coefficients, and its variance over the sketch's."""
         fit, sketch, theta = self.fit, self._sketch, self._fitted
         kept = [0, *(k + 1 for k in self.tangent.free)]
         # Each of the free coordinates of `theta`, as a combination of the coefficients.

@@ -101,7 +101,7 @@ class Fit:
         return self.design.carried(params, other.design.tangent.logs[[*tangent.free]])  # type: ignore[attr-defined]
 
     def refit(self, observed: Observed, cov_type: str | None = None) -> "Fit":
-        """Apply the same estimator and options to other data; by default, with the quickest errors."""
+        """Apply the same estimator to other data; by default, with the quickest errors."""
         # A tree visits as many pairs as the errors call for, and the model's are often too small.
         cov_type = cov_type or (
             self.cov_type if self.route.name == "tree" and not self.family.is_binary else "model"
@@ -278,7 +278,7 @@ class Fit:
 
     @property
     def is_curve(self) -> bool:
-        """Whether the probability of a link is a smooth function of distance alone, but for jumps."""
+        """Whether the probability of a link is a piecewise smooth function of distance alone."""
         return self.effects is None and self.design.formula.is_curve_of(self.meta.distance)
 
     @property

@@ -11,7 +11,7 @@ from dataclasses import replace
 import numpy as np
 from scipy import sparse
 
-from waxglm.errors import DataError, EstimationError, listing, plural
+from waxglm.errors import DataError, EstimationError, listing
 from waxglm.model.active_set import constrained_step
 from waxglm.model.estimate import Coefficients, Estimate
 from waxglm.model.families import Family
@@ -58,13 +58,14 @@ def check_connected(observed: Observed, family: Family, node_effects: object) ->
     if (parts := count_components(n, *links.ends)) > 1:
         alone = meta.nodes.ids[np.bincount(np.concatenate(links.ends), minlength=n) == 0]
         also = f", with no link at {listing(alone, 3)}" if len(alone) else ""
+        also += f" (left out: {'; '.join(meta.left_out)})" if meta.left_out else ""
         raise DataError(
-            f"connected=True needs a connected network, but the fitted links leave {plural(n, 'node')} "
-            f"in {parts:,} parts{also}. Fit one part, with net.subset(ids), or leave it out."
+            f"connected=True needs a connected network, but the links leave the {n:,} fitted nodes "
+            f"in {parts:,} parts{also}. Fit the main part, which subset keeps with largest=True."
         )
     if len(links) < n:
         raise EstimationError(
-            f"The network is a tree: {len(links):,} links are the fewest that connect its nodes, so "
+            f"The network is a tree: {len(links):,} links are the fewest that can connect it, so "
             "given that it is connected, q would be 0. Leave out connected=True."
         )
 
@@ -120,7 +121,7 @@ def given_connected(
         wanted = _FINE if length < 0.5 + 0.1 * len(theta) else _ROUGH
     else:
         raise EstimationError(
-            "Given that the network is connected, the fit did not converge. It probably has too few "
+            "Given that the network is connected, the fit did not converge. It may have too few "
             "links beyond a tree, or they are the shortest possible. Leave out connected=True."
         )
     nodes = None
@@ -141,7 +142,7 @@ def _node_scores(
     graphs: sparse.csr_array,
     information: np.ndarray,
 ) -> NodeScores:
-    """Return the scores at the nodes, which count as far as they exceed those of simulated `graphs`.
+    """Return the nodes' scores, which count as far as they exceed those of simulated `graphs`.
 
     Being connected makes all pairs dependent, so the usual dyadic meat would not hold.
     """

@@ -14,10 +14,11 @@ import numpy as np
 from waxglm.curves import Curve
 from waxglm.errors import DataError, EstimationError
 from waxglm.formula.bent import BentDesign, Tangent
+from waxglm.model.chart import Chart
 from waxglm.model.effects import HUGE
 from waxglm.model.estimate import Coefficients, Estimate
 from waxglm.model.families import Family
-from waxglm.model.sketch import Chart, Sketch
+from waxglm.model.sketch import Sketch
 from waxglm.model.valued import Poisson
 from waxglm.observed.base import Observed, Route
 from waxglm.observed.lengths import Lengths
@@ -36,11 +37,15 @@ Maximizer = Callable[[Route, Coefficients | None], Estimate]
 def check_curve(curve: Curve, observed: Observed, family: Family) -> None:
     """Raise unless `curve` can take the place of a term of the formula."""
     design, distance = observed.design, observed.meta.distance
+    if distance is None:
+        raise DataError(
+            "decay= needs to know the frame's column of distances. Name it with distance=."
+        )
     if design.formula.slope_of(distance) not in design.names or not design.has_intercept:
         raise DataError(
             "decay= takes the place of the term distance, so the formula needs an intercept and "
             f'that plain term, once, as in "edge ~ distance + same(a)"; {design.formula.text!r} '
-            "does not have them. Name a frame's column with distance=. For a curve in each class "
+            "does not have them. For a curve in each class "
             "of pair, use fit_many."
         )
     if curve.end is not None and family.has_dispersion:
@@ -162,13 +167,13 @@ class CurveSearch:
         return self._fitted(maximize, self._at(self.rest(start), start.params[0], place, free))
 
     def _searched(self, at: Coefficients, only_better: bool = False) -> Coefficients:
-        """Return the best curve beside the other terms; `at` itself, if it is `only_better` no more."""
+        """Return the best curve beside the other terms; with `only_better`, `at` if that is it."""
         sketch, tangent = self.sketch(at), at.design.tangent
         known = None if tangent is None else self.chart.place(tangent.logs)
         top = sketch.search(known)
         if top.value == -np.inf:
             raise EstimationError(
-                f"No scale or shape lets the {self.chart.curve.name} curve give every link a chance "
+                f"No scale or shape lets the {self.chart.curve.name} curve give each link a chance "
                 "above 0. Check the function."
             )
         if only_better and tangent is not None and known is not None:
@@ -209,11 +214,10 @@ class CurveSearch:
 def _as_counts(data: Lengths) -> Joined:
     """Return lengths in a region as Poisson counts: the region's pairs, and links among none."""
     lengths, rule = data.lengths(), data.rule
-    pairs = data.meta.n_pairs if data.knows_q else 1e3 * data.n_links
-    weight = np.broadcast_to(1e-9 * data.n_links / len(lengths), len(lengths))
+    weight = np.broadcast_to(1e-12 * data.n_links / len(lengths), len(lengths))
     blocks = [
-        Block(lengths, lengths >= 0, weight, value=np.broadcast_to(1e9, len(lengths))),
-        Block(rule.t, rule.t < 0, pairs * np.exp(rule.log_weight), value=0 * rule.t),
+        Block(lengths, lengths >= 0, weight, value=np.broadcast_to(1e12, len(lengths))),
+        Block(rule.t, rule.t < 0, data.n_candidates * np.exp(rule.log_weight), value=0 * rule.t),
     ]
     return Joined(
         [Rows(Chunk(b, Predictors(Columns(np.empty((0, len(b)))), 0.0), 0)) for b in blocks]

@@ -52,7 +52,7 @@ class LengthLikelihood(Likelihood):
         return Limits(None, self.predictor.coding, self.predictor.basis[signed])
 
     def matching(self, slopes: Any) -> np.ndarray:
-        """Return `theta` for these other coefficients, and the q that expects the observed links."""
+        """Return `theta` for these `slopes`, and the q that expects the observed links."""
         data, params = self.data, np.zeros(len(self.predictor.basis))
         params[1:] = slopes
         level = np.log(data.n_links / data.meta.n_pairs) if data.knows_q else 0.0

@@ -7,14 +7,13 @@ alike in that and in distance are merged, so the search costs the same for any n
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.ndimage import maximum_filter
 
-from waxglm.curves import Curve
 from waxglm.model.active_set import constrained_step
+from waxglm.model.chart import Chart
 from waxglm.model.effects import HUGE
 from waxglm.model.families import Family
 from waxglm.pairs.blocks import Block
@@ -28,71 +27,6 @@ EXACT_ROWS, _FINE_ROWS, _COARSE_ROWS = 30_000, 2_500, 400
 _OCTAVES, _DEPTH = 20, 24
 # The data do not bound a parameter whose coordinate has a standard error above this.
 _UNBOUNDED = 20.0
-_SHAPES = np.log([0.1, 0.4, 1, 2, 4, 8, 25, 200])
-
-
-@dataclass(frozen=True)
-class Chart:
-    """Coordinates for a curve's smooth parameters, in which the ways to its limits are straight.
-
-    They are the log of the `longest` link over the scale, and the log of the shape. Where the shape
-    is a power of d / r, it multiplies the first. Zegura's scale must exceed the longest link.
-    """
-
-    curve: Curve
-    longest: float
-
-    def logs(self, place: np.ndarray) -> np.ndarray:
-        """Return the logs of all the curve's parameters at a `place`."""
-        top = np.log(self.longest)
-        if not len(place):
-            return np.array([top])
-        fall = place[0] * np.exp(-place[-1]) if self._is_powered else place[0]
-        fall = -np.log1p(np.exp(-fall)) if self._is_bounded else fall
-        return np.array([top - fall, *place[1:], *[top] * (self.curve.end is not None)])
-
-    def place(self, logs: np.ndarray) -> np.ndarray:
-        """Undo `logs`."""
-        fall = np.log(self.longest) - logs[0]
-        fall = -np.log(np.expm1(max(-fall, 1e-12))) if self._is_bounded else fall
-        fall = fall * np.exp(logs[-1]) if self._is_powered else fall
-        return np.array([fall, *logs[1:]])[: len(self.curve.smooth)]
-
-    def slopes(self, place: np.ndarray) -> np.ndarray:
-        """Return the derivatives of the smooth `logs` (rows) by the coordinates."""
-        slopes = np.diag([-1.0, 1.0][: len(place)])
-        if self._is_powered:
-            slopes[0] = np.array([-1, place[0]]) * np.exp(-place[1])
-        return slopes / (1 + np.exp(place[0])) if self._is_bounded else slopes
-
-    @cached_property
-    def box(self) -> np.ndarray:
-        """The least and the greatest coordinates (rows)."""
-        if self._is_powered:
-            return np.array([[-200, np.log(1e-4)], [200, np.log(1e4)]])
-        return np.array([[-60, -20], [15 if self._is_bounded else 60, 60]])[
-            :, : len(self.curve.smooth)
-        ]
-
-    def grid(self, shortest: float) -> np.ndarray:
-        """Return places from which to climb, as a table of them with an axis for each parameter."""
-        falls = np.linspace(-2.5, np.log(self.longest / shortest) + 1.5, 14)
-        falls = np.linspace(-4, 4, 14) if self._is_bounded else np.sort([*falls, 0, 0.03, 0.1])
-        axes = [falls, _SHAPES][: len(self.curve.smooth)]
-        places = np.reshape(list(product(*axes)), (*map(len, axes), len(axes)))
-        if self._is_powered:
-            places[..., 0] *= np.exp(places[..., 1])
-        elif len(axes) > 1:  # A power law's first slope is its shape over its scale.
-            places[..., 0] -= np.maximum(places[..., 1], 0)
-        return np.clip(places, *self.box)
-
-    @property
-    def _is_powered(self) -> bool:
-        return self.curve.form == "powered"
-
-    @property
-    def _is_bounded(self) -> bool:
-        return self.curve.form == "bounded"
 
 
 class Pull(NamedTuple):
@@ -170,7 +104,7 @@ class Sketch:
         return float(self._shares @ self._offset)
 
     def search(self, known: np.ndarray | None = None) -> Top:
-        """Return the global maximum: the best of climbs from the peaks of a grid, or a `known` place."""
+        """Return the best of the climbs from the peaks of a grid, and from a `known` place."""
         lengths = self.rows.distance[(self._shares[:-1] > 0) & (self.rows.distance > 0)]
         grid = self.chart.grid(max(lengths.min(), self.chart.longest * 1e-6))
         places = grid.reshape(grid[..., :1].size or 1, -1)
@@ -313,7 +247,7 @@ class Sketch:
         return theta
 
     def _quadratic(self, theta: np.ndarray) -> tuple[np.ndarray, ...]:
-        """Return the gradient, a positive definite curvature, and the nearest limits with their room."""
+        """Return the gradient, a positive curvature, and the nearest limits with their room."""
         eta, columns = self._expanded(theta)
         _, slope, curvature = (np.append(t * self.rows.block.weight, 0.0) for t in self._terms(eta))
         gradient, hessian = columns @ slope, columns * curvature @ columns.T
@@ -331,7 +265,7 @@ class Sketch:
         return gradient, root @ root.T, columns[:, nearest].T, np.maximum(-eta[nearest], 0)
 
     def _levelled(self, places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Return about the best first entry of `theta` at each of `places`, and the values there."""
+        """Return about the best ``theta[0]`` at each of `places`, and the values there."""
         block, family = self.rows.block, self.family
         eta = np.array([self.chart.curve(self._distance, self.chart.logs(p))[0] for p in places])
         eta = np.maximum(eta / family.stretch, -1e50)

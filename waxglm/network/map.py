@@ -71,10 +71,12 @@ def draw_map(
         weight, values = 1 + 3 * np.minimum(np.abs(shading.values) / top, 1), shading.values
         colours = {"cmap": _SIGNED if of_links else "PuOr_r", "norm": Normalize(-top, top)}
     if of_links:
+        named = np.isin(shown, order[::-1][: shading.top if shading else 0])
         key: Any = LineCollection(
             list(lines),
             array=values[shown],
-            linewidths=width * weight[shown] / 2,
+            linewidths=np.where(named, 2.5, width * weight[shown] / 2),
+            alpha=np.where(named, 1, np.minimum((weight[shown] / 4) ** 3 + 60 / len(shown), 0.8)),
             rasterized=many,
             **colours,
         )
@@ -91,7 +93,8 @@ def draw_map(
         ax.add_collection(plain, autolim=len(axes) == 1)
     if shading is None or of_links:
         colour, size = (GREY, size / 4) if of_links else (BLUE, size)
-        ax.scatter(*points.T, s=size, color=colour, linewidths=0, zorder=2, rasterized=many)
+        x, y = points.T
+        ax.scatter(x, y, s=size, color=colour, linewidths=0, zorder=2, rasterized=many)
     else:
         order = order[-_MOST_LINES:]
         x, y = (places := points[order]).T
@@ -105,7 +108,7 @@ def draw_map(
         ax.figure.colorbar(key, ax=ax, label=shading.label, shrink=0.7, extend="both")
         ends = (pairs.source, pairs.target) if of_links else (np.arange(len(points)),)
         names = [
-            " \N{EN DASH} ".join(str(shading.names[end[k]]) for end in ends)
+            (" to " if pairs.directed else " and ").join(str(shading.names[end[k]]) for end in ends)
             for k in order[::-1][: shading.top]
         ]
         _name(ax, names, places[::-1][: shading.top])

@@ -358,7 +358,7 @@ class Network:
         """
         return self.located().frame(self.name)
 
-    def subset(self, nodes: Any = None, *, linked: bool = False) -> Self:
+    def subset(self, nodes: Any = None, *, linked: bool = False, largest: bool = False) -> Self:
         """Return some of the nodes, with the links among them.
 
         Parameters
@@ -368,6 +368,8 @@ class Network:
             function is given that table and returns ids or a mask.
         linked : bool
             Then keep only those that have a link. That raises the fitted q.
+        largest : bool
+            Then keep only the largest connected part, of the located nodes if there are any.
 
         Returns
         -------
@@ -377,6 +379,9 @@ class Network:
         if check_flag("linked", linked):
             ends = np.array(self.link_positions())
             keep = np.bincount(ends[:, keep[ends].all(axis=0)].ravel(), minlength=len(keep)) > 0
+        if check_flag("largest", largest):
+            keep = keep & self._has_position if self._has_position.any() else keep
+            keep = tables.largest_part(keep, np.array(self.link_positions()))
         other = self._copy()
         other._nodes, other._links = self._nodes.among(keep), self._links.among(keep)
         other._pair_data = {name: data.among(keep) for name, data in self._pair_data.items()}

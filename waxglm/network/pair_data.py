@@ -1,6 +1,7 @@
 """Reading ``pair_data=``: matrices and tables that give each pair of nodes a value."""
 
 from collections.abc import Hashable, Mapping
+from os import PathLike
 from typing import Any
 
 import numpy as np
@@ -29,6 +30,11 @@ def pair_values(
         if name in taken:
             raise DataError(f"pair_data {name!r} has the name of another column. Rename it.")
         data, default = data if isinstance(data, tuple) and len(data) == 2 else (data, _UNSAID)
+        if isinstance(data, str | PathLike):
+            raise DataError(
+                f"pair_data {name!r} must be a table or a matrix. Read its file first, with "
+                "pd.read_csv(path, dtype=str) for a list of pairs."
+            )
         if isinstance(data, pd.Series) and data.index.nlevels == 2:
             data = data.rename_axis(ENDS).reset_index(name=name)
         elif isinstance(data, list | set) and all(np.size(row) == 2 for row in data):

@@ -33,7 +33,7 @@ def simulate_on(
     jumps: Iterable[float] = (),
     connected: bool = False,
 ) -> Network:
-    """Draw new links between the located nodes of `network`, perhaps given that they connect them."""
+    """Draw new links between the located nodes of `network`, perhaps all `connected`."""
     pairs = network.located(quiet=True).pairs
     if connected:
         pairs = replace(
@@ -84,7 +84,7 @@ def simulate_in(
 
 
 def by_rejection(draw: Callable[[], Network], n_pairs: int) -> Network | None:
-    """Return the first connected one of a few draws, where a chain over the pairs is slow to set up."""
+    """Return the first of a few draws that is connected, unless the pairs are few."""
     for _ in range(0 if n_pairs < COMPILE_FROM_PAIRS else 5 if n_pairs <= MAX_CHAIN_PAIRS else 30):
         pairs = (network := draw()).located(quiet=True).pairs
         if (parts := count_components(pairs.n_nodes, pairs.source, pairs.target)) == 1:

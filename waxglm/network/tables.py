@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
 
 from waxglm.errors import DataError, listing, quote
 from waxglm.network.columns import check_frame, find_column, first_row, simplified
@@ -91,3 +93,11 @@ def chosen_nodes(nodes: Any, ids: pd.Index) -> np.ndarray:
             f"{quote(chosen[unknown].iloc[0])}). Its ids are {listing(ids, 3)}."
         )
     return np.bincount(found, minlength=len(ids)) > 0
+
+
+def largest_part(keep: np.ndarray, ends: np.ndarray) -> np.ndarray:
+    """Mark the largest set of the nodes `keep` that the links among them, `ends`, connect."""
+    ends = ends[:, keep[ends].all(axis=0)]
+    graph = sparse.coo_array((np.ones(ends.shape[1], bool), ends), (len(keep),) * 2)
+    labels = connected_components(graph, directed=False)[1]
+    return keep & (labels == np.bincount(labels, keep).argmax())

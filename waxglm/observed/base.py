@@ -274,7 +274,7 @@ class ObservedPairs(Observed):
     @property
     def network(self) -> Network:
         """The network that the pairs belong to."""
-        raise UndefinedError("This needs the nodes' positions. Fit a Network that has them.")
+        raise UndefinedError("This needs the nodes' positions. Fit one Network that has them.")
 
     @property
     @abstractmethod

@@ -47,8 +47,8 @@ class Bins:
             if np.isfinite(edges).all() and edges[0] >= 0 and (np.diff(edges) > 0).all():
                 return cls(edges)
         raise DataError(
-            f"bins must be a whole number from 2 to {MAX_BINS:,}, or the edges of that many bins as "
-            f"increasing, finite distances from 0 up; {bins!r:.60} is neither."
+            f"bins must be a whole number from 2 to {MAX_BINS:,}, or the edges of that many bins "
+            f"as increasing, finite distances from 0 up; {bins!r:.60} is neither."
         )
 
     @classmethod

@@ -72,6 +72,11 @@ class Lengths(Observed):
         return self.tally.count * self.meta.n_links / self.tally.read
 
     @property
+    def n_candidates(self) -> float:
+        """The pairs that the intercept is a rate for; with no node count, the links stand in."""
+        return self.meta.n_pairs if self.knows_q else self.n_links
+
+    @property
     def mean(self) -> float:
         """The mean length in the window."""
         return self.tally.total / self.tally.count

@@ -45,7 +45,9 @@ def observe_frame(
         if column is not None:
             find_column(frame.columns, role, column)
     origin = origin or origin_of(frame)
+    n_rows = len(frame)
     frame, unobserved = _observed_rows(frame, formula, response)
+    n_unobserved = n_rows - len(frame)
     name, distances = _distances(frame, formula, distance, needed=not window.is_open)
     ids, n_sources, first, second = _nodes(frame, source, target, origin.get("two_mode", False))
     origin = origin if name == "distance" else {}
@@ -66,7 +68,9 @@ def observe_frame(
     remarks: tuple[str, ...] = ()
     if ids is not None:
         others = None if cluster is not None else frame[formula.variables]
-        directed, repeats, remarks = _coverage(block, ids, frame.index, others, response)
+        directed, repeats, remarks = _coverage(
+            block, ids, frame.index, others, response, n_unobserved
+        )
         directed = directed or origin.get("directed", has_roles and not n_sources)
     meta = Metadata(
         name=origin.get("name"),
@@ -231,7 +235,12 @@ def _small_numbers(*columns: pd.Series) -> tuple | None:
 
 
 def _coverage(
-    block: Block, ids: pd.Index, rows: pd.Index, others: pd.DataFrame | None, response: Response
+    block: Block,
+    ids: pd.Index,
+    rows: pd.Index,
+    others: pd.DataFrame | None,
+    response: Response,
+    n_unobserved: int,
 ) -> tuple[bool, bool, tuple[str, ...]]:
     """Say whether pairs come in both orders, and in several rows; remark on what is amiss.
 
@@ -260,7 +269,7 @@ def _coverage(
     sources, targets = (np.bincount(end, minlength=n) > 0 for end in block.ends)
     possible = n * (n - 1) // (1 if directed else 2)
     possible = possible if (sources & targets).any() else int(sources.sum() * targets.sum())
-    if listed < possible and response.has_zeros:
+    if listed + n_unobserved < possible and response.has_zeros:
         remarks.append(
             f"The frame holds {listed:,} of the {possible:,} pairs of its nodes. That is right if "
             "the others could not link or were not observed, but a sample of the unlinked pairs "

@@ -156,7 +156,7 @@ class PairSet:
 
     @property
     def is_mostly_across(self) -> bool:
-        """Whether it wastes little to treat the nodes as one mode, and drop the pairs within any."""
+        """Whether it wastes little to treat the nodes as one mode, and drop pairs within one."""
         return not self.first or 16 * self.n_pairs > self.n_nodes**2
 
     @property

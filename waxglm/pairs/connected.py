@@ -109,7 +109,7 @@ class Chain:
                 return int(20 + 10 * span)
         raise EstimationError(
             f"The chain on connected graphs had not settled after {_MOST_SWEEPS:,} sweeps. The "
-            "model is probably very far from ever being connected; use a higher q or a longer scale."
+            "model may be very far from ever being connected; use a higher q or a longer scale."
         )
 
     def both(

@@ -55,7 +55,7 @@ def curve_values(inference: Inference) -> dict[str, float]:
 
 
 def curve_table(inference: Inference, alpha: float) -> pd.DataFrame:
-    """Return rows of (estimate, lower, upper) for the `curve_values` of a curve that is not plain."""
+    """Return rows of (estimate, lower, upper) for the `curve_values` of a `BentDesign`."""
     fit, rows = inference.fit, {}
     curve, _ = fit.design.tangent.curve, t_quantile(alpha)
     for name, value in curve_values(inference).items():

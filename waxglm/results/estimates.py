@@ -400,6 +400,15 @@ class Estimates(LikelihoodModelResults):
         return decay.curve_values(self._inference)
 
     @property
+    def _mean_charge(self) -> float:
+        """The mean inflation of the coefficients' variances, on the scale of `llf`; at least 1."""
+        fit = self._fit
+        inflation = fit.covariance.inflations(np.eye(len(fit.params))).mean() * fit.family.unit
+        return max(
+            inflation / (fit.dispersion if fit.family.has_dispersion else 1), self._overdispersion
+        )
+
+    @property
     def _overdispersion(self) -> float:
         """By how much the covariance allows values to vary more than `llf` does."""
         family = self._fit.family

@@ -17,7 +17,7 @@ from waxglm.results.render import Facts, Report, Summary, number, p_value
 
 @dataclass(frozen=True, repr=False)
 class HypothesisTest(Report):
-    """A likelihood-ratio test, which prints like those of R.
+    """A likelihood-ratio test (Wald's, for a connected fit), which prints like those of R.
 
     Attributes
     ----------
@@ -45,7 +45,8 @@ class HypothesisTest(Report):
         """The statistic and the p-value in one line."""
         shown = p_value(self.pvalue)
         shown = f"< {shown[1:]}" if shown.startswith("<") else f"= {shown}"
-        return f"{'W' if self.method.startswith('Wald') else 'LR'} = {number(self.statistic)}, df = {self.df}, p-value {shown}"
+        symbol = "W" if self.method.startswith("Wald") else "LR"
+        return f"{symbol} = {number(self.statistic)}, df = {self.df}, p-value {shown}"
 
     def summary(self) -> Summary:
         """Return the report."""
@@ -135,12 +136,13 @@ def distance_test(inference: Inference) -> HypothesisTest:
         if only_distance and fit.family.is_binary
         else f"a model with {listing(kept)}"
     )
+    kind = "Likelihood-ratio" if fit.model.connected is None else "Wald"
     return HypothesisTest(
         statistic,
         len(rows),
         pvalue,
         inflation * fit.family.unit,
-        f"{'Likelihood-ratio' if fit.model.connected is None else 'Wald'} test of distance, against {null_model}",
+        f"{kind} test of distance, against {null_model}",
         fit.describe(),
         alternative,
     )

@@ -88,8 +88,8 @@ def _beyond_curve(small: Fit, large: Inference) -> tuple[np.ndarray, int] | None
     if curves[0] != curves[1]:
         if fit.design.tangent.held:
             raise EstimationError(
-                f"The data do not identify the {fit.design.tangent.curve.name} curve, so a test of its shape "
-                "would not hold. Use compare, or the shape's interval in decay_params()."
+                f"The data do not identify the {fit.design.tangent.curve.name} curve, so a test "
+                "of its shape would not hold. Use compare, or its interval in decay_params()."
             )
         rows.append(1.0 * (np.array(fit.design.names) == "log(shape)"))
     return np.reshape(rows, (-1, len(fit.params))), found[1]

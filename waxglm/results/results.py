@@ -372,7 +372,7 @@ class Results(Estimates):
         xscale: Literal["linear", "log"] | None = None,
         yscale: Literal["linear", "log"] | None = None,
         unit: str | None = None,
-        residuals: Literal["nodes", "links"] = "nodes",
+        residuals: Literal["nodes", "links"] | None = None,
         top: int = 0,
     ) -> "Figure":
         """Draw a sheet of diagnostic panels, or the chosen ones.
@@ -394,8 +394,8 @@ class Results(Estimates):
             For "decay". By default the rate is in logs, and distance too if most links are short.
         unit : str, optional
             The unit of distance to show, for a frame that does not know it.
-        residuals : {"nodes", "links"}
-            Which of them "map" colours.
+        residuals : {"nodes", "links"}, optional
+            Which of them "map" colours: by default the nodes, or the links under node effects.
         top : int
             How many of the largest "map" names.
 

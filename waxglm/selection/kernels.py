@@ -18,7 +18,7 @@ _FAR_MOVES, _HUB_MOVES = 102, 218
 
 @jit(_nrt=False)
 def _draw(counter: np.uint64, bits: np.ndarray, levels: np.ndarray) -> np.uint64:
-    """Fill in 32 random `bits`, and the logs of uniform `levels`, by SplitMix64; return its state."""
+    """Fill in 32 random `bits`, and `levels` with logs of uniforms; return SplitMix64's state."""
     for k in range(len(bits)):
         counter += _STRIDE
         drawn = scramble(counter)

@@ -136,7 +136,7 @@ class Ranking(Report):
             if isinstance(model, BuiltIn) and (params := " and ".join(model.at_boundary)):
                 yield f"{name} has {params} at the end of the range searched."
         for name in self.table.index[self.table["n_params"] > max(self.network.n_nodes / 2, 7)]:
-            yield f"{name} has a parameter for each node, which its score does not pay for. Judge it by AIC or BIC."
+            yield f"The score of {name} does not pay for a parameter at each node. Go by its BIC."
         if self.table["coordinates"].any() and not self.table["coordinates"].all():
             yield (
                 "The table compares predictions of the links given the positions. That is fair "
