@@ -92,7 +92,8 @@ class DecayAxes:
             prediction = inference.prediction(
                 fit.new_pairs(pd.DataFrame({fit.meta.distance: distance}))
             )
-            middle, limits = prediction.predicted_mean, prediction.conf_int().T if band else ()
+            middle = prediction.predicted_mean
+            limits = [*prediction.conf_int().T] if band else []
         else:
             distance, middle, *limits = (
                 bins[["distance", "fitted", "fitted_low", "fitted_high"]].to_numpy().T
