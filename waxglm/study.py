@@ -15,13 +15,13 @@ from waxglm.errors import DataError, EstimationError, check_choice, check_count
 from waxglm.estimators.glm import glm
 from waxglm.estimators.loglinear import loglinear
 from waxglm.estimators.mle import mle
-from waxglm.geometry.boxes import Square
 from waxglm.geometry.region import Region
 from waxglm.inference.intervals import t_quantile
 from waxglm.network.network import Network
 from waxglm.parallel import replicate
 from waxglm.results.results import Results
 from waxglm.seeds import Seed
+from waxglm.sern import UNIT_SQUARE
 from waxglm.waxman import Waxman
 
 Estimator = Callable[[Network, Waxman], Results]
@@ -42,8 +42,6 @@ ESTIMATORS: dict[str, Estimator] = {
     "loglinear-e": lambda net, model: loglinear(net),
 }
 
-_UNIT_SQUARE = Square(1)
-
 
 def study(
     *,
@@ -51,7 +49,7 @@ def study(
     n: int | Sequence[int] = 1000,
     mean_degree: float | Sequence[float] | None = None,
     q: float | Sequence[float] | None = None,
-    region: Region | Sequence[Region] | Mapping[str, Region] = _UNIT_SQUARE,
+    region: Region | Sequence[Region] | Mapping[str, Region] = UNIT_SQUARE,
     link: str | Sequence[str] = "log",
     estimators: str | Sequence[str] | Mapping[str, Estimator] = ("glm", "mle", "mle-e"),
     graphs: int = 100,

@@ -4,14 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 
 from waxglm.diagnostics.rates import length_quantiles
 from waxglm.geometry.lengths import FUZZ
 from waxglm.inference.fit import Fit
 from waxglm.observed.base import ObservedPairs
 from waxglm.pairs.blocks import COMPILE_FROM_PAIRS, Block
-from waxglm.pairs.connected import count_components
+from waxglm.pairs.connected import components, count_components
 from waxglm.pairs.sums import Pairs
 
 _LENGTH_LEVELS = np.arange(1, 20) / 20
@@ -69,14 +68,14 @@ class Ruler:
         graph.data[:] = 1
         neighbours = np.diff(graph.indptr) + np.bincount(graph.indices, minlength=n)
         paths = (neighbours * (neighbours - 1.0)).sum() / 2
-        count, labels = connected_components(graph, directed=False)
+        sizes = np.bincount(components(n, source, target))
         gaps = degree - self.expected * degree.sum() / self.expected.sum()
         return {
             "degree": np.cumsum(np.bincount(degree)) / n,
             **features,
             "clustering": 3 * (graph @ graph).multiply(graph).sum() / max(paths, 1),
-            "components": count,
-            "largest_component": np.bincount(labels).max(),
+            "components": len(sizes),
+            "largest_component": sizes.max(),
             "dispersion": gaps @ gaps / self.spread / max(degree.sum(), 1),
         }
 
@@ -100,5 +99,5 @@ def seldom_connected(fit: Fit) -> bool:
     draws = int(np.clip(1e5 / hazard.sum(), 10, 200))
     rows = np.repeat(np.arange(len(block)), rng.poisson(draws * hazard))
     ends = np.array(block[rows].ends) + n * rng.integers(draws, size=len(rows))
-    labels = connected_components(sparse.coo_array((rows >= 0, ends), (n * draws,) * 2), False)[1]
+    labels = components(n * draws, *ends)
     return bool(np.mean(np.ptp(labels.reshape(draws, n), axis=1) == 0) < _SELDOM)

@@ -8,7 +8,7 @@ import pandas as pd
 from scipy.spatial import KDTree
 
 from waxglm.errors import DataError, UndefinedError
-from waxglm.geometry.metrics import NORM_ORDERS, WGS84_SLACK, Given, Spherical
+from waxglm.geometry.metrics import NORM_ORDERS, WGS84_SLACK, Given
 from waxglm.inference.fit import Fit
 from waxglm.model.effects import HUGE
 from waxglm.observed.network import NetworkPairs
@@ -79,8 +79,7 @@ class _Neighbourhoods:
 
     def __init__(self, fit: Fit, pairs: NetworkPairs) -> None:
         self.fit, self.pairs, self.known = fit, pairs, pairs.located.pairs
-        space = self.known.space
-        self.flat = space.chords if isinstance(space, Spherical) else space
+        self.flat = self.known.space.flat
 
     def best(self, top: int) -> Block | None:
         """Return the `top` pairs; None where visiting all the pairs is the better way."""
@@ -110,7 +109,9 @@ class _Neighbourhoods:
         members = np.flatnonzero(activity + activity.max() + envelope[0] > bar)
         centres = np.flatnonzero(radius >= 0)
         tree = tree if len(members) == n else KDTree(points[members], balanced_tree=False)
-        radius = self._flattened(radius[centres])
+        space = self.known.space
+        slack = 2 * WGS84_SLACK * (space.metric == "wgs84")
+        radius = space.flattened(radius[centres] * (1 + slack)) * (1 + 1e-12)
         some = slice(None, None, len(centres) // 2000 + 1)
         counts = tree.query_ball_point(
             points[centres[some]], radius[some], norm, return_length=True
@@ -178,13 +179,6 @@ class _Neighbourhoods:
         if not fit.is_curve:
             heights = np.max([heights, *fit.total(integrand)[0]], axis=0)
         return edges, np.maximum.accumulate(heights[::-1])[::-1]
-
-    def _flattened(self, distance: np.ndarray) -> np.ndarray:
-        space = self.known.space
-        if not isinstance(space, Spherical):
-            return distance
-        angle = distance / space.radius * (1 + 2 * WGS84_SLACK * (space.metric == "wgs84"))
-        return 2 * np.sin(np.minimum(angle, np.pi) / 2) + 1e-15
 
     def _unlinked(self, one: np.ndarray, other: np.ndarray) -> Block:
         """Return the observed pairs in the window between these nodes that have no link."""

@@ -35,6 +35,19 @@ def _ranks(count: int) -> tuple[np.ndarray, np.ndarray]:
     return rank.astype(int), betaincinv(rank, count + 1 - rank, [[0.025], [0.5], [0.975]])
 
 
+def _against_quantiles(
+    ax: Axes, values: np.ndarray, low: np.ndarray, middle: np.ndarray, high: np.ndarray
+) -> None:
+    ax.fill_between(middle, low, high, **_ENVELOPE)  # type: ignore[arg-type]
+    ax.plot(middle[[0, -1]], middle[[0, -1]], color=ORANGE, linewidth=1)
+    ax.plot(middle, values, "o", color=BLUE, markersize=3)
+
+
+def _dots(count: int) -> np.ndarray:
+    """Return the size and the opacity that suit so many dots."""
+    return np.clip(np.array([150, 25]) / np.sqrt(count), [3, 0.1], [22, 0.9])
+
+
 class Panels:
     """The panels of one fit; those that need the same binned counts share them."""
 
@@ -137,9 +150,7 @@ class Panels:
         lengths = np.sort(self.fit.observed.lengths())
         rank, levels = _ranks(len(lengths))
         low, middle, high = length_quantiles(self.fit, levels)
-        ax.fill_between(middle, low, high, **_ENVELOPE)  # type: ignore[arg-type]
-        ax.plot(middle[[0, -1]], middle[[0, -1]], color=ORANGE, linewidth=1)
-        ax.plot(middle, lengths[rank - 1], "o", color=BLUE, markersize=3)
+        _against_quantiles(ax, lengths[rank - 1], low, middle, high)
         label_axes(
             ax,
             "Q-Q plot of link lengths",
@@ -155,9 +166,7 @@ class Panels:
         scores = np.sort(normal_scores(above / linked, from_it / linked, np.random.default_rng(0)))
         rank, levels = _ranks(len(scores))
         low, middle, high = ndtri(levels)
-        ax.fill_between(middle, low, high, **_ENVELOPE)  # type: ignore[arg-type]
-        ax.plot(middle[[0, -1]], middle[[0, -1]], color=ORANGE, linewidth=1)
-        ax.plot(middle, scores[rank - 1], "o", color=BLUE, markersize=3)
+        _against_quantiles(ax, scores[rank - 1], low, middle, high)
         label_axes(ax, "Q-Q plot of the links' values", "normal quantile", "quantile residual")
 
     def fitted(self, ax: Axes) -> None:
@@ -182,7 +191,7 @@ class Panels:
         low, high = poisson.interval(0.95, np.maximum(grid, 1e-9))
         ax.fill_between(grid, low - 0.3, high + 0.3, **_ENVELOPE)  # type: ignore[arg-type]
         ax.plot(grid, grid, color=ORANGE, linewidth=1, zorder=3)
-        size, opacity = np.clip(np.array([150, 25]) / np.sqrt(len(table)), [3, 0.1], [22, 0.9])
+        size, opacity = _dots(len(table))
         if len(table) > _MOST_DOTS:  # Of the nodes that share a spot, a few make it solid.
             spot = (table["expected"] / table["expected"].max() * 500).round()
             table = table[table.groupby([spot, "degree"]).cumcount() < 12]
@@ -255,7 +264,7 @@ class Panels:
             expected, observed = (
                 each[(observed > 0) & (expected > 0)] for each in (expected, observed)
             )
-        size, opacity = np.clip(np.array([150, 25]) / np.sqrt(len(expected)), [3, 0.1], [22, 0.9])
+        size, opacity = _dots(len(expected))
         ax.scatter(expected, observed, size, BLUE, alpha=opacity, linewidths=0, rasterized=True)
         ends = [max(expected.min(), observed.min()), min(expected.max(), observed.max())]
         ax.plot(ends, ends, color=ORANGE, linewidth=1)

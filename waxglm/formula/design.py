@@ -216,11 +216,6 @@ class Design:
         users = {factor.code for factor in self.formula.factors if name in factor.variables}
         return np.array([bool(users & set(t.factors)) for t in self._terms for _ in t.names])
 
-    def columns_of(self, term: tuple[Factor, ...]) -> np.ndarray:
-        """Mark the coefficients of one term."""
-        codes = {factor.code for factor in term}
-        return np.array([codes == set(t.factors) for t in self._terms for _ in t.names])
-
     def _values(self, table: pd.DataFrame) -> dict[str, Any]:
         """Return each factor's columns, or its codes."""
         if self.info is None:

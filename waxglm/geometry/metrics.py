@@ -63,6 +63,15 @@ class Space(ABC):
         """Whether each distance is the same in both directions."""
         return True
 
+    @property
+    def flat(self) -> "Space":
+        """The points in which a tree looks for neighbours: on a sphere, its `chords`."""
+        return self
+
+    def flattened(self, distance: np.ndarray) -> np.ndarray:
+        """Return distances as `flat` measures them."""
+        return distance
+
     def take(self, index: np.ndarray) -> Self:
         """Return the space of the points at `index`."""
         return replace(self, values=self.values.take(index, axis=0))
@@ -109,6 +118,13 @@ class Spherical(Space):
     def chords(self) -> Planar:
         """The same points as unit vectors, whose distances are chords."""
         return Planar(self._vectors(), "euclidean", None)
+
+    @property
+    def flat(self) -> Planar:  # noqa: D102
+        return self.chords
+
+    def flattened(self, distance: np.ndarray) -> np.ndarray:  # noqa: D102
+        return 2 * np.sin(np.minimum(distance / (2 * self.radius), np.pi / 2))
 
     def arcs(self, chords: np.ndarray) -> np.ndarray:
         """Return the distances along the sphere that span `chords`."""

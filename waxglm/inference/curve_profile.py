@@ -72,17 +72,11 @@ class CurveProfile:
             return float(np.interp(-np.log(alpha), np.cumsum(mass), rule.t, right=np.inf))
         (counts,) = fit.route.sums.total(expected)
         # Hubs and heavy flows bunch the links, so a gap is likelier than their mean says.
-        bunching = max(fit.covariance.inflations(self._level[None])[0], 1) * fit.family.unit
+        bunching = max(fit.covariance.inflations(fit.link_means[None])[0], 1) * fit.family.unit
         beyond = np.cumsum(counts) * fit.family.unit > -np.log(alpha) * (
             1 if fit.family.is_binary else bunching
         )
         return float(edges[min(np.argmax(beyond), len(edges) - 1)]) if beyond.any() else np.inf
-
-    @property
-    def _level(self) -> np.ndarray:
-        """The combination of the coefficients that is the links' mean predictor."""
-        links = self.fit.observed.pairs.link_chunk
-        return links.sum(1.0, links.x) @ self.fit.design.coding / links.sum(1.0)
 
     @cached_property
     def _sketch(self) -> Sketch:
@@ -130,7 +124,7 @@ class CurveProfile:
         slopes = self._search.chart.slopes(theta[1:])[np.ix_(self.tangent.free, self.tangent.free)]
         to_theta[1:, fit.design.of_curve] = np.linalg.inv(slopes)
         if fit.coefficients.n_params > len(kept) and name != "q":
-            to_theta[0] = self._level
+            to_theta[0] = fit.link_means
         gradient = gradient_of(self._function(name), theta)[kept]
         if not np.abs(gradient).max() > 1e-6:  # It is held, so any parameter must stand for it.
             gradient = np.eye(len(kept))[-1]

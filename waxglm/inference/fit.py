@@ -154,6 +154,12 @@ class Fit:
         return self.covariance.matrix
 
     @property
+    def link_means(self) -> np.ndarray:
+        """The mean over the links of each column of the design matrix."""
+        links = self.observed.pairs.link_chunk
+        return links.sum(1.0, links.x) @ self.design.coding / links.sum(1.0)
+
+    @property
     def n_links(self) -> int:
         """The number of links in the window."""
         return round(self.observed.n_links)

@@ -45,8 +45,7 @@ def check_curve(curve: Curve, observed: Observed, family: Family) -> None:
         raise DataError(
             "decay= takes the place of the term distance, so the formula needs an intercept and "
             f'that plain term, once, as in "edge ~ distance + same(a)"; {design.formula.text!r} '
-            "does not have them. For a curve in each class "
-            "of pair, use fit_many."
+            "does not have them. For a curve in each class of pair, use fit_many."
         )
     if curve.end is not None and family.has_dispersion:
         raise DataError(

@@ -5,12 +5,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 
 from waxglm.errors import DataError, listing, quote
 from waxglm.network.columns import check_frame, find_column, first_row, simplified
 from waxglm.network.ids import are_distinct, as_text, positions_of
+from waxglm.pairs.connected import components
 
 
 def id_column(nodes: pd.DataFrame, given: Hashable = None) -> Hashable:
@@ -97,7 +96,5 @@ def chosen_nodes(nodes: Any, ids: pd.Index) -> np.ndarray:
 
 def largest_part(keep: np.ndarray, ends: np.ndarray) -> np.ndarray:
     """Mark the largest set of the nodes `keep` that the links among them, `ends`, connect."""
-    ends = ends[:, keep[ends].all(axis=0)]
-    graph = sparse.coo_array((np.ones(ends.shape[1], bool), ends), (len(keep),) * 2)
-    labels = connected_components(graph, directed=False)[1]
+    labels = components(len(keep), *ends[:, keep[ends].all(axis=0)])
     return keep & (labels == np.bincount(labels, keep).argmax())

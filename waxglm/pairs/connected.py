@@ -21,10 +21,15 @@ class Unconnectable(DataError):
     """The pairs that can link do not connect the nodes."""
 
 
-def count_components(n: int, source: np.ndarray, target: np.ndarray) -> int:
-    """Return the number of parts that links leave `n` nodes in."""
+def components(n: int, source: np.ndarray, target: np.ndarray) -> np.ndarray:
+    """Number the parts that links leave `n` nodes in, and return each node's."""
     graph = sparse.coo_array((np.ones(len(source), bool), (source, target)), (n, n))
-    return int(connected_components(graph, directed=False, return_labels=False))
+    return connected_components(graph, directed=False)[1]
+
+
+def count_components(n: int, source: np.ndarray, target: np.ndarray) -> int:
+    """Return the number of `components`."""
+    return int(components(n, source, target).max()) + 1
 
 
 def require_few_pairs(count: int) -> None:
@@ -116,7 +121,7 @@ class Chain:
         self, states: list, skipped: int, kept: int, rng: np.random.Generator, bridges: bool = False
     ) -> list[Draws]:
         """Do as `run` from several `states` at once."""
-        tasks, _ = list(zip(states, streams(rng, len(states)), strict=True)), self._rates
+        tasks = list(zip(states, streams(rng, len(states)), strict=True))
         return list(
             in_threads(lambda t: self.run(t[0], skipped, kept, t[1], bridges), tasks, "chains")
         )

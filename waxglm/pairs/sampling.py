@@ -107,7 +107,7 @@ def _by_cells(
     from waxglm.pairs.cells import plan, propose
 
     space, ways = pairs.space, pairs.multiplicity
-    flat = space.chords if isinstance(space, Spherical) else space
+    flat = space.flat
     first_cell, edges = distance_cells(flat)
     edges[0] = 0
     least = (space.arcs(edges) if isinstance(space, Spherical) else edges) * (1 - 1e-12)

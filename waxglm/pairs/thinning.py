@@ -55,7 +55,7 @@ class Tree:
         from waxglm.pairs.tree import grow
 
         self._space, n = space, len(space)
-        flat = space.chords if isinstance(space, Spherical) else space
+        flat = space.flat
         self._flat = (
             flat if isinstance(flat, Planar) else Planar(np.zeros((n, 1)), "euclidean", None)
         )
@@ -145,7 +145,5 @@ class Tree:
         return self._empty
 
     def _flattened(self, distance: np.ndarray) -> np.ndarray:
-        """Return distances as the tree measures them: on a sphere, as chords."""
-        if isinstance(self._space, Spherical):
-            return 2 * np.sin(np.minimum(distance / (2 * self._space.radius), np.pi / 2))
-        return distance * (self._flat is self._space)
+        """Return distances as the tree measures them."""
+        return self._space.flattened(distance) * (self._flat is self._space.flat)

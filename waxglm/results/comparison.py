@@ -1,6 +1,6 @@
 """Setting fits side by side: `anova`, `compare` and `plot_fits`."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
@@ -209,20 +209,25 @@ def require_one_unit(fits: Mapping[Any, Results], unnamed: bool = False) -> None
         )
 
 
-def _named(fits: tuple, least: int) -> dict[Any, Results]:
-    """Take fits as arguments, one list or one dict, and name those that have no name."""
-    given = fits[0] if len(fits) == 1 and isinstance(fits[0], Mapping | list | tuple) else fits
+def by_name(arguments: tuple, kind: type, label: Callable[[Any], str]) -> dict:
+    """Name results that came as arguments, one list or one dict; none if any is not of `kind`."""
+    whole = len(arguments) == 1 and isinstance(arguments[0], Mapping | list | tuple)
+    given = arguments[0] if whole else arguments
     values = list(given.values() if isinstance(given, Mapping) else given)
-    if len(values) < least or not all(isinstance(fit, Results) for fit in values):
-        raise DataError(
-            f"Pass at least {least} results of glm, mle or loglinear, or a dict of them by name."
-        )
-    if isinstance(given, Mapping):
-        return dict(given)
-    names = [fit._label for fit in values]
+    if not all(isinstance(each, kind) for each in values):
+        return {}
+    names = list(given if isinstance(given, Mapping) else map(label, values))
     if len(set(names)) < len(names):
         names = [f"{k + 1}: {name}" for k, name in enumerate(names)]
     return dict(zip(names, values, strict=True))
+
+
+def _named(fits: tuple, least: int) -> dict[Any, Results]:
+    if len(named := by_name(fits, Results, lambda fit: fit._label)) < least:
+        raise DataError(
+            f"Pass at least {least} results of glm, mle or loglinear, or a dict of them by name."
+        )
+    return named
 
 
 def _comparable(fits: tuple, least: int) -> dict[Any, Results]:

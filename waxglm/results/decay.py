@@ -57,7 +57,8 @@ def curve_values(inference: Inference) -> dict[str, float]:
 def curve_table(inference: Inference, alpha: float) -> pd.DataFrame:
     """Return rows of (estimate, lower, upper) for the `curve_values` of a `BentDesign`."""
     fit, rows = inference.fit, {}
-    curve, _ = fit.design.tangent.curve, t_quantile(alpha)
+    curve = fit.design.tangent.curve
+    t_quantile(alpha)  # A threshold's interval would not check `alpha`.
     for name, value in curve_values(inference).items():
         if name == curve.end:
             rows[name] = np.array([value, value, inference.curve_profile.end_limit(alpha)])
@@ -101,9 +102,7 @@ def _halvings(fit: Fit, alpha: float) -> np.ndarray:
     family, links = fit.model.family, fit.observed.pairs.link_chunk
     assert isinstance(family, Binomial)
     slope = np.array(fit.design.names) == fit.slope_name
-    rows = np.array(
-        [links.sum(1.0, links.x) @ fit.design.coding / links.sum(1.0) * ~slope, -1 * slope]
-    )
+    rows = np.array([fit.link_means * ~slope, -1 * slope])
     variances, axes = np.linalg.eigh(rows @ fit.cov @ rows.T)
     angles = np.linspace(0, 2 * np.pi, 1000)
     ellipse = (

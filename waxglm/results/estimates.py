@@ -307,9 +307,8 @@ class Estimates(LikelihoodModelResults):
         fit = self._fit
         if self.cov_type == "model":
             return self.aic
-        if (
-            self.estimator != "glm" and fit.model.curve is None and not self.connected
-        ):  # The charge belongs to the likelihood, whoever estimated it.
+        # The charge belongs to the likelihood, whoever estimated it.
+        if self.estimator != "glm" and fit.model.curve is None and not self.connected:
             with suppress(EstimationError):
                 fit = Fit.of(PairModel(fit.observed.pairs), "dyadic")
         family, charge = fit.family, fit.covariance.inflations(np.eye(len(fit.params))).sum()

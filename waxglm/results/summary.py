@@ -295,13 +295,6 @@ def _curve_notes(results: Estimates, fit: Fit) -> Iterator[str]:
         )
 
 
-def _level_variance(fit: Fit) -> float:
-    """Return the variance of the predictor of two typical nodes, at the links' mean terms."""
-    links = fit.observed.pairs.link_chunk
-    mean = links.sum(1.0, links.x) @ fit.design.coding / links.sum(1.0)
-    return float(mean @ fit.covariance.model @ mean)
-
-
 def _route_notes(results: Estimates, fit: Fit) -> Iterator[str]:
     if results.route == "sample":
         share = np.nanmax(fit.covariance.noise.diagonal() / fit.cov.diagonal(), initial=0)
@@ -323,7 +316,8 @@ def _effect_notes(results: Estimates, fit: Fit) -> Iterator[str]:
             "A node with no links, or with every link that the other nodes leave open, has an "
             "infinite effect. Its pairs are fitted exactly, and say nothing of the other terms."
         )
-    if _level_variance(fit) > 100:
+    # This is the variance of the predictor of two typical nodes.
+    if fit.link_means @ fit.covariance.model @ fit.link_means > 100:
         yield (
             "Some effects can grow without limit in opposite directions, so they and the intercept "
             "mean little. The other terms are not affected."

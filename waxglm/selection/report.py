@@ -10,6 +10,7 @@ import pandas as pd
 
 from waxglm.errors import DataError, listing, plural
 from waxglm.network.network import Network
+from waxglm.results.comparison import by_name
 from waxglm.results.render import Facts, Report, Summary, Table, number
 from waxglm.selection.embedding import Embedding
 from waxglm.selection.model import BuiltIn, Score
@@ -164,19 +165,9 @@ def plot_rankings(
     """
     from waxglm.selection.plots import draw_scores
 
-    whole = len(rankings) == 1 and isinstance(rankings[0], Mapping | list | tuple)
-    given: Any = rankings[0] if whole else rankings
-    values = list(given.values() if isinstance(given, Mapping) else given)
-    if not values or not all(isinstance(each, Ranking) for each in values):
+    given = by_name(rankings, Ranking, lambda each: str(each.network.name or "network"))
+    if not (named := {str(name): each for name, each in given.items()}):
         raise DataError("Pass one or more results of rank_models, or a dict of them by name.")
-    names = (
-        [str(each) for each in given]
-        if isinstance(given, Mapping)
-        else [str(each.network.name or "network") for each in values]
-    )
-    if len(set(names)) < len(names):
-        names = [f"{k + 1}: {name}" for k, name in enumerate(names)]
-    named = dict(zip(names, values, strict=True))
     if 0 < len(directed := [k for k, v in named.items() if v.network.directed]) < len(named):
         raise DataError(
             f"Only some of the networks are directed ({listing(directed)}), and scores of the two "
