@@ -61,7 +61,7 @@ def speed():
     show(table)
     width = table["score_high"] - table["score_low"]
     return {
-        f"{seconds / peer:.1f} <= 10 times statsmodels": seconds <= 10 * peer,
+        f"{seconds / peer:.1f} <= 1.4 times statsmodels": seconds <= 1.4 * peer,
         "under 1 GB": megabytes < 1000,
         f"the bracket of pa is {width['pa']:.4f} <= 0.02 bits per edge": width["pa"] <= 0.02,
         f"the bracket of sw is {width['sw']:.4f} <= 0.05 bits per edge": width["sw"] <= 0.05,

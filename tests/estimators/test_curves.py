@@ -147,9 +147,10 @@ def test_with_node_effects_it_is_statsmodels_at_the_best_offset():
 
     def llf(log_scale):
         offset = LOG_CURVES["cauchy"](pairs["distance"], np.exp(log_scale), 0)
-        return statsmodels_glm(
+        p = statsmodels_glm(
             "edge ~ 0 + " + " + ".join(columns), pairs.assign(**columns), "cloglog", offset=offset
-        ).llf
+        ).mu
+        return np.log(np.where(pairs["edge"], p, 1 - p)).sum()  # Its own llf is NaN where p = 1.
 
     plain, fit = (
         wg.glm(FORMULA, net, link="cloglog", decay="cauchy", node_effects=True, debias=d)

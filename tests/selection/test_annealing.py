@@ -78,7 +78,7 @@ def test_the_small_world_is_recovered_and_lies_within_the_embeddings_bounds():
     net = wg.SmallWorld(0.6, 2.0, directed=True).simulate(144, seed=0)
     fit, embedding = wg.SmallWorld.fit(net, seed=0), wg.SmallWorld.embed(net, seed=0)
     assert (fit.alpha, fit.beta) == (pytest.approx(0.6, abs=0.08), pytest.approx(2.0, abs=0.15))
-    score = wg.SmallWorld(embedding.alpha, embedding.beta, True).score(net, seed=0, effort=0.3)
+    score = wg.SmallWorld(embedding.alpha, embedding.beta, True).score(net, seed=0)
     assert embedding.bounds[0] < score.bits < embedding.bounds[1]
     assert not embedding.places.duplicated().any()
 

@@ -12,7 +12,7 @@ from scipy.optimize import brentq
 from waxglm.geometry.lengths import FUZZ
 
 _NODES, _WEIGHTS = legendre.leggauss(16)
-_TO_SERIES = np.linalg.inv(legendre.legvander(_NODES, len(_NODES) - 1))
+_TO_SERIES = (legendre.legvander(_NODES, 15) * np.outer(_WEIGHTS, np.arange(16) + 0.5)).T
 _SMALLEST = 1e-13
 
 

@@ -23,7 +23,11 @@ class NodeIds(NamedTuple):
     @property
     def sides(self) -> tuple[pd.Index, pd.Index]:
         """The ids that a pair's source can have, and those that its target can."""
-        return self.ids[: self.first or None], self.ids[self.first :]
+        if not self.first:
+            return self.ids, self.ids
+        # Under pandas 2.2, a slice would inherit that the whole has an id twice.
+        low, high = np.split(np.arange(len(self.ids)), [self.first])
+        return self.ids.take(low), self.ids.take(high)
 
     @property
     def overlap(self) -> bool:

@@ -51,15 +51,15 @@ def bracket(
     n_jobs: int | None,
     label: str,
     drawn: np.ndarray | None = None,
-    shortcut: Callable[[np.ndarray], Run | None] | None = None,
+    shortcut: Callable[[np.ndarray, float], Run | None] | None = None,
 ) -> Score:
     """Estimate a log-probability from runs along `schedule`, from 0 to 1, and back.
 
     The arrangements are the permutations of `size` things. The reverse runs start where the best
     forward run ended, or at an arrangement that is known to be `drawn` from the posterior.
 
-    `shortcut` is shown that best end, and may offer another kind of forward run. Both kinds err
-    low, so the higher estimate stands.
+    `shortcut` is shown that best end and the runs' standard deviation, and may offer another kind
+    of forward run. Both kinds err low, so the higher estimate stands.
     """
     runs = 8 if size <= 300 else 4 if size <= 4000 else 2
 
@@ -67,7 +67,8 @@ def bracket(
         return list(through_joblib(function, streams(rng, runs), n_jobs, f"{label}, {way}", True))
 
     weights, states = zip(*each(partial(_forward, start, size, schedule), "forward"), strict=True)
-    if shortcut is not None and (other := shortcut(states[np.argmax(weights)])) is not None:
+    best, spread = states[np.argmax(weights)], float(np.std(weights, ddof=1))
+    if shortcut is not None and (other := shortcut(best, spread)) is not None:
         others = tuple(zip(*each(other, "from its shape"), strict=True))
         weights, states = max((weights, states), others, key=lambda kind: logsumexp(kind[0]))
     origin = states[np.argmax(weights)] if drawn is None else drawn

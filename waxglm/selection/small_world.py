@@ -22,6 +22,7 @@ SWEEPS = 7_000
 
 _SCANNED = np.linspace(0, 4, 201)
 _ROUNDS = 100
+_FROZEN = 0.02  # In nats per edge.
 
 
 @dataclass(frozen=True)
@@ -124,16 +125,17 @@ class SmallWorld(BuiltIn):
         schedule = np.linspace(0, 1, int(SWEEPS * effort) + 2)
         start = partial(GridChain, grid, self.alpha, self.beta)
 
-        def shortcut(reached: np.ndarray) -> annealing.Run | None:
+        def shortcut(reached: np.ndarray, spread: float) -> annealing.Run | None:
             if not graph.e:
                 return None
             chain, usual = start(laid_out(grid, rng)), start(reached).run(np.ones(20), rng).mean()
-            if (
-                chain.run(np.ones(len(schedule) // 10 + 20), rng)[-20:].mean()
-                < usual + graph.e**0.5
-            ):
+            shaped = chain.run(np.ones(len(schedule) // 10 + 20), rng)[-20:].mean()
+            is_better = shaped > usual + graph.e**0.5
+            # Runs that disagree have frozen into orders of their own, so their mean errs far.
+            if not is_better and spread < _FROZEN * graph.e:
                 return None
-            return lambda stream: (start(chain.state).release(len(schedule), stream), chain.state)
+            home = chain.state if is_better else reached
+            return lambda stream: (start(home).release(len(schedule), stream), home)
 
         size, label = grid.side**2, "small world"
         return annealing.bracket(

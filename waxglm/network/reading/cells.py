@@ -19,6 +19,8 @@ from waxglm.network.writing import MISSING, unescaped
 
 _THOUSANDS = r"[-+]?[1-9]\d{0,2}(?:,\d{3})*"
 _CHUNK = 1 << 18
+# Before version 3.1, pandas by default drops the last digits of some numbers.
+_EVERY_DIGIT = {"float_precision": "round_trip"} if pd.__version__[:4] < "3.1." else {}
 
 # Two threads that changed the warning filters at once would each restore the other's.
 _FILTERS = threading.Lock()
@@ -56,6 +58,7 @@ def read_cells(
                 na_values=missing,
                 quotechar=layout.quote,
                 keep_default_na=False,
+                **(_EVERY_DIGIT if layout.is_ours else {}),
             )
 
     # Whole numbers are read and joined several times faster than text.
