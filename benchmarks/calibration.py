@@ -2,7 +2,7 @@
 
 Run: python benchmarks/calibration.py [PART ...] [GRAPHS]
 
-All the parts, at 1,000 graphs a setting, take about two hours on two cores.
+All the parts, at 1,000 graphs a setting, take about three hours on two cores.
 """
 
 import sys
