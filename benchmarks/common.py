@@ -48,3 +48,12 @@ def verdict(claims):
     for claim, holds in claims.items():
         print(f"{'met' if holds else 'MISSED'}: {claim}")
     return int(not all(claims.values()))
+
+
+def run_parts(names, *parts):
+    """Run the named parts, by default all, and return the `verdict` on their claims."""
+    by_name, claims = {part.__name__: part for part in parts}, {}
+    print(machine())
+    for name in names or by_name:
+        claims |= by_name[name]()
+    return verdict(claims)

@@ -13,7 +13,7 @@ from functools import partial
 
 import networkx as nx
 import numpy as np
-from common import machine, median_times, timed, verdict
+from common import median_times, run_parts, timed
 from curve_oracle import LOG_CURVES, optimum
 from joblib import Parallel, delayed
 from scaling import DISTANCE, peer_table, simulated, statsmodels
@@ -82,9 +82,7 @@ def connected():
     own, peer = median_times([draws, networkx_graph], 3)
     claims = {f"100 connected draws: {own:.2f} s, against {10 * peer:.2f} s": own < 10 * peer}
     if ZOO.is_dir():
-        net = wg.read_network(ZOO / "Kdl.graphml")
-        net = net.subset(net.nodes.dropna(subset=["lon", "lat"])["id"])
-        net = net.subset(max(nx.connected_components(net.to_networkx()), key=len))
+        net = wg.read_network(ZOO / "Kdl.graphml").subset(largest=True)
         own, fit = timed(partial(wg.glm, DISTANCE, net, connected=True))
         peer = timed(statsmodels, peer_table(wg.Network(*simulated("uniform", 3000)), DISTANCE))[0]
         print(net, fit, wg.glm(DISTANCE, net), sep="\n")
@@ -116,13 +114,5 @@ def zoo():
     return {f"the worst fit is {gaps.max():.2g} <= 0.001 below scipy's": gaps.max() <= 1e-3}
 
 
-def main(names):
-    parts, claims = {part.__name__: part for part in (fits, simulation, connected, zoo)}, {}
-    print(machine())
-    for name in names or parts:
-        claims |= parts[name]()
-    return verdict(claims)
-
-
 if __name__ == "__main__":
-    raise SystemExit(main(sys.argv[1:]))
+    raise SystemExit(run_parts(sys.argv[1:], fits, simulation, connected, zoo))

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from common import in_new_process, machine, peak_megabytes, timed, verdict
+from common import in_new_process, peak_megabytes, run_parts, timed
 from joblib import Parallel, delayed
 from scaling import DISTANCE, peer_table, simulated, statsmodels
 
@@ -137,13 +137,5 @@ def recovery():
     return claims
 
 
-def main(names):
-    parts, claims = {part.__name__: part for part in (speed, bracket, internet, recovery)}, {}
-    print(machine())
-    for name in names or parts:
-        claims |= parts[name]()
-    return verdict(claims)
-
-
 if __name__ == "__main__":
-    raise SystemExit(main(sys.argv[1:]))
+    raise SystemExit(run_parts(sys.argv[1:], speed, bracket, internet, recovery))
