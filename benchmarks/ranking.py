@@ -7,6 +7,7 @@ read from a folder "shared" beside the clone; the others are simulated.
 """
 
 import sys
+import time
 from pathlib import Path
 
 import numpy as np
@@ -41,12 +42,19 @@ def show(table):
     print(table[COLUMNS].round(3).assign(params=rounded).to_string(), flush=True)
 
 
-def poster_sized():
+def ranked(n, seeds):
+    """Rank a graph for each seed; return the last, its table, and the median costs and widths."""
     wg.rank_models(POSTER.simulate(30, seed=0))  # Load the compiled code.
-    # Merging the repeats of a run at these values leaves about 25,000 arcs.
-    net = wg.PreferentialAttachment(p=0.64, q=0.07, gamma=0.3).simulate(11_080, seed=0)
-    seconds, ranking = timed(wg.rank_models, net, 1)
-    return repr(net), ranking.table, seconds, peak_megabytes()
+    rows = []
+    for seed in range(seeds):
+        # Merging the repeats of 11,080 nodes at these values leaves about 25,000 arcs.
+        net = wg.PreferentialAttachment(p=0.64, q=0.07, gamma=0.3).simulate(n, seed=seed)
+        start = time.process_time()
+        seconds, ranking = timed(wg.rank_models, net, 1)
+        costs = {"seconds": seconds, "processor": time.process_time() - start}
+        rows.append(costs | dict(ranking.table["score_high"] - ranking.table["score_low"]))
+    found = pd.DataFrame(rows)[["seconds", "processor", "pa", "sw"]].median()
+    return repr(net), ranking.table, pd.Series({**found, "megabytes": peak_megabytes()})
 
 
 def pair_glm():
@@ -56,15 +64,19 @@ def pair_glm():
 
 
 def speed():
-    (net, table, seconds, megabytes), peer = in_new_process(poster_sized), in_new_process(pair_glm)
-    print(f"{net}: {seconds:.1f} s, {megabytes:.0f} MB; statsmodels on 3,000 nodes {peer:.1f} s")
+    small, peer = in_new_process(ranked, 200, 15)[2], in_new_process(pair_glm)
+    net, table, large = in_new_process(ranked, 11_080, 1)
+    print(f"statsmodels on 3,000 nodes takes {peer:.1f} s. Under pa and sw are their brackets.")
+    print(pd.DataFrame({"200 nodes": small, "11,080 nodes": large}).T.round(4), net, sep="\n")
     show(table)
-    width = table["score_high"] - table["score_low"]
+    first, second = small["processor"] / peer, large["seconds"] / peer
     return {
-        f"{seconds / peer:.1f} <= 1.4 times statsmodels": seconds <= 1.4 * peer,
-        "under 1 GB": megabytes < 1000,
-        f"the bracket of pa is {width['pa']:.4f} <= 0.02 bits per edge": width["pa"] <= 0.02,
-        f"the bracket of sw is {width['sw']:.4f} <= 0.05 bits per edge": width["sw"] <= 0.05,
+        f"200 nodes take {first:.3f} <= 0.11 times statsmodels": first <= 0.11,
+        f"11,080 nodes take {second:.2f} <= 1.4 times statsmodels": second <= 1.4,
+        "under 1 GB": large["megabytes"] < 1000,
+        "all brackets are at most 0.004 bits per edge wide": all(
+            each[model] <= 0.004 for each in (small, large) for model in ("pa", "sw")
+        ),
     }
 
 

@@ -8,10 +8,12 @@ import pytest
 
 import waxglm as wg
 from waxglm.selection import annealing
+from waxglm.selection.annealing import LANES
 from waxglm.selection.arrivals import Arrivals, OrderChain
 from waxglm.selection.attachment import anneal
 from waxglm.selection.graph import Graph
 from waxglm.selection.grid import Grid, GridChain
+from waxglm.selection.scattering import Scattering, StandIn
 
 either_way = pytest.mark.parametrize("directed", [False, True])
 
@@ -34,32 +36,57 @@ def test_attachment_against_the_sum_over_subsets(directed, gamma):
 
 @either_way
 @pytest.mark.parametrize("n", [7, 9])
-def test_the_small_world_against_all_placings(n, directed):
+@pytest.mark.parametrize(("chain", "shape"), [(GridChain, (9,)), (Scattering, (LANES, 9))])
+def test_the_small_world_against_all_placings(n, directed, chain, shape):
     graph = Graph.of(nx.gnm_random_graph(n, 9, seed=2, directed=directed))
-    start, heats = partial(GridChain, Grid(graph), 0.7, 2.5), np.linspace(0, 1, 2000)
-    score = annealing.bracket(start, 9, heats, graph.e, np.random.default_rng(0), 1, "")
+    start, heats = partial(chain, Grid(graph), 0.7, 2.5), np.linspace(0, 1, 2000)
+    score = annealing.bracket(start, shape, heats, graph.e, np.random.default_rng(0), 1, "")
     exact = wg.SmallWorld(0.7, 2.5, directed).score(graph)
     assert exact.method == "exact"
     assert (score.llf, score.reverse) == pytest.approx((exact.llf, exact.llf), abs=0.15)
+
+
+@pytest.mark.parametrize(
+    ("alpha", "beta"), [(0.3, 0), (0.999999, 0.6), (0.999999, 12), (0.6, 2), (0.01, 1)]
+)
+def test_the_stand_in_for_the_log_odds_knows_what_it_leaves_out(alpha, beta):
+    model, rng = wg.SmallWorld(alpha, beta), np.random.default_rng(0)
+    grid = Grid(model.draw(144, rng))
+    chain = Scattering(grid, alpha, beta, rng.permuted(np.tile(np.arange(144), (LANES, 1)), axis=1))
+    chain.run(np.linspace(0, 1, 2000), rng)
+    assert np.std(chain.remainder()) < 1.5 * StandIn.closest(grid, alpha, beta).misfit + 0.01
 
 
 @either_way
 def test_the_running_energies_are_those_of_the_states(directed):
     rng = np.random.default_rng(0)
     graph = attachment(directed).draw(200, rng)  # It has repeated and mutual links.
-    arrivals, order = Arrivals(graph, 0.55, 0.15 * directed, 0.5), rng.permutation(200)
-    starts = {
-        200: partial(OrderChain, arrivals, arrivals.tangents(order)),
-        225: partial(GridChain, Grid(graph), 0.3, 2.0),
-    }
-    for size, start in starts.items():
-        chain = start(rng.permutation(size))
+    arrivals, grid = Arrivals(graph, 0.55, 0.15 * directed, 0.5), Grid(graph)
+    tangents = arrivals.tangents(*arrivals.counts(rng.permutation(200)[None]))
+    # The lanes add up their gains in single precision.
+    for start, shape, tolerance in [
+        (partial(OrderChain, arrivals, tangents), (LANES, 200), 0.01),
+        (partial(Scattering, grid, 0.3, 2.0), (LANES, 225), 0.01),
+        (partial(GridChain, grid, 0.3, 2.0), (225,), 1e-6),
+    ]:
+        chain = start(rng.permuted(np.broadcast_to(np.arange(shape[-1]), shape), axis=-1))
         energies = chain.run(np.linspace(0, 1, 50), rng)
-        assert energies[-1] > energies[0] + 10
-        assert start(chain.state).run(np.empty(0), rng)[0] == pytest.approx(energies[-1])
+        assert np.all(energies[-1] > energies[0] + 10)
+        assert (np.sort(chain.state) == np.arange(shape[-1])).all()
+        again = start(chain.state).run(np.empty(0), rng)[0]
+        assert again == pytest.approx(energies[-1], abs=tolerance)
     assert chain.remainder() + energies[-1] == pytest.approx(
-        chain.grid.padding + chain.grid.given(chain.grid.lengths(chain.state), 0.3, 2.0)
+        grid.padding + grid.given(grid.lengths(chain.state), 0.3, 2.0)
     )
+
+
+def test_lanes_that_start_alike_go_their_own_ways():
+    rng = np.random.default_rng(0)
+    arrivals = Arrivals(attachment(False).draw(100, rng), 0.55, 0, 0.5)
+    orders = np.tile(np.arange(100), (LANES, 1))
+    chain = OrderChain(arrivals, arrivals.tangents(*arrivals.counts(orders)), orders)
+    energies = chain.run(np.ones(20_000), rng)[100:]
+    assert np.abs(np.corrcoef(energies.T) - np.eye(LANES)).max() < 0.1
 
 
 @either_way

@@ -5,24 +5,30 @@ from collections.abc import Callable
 from functools import partial
 
 import numpy as np
-from scipy.special import logsumexp, softmax
+from scipy.special import logsumexp
 
 from waxglm.parallel import through_joblib
 from waxglm.seeds import streams
 from waxglm.selection.model import Score
 
 MAX_NODES, MAX_LINKS = 100_000, 500_000
+LANES = 16
 
-_CANDIDATES = 20
+_CANDIDATES = 10
 
 
 class Chain(ABC):
     """A hidden arrangement of the nodes, which moves towards a high energy S.
 
     The probability of the graph is the mean of ``exp(S + remainder)`` over all arrangements.
+    A chain is one run, or `LANES` runs side by side. Then its state has a row for each, and its
+    energies and remainders a last axis.
     """
 
-    state: np.ndarray
+    @property
+    @abstractmethod
+    def state(self) -> np.ndarray:
+        """A copy of the arrangement, as a permutation."""
 
     @abstractmethod
     def run(self, schedule: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -32,19 +38,19 @@ class Chain(ABC):
         """
 
     @abstractmethod
-    def remainder(self) -> float:
+    def remainder(self) -> np.ndarray | float:
         """Return the log-probability of the graph in this arrangement, less S."""
 
 
 # Makes a chain in the arrangement that a permutation stands for.
 Start = Callable[[np.ndarray], Chain]
 # Returns the log of an estimate of the probability that errs low, and a likely arrangement.
-Run = Callable[[np.random.Generator], tuple[float, np.ndarray]]
+Run = Callable[[np.random.Generator], tuple[np.ndarray | float, np.ndarray]]
 
 
 def bracket(
     start: Start,
-    size: int,
+    shape: tuple[int, ...],
     schedule: np.ndarray,
     n_edges: int,
     rng: np.random.Generator,
@@ -55,47 +61,50 @@ def bracket(
 ) -> Score:
     """Estimate a log-probability from runs along `schedule`, from 0 to 1, and back.
 
-    The arrangements are the permutations of `size` things. The reverse runs start where the best
-    forward run ended, or at an arrangement that is known to be `drawn` from the posterior.
+    A chain's state has this `shape`. The reverse runs start where the best forward run ended, or at
+    an arrangement that is known to be `drawn` from the posterior.
 
     `shortcut` is shown that best end and the runs' standard deviation, and may offer another kind
     of forward run. Both kinds err low, so the higher estimate stands.
     """
-    runs = 8 if size <= 300 else 4 if size <= 4000 else 2
+    alone = 8 if shape[-1] <= 300 else 4 if shape[-1] <= 4000 else 2
+    chains = alone if len(shape) == 1 else 1
 
-    def each(function: Callable, way: str) -> list:
-        return list(through_joblib(function, streams(rng, runs), n_jobs, f"{label}, {way}", True))
+    def each(run: Run, count: int, way: str) -> tuple[np.ndarray, np.ndarray]:
+        ends = through_joblib(run, streams(rng, count), n_jobs, f"{label}, {way}", True)
+        weights, states = zip(*ends, strict=True)
+        return np.hstack(weights), np.vstack(states)
 
-    weights, states = zip(*each(partial(_forward, start, size, schedule), "forward"), strict=True)
+    weights, states = each(partial(_forward, start, shape, schedule), chains, "forward")
     best, spread = states[np.argmax(weights)], float(np.std(weights, ddof=1))
     if shortcut is not None and (other := shortcut(best, spread)) is not None:
-        others = tuple(zip(*each(other, "from its shape"), strict=True))
-        weights, states = max((weights, states), others, key=lambda kind: logsumexp(kind[0]))
-    origin = states[np.argmax(weights)] if drawn is None else drawn
-    back = np.array(each(partial(_reverse, start, origin, drawn is None, schedule), "reverse"))
-    forward, reverse = logsumexp(weights) - np.log(runs), np.log(runs) - logsumexp(-back)
-    sd = np.array([weights, back]).std(axis=1, ddof=1)
-    ends = np.array([forward, reverse]) + np.outer([-2, 2], sd) / np.sqrt(runs)
-    low, high = float(ends.min()), min(float(ends.max()), 0.0)
-    return Score(
-        min(float(forward), 0.0), n_edges, low, high, float(reverse), float(sd[0]), "annealing"
-    )
+        others = each(other, alone, "from its shape")
+        weights, states = max((weights, states), others, key=lambda kind: _log_mean(kind[0]))
+    origin = np.broadcast_to(states[np.argmax(weights)] if drawn is None else drawn, shape)
+    back = each(partial(_reverse, start, origin, drawn is None, schedule), chains, "reverse")[0]
+    forward, reverse = _log_mean(weights), -_log_mean(-back)
+    errors = [np.std(runs, ddof=1) / np.sqrt(len(runs)) for runs in (weights, back)]
+    ends = np.array([forward, reverse]) + np.outer([-2, 2], errors)
+    low, high, sd = float(ends.min()), min(float(ends.max()), 0.0), float(np.std(weights, ddof=1))
+    return Score(min(float(forward), 0.0), n_edges, low, high, float(reverse), sd, "annealing")
+
+
+def _log_mean(logs: np.ndarray) -> np.ndarray:
+    return logsumexp(logs, axis=0) - np.log(len(logs))
 
 
 def _forward(
-    start: Start, size: int, schedule: np.ndarray, rng: np.random.Generator
-) -> tuple[float, np.ndarray]:
+    start: Start, shape: tuple[int, ...], schedule: np.ndarray, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
     """Return the log of an unbiased estimate of the probability, and the last arrangement."""
-    chain = start(rng.permutation(size))
-    energies = chain.run(schedule[1:], rng)
-    return (np.diff(schedule) * energies[:-1]).sum() + _linger(chain, len(schedule), rng)[
-        0
-    ], chain.state
+    chain = start(rng.permuted(np.broadcast_to(np.arange(shape[-1]), shape), axis=-1))
+    work = (np.diff(schedule) * chain.run(schedule[1:], rng)[:-1].T).sum(axis=-1)
+    return work + _linger(chain, len(schedule), rng)[0], chain.state
 
 
 def _reverse(
     start: Start, origin: np.ndarray, settle: bool, schedule: np.ndarray, rng: np.random.Generator
-) -> float:
+) -> tuple[np.ndarray, np.ndarray]:
     """Return minus the log of an estimate of 1 / probability, unbiased for an exact `origin`."""
     chain = start(origin)
     if settle:
@@ -103,19 +112,36 @@ def _reverse(
         remainder, origin = _linger(chain, len(schedule), rng)
         chain = start(origin)
     else:
-        remainder = chain.remainder()
-    return remainder + (np.diff(schedule)[::-1] * chain.run(schedule[:0:-1], rng)[1:]).sum()
+        remainder = np.asarray(chain.remainder())
+    work = (np.diff(schedule)[::-1] * chain.run(schedule[:0:-1], rng)[1:].T).sum(axis=-1)
+    return remainder + work, chain.state
 
 
-def _linger(chain: Chain, length: int, rng: np.random.Generator) -> tuple[float, np.ndarray]:
+def _linger(chain: Chain, length: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
     """Stay at beta = 1 for a twentieth of a run, to allow for what S leaves out.
 
     Returns the log of the mean of exp(remainder), and an arrangement picked in proportion to it.
     """
-    states, remainders = [], []
+    states, found = [], []
     for _ in range(_CANDIDATES):
         chain.run(np.ones(length // (20 * _CANDIDATES) + 1), rng)
-        states.append(chain.state.copy())
-        remainders.append(chain.remainder())
-    picked = states[rng.choice(_CANDIDATES, p=softmax(remainders))]
-    return logsumexp(remainders) - np.log(_CANDIDATES), picked
+        states.append(chain.state)
+        found.append(chain.remainder())
+    remainders = np.array(found)
+    picked = np.argmax(remainders + rng.gumbel(size=remainders.shape), axis=0, keepdims=True)
+    return _log_mean(remainders), np.take_along_axis(np.array(states), picked[..., None], 0)[0]
+
+
+class SideBySide(Chain):
+    """`LANES` runs, whose compiled sweeps return the energy that they gain."""
+
+    _energy: np.ndarray
+
+    def run(self, schedule: np.ndarray, rng: np.random.Generator) -> np.ndarray:  # noqa: D102
+        gains = self._sweeps(np.ascontiguousarray(schedule), np.uint64(rng.integers(2**63)))
+        energies = np.cumsum(np.vstack([self._energy, gains]), axis=0)
+        self._energy = energies[-1]
+        return energies
+
+    @abstractmethod
+    def _sweeps(self, schedule: np.ndarray, seed: np.uint64) -> np.ndarray: ...

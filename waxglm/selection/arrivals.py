@@ -7,8 +7,8 @@ import numpy as np
 from scipy.special import digamma, gammaln, logsumexp
 
 from waxglm.pairs.blocks import pair_keys
-from waxglm.selection.annealing import Chain
-from waxglm.selection.graph import Graph
+from waxglm.selection.annealing import LANES, SideBySide
+from waxglm.selection.graph import Graph, inverse
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,11 +24,12 @@ class Arrivals:
     gamma: float
 
     def counts(self, order: np.ndarray) -> np.ndarray:
-        """Return each node's a and b (columns)."""
-        graph, time = self.graph, np.argsort(order)
-        backwards = time[graph.source] > time[graph.target]
-        places = 2 * np.where(backwards, graph.source, graph.target) + (~backwards & graph.directed)
-        return np.bincount(places, minlength=2 * graph.n).reshape(-1, 2)
+        """Return the a, and the b, of each newcomer in turn. `order` may have several rows."""
+        graph, time = self.graph, inverse(order)
+        source, target = time[..., graph.source], time[..., graph.target]
+        runs = graph.n * np.arange(order.size // graph.n).reshape(*order.shape[:-1], 1)
+        places = np.maximum(source, target) + runs + order.size * graph.directed * (source < target)
+        return np.bincount(places.ravel(), minlength=2 * order.size).reshape(2, *order.shape)
 
     def weights(self, t: np.ndarray | int, links: np.ndarray) -> np.ndarray:
         """Return the total attraction of `t` nodes that have `links` among them."""
@@ -36,18 +37,17 @@ class Arrivals:
 
     def steps(self, weight: np.ndarray, a: np.ndarray, b: np.ndarray) -> np.ndarray:
         """Return the log-factors of newcomers that meet the attraction `weight`."""
-        own = self.by_count[a, 0] + self.by_count[b, 1] + self.by_count[a + b, 2]
         weight = np.where(weight > 0, weight, 1)  # The first node draws nothing.
-        return own + 2 * gammaln(weight) - gammaln(weight + a) - gammaln(weight + b)
+        return self.by_count(a, b) + 2 * gammaln(weight) - gammaln(weight + a) - gammaln(weight + b)
 
-    def given(self, order: np.ndarray) -> float:
+    def given(self, order: np.ndarray) -> np.ndarray:
         """Return the log-probability of the graph if the nodes arrived in `order`."""
-        a, b = self.counts(order)[order].T
-        return self.constant + self.steps(self.weights_along(a + b), a, b).sum()
+        a, b = self.counts(order)
+        return self.constant + self.steps(self.weights_along(a + b), a, b).sum(axis=-1)
 
     def weights_along(self, links: np.ndarray) -> np.ndarray:
         """Return the attraction that each newcomer meets, if they bring `links` in turn."""
-        return self.weights(np.arange(len(links)), np.cumsum(links) - links)
+        return self.weights(np.arange(self.graph.n), np.cumsum(links, axis=-1) - links)
 
     def exactly(self) -> float:
         """Return the log of the mean over all orders; a step depends only on the set before it."""
@@ -75,47 +75,61 @@ class Arrivals:
         stops = (graph.n - 1) * np.log1p(-self.p - self.q)
         return float(stops + gammaln(graph.degrees + self.gamma).sum() - repeats)
 
+    def by_count(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+        """Return the part of a newcomer's log-factor that depends on its a and b alone."""
+        outgoing, incoming, orders = self._by_count
+        return outgoing[a] + incoming[b] + orders[a + b]
+
     @cached_property
-    def by_count(self) -> np.ndarray:
-        """The parts of a newcomer's log-factor that depend on a, on b and on a + b (columns)."""
+    def _by_count(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         k = np.arange(self.graph.degrees.sum(axis=0).max() + 1)
         share = gammaln(k + self.gamma)
         incoming = k * np.log(self.q) - share if self.graph.directed else 0 * share
-        return np.column_stack([k * np.log(self.p) - share, incoming, gammaln(k + 1)])
+        return k * np.log(self.p) - share, incoming, gammaln(k + 1)
 
-    def tangents(self, order: np.ndarray) -> np.ndarray:
-        """Return, by time, the attraction and the slope of the log-probability in it (rows)."""
-        a, b = self.counts(order)[order].T
+    def tangents(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+        """Return, by time, the attraction and the slope of the log-probability in it (rows).
+
+        They are means over the rows of `a` and `b`.
+        """
         weight = self.weights_along(a + b)
         b, w = b if self.graph.directed else a, np.where(weight > 0, weight, 1)
         slope = digamma(w + a + b + self.gamma) + digamma(w) - digamma(w + a) - digamma(w + b)
-        return np.array([weight, slope])
+        return np.array([weight, slope]).mean(axis=1)
 
 
-class OrderChain(Chain):
-    """An order of arrival, under an energy that is linear in the attraction around `tangents`.
+class OrderChain(SideBySide):
+    """Orders of arrival, under an energy that is linear in the attraction around `tangents`.
 
     A swap changes the attraction at every time between its two nodes. Under the linear stand-in,
     it involves their neighbours alone.
     """
 
-    def __init__(self, arrivals: Arrivals, tangents: np.ndarray, order: np.ndarray) -> None:
-        weight, slope = tangents
-        self.arrivals, self.state, self._counts = arrivals, order.copy(), arrivals.counts(order)
-        self._by_time = np.column_stack([slope.sum() - np.cumsum(slope), weight + 1])
+    def __init__(self, arrivals: Arrivals, tangents: np.ndarray, orders: np.ndarray) -> None:
+        from waxglm.selection.kernels import timed
+        from waxglm.selection.lanes import rows
 
-    def run(self, schedule: np.ndarray, rng: np.random.Generator) -> np.ndarray:  # noqa: D102
-        return self._sweeps(schedule, int(rng.integers(2**63)))
+        graph, (weight, slope) = arrivals.graph, tangents
+        by_time = np.array([np.arange(graph.n), slope.sum() - np.cumsum(slope), weight + 1])
+        a, b = counts = arrivals.counts(orders)
+        own = timed.py_func(a, b, *by_time[1:], arrivals.gamma, graph.directed)
+        self.arrivals, self._energy = arrivals, (arrivals.by_count(a, b) + own).sum(axis=1)
+        time = inverse(graph.by_degree[1][orders])
+        self._times = rows(by_time[:, time.T])
+        counts = np.take_along_axis(counts, time[None], 2)
+        self._counts = rows(counts.transpose(2, 0, 1)).reshape(-1, LANES)
 
-    def remainder(self) -> float:  # noqa: D102
-        return self.arrivals.given(self.state) - self._sweeps(np.empty(0), 0)[0]
+    @property
+    def state(self) -> np.ndarray:  # noqa: D102
+        return inverse(self._times[0, self.arrivals.graph.by_degree[1]].T.astype(np.int64))
 
-    def _sweeps(self, schedule: np.ndarray, seed: int) -> np.ndarray:
+    def remainder(self) -> np.ndarray:  # noqa: D102
+        return self.arrivals.given(self.state) - self._energy
+
+    def _sweeps(self, schedule: np.ndarray, seed: np.uint64) -> np.ndarray:
         from waxglm.selection.kernels import reorder
 
-        arrivals, graph = self.arrivals, self.arrivals.graph
-        tables = arrivals.by_count, self._by_time, (float(arrivals.gamma), bool(graph.directed))
-        schedule = np.ascontiguousarray(schedule)
-        return reorder(
-            self.state, self._counts, graph.neighbours, *tables, schedule, np.uint64(seed)
-        )
+        own, graph = self.arrivals, self.arrivals.graph.by_degree[0]
+        tilt = np.log(own.q / own.p) if graph.directed else 0.0
+        parameters = float(own.gamma), float(tilt), bool(graph.directed)
+        return reorder(self._counts, self._times, graph.neighbours, parameters, schedule, seed)

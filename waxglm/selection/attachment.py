@@ -19,11 +19,11 @@ from waxglm.selection.model import BuiltIn, Score, check_probability
 
 MAX_EXACT_NODES = 18
 GAMMA_RANGE = (1e-3, 1e4)
-SWEEPS = 1000
+SWEEPS = 500
 
 _GAMMAS = np.geomspace(*GAMMA_RANGE, 36)
 _LEAST_SHARE = 1e-6
-_ROUNDS, _SWEEPS_PER_ROUND = 80, 15
+_ROUNDS, _SWEEPS_PER_ROUND = 40, 10
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -143,9 +143,10 @@ def anneal(
 ) -> Score:
     """Estimate the mean probability over all orders; for `drawn`, see `annealing.bracket`."""
     graph, tangents = arrivals.graph, _explore(arrivals, rng, False)[1]
-    schedule = np.linspace(0, 1, int(SWEEPS * effort * np.clip(4000 / graph.n, 1, 4)) + 2) ** 2
+    schedule = np.linspace(0, 1, int(SWEEPS * effort * np.clip(5000 / graph.n, 1, 5)) + 2) ** 2
     start = partial(OrderChain, arrivals, tangents)
-    return annealing.bracket(start, graph.n, schedule, graph.e, rng, n_jobs, "attachment", drawn)
+    shape = annealing.LANES, graph.n
+    return annealing.bracket(start, shape, schedule, graph.e, rng, n_jobs, "attachment", drawn)
 
 
 def _explore(
@@ -154,37 +155,38 @@ def _explore(
     """Wander among likely orders; return the parameters, if they `learn`, and the mean tangents."""
     graph, going = arrivals.graph, arrivals.p + arrivals.q
     order = np.argsort(-graph.degrees[int(arrivals.q > arrivals.p)], kind="stable")
-    tangents = arrivals.tangents(order)
+    orders = np.broadcast_to(order, (annealing.LANES, graph.n))
+    tangents = arrivals.tangents(*arrivals.counts(orders[:1]))
     share, curve = arrivals.p / going, np.zeros(len(_GAMMAS))
-    # One order of a small graph says little, so it gets more rounds.
-    rounds = _ROUNDS * (int(np.clip(2000 / graph.n, 1, 4)) if learn else 1)
+    # One order of a large graph says enough.
+    rounds, heard = _ROUNDS if learn else _ROUNDS // 3, 2 + 3000 // graph.n
     for count in progress(range(rounds), rounds, "attachment, orders"):
-        chain = OrderChain(arrivals, tangents, order)
+        chain = OrderChain(arrivals, tangents, orders)
         chain.run(np.ones(_SWEEPS_PER_ROUND), rng)
-        order, step = chain.state, 1 / max(count - rounds // 2 + 2, 2)
+        orders, step = chain.state, 1 / max(count - rounds // 2 + 2, 2)
+        a, b = arrivals.counts(orders[:heard])
         if learn:
-            a, b = arrivals.counts(order)[order].T
-            share += step * (a.sum() / graph.e - share)
+            share += step * (a.sum(axis=1).mean() / graph.e - share)
             curve += step * (_by_gamma(graph, a, b) - curve)
             p = going * np.clip(share, _LEAST_SHARE, 1 - _LEAST_SHARE * graph.directed)
             arrivals = replace(arrivals, p=float(p), q=float(going - p), gamma=_peak(curve))
-        fresh = arrivals.tangents(order)
+        fresh = arrivals.tangents(a, b)
         tangents += (step if count >= rounds // 2 or not learn else 1) * (fresh - tangents)
     return arrivals, tangents
 
 
 def _by_gamma(graph: Graph, a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    """Return the log-probability given an order, up to a constant, at each of `_GAMMAS`."""
-    own = (a, b) if graph.directed else (a,)
-    size = graph.degrees.max() + 1
-    tally = np.bincount(graph.degrees.ravel()) - np.bincount(np.ravel(own), minlength=size)
-    before = (np.cumsum(a + b) - a - b) * (1 if graph.directed else 2)
+    """Return the mean log-probability given some orders, up to a constant, at each of `_GAMMAS`."""
+    own, size = (a, b) if graph.directed else (a,), graph.degrees.max() + 1
+    tally = len(a) * np.bincount(graph.degrees.ravel()) - np.bincount(np.ravel(own), minlength=size)
+    before = (np.cumsum(a + b, axis=1) - a - b).ravel() * (1 if graph.directed else 2)
     curve = gammaln(_GAMMAS[:, None] + np.flatnonzero(tally)) @ tally[tally != 0]
-    for count in own:
-        time = np.repeat(np.arange(graph.n), count)
-        links = before[time] + np.arange(len(time)) - (np.cumsum(count) - count)[time]
+    for count in map(np.ravel, own):
+        place = np.repeat(np.arange(a.size), count)
+        links = before[place] + np.arange(len(place)) - (np.cumsum(count) - count)[place]
+        time = (place % graph.n).astype(float)
         curve -= [np.log(links + gamma * time).sum() for gamma in _GAMMAS]
-    return curve
+    return curve / len(a)
 
 
 def _peak(curve: np.ndarray) -> float:

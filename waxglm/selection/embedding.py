@@ -45,7 +45,7 @@ class Embedding:
         # A hot chain would undo a start from the graph's own shape, so that one is only cooled.
         for start, schedule in (
             (rng.permutation(grid.side**2), _SCHEDULE),
-            (laid_out(grid, rng), _SCHEDULE[4200:]),
+            (laid_out(grid), _SCHEDULE[4200:]),
         ):
             chain = GridChain(grid, grid.matching_alpha(_BETA), _BETA, start)
             for part in progress(np.split(schedule, 100), 100, "small world, embedding"):

@@ -34,6 +34,13 @@ def as_network(graph: Any) -> Network:
     return graph
 
 
+def inverse(permutation: np.ndarray) -> np.ndarray:
+    """Return the inverse of a permutation, or of each row."""
+    result = np.empty(permutation.shape, np.int64)
+    np.put_along_axis(result, permutation, np.arange(permutation.shape[-1]), -1)
+    return result
+
+
 @dataclass(frozen=True, eq=False)
 class Graph:
     """`n` nodes, and links from `source` to `target`. Only a simulated one has loops or repeats."""
@@ -75,6 +82,12 @@ class Graph:
         others = np.concatenate([self.target, self.source])[order].astype(np.uint32)
         starts = np.searchsorted(ends[order], np.arange(self.n + 1)).astype(np.uint32)
         return starts, others, ((order >= self.e) & self.directed).astype(np.uint8)
+
+    @cached_property
+    def by_degree(self) -> tuple["Graph", np.ndarray]:
+        """The graph with its nodes numbered from the highest degree down, and each one's number."""
+        label = inverse(np.argsort(-self.degrees.sum(axis=0), kind="stable"))
+        return Graph(self.n, label[self.source], label[self.target], self.directed), label
 
     def shuffled(self, rng: np.random.Generator) -> "Graph":
         """Return the graph with its nodes numbered at random, and its links sorted."""

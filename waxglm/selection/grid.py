@@ -64,8 +64,8 @@ class Grid:
 
     def lengths(self, placing: np.ndarray) -> np.ndarray:
         """Return the number of links at each distance from 1 up."""
-        place = np.array(np.divmod(placing, self.side))
-        gaps = np.abs(place[:, self.graph.source] - place[:, self.graph.target]).sum(axis=0)
+        source, target = self.graph.source, self.graph.target
+        gaps = sum(np.abs(each[source] - each[target]) for each in np.divmod(placing, self.side))
         return np.bincount(gaps - 1, minlength=len(self.pairs)).astype(float)
 
     def terms(self, alpha: float, beta: float) -> tuple[np.ndarray, float]:
@@ -142,9 +142,13 @@ class GridChain(Chain):
     """A placing, whose energy is the sum of its links' log-odds."""
 
     def __init__(self, grid: Grid, alpha: float, beta: float, placing: np.ndarray) -> None:
-        self.grid, self.state = grid, placing.copy()
+        self.grid, self._placing = grid, placing.copy()
         odds, self._empty = grid.terms(alpha, beta)
         self._odds = np.append(0.0, odds)
+
+    @property
+    def state(self) -> np.ndarray:  # noqa: D102
+        return self._placing.copy()
 
     def run(self, schedule: np.ndarray, rng: np.random.Generator) -> np.ndarray:  # noqa: D102
         return self._sweeps(schedule, np.zeros(len(schedule)), rng)[0]
@@ -174,4 +178,6 @@ class GridChain(Chain):
             np.uint64(rng.integers(2**63)),
             np.ascontiguousarray(schedule),
         )
-        return rearrange(self.state, grid.side, grid.neighbours, self._odds, schedule, pulls, seed)
+        return rearrange(
+            self._placing, grid.side, grid.neighbours, self._odds, schedule, pulls, seed
+        )

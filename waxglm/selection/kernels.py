@@ -6,14 +6,17 @@ Importing this module imports numba. The loops release the GIL.
 import numpy as np
 
 from waxglm.compiled import jit
-from waxglm.pairs.operations import EXP, LOG
+from waxglm.pairs.operations import LOG
 from waxglm.pairs.tree import scramble
 from waxglm.pairs.vector import elementary
+from waxglm.selection.annealing import LANES
+from waxglm.selection.lanes import Lanes, anywhere, every, load, log, size, store, uniform, where
 
 _U, _FIRST = np.uint64, 3
 _STRIDE = _U(0x9E3779B97F4A7C15)
-# Of 256 moves, those below the first go to any time, and those from the second start at a hub.
-_FAR_MOVES, _HUB_MOVES = 102, 218
+_FACTORS = 8  # The most lengths whose product surely fits a float32.
+
+_inline = jit(forceinline=True, _nrt=False)
 
 
 @jit(_nrt=False)
@@ -27,93 +30,158 @@ def _draw(counter: np.uint64, bits: np.ndarray, levels: np.ndarray) -> np.uint64
     return counter
 
 
-@jit(inline="always")
-def _arrival(
-    t: int, a: int, b: int, by_count: np.ndarray, by_time: np.ndarray, rest: tuple
-) -> float:
-    """Return the energy of a newcomer at time t, with a links to earlier nodes and b from them."""
-    gamma, directed = rest
+@_inline
+def _propose(key: np.uint64, u: int, n: int) -> tuple[int, Lanes]:
+    """Return the partner with which node u may swap in all lanes, and each lane's level to beat.
+
+    Nodes are numbered by degree. A sweep's random `key` pairs them anywhere, or with nodes of like
+    degree. Either way the partners come in order, which the processor can foresee.
+    """
+    reach = min(u // 2 + 3, n - 1) if key & _U(1) else n - 1
+    v = u + 1 + (int(np.int64(key >> _U(32))) * reach >> 32)
+    return v - n if v >= n else v, log(uniform(scramble(key + _U(u) * _STRIDE)))
+
+
+@_inline
+def _exchange(field: np.ndarray, u: int, v: int, chosen: Lanes) -> None:
+    first, second = load(field, u), load(field, v)
+    store(field, u, where(chosen, second, first))
+    store(field, v, where(chosen, first, second))
+
+
+@_inline
+def timed(a: Lanes, b: Lanes, later: Lanes, weight: Lanes, gamma: Lanes, directed: bool) -> Lanes:
+    """Return the part of `OrderChain`'s energy that depends on when a newcomer arrives."""
     k = a + b
-    own = by_count[a, 0] + by_count[b, 1] + by_count[k, 2] + k * by_time[t, 0]
     if directed:
-        return own + (a * b + gamma * k) / (by_time[t, 1] + 0.5 * k)
-    return own + (0.5 * k + gamma) * k / (by_time[t, 1] + k)
+        return k * later + (a * b + gamma * k) / (weight + 0.5 * k)
+    return k * later + (0.5 * k + gamma) * k / (weight + k)
+
+
+@_inline
+def _counted(count: Lanes, other: Lanes, step: Lanes, gamma: Lanes) -> tuple[Lanes, Lanes]:
+    """Return the factor, as a fraction, of adding a `step` of 1 or -1 to a newcomer's `count`."""
+    lower = where(step < 0, count - 1, count)
+    above, below = lower + other + 1, lower + gamma
+    return where(step < 0, below, above), where(step < 0, above, below)
 
 
 @jit()
 def reorder(
-    order: np.ndarray,
     counts: np.ndarray,
+    times: np.ndarray,
     neighbours: tuple,
-    by_count: np.ndarray,
-    by_time: np.ndarray,
-    rest: tuple,
+    parameters: tuple,
     schedule: np.ndarray,
     counter: np.uint64,
 ) -> np.ndarray:
-    """Swap nodes in their `order` of arrival, a sweep for each of `schedule`; return the energies.
+    """Swap nodes in their order of arrival, a sweep for each of `schedule`, in every lane.
 
-    `counts` holds each node's links to and from earlier ones, and is kept up to date.
+    Row ``2 * u`` of `counts` has node u's links to earlier nodes, and the next those from them.
+    `times` has each node's time, and then the two values of that time for `timed`. The
+    `parameters` are gamma, log(q / p) and whether there is direction. Returns the energy that each
+    sweep gained.
     """
-    (starts, others, inward), n, flip = neighbours, len(order), int(rest[1])
-    time, energies, energy = np.argsort(order), np.empty(len(schedule) + 1), 0.0
-    for t in range(n):
-        energy += _arrival(t, counts[order[t], 0], counts[order[t], 1], by_count, by_time, rest)
-    energies[0], touched = energy, np.empty((len(others), 3), np.int64)
-    reaches, bits, levels = np.log(2.0 * np.arange(n) + 4), np.empty(n, np.int64), np.empty(n)
-    more, firsts, seconds, leaps = (
-        np.empty(n, np.int64),
-        np.empty(n, np.int64),
-        np.empty(n, np.int64),
-        np.empty(n),
-    )
-    hubs = (float(n) ** ((np.arange(4096) + 0.5) / 4096)).astype(np.int64) - 1
+    (starts, others, inward), (time, later, weight) = neighbours, (times[0], times[1], times[2])
+    n, gamma, tilt, directed = len(time), every(parameters[0]), parameters[1], parameters[2]
+    gains = np.empty((len(schedule), LANES), np.float32)
+    touched = np.empty(len(others), np.int64)
+    steps = np.empty((2 * np.diff(starts).max(), LANES), np.float32)
     for sweep, inverse_temperature in enumerate(schedule):
-        counter = _draw(_draw(counter, more, leaps), bits, levels)
-        for k in range(n):  # Early nodes are hubs, and need more moves.
-            firsts[k] = hubs[more[k] >> 20] if more[k] & 255 >= _HUB_MOVES else k
-            leaps[k] = abs(bits[k] * 2.0**-31 - 1) * reaches[firsts[k]]
-        elementary(EXP, leaps, leaps, 1.0, 0.0)
-        for k in range(n):
-            near = firsts[k] + int(leaps[k]) * (2 * (bits[k] >> 31) - 1)
-            seconds[k] = bits[k] * n >> 32 if more[k] & 255 < _FAR_MOVES else near
-        for move in range(n):
-            i, j = firsts[move], seconds[move]
-            if j < 0 or j >= n or i == j:
-                continue
-            early, late = min(i, j), max(i, j)
-            u, v = order[early], order[late]
-            before = counts[u, 0], counts[u, 1], counts[v, 0], counts[v, 1]
-            change = -_arrival(early, before[0], before[1], by_count, by_time, rest)
-            change -= _arrival(late, before[2], before[3], by_count, by_time, rest)
-            undo = 0
-            for node, sign in ((u, 1), (v, -1)):
-                for k in range(starts[node], starts[node + 1]):
-                    w = others[k]
-                    t = time[w]
-                    # A link between the two themselves turns round once, with u's neighbours.
-                    if t <= early or t > late:
+        key, gain = scramble(counter + _U(sweep) * _STRIDE), every(0)
+        for u in range(n):
+            (v, level), change, undo = _propose(key, u, n), every(0), 0
+            before = load(counts, 2 * u), load(counts, 2 * u + 1)
+            before_v = load(counts, 2 * v), load(counts, 2 * v + 1)
+            for node, partner in ((u, v), (v, u)):
+                a, b = before if node == u else before_v
+                change -= timed(a, b, load(later, node), load(weight, node), gamma, directed)
+                start, end = load(time, node), load(time, partner)
+                for k in range(starts[_U(node)], starts[_U(node + 1)]):
+                    w = np.int64(others[_U(k)])
+                    # The link turns round if its other end arrives between the two.
+                    t = load(time, w)
+                    step = (t < end) - (t < start)
+                    if w == partner:  # It turns once, with the first node's links.
+                        step = ((start < end) - (end < start)) * (node == u)
+                    if not anywhere(step):
                         continue
-                    side = inward[k] ^ flip
-                    counts[node, inward[k]] += sign
-                    if t < late:
-                        change -= _arrival(t, counts[w, 0], counts[w, 1], by_count, by_time, rest)
-                    counts[w, side] -= sign
-                    if t < late:
-                        change += _arrival(t, counts[w, 0], counts[w, 1], by_count, by_time, rest)
-                        touched[undo, 0], touched[undo, 1], touched[undo, 2] = w, side, sign
-                        undo += 1
-            change += _arrival(late, counts[u, 0], counts[u, 1], by_count, by_time, rest)
-            change += _arrival(early, counts[v, 0], counts[v, 1], by_count, by_time, rest)
-            if inverse_temperature * change > levels[move]:
-                order[early], order[late], time[u], time[v] = v, u, late, early
-                energy += change
-            else:
-                counts[u, 0], counts[u, 1], counts[v, 0], counts[v, 1] = before
-                for k in range(undo):
-                    counts[touched[k, 0], touched[k, 1]] += touched[k, 2]
-        energies[sweep + 1] = energy
-    return energies
+                    own = 2 * node + inward[_U(k)]
+                    far = 2 * w + (inward[_U(k)] ^ directed)
+                    count, other = load(counts, far), load(counts, far ^ 1)
+                    up, down = _counted(load(counts, own), load(counts, own ^ 1), step, gamma)
+                    above, below = _counted(count, other, 0 - step, gamma)
+                    turn = log(up * above / (down * below))
+                    turn += step * (tilt * ((own & 1) - (far & 1)))
+                    if w != partner:
+                        given = load(later, w), load(weight, w), gamma, directed
+                        turn += timed(count - step, other, *given) - timed(count, other, *given)
+                    change += where(step, turn, 0)
+                    store(counts, own, load(counts, own) + step)
+                    store(counts, far, count - step)
+                    store(steps, undo, step)
+                    touched[undo], undo = far, undo + 1
+            for node, partner in ((u, v), (v, u)):
+                a, b = load(counts, 2 * node), load(counts, 2 * node + 1)
+                change += timed(a, b, load(later, partner), load(weight, partner), gamma, directed)
+            taken = level < inverse_temperature * change
+            for k in range(undo):
+                back = where(taken, 0, load(steps, k))
+                store(counts, touched[k], load(counts, touched[k]) + back)
+            for node, (a, b) in ((u, before), (v, before_v)):
+                store(counts, 2 * node, where(taken, load(counts, 2 * node), a))
+                store(counts, 2 * node + 1, where(taken, load(counts, 2 * node + 1), b))
+            _exchange(time, u, v, taken)
+            _exchange(later, u, v, taken)
+            _exchange(weight, u, v, taken)
+            gain += where(taken, change, 0)
+        store(gains, sweep, gain)
+    return gains
+
+
+@jit()
+def scatter(
+    places: np.ndarray,
+    neighbours: tuple,
+    curve: tuple,
+    schedule: np.ndarray,
+    counter: np.uint64,
+) -> np.ndarray:
+    """Swap nodes between any two sites of a grid, a sweep for each of `schedule`, in every lane.
+
+    `places` has the nodes' rows, and their columns. A link of length d has the energy
+    ``slope * log(d + shift) + bonus * (d == 1)``. Returns the energy that each sweep gained.
+    """
+    (starts, others), x, y, n = neighbours, places[0], places[1], places.shape[1]
+    slope, shift, bonus = every(curve[0]), every(curve[1]), every(curve[2])
+    gains = np.empty((len(schedule), LANES), np.float32)
+    for sweep, inverse_temperature in enumerate(schedule):
+        key, gain = scramble(counter + _U(sweep) * _STRIDE), every(0)
+        for u in range(n):
+            (v, level), change, factors = _propose(key, u, n), every(0), 0
+            after, before = every(1), every(1)
+            for node, partner in ((u, v), (v, u)):
+                x0, y0, x1, y1 = load(x, node), load(y, node), load(x, partner), load(y, partner)
+                for k in range(starts[_U(node)], starts[_U(node + 1)]):
+                    w = np.int64(others[_U(k)])
+                    if w == partner:
+                        continue
+                    old = size(load(x, w) - x0) + size(load(y, w) - y0)
+                    new = size(load(x, w) - x1) + size(load(y, w) - y1)
+                    change = where(new < 2, change + bonus, change)
+                    change = where(old < 2, change - bonus, change)
+                    after, before = after * (new + shift), before * (old + shift)
+                    factors += 1
+                    if factors == _FACTORS:
+                        change += slope * log(after / before)
+                        after, before, factors = every(1), every(1), 0
+            change += slope * log(after / before)
+            taken = level < inverse_temperature * change
+            _exchange(x, u, v, taken)
+            _exchange(y, u, v, taken)
+            gain += where(taken, change, 0)
+        store(gains, sweep, gain)
+    return gains
 
 
 @jit()

@@ -4,18 +4,29 @@ Annealing from a random placing seldom finds the order of a graph that is much l
 map. Scaling the numbers of hops between the nodes finds it at once.
 """
 
+from weakref import WeakKeyDictionary
+
 import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import shortest_path
 
+from waxglm.selection.graph import Graph, inverse
 from waxglm.selection.grid import Grid
 
 _PIVOTS, _ROUNDS = 40, 60
 _ANGLES = np.radians(np.arange(0, 90, 2))
+# The fit, the score and the embedding all ask for it.
+_KEPT: WeakKeyDictionary[Graph, np.ndarray] = WeakKeyDictionary()
 
 
-def laid_out(grid: Grid, rng: np.random.Generator) -> np.ndarray:
+def laid_out(grid: Grid) -> np.ndarray:
     """Return a placing in which nodes that are few hops apart lie close together."""
+    if grid.graph not in _KEPT:
+        _KEPT[grid.graph] = _search(grid, np.random.default_rng(0))
+    return _KEPT[grid.graph]
+
+
+def _search(grid: Grid, rng: np.random.Generator) -> np.ndarray:
     graph, sites = grid.graph, grid.side**2
     links = sparse.csr_array((np.ones(graph.e), (graph.source, graph.target)), (graph.n, graph.n))
     pivots = np.unique(rng.choice(graph.source, _PIVOTS))
@@ -36,7 +47,7 @@ def laid_out(grid: Grid, rng: np.random.Generator) -> np.ndarray:
         return float(grid.lengths(placing) @ grid.log_distance)
 
     def sorted_onto_grid(x: np.ndarray, y: np.ndarray) -> np.ndarray:
-        return np.argsort(np.lexsort((y, np.argsort(np.argsort(x)) // grid.side)))
+        return inverse(np.lexsort((y, inverse(np.argsort(x)) // grid.side)))
 
     turns = ([[np.cos(a), -np.sin(a)], [np.sin(a), np.cos(a)]] for a in _ANGLES)
     starts = [*(turn @ points for turn in turns), framed, framed[::-1]]
@@ -48,10 +59,10 @@ def laid_out(grid: Grid, rng: np.random.Generator) -> np.ndarray:
     around = links + links.T + sparse.eye_array(sites)
     around = sparse.csr_array(around / around.sum(axis=1)[:, None])
     for count, steps in enumerate(np.geomspace(min(sites / 4, 600), 2, _ROUNDS)):
-        place = np.transpose(np.divmod(placing, grid.side))
+        x, y = np.divmod(placing, grid.side)[:: (-1) ** count]
         for _ in range(int(steps)):
-            place = around @ place
-        placing = sorted_onto_grid(*place.T[:: (-1) ** count])
+            x, y = around @ x, around @ y
+        placing = sorted_onto_grid(x, y)
         best = min(best, placing, key=length)
     return best
 

@@ -123,7 +123,7 @@ class BuiltIn(ABC):
         effort : float
             Multiplies the length of the annealing runs, which narrows the bracket.
         n_jobs : int, optional
-            The number of joblib workers, which changes no result; by default all cores.
+            The most workers for annealing, which changes no result; by default all cores.
 
         Returns
         -------

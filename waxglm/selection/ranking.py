@@ -17,8 +17,10 @@ from waxglm.results.identity import difference_from_network
 from waxglm.results.results import Results
 from waxglm.seeds import Seed, generator
 from waxglm.selection.attachment import PreferentialAttachment
+from waxglm.selection.embedding import Embedding
 from waxglm.selection.erdos_renyi import ErdosRenyi
 from waxglm.selection.graph import Graph, as_network
+from waxglm.selection.grid import Grid
 from waxglm.selection.model import BuiltIn, Score
 from waxglm.selection.power_law import PowerLaw
 from waxglm.selection.report import Entry, Ranking
@@ -115,20 +117,29 @@ def rank_models(
     if own.directed and 2 * len(np.unique(keys)) == own.e:
         notes.append(_MIRRORED)
         warn(_MIRRORED)
-    # The search for the embedding takes one core, which fitting the models would leave idle.
+
+    def evaluate(name: str) -> Entry:
+        rng = np.random.default_rng([entropy, zlib.crc32(str(name).encode())])
+        return _evaluate(entries[name], network, own, rng, effort, n_jobs)
+
+    search = partial(Embedding, network, Grid(own), np.random.default_rng([entropy, 0]))
+    # The small world takes about as long as these two together, so they get a thread of their own.
     with ThreadPoolExecutor(1) as pool:
-        search = partial(SmallWorld.embed, network, np.random.default_rng([entropy, 0]))
-        has_grid = entries.get("sw") == "sw"
-        embed = pool.submit(search).result if has_grid and n_jobs != 1 else search
-        for name, entry in entries.items():
-            rng = np.random.default_rng([entropy, zlib.crc32(str(name).encode())])
+
+        def aside(job: Callable, wanted: bool) -> Callable:
+            return pool.submit(job).result if wanted and n_jobs != 1 else job
+
+        jobs = {k: aside(partial(evaluate, k), v == "pa") for k, v in entries.items()}
+        embed = aside(search, has_grid := entries.get("sw") == "sw")
+        for name in sorted(entries, key=lambda name: entries[name] == "pa"):
             try:
-                done[name] = _evaluate(entry, network, rng, effort, n_jobs)
+                done[name] = jobs[name]()
             except EstimationError as error:
-                if models is not None or entry not in SPATIAL:
+                if models is not None or entries[name] not in SPATIAL:
                     raise
                 notes.append(f"{name} could not be fitted, so it is not in the table. {error}")
         embedding = embed() if has_grid else None
+    done = {name: done[name] for name in entries if name in done}
     return Ranking(network, done, embedding, left_out, notes)
 
 
@@ -200,15 +211,22 @@ def _check(name: str, entry: Any, network: Network) -> None:
 
 
 def _evaluate(
-    entry: Any, network: Network, rng: np.random.Generator, effort: float, n_jobs: int | None
+    entry: Any,
+    network: Network,
+    own: Graph,
+    rng: np.random.Generator,
+    effort: float,
+    n_jobs: int | None,
 ) -> Entry:
-    """Fit an entry unless it has its parameters, and score it."""
+    """Fit an entry unless it has its parameters, and score it; `own` is the network's `Graph`."""
     model = entry
     if isinstance(entry, str) and entry in SPATIAL:
         model = SPATIAL[entry](network)
-    elif isinstance(entry, str | type):
-        kind, options = TOPOLOGICAL[entry] if isinstance(entry, str) else (entry, {})
-        model = kind.fit(network, rng, **options)  # type: ignore[attr-defined]
+    elif isinstance(entry, str):
+        kind, options = TOPOLOGICAL[entry]
+        model = kind.fit(own, rng, **options)  # type: ignore[attr-defined]
+    elif isinstance(entry, type):
+        model = entry.fit(network, rng)  # type: ignore[attr-defined]
     if isinstance(model, Results):
         params = model.params.to_dict()
         if hasattr(model, "q"):
@@ -222,8 +240,12 @@ def _evaluate(
         method = "exact" if low == high else "thinning"
         score = Score(low, network.n_edges, low, high, high, 0.0, method)
         return Entry(model, score, params, model.df_model + 1, uses)
-    options = {"effort": effort, "n_jobs": n_jobs} if isinstance(model, BuiltIn) else {}
-    score = model.score(network, rng, **options)
+    if isinstance(model, BuiltIn):
+        score = model.score(
+            own if isinstance(entry, str) else network, rng, effort=effort, n_jobs=n_jobs
+        )
+    else:
+        score = model.score(network, rng)
     if not isinstance(score, Score) or not score.llf <= 1e-9:
         raise DataError(
             f"The score of {type(model).__name__} is {score!r:.60}, but must be the log of a "

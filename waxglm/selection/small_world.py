@@ -17,11 +17,14 @@ from waxglm.selection.graph import Graph, as_network
 from waxglm.selection.grid import MAX_ALPHA, MAX_BETA, Grid, GridChain, side_for
 from waxglm.selection.layout import laid_out
 from waxglm.selection.model import BuiltIn, Score, check_probability
+from waxglm.selection.scattering import Scattering, StandIn
 
-SWEEPS = 7_000
+# A grid is tight if more than `_SHORT_SHARE` of its links join neighbouring sites.
+SWEEPS, TIGHT_SWEEPS = 5_500, 10_000
 
 _SCANNED = np.linspace(0, 4, 201)
 _ROUNDS = 100
+_FEW_SITES, _SHORT_SHARE = 300, 0.1
 _FROZEN = 0.02  # In nats per edge.
 
 
@@ -72,12 +75,10 @@ class SmallWorld(BuiltIn):
         """
         grid, rng = Grid(cls.checked(graph)), generator(seed)
         schedule = np.ones(int(np.clip(30_000 / grid.graph.n, 8, 50)))
-        placing, shaped = _scan(grid, schedule, rng), laid_out(grid, rng)
-        fits = [
-            cls(*_em(grid, start, schedule, rng), grid.graph.directed)
-            for start in (placing, shaped)
-        ]
-        if fits[1].beta < fits[0].beta + 0.1:  # The graph's shape has shown nothing more.
+        first = _em(grid, _scan(grid, schedule, rng), schedule, rng)
+        second = _em(grid, laid_out(grid), schedule, rng, least_beta=first[1] + 0.1)
+        fits = [cls(*params, grid.graph.directed) for params in (first, second)]
+        if second[1] < first[1] + 0.1:  # The graph's shape has shown nothing more.
             return fits[0]
         return max(fits, key=lambda fit: fit._score(grid.graph, rng, 0.1, 1).llf)
 
@@ -122,13 +123,15 @@ class SmallWorld(BuiltIn):
         grid = Grid(graph)
         if grid.is_small:
             return Score.exact(grid.exactly(self.alpha, self.beta), graph.e)
-        schedule = np.linspace(0, 1, int(SWEEPS * effort) + 2)
-        start = partial(GridChain, grid, self.alpha, self.beta)
+        start, sites = partial(GridChain, grid, self.alpha, self.beta), grid.side**2
+        links = grid.pairs * np.exp(-self.beta * grid.log_distance)
+        is_tight = links[0] > _SHORT_SHARE * links.sum()
+        schedule = np.linspace(0, 1, int((TIGHT_SWEEPS if is_tight else SWEEPS) * effort) + 2)
 
         def shortcut(reached: np.ndarray, spread: float) -> annealing.Run | None:
             if not graph.e:
                 return None
-            chain, usual = start(laid_out(grid, rng)), start(reached).run(np.ones(20), rng).mean()
+            chain, usual = start(laid_out(grid)), start(reached).run(np.ones(20), rng).mean()
             shaped = chain.run(np.ones(len(schedule) // 10 + 20), rng)[-20:].mean()
             is_better = shaped > usual + graph.e**0.5
             # Runs that disagree have frozen into orders of their own, so their mean errs far.
@@ -137,23 +140,39 @@ class SmallWorld(BuiltIn):
             home = chain.state if is_better else reached
             return lambda stream: (start(home).release(len(schedule), stream), home)
 
-        size, label = grid.side**2, "small world"
+        chain: annealing.Start = partial(Scattering, grid, self.alpha, self.beta)
+        shape: tuple[int, ...] = annealing.LANES, sites
+        # Lanes need a close stand-in, and swaps with far sites, which a large tight grid refuses.
+        misfit = StandIn.closest(grid, self.alpha, self.beta).misfit
+        if misfit > 1 or (is_tight and sites > _FEW_SITES):
+            chain, shape = start, (sites,)
         return annealing.bracket(
-            start, size, schedule, graph.e, rng, n_jobs, label, shortcut=shortcut
+            chain, shape, schedule, graph.e, rng, n_jobs, "small world", shortcut=shortcut
         )
 
 
 def _em(
-    grid: Grid, placing: np.ndarray, schedule: np.ndarray, rng: np.random.Generator
+    grid: Grid,
+    placing: np.ndarray,
+    schedule: np.ndarray,
+    rng: np.random.Generator,
+    least_beta: float = 0.0,
 ) -> tuple[float, float]:
-    """Return the alpha and beta on which stochastic EM settles from `placing`."""
+    """Return the alpha and beta on which stochastic EM settles from `placing`.
+
+    After a fifth of its rounds, it gives up once beta is below `least_beta`.
+    """
     lengths = grid.lengths(placing)
+    params = grid.likeliest(lengths)
     for count in progress(range(_ROUNDS), _ROUNDS, "small world, places"):
-        chain = GridChain(grid, *grid.likeliest(lengths), placing)
+        chain = GridChain(grid, *params, placing)
         chain.run(schedule, rng)
         placing, step = chain.state, 1 / max(count - _ROUNDS // 2 + 2, 2)
         lengths += step * (grid.lengths(placing) - lengths)
-    return grid.likeliest(lengths)
+        params = grid.likeliest(lengths)
+        if count >= _ROUNDS // 5 and params[1] < least_beta:
+            break
+    return params
 
 
 def _scan(grid: Grid, schedule: np.ndarray, rng: np.random.Generator) -> np.ndarray:

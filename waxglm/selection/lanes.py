@@ -1,0 +1,151 @@
+"""A number for each of `LANES` runs, which compiled code handles in one vector instruction.
+
+numba cannot vectorise a loop whose body has loops of its own, so this gives it LLVM's vector of
+single-precision floats, which every processor can run. Arithmetic goes lane by lane, a plain number
+stands for itself in each lane, and a comparison gives 1 or 0.
+"""
+
+import math
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic, models, overload, register_model
+
+from waxglm.compiled import jit
+from waxglm.selection.annealing import LANES
+
+Lanes = Any
+
+_FLOATS, _WHOLE = (ir.VectorType(each, LANES) for each in (ir.FloatType(), ir.IntType(32)))
+_ROOT_HALF_BITS = int(np.float32(math.sqrt(0.5)).view(np.int32))
+
+
+class _LanesType(types.Type):
+    pass
+
+
+_TYPE = _LanesType("Lanes")
+register_model(_LanesType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _FLOATS))
+
+
+def _by_lane(emit: Callable) -> Callable:
+    """Return the code generator that hands `emit` the builder, and each argument as a vector."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: list) -> Any:
+        def vector(kind: Any, value: Any) -> Any:
+            if kind == _TYPE:
+                return value
+            number = context.cast(builder, value, kind, types.float32)
+            first = builder.insert_element(_FLOATS(None), number, _WHOLE.element(0))
+            return builder.shuffle_vector(first, first, _WHOLE(None))
+
+        return emit(builder, *map(vector, signature.args, values))
+
+    return generate
+
+
+def _unary(emit: Callable) -> Any:
+    return intrinsic(lambda _, x: (_TYPE(x), _by_lane(emit)))
+
+
+def _define(emit: Callable, *operators: Callable) -> None:
+    apply = intrinsic(lambda _, x, y: (_TYPE(x, y), _by_lane(emit)))
+    for each in operators:
+        overload(each)(lambda x, y: (lambda x, y: apply(x, y)) if _TYPE in (x, y) else None)
+
+
+_define(lambda b, x, y: b.fadd(x, y, flags=["contract"]), operator.add, operator.iadd)
+_define(lambda b, x, y: b.fsub(x, y, flags=["contract"]), operator.sub, operator.isub)
+_define(lambda b, x, y: b.fmul(x, y, flags=["contract"]), operator.mul, operator.imul)
+_define(lambda b, x, y: b.fdiv(x, y), operator.truediv)
+_define(lambda b, x, y: b.uitofp(b.fcmp_ordered("<", x, y), _FLOATS), operator.lt)
+
+
+def _is_set(builder: Any, x: Any) -> Any:
+    return builder.fcmp_unordered("!=", x, _FLOATS(None))
+
+
+def _power(builder: Any, x: Any) -> Any:
+    """Return the exponent of the power of 2 that is nearest in ratio."""
+    bits = builder.sub(builder.bitcast(x, _WHOLE), _WHOLE(_ROOT_HALF_BITS))
+    return builder.ashr(bits, _WHOLE(23))
+
+
+def _uniform(context: Any, builder: Any, signature: Any, values: list) -> Any:
+    """Hash the low half of a key with each lane's number, by MurmurHash3's finaliser."""
+    first = builder.insert_element(
+        _WHOLE(None), builder.trunc(values[0], _WHOLE.element), _WHOLE.element(0)
+    )
+    apart = _WHOLE([lane * 0x9E3779B9 % 2**32 for lane in range(LANES)])
+    bits = builder.add(builder.shuffle_vector(first, first, _WHOLE(None)), apart)
+    for shift, factor in ((16, 0x85EBCA6B), (13, 0xC2B2AE35)):
+        bits = builder.mul(builder.xor(bits, builder.lshr(bits, _WHOLE(shift))), _WHOLE(factor))
+    odd = builder.sitofp(builder.or_(builder.lshr(bits, _WHOLE(1)), _WHOLE(1)), _FLOATS)
+    return builder.fmul(odd, _FLOATS(2.0**-31))
+
+
+# A random number between 0 and 1 for each lane; a number in every lane; the absolute value.
+uniform = intrinsic(lambda _, key: (_TYPE(types.uint64), _uniform))
+every = _unary(lambda b, x: x)
+size = _unary(lambda b, x: b.bitcast(b.and_(b.bitcast(x, _WHOLE), _WHOLE(2**31 - 1)), _FLOATS))
+_exponent = _unary(lambda b, x: b.sitofp(_power(b, x), _FLOATS))
+_mantissa = _unary(
+    lambda b, x: b.bitcast(b.sub(b.bitcast(x, _WHOLE), b.shl(_power(b, x), _WHOLE(23))), _FLOATS)
+)
+
+
+@intrinsic
+def where(_: Any, chosen: Any, x: Any, y: Any) -> tuple:
+    """Return `x` in the lanes where `chosen` is not 0, and `y` in the others."""
+    return _TYPE(chosen, x, y), _by_lane(lambda b, m, x, y: b.select(_is_set(b, m), x, y))
+
+
+@intrinsic
+def anywhere(_: Any, x: Any) -> tuple:
+    """Return whether some lane is not 0."""
+    bits = ir.IntType(LANES)
+    emit = _by_lane(lambda b, x: b.icmp_unsigned("!=", b.bitcast(_is_set(b, x), bits), bits(0)))
+    return types.boolean(x), emit
+
+
+def _address(context: Any, builder: Any, signature: Any, values: list) -> Any:
+    data = context.make_array(signature.args[0])(context, builder, values[0]).data
+    offset = builder.mul(values[1], values[1].type(LANES))
+    return builder.bitcast(builder.gep(data, [offset]), _FLOATS.as_pointer())
+
+
+@intrinsic
+def load(_: Any, array: Any, index: Any) -> tuple:
+    """Return a row of a contiguous float32 array that has `LANES` columns."""
+    return _TYPE(array, types.intp), lambda *given: given[1].load(_address(*given), align=4)
+
+
+@intrinsic
+def store(_: Any, array: Any, index: Any, x: Any) -> tuple:
+    """Put `x` where `load` finds it."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: list) -> None:
+        builder.store(values[2], _address(context, builder, signature, values), align=4)
+
+    return types.void(array, types.intp, x), generate
+
+
+@jit(forceinline=True, _nrt=False)
+def log(x: Lanes) -> Lanes:
+    """Return the natural logarithm of a positive number, to single precision."""
+    ratio = (_mantissa(x) - 1) / (_mantissa(x) + 1)
+    square = ratio * ratio
+    series = 2 + square * (2 / 3 + square * (2 / 5 + square * (2 / 7 + square * (2 / 9))))
+    return _exponent(x) * math.log(2) + ratio * series
+
+
+def rows(values: np.ndarray) -> np.ndarray:
+    """Copy values whose last axis is the lanes, so that no row straddles two cache lines."""
+    space = np.empty(values.size + LANES, np.float32)
+    copy = space[-space.ctypes.data % 64 // 4 :][: values.size].reshape(values.shape)
+    copy[...] = values
+    return copy
