@@ -157,3 +157,10 @@ def test_loosening_ties_against_all_placings(directed):
     exact = wg.SmallWorld(0.5, 1.5, directed).score(graph).llf
     # A run's log-weight has a standard deviation of about 0.8, with a long upper tail.
     assert np.log(np.mean(np.exp(weights))) == pytest.approx(exact, abs=0.35)
+
+
+def test_arcs_that_all_point_up_in_degree_need_no_links_from_earlier_nodes():
+    plain = attachment(False).simulate(1000, seed=0).to_networkx()
+    arcs = [sorted(link, key=lambda node: (plain.degree[node], node)) for link in plain.edges]
+    fit = wg.PreferentialAttachment.fit(nx.DiGraph(arcs), seed=0)
+    assert fit.q * len(arcs) < 1

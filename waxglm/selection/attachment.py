@@ -19,11 +19,11 @@ from waxglm.selection.model import BuiltIn, Score, check_probability
 
 MAX_EXACT_NODES = 18
 GAMMA_RANGE = (1e-3, 1e4)
-SWEEPS = 500
+SWEEPS = 600
 
 _GAMMAS = np.geomspace(*GAMMA_RANGE, 36)
 _LEAST_SHARE = 1e-6
-_ROUNDS, _SWEEPS_PER_ROUND = 40, 10
+_ROUNDS = 60
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -143,7 +143,7 @@ def anneal(
 ) -> Score:
     """Estimate the mean probability over all orders; for `drawn`, see `annealing.bracket`."""
     graph, tangents = arrivals.graph, _explore(arrivals, rng, False)[1]
-    schedule = np.linspace(0, 1, int(SWEEPS * effort * np.clip(5000 / graph.n, 1, 5)) + 2) ** 2
+    schedule = np.linspace(0, 1, int(SWEEPS * effort * np.clip(8000 / graph.n, 1, 4)) + 2) ** 2
     start = partial(OrderChain, arrivals, tangents)
     shape = annealing.LANES, graph.n
     return annealing.bracket(start, shape, schedule, graph.e, rng, n_jobs, "attachment", drawn)
@@ -158,20 +158,22 @@ def _explore(
     orders = np.broadcast_to(order, (annealing.LANES, graph.n))
     tangents = arrivals.tangents(*arrivals.counts(orders[:1]))
     share, curve = arrivals.p / going, np.zeros(len(_GAMMAS))
-    # One order of a large graph says enough.
-    rounds, heard = _ROUNDS if learn else _ROUNDS // 3, 2 + 3000 // graph.n
+    rounds = _ROUNDS if learn else _ROUNDS // 3
+    heard = 2 + 1500 // graph.n  # A few lanes are enough for the dearer sums.
+    schedule = np.ones(int(np.clip(60_000 / graph.n, 7, 20)))
     for count in progress(range(rounds), rounds, "attachment, orders"):
         chain = OrderChain(arrivals, tangents, orders)
-        chain.run(np.ones(_SWEEPS_PER_ROUND), rng)
-        orders, step = chain.state, 1 / max(count - rounds // 2 + 2, 2)
-        a, b = arrivals.counts(orders[:heard])
+        chain.run(schedule, rng)
+        orders, step = chain.state, 1 / max(count - rounds * 2 // 3 + 1, 1)
+        counts = arrivals.counts(orders)
+        a, b = counts[:, :heard]
         if learn:
-            share += step * (a.sum(axis=1).mean() / graph.e - share)
+            share += step * (counts[0].sum(axis=1).mean() / graph.e - share)
             curve += step * (_by_gamma(graph, a, b) - curve)
             p = going * np.clip(share, _LEAST_SHARE, 1 - _LEAST_SHARE * graph.directed)
             arrivals = replace(arrivals, p=float(p), q=float(going - p), gamma=_peak(curve))
         fresh = arrivals.tangents(a, b)
-        tangents += (step if count >= rounds // 2 or not learn else 1) * (fresh - tangents)
+        tangents += step * (fresh - tangents)
     return arrivals, tangents
 
 
@@ -191,5 +193,6 @@ def _by_gamma(graph: Graph, a: np.ndarray, b: np.ndarray) -> np.ndarray:
 
 def _peak(curve: np.ndarray) -> float:
     spline = CubicSpline(np.log(_GAMMAS), curve)
-    fine = np.geomspace(*GAMMA_RANGE, 8000)
-    return float(fine[np.argmax(spline(np.log(fine)))])
+    turns = spline.derivative().roots(extrapolate=False)
+    gammas = np.append(GAMMA_RANGE, np.exp(turns[np.isfinite(turns)]))
+    return float(gammas[np.argmax(spline(np.log(gammas)))])

@@ -19,12 +19,12 @@ from waxglm.selection.layout import laid_out
 from waxglm.selection.model import BuiltIn, Score, check_probability
 from waxglm.selection.scattering import Scattering, StandIn
 
-# A grid is tight if more than `_SHORT_SHARE` of its links join neighbouring sites.
-SWEEPS, TIGHT_SWEEPS = 5_500, 10_000
+SWEEPS, LONG_SWEEPS = 5_500, 10_000
 
 _SCANNED = np.linspace(0, 4, 201)
 _ROUNDS = 100
-_FEW_SITES, _SHORT_SHARE = 300, 0.1
+# Placings move slowly if these shares of the links join neighbouring sites.
+_SOME_SHORT, _MANY_SHORT, _FEW_SITES = 0.03, 0.1, 300
 _FROZEN = 0.02  # In nats per edge.
 
 
@@ -125,8 +125,9 @@ class SmallWorld(BuiltIn):
             return Score.exact(grid.exactly(self.alpha, self.beta), graph.e)
         start, sites = partial(GridChain, grid, self.alpha, self.beta), grid.side**2
         links = grid.pairs * np.exp(-self.beta * grid.log_distance)
-        is_tight = links[0] > _SHORT_SHARE * links.sum()
-        schedule = np.linspace(0, 1, int((TIGHT_SWEEPS if is_tight else SWEEPS) * effort) + 2)
+        short, is_large = links[0] / links.sum(), sites > _FEW_SITES
+        sweeps = LONG_SWEEPS if short > (_SOME_SHORT if is_large else _MANY_SHORT) else SWEEPS
+        schedule = np.linspace(0, 1, int(sweeps * effort) + 2)
 
         def shortcut(reached: np.ndarray, spread: float) -> annealing.Run | None:
             if not graph.e:
@@ -142,9 +143,9 @@ class SmallWorld(BuiltIn):
 
         chain: annealing.Start = partial(Scattering, grid, self.alpha, self.beta)
         shape: tuple[int, ...] = annealing.LANES, sites
-        # Lanes need a close stand-in, and swaps with far sites, which a large tight grid refuses.
+        # Lanes need a close stand-in, and swaps with far sites, which short links on a large grid bar.
         misfit = StandIn.closest(grid, self.alpha, self.beta).misfit
-        if misfit > 1 or (is_tight and sites > _FEW_SITES):
+        if misfit > 1 or (is_large and short > _MANY_SHORT):
             chain, shape = start, (sites,)
         return annealing.bracket(
             chain, shape, schedule, graph.e, rng, n_jobs, "small world", shortcut=shortcut
