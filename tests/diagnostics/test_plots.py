@@ -60,7 +60,7 @@ SQUARE = wg.Square(1)
     ],
 )
 def test_the_sheet_has_every_panel_that_the_data_allow(fit, titles, monkeypatch):
-    monkeypatch.delattr(plt, "show")
+    monkeypatch.setattr(plt, "show", lambda: pytest.fail("A plot must never show itself."))
     figure = fit().plot()
     figure.canvas.draw()
     assert [ax.get_title().split()[0] for ax in figure.axes] == titles.split()
@@ -196,6 +196,19 @@ def test_labels_show_no_python():
     assert (ax.get_xlabel(), ax.get_ylabel()) == ("distance (m)", "mean n trips of a pair")
     with pytest.raises(wg.DataError, match="pass the column itself"):
         fit.plot("decay", by="colour")
+
+
+def test_networks_are_grouped_by_a_column_that_the_formula_lacks():
+    nets = {k: wg.Waxman(s=2, q=0.9 if k % 2 else 0.1).simulate(40, seed=k) for k in range(6)}
+    subjects = pd.DataFrame({"dense": [False, True] * 3})[::-1]
+
+    def rates(terms, by):
+        fit = wg.glm(f"edge ~ {terms}", nets, networks=subjects)
+        return np.array(markers(fit.plot("decay", by=by, bins=[0, 0.5, 2]).axes[0]))[:, :, 1]
+
+    sparse, dense = rates("distance", subjects["dense"])
+    np.testing.assert_allclose([sparse, dense], rates("distance + dense", "dense"))
+    assert (dense > 4 * sparse).all()
 
 
 def test_with_node_effects_the_map_shows_the_links():

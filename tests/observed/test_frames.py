@@ -57,6 +57,28 @@ def test_ends_have_roles_if_the_data_or_the_names_say_so():
     assert "elder" in wg.glm("edge ~ elder", PAIRS.rename(columns={"age_target": "elder"})).params
 
 
+@pytest.mark.parametrize("names", [("age1", "age2"), ("age_x", "age_y"), ("age_b", "age_a")])
+def test_numbering_the_ends_gives_them_no_roles(names):
+    one, other = names
+    pairs = pd.DataFrame(PAIRS).rename(columns={"age_source": one, "age_target": other})
+    for terms in (one, f"{one} * {other}"):
+        with pytest.raises(wg.DataError, match="no order"):
+            wg.glm(f"edge ~ distance + {terms}", pairs, link="logit")
+    summed = wg.glm(f"edge ~ distance + I({one} + {other})", pairs, link="logit")
+    assert summed.s == pytest.approx(wg.glm("edge ~ distance + total(age)", NET, link="logit").s)
+    # Numbered columns that are no attribute of the nodes are ordinary covariates.
+    pairs[one] = EXTRA["cost"]
+    assert one in wg.glm(f"edge ~ {one} + {other}", pairs, link="logit").params
+
+
+@pytest.mark.parametrize(
+    ("name", "unit"), [("distance_m", "m"), ("Dist (mm)", "mm"), ("distance_miles", "miles")]
+)
+def test_a_distance_may_carry_its_unit_in_its_name(name, unit):
+    fit = wg.mle(pd.DataFrame(PAIRS).rename(columns={"distance": name}))
+    assert (fit.s, fit.unit) == (pytest.approx(wg.mle(NET).s), unit)
+
+
 def test_a_lone_covariate_is_no_distance_unless_it_is_named_as_one():
     pairs = pd.DataFrame({"edge": PAIRS["edge"], "age": PAIRS["distance"]})
     fit = wg.glm("edge ~ age", pairs)

@@ -77,6 +77,13 @@ def test_the_size_is_right_where_the_textbook_test_is_not():
     assert 0.025 < bare < 0.08 and 0.015 < located < 0.08 and textbook > 0.15
 
 
+def test_another_curve_is_tested_under_the_exponential_and_says_so():
+    fit = wg.glm("edge ~ distance", NET, decay="gaussian")
+    plain = wg.glm("edge ~ distance", NET)
+    assert fit.test_distance().pvalue == pytest.approx(plain.test_distance().pvalue)
+    assert "under the exponential" in " ".join(str(fit.summary()).split())
+
+
 @pytest.mark.parametrize(
     ("fit", "message"),
     [

@@ -31,16 +31,13 @@ class Grouping:
 
     @classmethod
     def of(cls, fit: Fit, by: Any) -> "Grouping":
-        """Read ``by=``: a column, a node attribute, a term, or a Series like a fitted frame's."""
+        """Read ``by=``: a column, a node attribute, a term, or a Series by row or by network."""
         pairs = fit.observed.pairs.plain
-        if isinstance(pairs, FramePairs) and (
-            isinstance(by, pd.Series) or by == pairs.meta.cluster
-        ):
-            values = (
-                by.reindex(pairs.index) if isinstance(by, pd.Series) else pd.Series(pairs.groups)
-            )
-            names, codes = _levels(values, by.name if isinstance(by, pd.Series) else by)
-            return cls(names, lambda each: codes[each.block.row])  # type: ignore[attr-defined]
+        if isinstance(pairs, FramePairs) and isinstance(by, pd.Series):
+            rows = pairs.index if pairs.networks is None else np.asarray(pairs.groups)
+            return cls._by_row(by.reindex(rows), by.name)
+        if isinstance(pairs, FramePairs) and by == pairs.meta.cluster:
+            return cls._by_row(pd.Series(pairs.groups), by)
         columns = (
             pairs.located.variables if isinstance(pairs, NetworkPairs) else pairs.formula.variables
         )
@@ -61,7 +58,7 @@ class Grouping:
             raise DataError(
                 f'by={by!r:.40} must be a node attribute, a column, or one term such as "same(a)" '
                 f'or "2 * group + same(a)". {kept} {listing(columns)}. For another column of a '
-                "frame, pass the column itself."
+                "frame or of networks=, pass the column itself."
             ) from None
         own = pairs.with_formula(replace(pairs.formula, terms=((), factors)))
         assert own is not None
@@ -81,6 +78,11 @@ class Grouping:
             return known.get_indexer(label(each.block)).clip(0)
 
         return cls(_levels(pd.Series(known), by)[0], code)
+
+    @classmethod
+    def _by_row(cls, values: pd.Series, name: Any) -> "Grouping":
+        names, codes = _levels(values, name)
+        return cls(names, lambda each: codes[each.block.row])  # type: ignore[attr-defined]
 
 
 def _labels(

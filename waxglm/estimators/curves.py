@@ -12,6 +12,7 @@ from waxglm.estimators.glm import glm
 from waxglm.estimators.mle import mle
 from waxglm.parallel import progress
 from waxglm.results.comparison import compare, plot_fits
+from waxglm.results.criteria import mean_charge
 from waxglm.results.render import Facts, Report, Summary, Table, number
 from waxglm.results.results import Results
 
@@ -113,7 +114,7 @@ class DecayComparison(Report):
     def __init__(self, fits: dict[str, Results], failures: dict[str, str]) -> None:
         table = compare(fits).rename_axis("curve")
         values = pd.DataFrame([fits[k]._curve_values for k in table.index], table.index, _PARAMS)
-        self._margin = TIE * fits[table.index[0]]._mean_charge
+        self._margin = TIE * mean_charge(fits[table.index[0]]._fit)
         tied = table["delta_claic"] <= self._margin + 1e-3
         self.table = pd.concat([values.astype(float), table.assign(tied=tied)], axis=1)
         self.fits, self.failures = {name: fits[name] for name in table.index}, failures

@@ -30,7 +30,12 @@ USUAL_NAMES = {
     "weight": ("weights?", "count|flow|freq|value"),
     "animal": ("(animal|individual|tag)(id)?", "id"),
     "trap": ("(trap|station)(id)?",),
-    "distance": ("distance", "dist|distancekm|distkm|km|miles|length|d", "lengths|length(km|m)"),
+    "distance": (
+        "distance",
+        "dist|distancekm|distkm|km|miles|length|d",
+        "lengths|length(km|m)",
+        "dist(ance)?(m|mm|um|miles)",
+    ),
 }
 
 
@@ -70,7 +75,8 @@ def find_column(columns: Iterable[Hashable], role: str, given: Hashable | None =
 
 def column_unit(name: Hashable) -> str | None:
     """Return the unit that the name of a column of distances states, if any."""
-    return next((unit for unit in ("km", "miles") if simplified(name).endswith(unit)), None)
+    found = re.fullmatch(r".*(km|miles)|(?:distance|dist|length)(m|mm|um)", simplified(name))
+    return (found[1] or found[2]) if found else None
 
 
 def check_frame(table: object, what: str) -> pd.DataFrame:

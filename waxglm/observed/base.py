@@ -414,6 +414,6 @@ def no_order(fault: str) -> DataError:
     """Return the error for a term that depends on which of two undirected nodes comes first."""
     return DataError(
         f"{fault}, and an undirected network gives them no order. Treat both ends alike with "
-        "same(a), absdiff(a) or total(a), or build the network with directed=True. If the ends of "
-        "a frame do have roles, name its columns after those, and not NAME_source and NAME_target."
+        "same(a), absdiff(a) or total(a), which read a_source and a_target, or build the network "
+        "with directed=True. If the ends of a frame do have roles, name its columns after those."
     )

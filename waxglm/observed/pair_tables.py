@@ -21,6 +21,8 @@ from waxglm.observed.response import Response, evaluated
 from waxglm.pairs.blocks import Block, pair_keys, unit_weights
 
 _END = re.compile(r"(?:^|(?<=_))(source|target)$")
+# Endings that tell the two nodes apart, and give neither a role. pandas' merge makes the second.
+_NUMBERINGS = [("1", "2"), ("_x", "_y"), ("_a", "_b"), ("_i", "_j"), ("_u", "_v")]
 
 
 def observe_frame(
@@ -98,9 +100,10 @@ def observe_frame(
         groups = None if groups is None else groups[keep].remove_unused_categories()
     variables = formula_table(used, formula, {name: block.distance})
     swapped = None
-    by_end = any(_END.search(name) for factor in formula.factors for name in factor.loose)
+    twins = {name: twin for name in formula.variables if (twin := _twin(name, frame, proper))}
+    by_end = twins or any(_END.search(name) for factor in formula.factors for name in factor.loose)
     if by_end and not n_sources and _has_no_roles(proper, directed, origin):
-        partners = {name: _other_end(name, frame.columns) for name in formula.variables}
+        partners = {name: _other_end(name, frame.columns) for name in formula.variables} | twins
         other = frame.loc[keep, list(partners.values())].set_axis(list(partners), axis=1)
         swapped = formula_table(other, formula)
     largest = distances.max(initial=0)
@@ -125,6 +128,20 @@ def _has_no_roles(block: Block, directed: bool, origin: dict) -> bool:
     if directed or "directed" in origin:
         return not directed and not origin["directed"]
     return block.source is not None and bool(np.isin(*map(pd.unique, block.ends)).any())
+
+
+def _twin(name: str, frame: pd.DataFrame, block: Block) -> str | None:
+    """Return ``sex2`` for ``sex1``, and the like, if the two give each node just one value."""
+    for endings in _NUMBERINGS * (block.source is not None):
+        for own, other in (endings, endings[::-1]):
+            if name.endswith(own) and (twin := name.removesuffix(own) + other) in frame.columns:
+                values = pd.factorize(pd.concat([frame[name], frame[twin]]))[0]
+                for nodes in map(np.concatenate, (block.ends, block.ends[::-1])):
+                    by_node = np.empty(nodes.max(initial=0) + 1, values.dtype)
+                    by_node[nodes] = values
+                    if (by_node[nodes] == values).all():
+                        return twin
+    return None
 
 
 def _other_end(name: str, columns: pd.Index) -> str:

@@ -9,6 +9,7 @@ import pandas as pd
 
 from waxglm.errors import DataError, listing, quote
 from waxglm.results import likelihoods
+from waxglm.results.criteria import overdispersion
 from waxglm.results.identity import difference
 from waxglm.results.nesting import judge_gain
 from waxglm.results.rescoring import on_the_same_pairs
@@ -131,7 +132,7 @@ def compare(*fits: Results | Mapping[str, Results]) -> pd.DataFrame:
             table[criterion] = _charged_alike(list(named.values()))
         table[f"delta_{criterion}"] = delta = table[criterion] - table[criterion].min()
         if criterion == "claic":
-            delta = delta / max(named.values(), key=lambda fit: fit.df_model)._overdispersion
+            delta = delta / overdispersion(max(named.values(), key=lambda fit: fit.df_model)._fit)
         table[f"weight_{criterion}"] = np.exp(-delta / 2) / np.exp(-delta / 2).sum()
     return table.sort_values("claic", kind="stable")
 

@@ -1,17 +1,18 @@
 """The figures of a fit: its coefficients, their uncertainty, and its scores."""
 
-from contextlib import suppress
 from typing import Literal, NoReturn
 
 import numpy as np
 import pandas as pd
 from statsmodels.base.model import LikelihoodModelResults
 
-from waxglm.errors import EstimationError, UndefinedError
+from waxglm.errors import UndefinedError
 from waxglm.inference.fit import Fit
 from waxglm.inference.intervals import Inference, two_sided
 from waxglm.model.model import PairModel
-from waxglm.results import decay, likelihoods
+from waxglm.results import criteria, decay, likelihoods
+
+_SCORES = "nobs llf llnull deviance null_deviance df_resid aic aicc bic"
 
 
 class Estimates(LikelihoodModelResults):
@@ -304,26 +305,7 @@ class Estimates(LikelihoodModelResults):
         Each coefficient is charged by how much the fit's covariance inflates its variance, so for
         ``cov_type="model"`` it is `aic`.
         """
-        fit = self._fit
-        if self.cov_type == "model":
-            return self.aic
-        # The charge belongs to the likelihood, whoever estimated it.
-        if self.estimator != "glm" and fit.model.curve is None and not self.connected:
-            with suppress(EstimationError):
-                fit = Fit.of(PairModel(fit.observed.pairs), "dyadic")
-        family, charge = fit.family, fit.covariance.inflations(np.eye(len(fit.params))).sum()
-        # Where a curve ends gains as much by chance as two regular parameters do.
-        others = (
-            self._n_effects + fit.n_irregular + (getattr(fit.model.curve, "end", None) is not None)
-        )
-        charge = charge * family.unit + others * (
-            1.0 if family.is_binary else self._steady_dispersion
-        )
-        # Pearson's estimate of a dispersion would add noise of its own to the log-likelihood.
-        scale = max(self.deviance / self.nobs, 1e-300) if family.has_dispersion else 1.0
-        return float(
-            2 * charge / scale - 2 * likelihoods.loglike(self._fit, self._fit.scores.llf, scale)
-        )
+        return self.aic if self.cov_type == "model" else criteria.claic(self._fit, self.nobs)
 
     @property
     def aicc(self) -> float:
@@ -366,17 +348,7 @@ class Estimates(LikelihoodModelResults):
         """
         names = "estimator formula link cov_type unit n_nodes n_edges s q at_boundary df_model"
         row = {name: getattr(self, name, np.nan) for name in names.split()}
-        for name in (
-            "nobs",
-            "llf",
-            "llnull",
-            "deviance",
-            "null_deviance",
-            "df_resid",
-            "aic",
-            "aicc",
-            "bic",
-        ):
+        for name in _SCORES.split():
             row[name] = getattr(self, name) if self._fit.scores_are_quick else np.nan
         if self.decay != "exponential" or self.connected:
             row |= {"decay": self.decay, "connected": self.connected}
@@ -399,28 +371,6 @@ class Estimates(LikelihoodModelResults):
         return decay.curve_values(self._inference)
 
     @property
-    def _mean_charge(self) -> float:
-        """The mean inflation of the coefficients' variances, on the scale of `llf`; at least 1."""
-        fit = self._fit
-        inflation = fit.covariance.inflations(np.eye(len(fit.params))).mean() * fit.family.unit
-        return max(
-            inflation / (fit.dispersion if fit.family.has_dispersion else 1), self._overdispersion
-        )
-
-    @property
-    def _overdispersion(self) -> float:
-        """By how much the covariance allows values to vary more than `llf` does."""
-        family = self._fit.family
-        plain = family.is_binary or family.has_dispersion or self.cov_type == "model"
-        return 1.0 if plain else self._steady_dispersion
-
-    @property
-    def _steady_dispersion(self) -> float:
-        """Pearson's, unless a few values whose fitted means are all but 0 have blown that up."""
-        degrees = max(self.n_edges - self._n_params, 1)
-        return min(self._fit.dispersion, 2 * self.deviance / degrees)
-
-    @property
     def _known(self) -> np.ndarray:
         """For each coefficient 1, or NaN if the data say nothing of it."""
         known = np.ones(len(self._fit.params))
@@ -430,10 +380,6 @@ class Estimates(LikelihoodModelResults):
     @property
     def _n_params(self) -> int:
         return self._fit.n_params - (not self._fit.observed.knows_q)
-
-    @property
-    def _n_effects(self) -> int:
-        return 0 if self._fit.effects is None else self._fit.effects.n_params
 
     def _by_term(self, values: np.ndarray) -> pd.Series:
         return pd.Series(values * self._known, index=self._fit.design.names)

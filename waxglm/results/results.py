@@ -148,7 +148,8 @@ class Results(Estimates):
 
         The likelihood ratio is divided by the inflation that the fit's covariance shows. If the
         fit has an `s`, the test is one-sided, for s > 0. Otherwise it is two-sided, for all the
-        terms in distance. Any other terms stay in both models.
+        terms in distance. Any other terms stay in both models. A fit of another curve is tested
+        under the exponential, since with no decay a curve's shape means nothing.
 
         Returns
         -------
@@ -387,7 +388,7 @@ class Results(Estimates):
             Where to draw a single panel, by default "decay". A further fit gets its own colour.
         by : str or Series, optional
             For "decay", draw each class of pair: by a node attribute, a term such as
-            ``"same(country)"``, or a column of the formula or of the fitted frame.
+            ``"same(country)"``, or a column of the formula, the fitted frame or ``networks=``.
         bins : int or sequence of float, optional
             As for `residuals`.
         xscale, yscale : {"linear", "log"}, optional

@@ -47,6 +47,7 @@ def summarise(results: Estimates, fit: Fit, inference: Inference, alpha: float) 
     if fit.refits_quickly or (fit.is_curve and fit.model.curve is None):
         with suppress(UndefinedError, EstimationError):
             result = distance_test(inference).result + " (one-sided)" * has_decay
+            result += ", under the exponential curve" * (fit.model.curve is not None)
             parts.append(Facts([("Distance test", result)]))
     if fit.scores_are_quick:
         parts.append(_scores(results, fit))

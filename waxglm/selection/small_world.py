@@ -143,7 +143,7 @@ class SmallWorld(BuiltIn):
 
         chain: annealing.Start = partial(Scattering, grid, self.alpha, self.beta)
         shape: tuple[int, ...] = annealing.LANES, sites
-        # Lanes need a close stand-in, and swaps with far sites, which short links on a large grid bar.
+        # Lanes need a close stand-in. They also swap far sites, which fails among many short links.
         misfit = StandIn.closest(grid, self.alpha, self.beta).misfit
         if misfit > 1 or (is_large and short > _MANY_SHORT):
             chain, shape = start, (sites,)
