@@ -241,9 +241,7 @@ def _evaluate(
         score = Score(low, network.n_edges, low, high, high, 0.0, method)
         return Entry(model, score, params, model.df_model + 1, uses)
     if isinstance(model, BuiltIn):
-        score = model.score(
-            own if isinstance(entry, str) else network, rng, effort=effort, n_jobs=n_jobs
-        )
+        score = model.score(own, rng, effort=effort, n_jobs=n_jobs)
     else:
         score = model.score(network, rng)
     if not isinstance(score, Score) or not score.llf <= 1e-9:
