@@ -2,7 +2,7 @@
 
 Run: python benchmarks/ranking.py [PART ...]  (parts: speed, bracket, internet, recovery)
 
-The first three take about five minutes together, and the last about twenty. The Internet graph is
+The first three take about two minutes together, and the last about eight. The Internet graph is
 read from a folder "shared" beside the clone; the others are simulated.
 """
 
