@@ -23,7 +23,8 @@ _CHUNK = 1 << 18
 _EVERY_DIGIT = {"float_precision": "round_trip"} if pd.__version__[:4] < "3.1." else {}
 
 # Two threads that changed the warning filters at once would each restore the other's.
-_FILTERS = threading.Lock()
+# pandas changes them in many of its calls, so a reader holds this from start to end.
+FILTERS = threading.RLock()
 
 
 def read_cells(
@@ -43,7 +44,7 @@ def read_cells(
 
     def read(dtype: object) -> pd.DataFrame:
         remedy = "Give every row the same number of cells, and put text in double quotation marks."
-        with parsing("as a table", remedy), _FILTERS, warnings.catch_warnings():
+        with parsing("as a table", remedy), FILTERS, warnings.catch_warnings():
             warnings.simplefilter("error", pd.errors.ParserWarning)
             warnings.simplefilter("ignore", pd.errors.DtypeWarning)  # Such columns are read again.
             return pd.read_csv(

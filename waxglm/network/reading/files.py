@@ -11,6 +11,7 @@ from waxglm.errors import DataError, check_flag, listing
 from waxglm.network.columns import find_column, first_row, numbers
 from waxglm.network.links import ENDS
 from waxglm.network.network import Network
+from waxglm.network.reading.cells import FILTERS
 from waxglm.network.reading.graph_files import KINDS, from_graph_file
 from waxglm.network.reading.layout import Layout, count_named, counts_columns
 from waxglm.network.reading.link_lists import from_tables
@@ -88,7 +89,7 @@ def read_network(
     options |= {"count_from": count_from}
     options = {key: value for key, value in options.items() if value is not None}
     answers = _answers(encoding, header=header, footer=footer, comments=comments)
-    with naming(path, nodes, positions, distances):
+    with FILTERS, naming(path, nodes, positions, distances):
         file, links, found = File.at(path, answers) if is_path(path) else None, path, None
         with naming(path):
             kind = file.kind if file else _kind_in_memory(path)
@@ -137,7 +138,7 @@ def read_lengths(
     """
     answers = _answers(encoding, header=header, footer=footer, comments=True)
     table = read_table(path, {"distance": column}, [], answers)
-    with naming(path):
+    with FILTERS, naming(path):
         frame, layout = table.frame, table.layout
         if header is None and layout and not table.header and counts_columns(layout.rows[0].cells):
             raise DataError(
@@ -164,7 +165,7 @@ def read_lengths(
 def holds_lengths(path: Any, encoding: str | None) -> bool:
     """Whether a file is a table that gives no positions, so that only lengths can come from it."""
     file = File.at(path, Answers(encoding, footer=False, comments=False))
-    with naming(path):
+    with FILTERS, naming(path):
         if file.kind not in ("text", "xlsx", "Parquet"):
             return False
         beside = node_file_of(file.path)
@@ -197,7 +198,7 @@ def _link_table(
     if file is None or file.kind not in ("text", "xlsx"):
         return read_table(source, roles, ENDS, file.answers if file else Answers()), None
     answers = file.answers._replace(header=None)
-    with naming(source):
+    with FILTERS, naming(source):
         sheets = layouts(file)
         layout = choose(file, sheets, ends)
         row = layout.naming(ends)
