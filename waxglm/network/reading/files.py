@@ -137,7 +137,8 @@ def read_lengths(
         The lengths, in the file's unit.
     """
     answers = _answers(encoding, header=header, footer=footer, comments=True)
-    table = read_table(path, {"distance": column}, [], answers)
+    with FILTERS:
+        table = read_table(path, {"distance": column}, [], answers)
     with FILTERS, naming(path):
         frame, layout = table.frame, table.layout
         if header is None and layout and not table.header and counts_columns(layout.rows[0].cells):
