@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
+from waxglm.arrays import inverse
 from waxglm.diagnostics.rates import length_quantiles
 from waxglm.geometry.lengths import FUZZ
 from waxglm.inference.fit import Fit
@@ -62,7 +63,7 @@ class Ruler:
         n, (source, target) = len(self.expected), links.ends
         degree = np.bincount(np.concatenate([source, target]), minlength=n)
         # With each link pointing to its busier end, a triangle is found once and hubs cost little.
-        rank = np.argsort(np.argsort(degree))
+        rank = inverse(np.argsort(degree))
         ends = np.minimum(rank[source], rank[target]), np.maximum(rank[source], rank[target])
         graph = sparse.csr_array((np.ones(len(links)), ends), (n, n))
         graph.data[:] = 1

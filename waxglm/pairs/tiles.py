@@ -1,6 +1,5 @@
 """Sums over a network's unlinked pairs, in tiles that are never stored."""
 
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property, partial
@@ -9,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from waxglm.arrays import aligned
 from waxglm.geometry.metrics import Given
 from waxglm.pairs.blocks import BLOCK_PAIRS, Block, PairSet
 from waxglm.pairs.columns import Columns, Predictors
@@ -216,9 +216,9 @@ def _task(arguments: tuple, room: float, patches: tuple) -> tuple[np.ndarray, ..
 
     listed, program, first_registers, first, node_outputs, seed = arguments
     n, columns = program[3].shape
-    registers = _aligned(len(first_registers), STRIP + PADDING + 8)
+    registers = aligned(len(first_registers), STRIP + PADDING + 8)
     registers[:] = first_registers[:, None]
-    sides, sums = (_aligned(2, k, SIDE + PADDING + 8) for k in (columns, node_outputs))
+    sides, sums = (aligned(2, k, SIDE + PADDING + 8) for k in (columns, node_outputs))
     nodes, bounds = np.zeros((2, 2, SIDE + 1), np.int64)
     work = registers, sides, sums, nodes, np.zeros((STRIP, 4), np.int64), bounds
     flat, at_nodes, kept = first.copy(), np.zeros((n, node_outputs)), np.empty((int(room), 4))
@@ -239,14 +239,6 @@ def _block(plan: Plan, kept: np.ndarray, both: bool = False) -> Block:
     source, target = ends.T.copy() if plan.order is None else plan.order.take(ends.T)
     distance, unlinked = plan.pairs.space.distances(source, target), np.zeros(len(kept), bool)
     return Block(distance, unlinked, kept[:, 2].copy(), source, target, kept[:, 3].astype(np.int64))
-
-
-def _aligned(*shape: int) -> np.ndarray:
-    """Return zeros that start on a cache line."""
-    size = math.prod(shape)
-    buffer = np.zeros(size + 8)
-    start = -buffer.__array_interface__["data"][0] % 64 // 8
-    return buffer[start : start + size].reshape(shape)
 
 
 @cache

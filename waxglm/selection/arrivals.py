@@ -6,9 +6,10 @@ from functools import cached_property
 import numpy as np
 from scipy.special import digamma, gammaln, logsumexp
 
+from waxglm.arrays import inverse
 from waxglm.pairs.blocks import pair_keys
 from waxglm.selection.annealing import LANES, SideBySide
-from waxglm.selection.graph import Graph, inverse
+from waxglm.selection.graph import Graph
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from waxglm.arrays import inverse
 from waxglm.errors import DataError, plural
 from waxglm.network.network import Network
 
@@ -32,13 +33,6 @@ def as_network(graph: Any) -> Network:
             "with net.subset(ids)."
         )
     return graph
-
-
-def inverse(permutation: np.ndarray) -> np.ndarray:
-    """Return the inverse of a permutation, or of each row."""
-    result = np.empty(permutation.shape, np.int64)
-    np.put_along_axis(result, permutation, np.arange(permutation.shape[-1]), -1)
-    return result
 
 
 @dataclass(frozen=True, eq=False)

@@ -15,6 +15,7 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic, models, overload, register_model
 
+from waxglm.arrays import aligned
 from waxglm.compiled import jit
 from waxglm.selection.annealing import LANES
 
@@ -145,7 +146,6 @@ def log(x: Lanes) -> Lanes:
 
 def rows(values: np.ndarray) -> np.ndarray:
     """Copy values whose last axis is the lanes, so that no row straddles two cache lines."""
-    space = np.empty(values.size + LANES, np.float32)
-    copy = space[-space.ctypes.data % 64 // 4 :][: values.size].reshape(values.shape)
+    copy = aligned(*values.shape, dtype=np.float32)
     copy[...] = values
     return copy

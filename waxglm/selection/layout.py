@@ -10,7 +10,8 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import shortest_path
 
-from waxglm.selection.graph import Graph, inverse
+from waxglm.arrays import inverse
+from waxglm.selection.graph import Graph
 from waxglm.selection.grid import Grid
 
 _PIVOTS, _ROUNDS = 40, 60

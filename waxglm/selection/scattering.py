@@ -6,8 +6,8 @@ import numpy as np
 from scipy.optimize import minimize_scalar
 from scipy.special import expit
 
+from waxglm.arrays import inverse
 from waxglm.selection.annealing import SideBySide
-from waxglm.selection.graph import inverse
 from waxglm.selection.grid import Grid
 
 _SHIFTS = -0.875, 0.5  # Any lower, and the kernel's products could overflow.
