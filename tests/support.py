@@ -11,9 +11,11 @@ import pytest
 from scipy.spatial.distance import cdist
 
 import waxglm as wg
-from waxglm.estimators.base import Model, observe
-from waxglm.model.families import binomial
-from waxglm.observed.routes import Budget
+from waxglm.estimators.reading import observe
+from waxglm.families.family import choose_family
+from waxglm.model.fit import Fit
+from waxglm.model.model import Model, bias_corrected
+from waxglm.observed.metadata import Budget
 
 ROOT = Path(__file__).resolve().parents[1]
 SHARED = ROOT.parent / "shared"
@@ -90,7 +92,7 @@ def statsmodels_glm(formula, pairs, link="log", **options):
     import statsmodels.api as sm
     import statsmodels.formula.api as smf
 
-    kind = {"log": "Log", "cloglog": "CLogLog", "logit": "Logit"}[link]
+    kind = {"log": "Log", "cloglog": "CLogLog", "logit": "Logit", "probit": "Probit"}[link]
     with warnings.catch_warnings(action="ignore"):
         family = sm.families.Binomial(getattr(sm.families.links, kind)())
         fit = smf.glm(formula, pairs, family=family, **options).fit(tol=1e-13, maxiter=300)
@@ -130,15 +132,17 @@ TILES, TREE = Budget(most_listed=0), Budget(most_exact=0, most_thinned=np.inf)
 
 def refit(fit, budget):
     """Fit the same model to the same network under another budget."""
-    return fit.model.with_data(replace(fit.model.observed, budget=budget)).fit(fit.cov_type)
+    model, data = fit._fit.model, fit._fit.data
+    again = data.source.observe(fit.formula, data.family, data.meta.window, budget)
+    return wg.Results(Fit.of(replace(model, data=again), fit.cov_type))
 
 
 def glm_under(
     budget, formula, network, link="log", truncate=None, node_effects=False, cov_type=None
 ):
-    return Model(observe(network, formula, truncate, budget), binomial(link), node_effects).fit(
-        cov_type
-    )
+    data = observe(network, formula, choose_family("binomial", link, None), truncate, budget)
+    model = Model(data, estimator=bias_corrected, node_effects=node_effects)
+    return wg.Results(Fit.of(model, cov_type))
 
 
 def assert_same_fit(one, other, se=1e-4):

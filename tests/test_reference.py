@@ -124,7 +124,7 @@ def test_the_tree_on_the_roads():
 )
 def test_standard_errors_in_other_fields(name, unit, model, dyadic, monkeypatch):
     # The reference values are those of the plain sandwich, with no jackknife.
-    monkeypatch.setattr("waxglm.model.jackknife.DROPPED", 0)
+    monkeypatch.setattr("waxglm.constants.DROPPED", 0)
     for kind, expected in {"model": model, "dyadic": dyadic}.items():
         fit = wg.glm("edge ~ distance", real_network(name), cov_type=kind)
         assert fit.bse["distance"] * unit == pytest.approx(expected, abs=2e-6)

@@ -1,23 +1,21 @@
 """The decay curves, each defined once for fitting, theory and simulation.
 
-A curve f is the chance of a link relative to that at distance 0. Its function returns log f, and
+A curve f is the probability of an edge over that at distance 0. Its function returns log f, and
 then the derivatives of that by the log of the scale r and of the shape k. It runs on arrays and on
 expressions, and stays finite.
 """
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
-from typing import Any
 
 import numpy as np
 
 from waxglm.errors import DataError, check_choice
 from waxglm.geometry.lengths import FUZZ
-from waxglm.pairs.expressions import Expression, NotTraceable, exp, log, log1p
+from waxglm.pairs.expressions import Expression, NotTraceable, Values
 
-Decay = str | Callable[..., Any]
+Decay = str | Callable[..., np.ndarray]
 # This stands for the log of 0.
 NEVER = -1e9
 
@@ -52,10 +50,10 @@ class Curve:
         """The names of all its parameters."""
         return self.smooth if self.end is None else (*self.smooth, self.end)
 
-    def __call__(self, distance: Any, logs: np.ndarray) -> tuple:
+    def __call__(self, distance: np.ndarray, logs: Sequence[Values] | np.ndarray) -> tuple:
         """Return log f and its derivatives, for the `logs` of all its parameters."""
         with np.errstate(all="ignore"):
-            value, *slopes = self.function(distance, *map(float, logs[: len(self.smooth)]))
+            value, *slopes = self.function(distance, *logs[: len(self.smooth)])
             if self.end is not None:
                 value = np.where(distance <= np.exp(logs[-1]) * (1 + FUZZ), value, NEVER)
         return value, *slopes
@@ -72,57 +70,57 @@ class Curve:
         return float(np.interp(level, values[[k, k - 1]], [high, low]))
 
 
-def _exponential(d: Any, log_r: float) -> tuple:
+def _exponential(d: np.ndarray, log_r: Values) -> tuple:
     z = d * np.exp(-log_r)
     return -z, z
 
 
-def _gaussian(d: Any, log_r: float) -> tuple:
+def _gaussian(d: np.ndarray, log_r: Values) -> tuple:
     square = _square(d, log_r)
     return square * -0.5, square
 
 
-def _stretched(d: Any, log_r: float, log_k: float) -> tuple:
+def _stretched(d: np.ndarray, log_r: Values, log_k: Values) -> tuple:
     power, exponent = _power_of(d, log_r, log_k)
     return -power, np.exp(log_k) * power, -exponent * power
 
 
-def _power(d: Any, log_r: float, log_k: float) -> tuple:
+def _power(d: np.ndarray, log_r: Values, log_k: Values) -> tuple:
     z, k = d * np.exp(-log_r), np.exp(log_k)
-    value = -k * log1p(z)
+    value = -k * np.log1p(z)
     return value, k * (z / (1 + z)), value
 
 
-def _cauchy(d: Any, log_r: float) -> tuple:
+def _cauchy(d: np.ndarray, log_r: Values) -> tuple:
     square = _square(d, log_r)
-    return -log1p(square), 2 * (square / (1 + square))
+    return -np.log1p(square), 2 * (square / (1 + square))
 
 
-def _hill(d: Any, log_r: float, log_k: float) -> tuple:
+def _hill(d: np.ndarray, log_r: Values, log_k: Values) -> tuple:
     power, exponent = _power_of(d, log_r, log_k)
     share = power / (1 + power)
-    return -log1p(power), np.exp(log_k) * share, -exponent * share
+    return -np.log1p(power), np.exp(log_k) * share, -exponent * share
 
 
-def _zegura(d: Any, log_r: float) -> tuple:
+def _zegura(d: np.ndarray, log_r: Values) -> tuple:
     z = d * np.exp(-log_r)
     ratio = z / np.maximum(1 - z, 1e-9)
     return -ratio, ratio * (1 + ratio)
 
 
-def _flat(d: Any) -> tuple:
+def _flat(d: np.ndarray) -> tuple:
     return (0.0 * d,)
 
 
-def _square(d: Any, log_r: float) -> Any:
+def _square(d: np.ndarray, log_r: Values) -> np.ndarray:
     z = np.minimum(d * np.exp(-log_r), 1e100)
     return z * z
 
 
-def _power_of(d: Any, log_r: float, log_k: float) -> tuple:
+def _power_of(d: np.ndarray, log_r: Values, log_k: Values) -> tuple:
     """Return (d/r)^k and its log."""
-    exponent = np.minimum(np.maximum(np.exp(log_k) * (log(d) - log_r), -700.0), 300.0)
-    return exp(exponent), exponent
+    exponent = np.minimum(np.maximum(np.exp(log_k) * (np.log(d) - log_r), -700.0), 300.0)
+    return np.exp(exponent), exponent
 
 
 CURVES = {
@@ -169,16 +167,18 @@ def choose_curve(decay: Decay) -> Curve:
 class _Own:
     """A user's function, with derivatives by central differences."""
 
-    function: Callable[..., Any]
+    function: Callable[..., np.ndarray]
 
-    def __call__(self, d: Any, *logs: float) -> tuple:
-        at, step = partial(self._log, d), 1e-5
-        slopes = [(at(logs + h) - at(logs - h)) * (0.5 / step) for h in step * np.eye(len(logs))]
-        return at(np.array(logs)), *slopes
+    def __call__(self, d: np.ndarray, *logs: Values) -> tuple:
+        def at(moves: np.ndarray) -> np.ndarray:
+            return self._log(d, [np.exp(log + move) for log, move in zip(logs, moves, strict=True)])
 
-    def _log(self, d: Any, logs: np.ndarray) -> Any:
+        slopes = [(at(h) - at(-h)) * (0.5 / 1e-5) for h in 1e-5 * np.eye(len(logs))]
+        return at(np.zeros(len(logs))), *slopes
+
+    def _log(self, d: np.ndarray, params: list) -> np.ndarray:
         try:
-            value = self.function(d, *np.exp(logs))
+            value = self.function(d, *params)
         except Exception as error:
             if isinstance(d, Expression):  # Any Python has countless ways to need real arrays.
                 raise NotTraceable(str(error)) from None
@@ -193,4 +193,4 @@ class _Own:
                     "The decay function must return a number of at least 0 for each distance: "
                     "the chance of a link there, relative to that at distance 0."
                 )
-        return np.where(value > 0, log(np.minimum(value, 1e300)), NEVER)
+        return np.where(value > 0, np.log(np.minimum(value, 1e300)), NEVER)

@@ -18,6 +18,8 @@ class WaxglmError(Exception):
 class DataError(WaxglmError, ValueError):
     """The data, the formula or an argument cannot be used as given."""
 
+    _names_its_file = False  # Readers call each other, and only the innermost puts its name first.
+
 
 class EstimationError(WaxglmError):
     """The data are valid, but the model has no single finite estimate for them."""
@@ -62,14 +64,14 @@ def check_choice(name: str, value: object, choices: Collection[object]) -> None:
         raise DataError(f"{name}={value!r} is not known. Use one of {listing(choices)}.")
 
 
-def check_flag(name: str, value: Any) -> bool:
+def check_flag(name: str, value: object) -> bool:
     """Return `value` as a bool, if it is True, False or None; text such as "no" is not."""
     if value is not None:
         check_choice(name, value, [True, False])
     return bool(value)
 
 
-def check_number(name: str, value: Any, positive: bool = False) -> float:
+def check_number(name: str, value: object, positive: bool = False) -> float:
     """Return `value` as a float, if it is a finite number of at least 0, or above 0."""
     if not isinstance(value, Real) or not 0 <= float(value) < math.inf or (positive and value == 0):
         bound = "above 0" if positive else "of at least 0"

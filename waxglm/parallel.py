@@ -18,6 +18,7 @@ from tqdm import tqdm
 from waxglm.errors import DataError
 from waxglm.seeds import Seed, generator, streams
 
+S = TypeVar("S")
 T = TypeVar("T")
 
 _POOL_NAME = "waxglm"
@@ -31,17 +32,17 @@ def progress(items: Iterable[T], total: int | None, label: str) -> Iterator[T]:
     return iter(tqdm(items, total=total, desc=label, delay=2, leave=False))
 
 
-def in_threads(function: Callable[[Any], T], tasks: Sequence, label: str) -> Iterator[T]:
+def in_threads(function: Callable[[S], T], tasks: Sequence[S], label: str) -> Iterator[T]:
     """Yield the result of each task, using as many threads as numba may."""
     if len(tasks) < 2 or threading.current_thread().name.startswith(_POOL_NAME):
         return map(function, tasks)
     from numba import config
 
-    pool = _pool(os.getpid(), config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
+    pool = _pool(os.getpid(), config.NUMBA_NUM_THREADS)
     return progress(pool.map(function, tasks), len(tasks), label)
 
 
-def spread(function: Callable[[Any], T], tasks: Sequence, label: str) -> Iterator[T]:
+def spread(function: Callable[[S], T], tasks: Sequence[S], label: str) -> Iterator[T]:
     """Yield the result of each task, from threads unless `joblib.parallel_config` says otherwise.
 
     joblib's own threads poll for results, which would take longer than a small fit.
@@ -56,8 +57,8 @@ def spread(function: Callable[[Any], T], tasks: Sequence, label: str) -> Iterato
 
 
 def through_joblib(
-    function: Callable[[Any], T],
-    tasks: Sequence,
+    function: Callable[[S], T],
+    tasks: Sequence[S],
     n_jobs: int | None,
     label: str,
     compiled: bool = False,
@@ -89,15 +90,14 @@ def replicate(
     label: str,
 ) -> list[list[T]]:
     """Call each function `count` times, each time with a random stream of its own."""
-    outcomes = []
     tasks = [
         (k, rngs[start : start + _PER_TASK])
         for k, rng in enumerate(streams(generator(seed), len(functions)))
         for rngs in [streams(rng, count)]
         for start in range(0, count, _PER_TASK)
     ]
-    for batch in through_joblib(lambda t: list(map(functions[t[0]], t[1])), tasks, n_jobs, label):
-        outcomes += batch
+    batches = through_joblib(lambda t: list(map(functions[t[0]], t[1])), tasks, n_jobs, label)
+    outcomes = [outcome for batch in batches for outcome in batch]
     return [outcomes[start : start + count] for start in range(0, len(outcomes), count)]
 
 
@@ -113,7 +113,7 @@ def _add(one: Any, other: Any) -> Any:
     return tuple(map(_add, one, other)) if one and other else one or other
 
 
-def _on_one_machine(function: Callable[[Any], T], task: Any) -> T:
+def _on_one_machine(function: Callable[[S], T], task: S) -> T:
     """Keep a task from sending tasks of its own back to the cluster."""
     from joblib import parallel_config
 

@@ -25,7 +25,6 @@ from waxglm.geometry.quadrature import Rule
 from waxglm.geometry.region import Region, check_region, elementwise
 from waxglm.network.network import Network
 from waxglm.network.simulate import simulate_in, simulate_on
-from waxglm.pairs.expressions import exp
 from waxglm.pairs.extent import far_distance
 from waxglm.seeds import Seed, generator
 
@@ -280,7 +279,7 @@ class SERN:
         return np.log(self.q) + self._curve(t, self._logs)[0]
 
     def _probability(self, t: np.ndarray) -> np.ndarray:
-        rate = self.q * exp(self._curve(t, self._logs)[0])
+        rate = self.q * np.exp(self._curve(t, self._logs)[0])
         return np.minimum(rate, 1) if self.link == "log" else -np.expm1(-rate)
 
     def _log_probability(self, t: np.ndarray) -> np.ndarray:

@@ -194,7 +194,7 @@ def test_labels_show_no_python():
     )
     (ax,) = fit.plot("decay", by="k", unit="m").axes
     assert (ax.get_xlabel(), ax.get_ylabel()) == ("distance (m)", "mean n trips of a pair")
-    with pytest.raises(wg.DataError, match="pass the column itself"):
+    with pytest.raises(wg.DataError, match="It can read"):
         fit.plot("decay", by="colour")
 
 

@@ -29,8 +29,7 @@ def test_a_dict_is_its_stacked_frame(node_effects):
     assert sum(net.n_edges for net in drawn.values()) == pytest.approx(fit.n_edges, rel=0.15)
     assert 0.5 < fit.bootstrap(40, seed=0).bse["distance"] / fit.bse["distance"] < 2
     assert len(fit.plot().axes) == 4 and len(fit.influential_nodes(2)) == 2
-    with pytest.raises(wg.UndefinedError, match="fit_many"):
-        fit.gof()
+    assert 0.05 <= fit.gof(19, seed=0).pvalue <= 1
 
 
 def test_the_estimate_and_the_plain_errors_are_statsmodels():
@@ -85,7 +84,8 @@ def test_fit_many_tabulates_every_coefficient():
             {},
             "differ in their metric, unit",
         ),
-        (dict(list(NETS.items())[:2]), {}, "2 clusters"),
+        (dict(list(NETS.items())[:2]), {"cov_type": "cluster"}, "not known"),
+        (STACKED[STACKED["subject"] < "s2"], {"cluster": "subject"}, "2 clusters"),
         (STACKED, {"cluster": "subjet"}, "not a column"),
         (NETS["s0"], {"cov_type": "cluster"}, "not known"),
     ],

@@ -172,7 +172,7 @@ def test_all_routes_agree(name):
         Curved("hill", 0.05, 4, 900).draw(np.random.default_rng(0)),
         decay=name,
     )
-    frame = wg.glm(fit.formula, fit.model.observed.network.pairs(), decay=name)
+    frame = wg.glm(fit.formula, fit._fit.data.source.networks[0].pairs(), decay=name)
     for other, limit in ((frame, 0.01), (refit(fit, TREE), 0.03)):
         assert (abs(other.params - fit.params) < limit * fit.bse).all()
     assert other.route == "tree" and frame.llf == pytest.approx(fit.llf, abs=1e-3)

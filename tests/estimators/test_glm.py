@@ -248,7 +248,7 @@ def test_models_with_no_single_optimum(terms, data, message):
         wg.glm(f"edge ~ {terms}", data)
 
 
-@pytest.mark.parametrize("option", [{"link": "probit"}, {"cov_type": "HC1"}, {"source": "nope"}])
+@pytest.mark.parametrize("option", [{"link": "cauchit"}, {"cov_type": "HC1"}, {"source": "nope"}])
 def test_bad_options(option):
     with pytest.raises(wg.DataError, match=next(iter(option))):
         wg.glm("edge ~ distance", PAIRS, **option)

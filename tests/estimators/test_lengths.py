@@ -12,7 +12,7 @@ from scipy.stats import chi2
 from support import bernoulli, waxman
 
 import waxglm as wg
-from waxglm.observed.network import NetworkPairs
+from waxglm.observed.data import PairData
 from waxglm.observed.placement import check_placement
 
 SQUARE, LINE = wg.Square(1), wg.Line(1)
@@ -175,7 +175,7 @@ def test_a_network_with_a_region_visits_no_pairs_until_llf_is_asked_for(estimato
     pairs, bare = NET.pairs(), estimator(LENGTHS, region=SQUARE, n_nodes=400)
     large = wg.Waxman.from_mean_degree(3, n=25_000, s=4).simulate(25_000, seed=0)
     with monkeypatch.context() as patch:
-        patch.delattr(NetworkPairs, "routes")
+        patch.delattr(PairData, "exact")
         fit = estimator(large, region=SQUARE)
         assert "only if you ask" in str(fit.summary()) and np.isnan(fit.glance()["aic"][0])
         fit.plot()

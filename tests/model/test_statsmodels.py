@@ -15,7 +15,7 @@ import waxglm as wg
 NET = waxman(250)
 PAIRS = NET.pairs().assign(alike=lambda each: 1.0 * (each.group_source == each.group_target))
 FORMULA = "edge ~ distance + same(group)"
-LINKS = {"log": "Log", "cloglog": "CLogLog", "logit": "Logit"}
+LINKS = {"log": "Log", "cloglog": "CLogLog", "logit": "Logit", "probit": "Probit"}
 
 
 @every_estimator
@@ -49,7 +49,7 @@ def test_link_objects_and_predictions(link, name):
 
 def test_a_link_that_is_not_offered_is_refused():
     with pytest.raises(wg.DataError, match="cloglog"):
-        wg.glm(FORMULA, NET, link=sm.families.links.Probit())
+        wg.glm(FORMULA, NET, link=sm.families.links.Cauchy())
 
 
 def test_tables_and_tests_of_several_terms():

@@ -6,12 +6,11 @@ import pytest
 from support import waxman_tables
 
 import waxglm as wg
-from waxglm.pairs import vector
-from waxglm.pairs.columns import Columns
-from waxglm.pairs.expressions import DISTANCE
+from waxglm.pairs import Columns, Groups, vector
+from waxglm.pairs.expressions import DISTANCE, Expression
 from waxglm.pairs.extent import distance_quantiles
 from waxglm.pairs.thinning import Tree
-from waxglm.pairs.tiles import NoPredictors, Plan, Tiles
+from waxglm.pairs.tiles import NoCovariates, Plan, Tiles
 
 N = 333
 
@@ -41,13 +40,16 @@ def test_sums_match_brute_force(metric, directed, masked):
     top, cut = 1.01 * d.max(), 1.001 * float(np.median(d))
     source, target, d = (each[(d < cut) | (not masked)] for each in (source, target, d))
 
+    everyone = np.arange(N)
+
     def integrand(pairs):
         w, x = np.exp(-pairs.distance / top), Columns.of([1.0, np.log(pairs.distance)])
-        bins = np.floor(7 * pairs.distance / top), 7
-        return pairs.sum(w, x), pairs.gram(w, x), pairs.sum(w, by=bins), pairs.node_sums(w)
+        bins = Groups(7, np.floor(7 * pairs.distance / top))
+        nodes = Groups(N, *(Expression(end, everyone) for end in ("source", "target")))
+        return pairs.sum(w, x), pairs.gram(w, x), pairs.sum(w, by=bins), pairs.sum(w, by=nodes)
 
     plan, mask = Plan.everything(net.located().pairs), np.less(DISTANCE, cut) if masked else None
-    first, second, binned, at_nodes = Tiles(plan, NoPredictors(), mask).total(integrand)
+    first, second, binned, at_nodes = Tiles(plan, NoCovariates(), mask).total(integrand)
     w, x = np.exp(-d / top), np.column_stack([np.ones(len(d)), np.log(d)])
     np.testing.assert_allclose(first, w @ x, rtol=1e-11)
     np.testing.assert_allclose(second, (x.T * w) @ x, rtol=1e-11)
@@ -60,16 +62,16 @@ def test_sums_match_brute_force(metric, directed, masked):
 def test_thinning_errs_less_with_effort_and_ends_at_every_pair():
     net = wg.Network(*waxman_tables(1500, q=0.01))
     pairs, d = net.located().pairs, net.pairs().query("edge == 0")["distance"]
-    tree = Tree(pairs.space)
-    pilot = tree.pilot(pairs, 2000)
+    tree = Tree(pairs)
+    pilot = tree.pilot(2000)
 
     def error(plan):
-        tiles = Tiles(plan, NoPredictors())
+        tiles = Tiles(plan, NoCovariates())
         (total,) = tiles.total(lambda each: (each.sum(np.exp(-4 * each.distance)),))
         return abs(total / np.exp(-4 * d).sum() - 1)
 
     thin, full = (
-        tree.thinned(pairs, pilot, 0.01 * np.exp(-4 * pilot.distance), np.ones(1500), effort, 1000)
+        tree.thinned(pilot, 0.01 * np.exp(-4 * pilot.distance), np.ones(1500), effort, 1000)
         for effort in (10, 1e11)
     )
     assert thin.work[-1] < len(d) / 4

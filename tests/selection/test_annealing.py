@@ -12,8 +12,7 @@ from waxglm.selection.annealing import LANES
 from waxglm.selection.arrivals import Arrivals, OrderChain
 from waxglm.selection.attachment import anneal
 from waxglm.selection.graph import Graph
-from waxglm.selection.grid import Grid, GridChain
-from waxglm.selection.scattering import Scattering, StandIn
+from waxglm.selection.grid import Grid, GridChain, Scattering, StandIn
 
 either_way = pytest.mark.parametrize("directed", [False, True])
 

@@ -19,7 +19,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", DeprecationWarning)  # These are for programmers.
             warnings.simplefilter("always", wg.WaxglmWarning)
-            warnings.showwarning = lambda message, *_: say("warning", message)  # type: ignore[assignment]
+            warnings.showwarning = lambda message, *_: say("warning", message)
             args.run(args)
     except wg.WaxglmError as error:
         say("error", error)

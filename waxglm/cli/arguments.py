@@ -9,8 +9,8 @@ from pathlib import Path
 import waxglm as wg
 from waxglm.cli import commands
 from waxglm.curves import CURVES
+from waxglm.families.links import PROBABILITY_LINKS
 from waxglm.geometry.metrics import GEOGRAPHIC_METRICS, PLANAR_METRICS
-from waxglm.model.families import BINOMIAL
 from waxglm.selection.ranking import SPATIAL, TOPOLOGICAL
 
 
@@ -38,7 +38,7 @@ def parser() -> argparse.ArgumentParser:
     add("--formula", help="for glm; default: 'edge ~ distance', or with the links' value")
     add("--family", choices=["binomial", "poisson", "gamma", "gaussian"], help="for glm")
     add("--trials", type=int, metavar="N", help="for glm: the links' value counts successes in N")
-    add("--link", choices=list(BINOMIAL), help="for glm; default: log")
+    add("--link", choices=list(PROBABILITY_LINKS), help="for glm; default: log")
     add(
         "--decay",
         choices=[*CURVES, "all"],
@@ -106,7 +106,7 @@ def parser() -> argparse.ArgumentParser:
     add("--dim", type=int, help="the dimension of a cube, ball or sphere")
     add("--metric", help="that of the region, or of the network given by --on")
     add("--unit", help="the unit of distance")
-    add("--link", choices=list(BINOMIAL), help="default: log, or logit with --like")
+    add("--link", choices=list(PROBABILITY_LINKS), help="default: log, or logit with --like")
     add("--directed", action="store_true", default=None, help="link each ordered pair on its own")
     add("--connected", action="store_true", help="draw the links given that they connect the nodes")
     add("--count", type=int, metavar="N", help="write so many files, numbered from 1")
@@ -117,20 +117,20 @@ def parser() -> argparse.ArgumentParser:
 
 def as_flags(message: str, args: argparse.Namespace) -> str:
     """Turn a message's advice on arguments, such as ``coords=[1, 2]``, into the command's flags."""
-    known = {name.removesuffix("_column") for name in vars(args)} - {"s", "q", "count"}
+    unlike = ("s", "q", "count")  # In a message, these are not the flags of the same names.
     text = r"""'[^']*'|"[^"]*\""""
     value = rf"(?:{text}|[\[(][^\])]*[\])]|-?\w+(?:\.\d+)?)"
 
     def flag(match: re.Match) -> str:
         name, given, joint = match.groups("")
-        if name not in known:
+        if name in unlike or not (name in args or f"{name}_column" in args):
             return match[0]
         words = [
             shlex.quote(word.strip("'\"")) for word in re.findall(rf"{text}|[^\s,\[\]()]+", given)
         ]
         start = "--no-" if given == "False" else "--"
         words = [] if given in ("True", "False") else words
-        return " ".join([start + name.replace("_", "-"), *words]) + " " * bool(joint)
+        return " ".join([start + name.replace("_", "-"), *words]) + (" " if joint else "")
 
     return re.sub(rf"(?<!\w)(?:{text})|\b(\w+)=({value})?(, (?=\w+=\S))?", flag, message)
 

@@ -10,6 +10,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 import waxglm as wg
 from waxglm.errors import check_choice, check_count, listing
 from waxglm.network.reading.files import holds_lengths
@@ -19,7 +21,7 @@ from waxglm.parallel import progress
 from waxglm.seeds import generator
 
 COLUMNS = ("source", "target", "id", "lon", "lat")
-SHAPES: dict[str, Any] = {
+SHAPES: dict[str, Callable[..., wg.Region]] = {
     shape.__name__.lower(): shape
     for shape in (wg.Line, wg.Square, wg.Rectangle, wg.Disk, wg.Cube, wg.Ball, wg.Sphere)
 }
@@ -27,30 +29,26 @@ SHAPES: dict[str, Any] = {
 
 def fit(args: argparse.Namespace) -> None:
     """Run ``waxglm fit``."""
-    options: dict = {"truncate": args.truncate and tuple(args.truncate), "cov_type": args.cov_type}
-    options["exact"] = args.exact
+    options = _given(args, "cov_type", "exact", "decay")
+    options["truncate"] = args.truncate and tuple(args.truncate)
     estimator = args.estimator or ("mle" if args.region else "glm")
-    if args.region is None and (args.lengths, args.n_nodes, args.dim) != (None, None, None):
+    if args.region is None and _given(args, "lengths", "n_nodes", "dim"):
         raise wg.DataError("--lengths, --n-nodes and --dim need --region, as in --region square 1.")
     if estimator == "glm" and args.region:
         raise wg.DataError("glm needs the pairs, and takes no --region. Use mle or loglinear.")
     if args.decay or args.connected:
-        if estimator == "loglinear" or (
-            args.decay == "all" and estimator == "mle" and not args.region
-        ):
+        all_on_pairs = args.decay == "all" and not args.region
+        if estimator == "loglinear" or (estimator == "mle" and all_on_pairs):
             raise wg.DataError(f"{estimator} cannot do as --decay or --connected asks. Use glm.")
-        options |= {"connected": args.connected} | (
-            {} if args.decay in (None, "all") else {"decay": args.decay}
-        )
-    formula = "edge ~ distance"
+        options["connected"] = args.connected
+    data: wg.Network | np.ndarray
     if estimator == "glm":
-        network, family = _load(args), args.family or "binomial"
-        options |= {key: vars(args)[key] for key in ("link", "trials", "node_effects")}
+        data, family = _load(args), args.family or "binomial"
         valued = family != "binomial" or args.trials is not None
-        value = network.located(quiet=True).value_name if valued else None
+        value = data.located(quiet=True).value_name if valued else None
         response = "edge" if value is None else value if value.isidentifier() else f"Q({value!r})"
-        data: Any = network
-        formula, options["family"] = args.formula or f"{response} ~ distance", family
+        options |= {key: getattr(args, key) for key in ("link", "trials", "node_effects")}
+        options |= {"formula": args.formula or f"{response} ~ distance", "family": family}
     elif args.formula or args.link or args.node_effects or args.family or args.trials:
         raise wg.DataError(
             f"A formula, family, link, trials and node effects are for glm; {estimator} takes none."
@@ -58,34 +56,20 @@ def fit(args: argparse.Namespace) -> None:
     else:
         options |= {"region": args.region and _region(args), "n_nodes": args.n_nodes}
         if args.region and (args.lengths is not None or _holds_lengths(args)):
-            answers = {key: vars(args)[key] for key in ("header", "footer", "encoding")}
+            answers = _given(args, "header", "footer", "encoding")
             data = wg.read_lengths(args.source, args.lengths, **answers)
             options["directed"] = args.directed
         else:
             data = _load(args)
     if args.decay == "all":
-        fit: Any = wg.compare_decay(data, formula, **options)
-    else:
-        fit = getattr(wg, estimator)(*[formula] * (estimator == "glm"), data, **options)
-    print(json.dumps(_report(fit), indent=2) if args.json else fit.summary())
-    if args.plot:
-        _save_plot(fit, args.plot)
+        estimator = "compare_decay"
+        del options["decay"]
+    _show(getattr(wg, estimator)(data=data, **options), args)
 
 
 def rank(args: argparse.Namespace) -> None:
     """Run ``waxglm rank``."""
-    ranking = wg.rank_models(_load(args), args.seed, models=args.models, effort=args.effort)
-    report = {
-        "n_nodes": ranking.network.n_nodes,
-        "n_edges": ranking.network.n_edges,
-        "directed": ranking.network.directed,
-        "models": ranking.table.reset_index().to_dict("records"),
-        "embedding_bounds": ranking.embedding and ranking.embedding.bounds,
-        "left_out": ranking.left_out,
-    }
-    print(json.dumps(_finite(report), indent=2) if args.json else ranking.summary())
-    if args.plot:
-        _save_plot(ranking, args.plot)
+    _show(wg.rank_models(_load(args), args.seed, models=args.models, effort=args.effort), args)
 
 
 def simulate(args: argparse.Namespace) -> None:
@@ -112,10 +96,9 @@ def simulate(args: argparse.Namespace) -> None:
 
 def _from_fit(args: argparse.Namespace) -> tuple[Callable, dict]:
     """Return what draws networks like ``--like``, and the parameters of its fit."""
-    names = "s scale shape end q mean_degree region dim"
-    if given := [name for name in names.split() if vars(args)[name] is not None]:
+    if given := [*_given(args, "s", "scale", "shape", "end", "q", "mean_degree", "region", "dim")]:
         raise wg.DataError(f"--like fits the model, so it takes no --{given[0].replace('_', '-')}.")
-    network = _open(args.like, metric=args.metric, unit=args.unit, directed=args.directed)
+    network = _open(args.like, _given(args, "metric", "unit", "directed"))
     network = network.subset(largest=True) if args.largest else network
     # Under the logit link, the draws match the number and the total length of the links.
     fit = wg.glm(
@@ -125,10 +108,8 @@ def _from_fit(args: argparse.Namespace) -> tuple[Callable, dict]:
         decay=args.decay,
         connected=args.connected,
     )
-    return fit.simulate, {
-        "s": fit.s,
-        "q": fit.q,
-    } if args.decay == "exponential" else fit._curve_values
+    values = {"s": fit.s, "q": fit.q} if args.decay == "exponential" else fit._curve_values
+    return fit.simulate, values
 
 
 def _from_model(args: argparse.Namespace) -> tuple[Callable, dict]:
@@ -142,43 +123,40 @@ def _from_model(args: argparse.Namespace) -> tuple[Callable, dict]:
     elif args.region or args.dim or args.q is None:
         raise wg.DataError("--on needs --q, and takes no --region, --dim or --mean-degree.")
     else:
-        nodes, region = _open(args.source, metric=args.metric, unit=args.unit), wg.Square(1)
+        nodes, region = _open(args.source, _given(args, "metric", "unit")), wg.Square(1)
         nodes = nodes.subset(largest=True) if args.largest else nodes
-    values = {k: v for k in ("s", "scale", "shape", "end") if (v := vars(args)[k]) is not None}
+    values = _given(args, "s", "scale", "shape", "end")
     if args.s is not None and (len(values) > 1 or args.decay != "exponential"):
         raise wg.DataError("--s is the rate of the exponential curve. For another, give --scale.")
-    kind: Any = wg.SERN if args.s is None else wg.Waxman
-    shared = (
-        values
-        | {"region": region, "link": args.link or "log"}
-        | ({"decay": args.decay} if args.s is None else {})
-    )
-    model = (
-        kind.from_mean_degree(args.mean_degree, n=nodes, **shared)
-        if args.q is None
-        else kind(q=args.q, **shared)
-    )
-    return partial(
-        model.simulate, nodes, directed=args.directed, connected=args.connected
-    ), values | {"q": model.q}
+    shared: dict[str, Any] = values | {"region": region, "link": args.link or "log"}
+    kind = wg.SERN if args.s is None else wg.Waxman
+    if args.s is None:
+        shared["decay"] = args.decay
+    if args.q is None:
+        model = kind.from_mean_degree(args.mean_degree, n=nodes, **shared)
+    else:
+        model = kind(q=args.q, **shared)
+    draw = partial(model.simulate, nodes, directed=args.directed, connected=args.connected)
+    return draw, values | {"q": model.q}
+
+
+def _given(args: argparse.Namespace, *names: str) -> dict[str, Any]:
+    """Return those of the arguments `names` that have a value."""
+    return {name: value for name in names if (value := getattr(args, name)) is not None}
 
 
 def _load(args: argparse.Namespace) -> wg.Network:
     keys = "nodes positions distances ids coords weight directed encoding metric unit"
-    keys += " header footer comments count_from modes"
-    options = {key: vars(args)[key] for key in keys.split()}
-    options |= {role: vars(args)[f"{role}_column"] for role in COLUMNS}
-    network = _open(args.source, unknown=args.unknown, **options)
-    return (
-        network.subset(linked=args.linked, largest=args.largest)
-        if args.linked or args.largest
-        else network
-    )
+    keys += " header footer comments count_from modes unknown"
+    given = _given(args, *keys.split(), *(f"{role}_column" for role in COLUMNS))
+    network = _open(args.source, {key.removesuffix("_column"): given[key] for key in given})
+    if args.linked or args.largest:
+        return network.subset(linked=args.linked, largest=args.largest)
+    return network
 
 
-def _open(name: str, /, **options: Any) -> wg.Network:
+def _open(name: str, options: dict[str, Any]) -> wg.Network:
     """Read a file or, if there is none of that name, an example network."""
-    options = {key: value for key, value in options.items() if value is not None}
     if File.at(name).path.is_file():
         return wg.read_network(name, **options)
     names = wg.datasets.available().index
@@ -192,20 +170,15 @@ def _open(name: str, /, **options: Any) -> wg.Network:
 
 
 def _holds_lengths(args: argparse.Namespace) -> bool:
-    alone = args.nodes is None and args.positions is None and args.distances is None
-    return (
-        alone and File.at(args.source).path.is_file() and holds_lengths(args.source, args.encoding)
-    )
+    alone = not _given(args, "nodes", "positions", "distances")
+    return alone and holds_lengths(args.source, args.encoding)
 
 
 def _region(args: argparse.Namespace) -> wg.Region:
     name, *sizes = args.region or ["square"]
     check_choice("--region", name.lower(), SHAPES)
-    options = {
-        key: vars(args)[key] for key in ("dim", "metric", "unit") if vars(args)[key] is not None
-    }
     try:
-        return SHAPES[name.lower()](*map(float, sizes), **options)
+        return SHAPES[name.lower()](*map(float, sizes), **_given(args, "dim", "metric", "unit"))
     except wg.DataError:
         raise
     except (TypeError, ValueError):
@@ -216,7 +189,11 @@ def _region(args: argparse.Namespace) -> wg.Region:
         ) from None
 
 
-def _save_plot(result: wg.Results | wg.Ranking | wg.DecayComparison, path: Path) -> None:
+def _show(result: wg.Results | wg.Ranking | wg.DecayComparison, args: argparse.Namespace) -> None:
+    """Print a result, and save its plot if that was asked for."""
+    print(json.dumps(_finite(_report(result)), indent=2) if args.json else result.summary())
+    if (path := args.plot) is None:
+        return
     import matplotlib
 
     matplotlib.use("Agg")
@@ -228,21 +205,28 @@ def _save_plot(result: wg.Results | wg.Ranking | wg.DecayComparison, path: Path)
         raise wg.DataError(f"Cannot save the plot as {path}: {error}.") from None
 
 
-def _report(fit: wg.Results | wg.DecayComparison) -> Any:
-    if isinstance(fit, wg.DecayComparison):
-        return _finite(
-            {"curves": fit.table.reset_index().to_dict("records"), "failures": fit.failures}
-        )
-    report = fit.glance().to_dict("records")[0]
-    report["coefficients"] = fit.tidy().to_dict("records")
-    report["decay"] = fit.decay_params().to_dict("index")
+def _report(result: wg.Results | wg.Ranking | wg.DecayComparison) -> dict[str, object]:
+    if isinstance(result, wg.Ranking):
+        return {
+            "n_nodes": result.network.n_nodes,
+            "n_edges": result.network.n_edges,
+            "directed": result.network.directed,
+            "models": result.table.reset_index().to_dict("records"),
+            "embedding_bounds": result.embedding and result.embedding.bounds,
+            "left_out": result.left_out,
+        }
+    if isinstance(result, wg.DecayComparison):
+        curves = result.table.reset_index().to_dict("records")
+        return {"curves": curves, "failures": result.failures}
+    report = result.glance().to_dict("records")[0]
+    report["coefficients"] = result.tidy().to_dict("records")
+    report["decay"] = result.decay_params().to_dict("index")
     with suppress(wg.UndefinedError):
-        report["distance_test"] = asdict(fit.test_distance())
-    report["left_out"] = list(fit.left_out)
-    return _finite(report)
+        report["distance_test"] = asdict(result.test_distance())
+    return report | {"left_out": result.left_out}
 
 
-def _finite(value: Any) -> Any:
+def _finite(value: object) -> object:
     """Replace the numbers that JSON lacks, NaN and the infinities, with null."""
     if isinstance(value, dict):
         return {key: _finite(item) for key, item in value.items()}

@@ -1,24 +1,25 @@
 """Fitted curves and observed rates against distance, of which several may share one axes."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.ticker import LogLocator
 
 from waxglm.errors import check_choice
-from waxglm.inference.fit import Fit
 from waxglm.inference.intervals import Inference
+from waxglm.model.fit import Fit
 from waxglm.network.canvas import PALETTE, label_axes
 
 
-class Look(NamedTuple):
+class PlotOptions(NamedTuple):
     """The options of a plot; see `Results.plot`."""
 
-    by: Any = None
-    bins: Any = None
+    by: object = None
+    bins: object = None
     xscale: str | None = None
     yscale: str | None = None
     unit: str | None = None
@@ -32,7 +33,7 @@ class Look(NamedTuple):
     def scale_distance(self, ax: Axes, fit: Fit, least: float) -> None:
         """Set the axis of distances from `least`; by default in logs if most links are short."""
         check_choice("xscale", self.xscale, [None, "linear", "log"])
-        lengths = fit.observed.lengths()
+        lengths = fit.data.lengths
         positive = lengths[:: len(lengths) // 10_000 + 1]
         positive = positive[positive > 0]
         by_default = len(positive) > 0 and 15 * np.median(positive) < np.quantile(positive, 0.99)
@@ -51,9 +52,9 @@ class Look(NamedTuple):
             ax.xaxis.set_minor_formatter("")
 
 
-@dataclass
-class DecayAxes:
-    """What has been drawn on `ax`, which a later fit adds to."""
+@dataclass(eq=False)
+class DecayAxes(Artist):
+    """What has been drawn on `ax`, which a later fit adds to. It is kept there, unseen."""
 
     ax: Axes
     legend: dict
@@ -63,12 +64,16 @@ class DecayAxes:
     floor: float = np.inf
     least: float = np.inf
 
+    def __post_init__(self) -> None:
+        super().__init__()
+
     @classmethod
     def on(cls, ax: Axes) -> "DecayAxes":
         """Return the record of `ax`, which is a new one if that is empty."""
-        if not ax.lines or "_decay" not in vars(ax):
-            vars(ax)["_decay"] = cls(ax, {}, [], [])
-        return vars(ax)["_decay"]
+        known = [each for each in ax.get_children() if isinstance(each, cls)]
+        if not known:
+            ax.add_artist(record := cls(ax, {}, [], []))
+        return known[0] if known else record
 
     def next_colour(self) -> str:
         """Return a colour that no earlier curve has."""
@@ -89,9 +94,7 @@ class DecayAxes:
         fit = inference.fit
         if smooth:
             distance = _grid(fit, *bins["distance"].iloc[[0, -1]])
-            prediction = inference.prediction(
-                fit.new_pairs(pd.DataFrame({fit.meta.distance: distance}))
-            )
+            prediction = inference.prediction(fit.data.at_distances(distance))
             middle = prediction.predicted_mean
             limits = [*prediction.conf_int().T] if band else []
         else:
@@ -113,7 +116,7 @@ class DecayAxes:
         self.floor = np.nanmin([self.floor, seen, max(middle.min(), np.nan_to_num(seen) / 30)])
         self.least = min(self.least, distance[0])
 
-    def rates(self, bins: pd.DataFrame, colour: str, is_binary: bool) -> None:
+    def rates(self, bins: pd.DataFrame, colour: str) -> None:
         """Draw the observed rates; those of bins with no link wait for the floor to be known."""
         seen, empty = bins[bins["links"] > 0], bins[bins["links"] == 0]
         bars = np.abs(seen[["rate_low", "rate_high"]].to_numpy().T - seen["rate"].to_numpy())
@@ -121,7 +124,7 @@ class DecayAxes:
             seen["distance"], seen["rate"], bars, fmt="o", color=colour, markersize=4, linewidth=1
         )
         self.legend.setdefault(
-            f"observed {'rate' if is_binary else 'mean'}, with 95% interval", drawn
+            f"observed {'mean' if 'total' in bins else 'rate'}, with 95% interval", drawn
         )
         self.heights.append(seen[["rate_low", "rate_high"]].to_numpy().ravel())
         if len(empty):
@@ -131,11 +134,13 @@ class DecayAxes:
             self.empties.append((marks, bars, at.to_numpy(), empty["rate_high"].to_numpy()))
             self.legend.setdefault("no links", marks)
 
-    def finish(self, fit: Fit, look: Look) -> None:
+    def finish(self, fit: Fit, look: PlotOptions) -> None:
         """Set the scales so that every marker is inside, and add the labels."""
         ax, heights = self.ax, np.concatenate(self.heights)
         check_choice("yscale", look.yscale, [None, "linear", "log"])
-        on_logs = look.yscale == "log" or (look.yscale is None and fit.family.name != "identity")
+        on_logs = look.yscale == "log" or (
+            look.yscale is None and fit.family.link.name != "identity"
+        )
         highest, floor = heights[np.isfinite(heights)].max(), self.floor / 1.5 if on_logs else 0.0
         for marks, bars, at, high in self.empties:
             marks.set_ydata(np.full(len(at), floor))
@@ -149,11 +154,8 @@ class DecayAxes:
                 ax.yaxis.set_major_formatter("{x:,g}")
                 ax.yaxis.set_minor_formatter("")
         look.scale_distance(ax, fit, self.least)
-        response, name = fit.meta.response, fit.design.formula.response.label
-        quantity = (
-            response.noun if response.kind == "binomial" else response.noun.replace("value", name)
-        )
-        quantity += "" if fit.observed.knows_q else ", relative to distance 0"
+        quantity = fit.family.noun.replace("value", fit.design.formula.response.label)
+        quantity += "" if fit.estimable[0] else ", relative to distance 0"
         legend = dict(sorted(self.legend.items(), key=lambda item: type(item[1]) is not tuple))
         label_axes(ax, "Decay with distance", look.distance_label(fit), quantity, legend)
         if len(legend) > 7 and len(ax.figure.axes) == 1 and (box := ax.get_legend()):
@@ -162,10 +164,10 @@ class DecayAxes:
 
 def _grid(fit: Fit, first: float, end: float) -> np.ndarray:
     """Return distances from about the first bin to `end`, closer together where curves bend."""
-    start, largest = fit.observed.span
+    start, largest = fit.data.span
     start = max(start, first / 4)
     # On a boundary, each point of the band costs a profile likelihood.
     places = np.linspace(0, 1, 20 if fit.needs_profile else 200) ** 3
     grid = np.minimum(start + (end - start) * places, largest)
-    steps = np.array([step for step in fit.observed.jumps if start < step < grid[-1]])
+    steps = np.array([step for step in fit.jumps if start < step < grid[-1]])
     return np.sort([*grid, *steps * (1 - 1e-9), *steps * (1 + 1e-9)])

@@ -7,14 +7,15 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from waxglm.diagnostics.features import Ruler
+from waxglm.diagnostics.features import GraphStatistics
 from waxglm.diagnostics.statistics import Statistics
-from waxglm.inference.fit import Fit
+from waxglm.model.draws import sampler, simulate
+from waxglm.model.fit import Fit
 from waxglm.network.network import Network
-from waxglm.observed.base import ObservedPairs
 from waxglm.observed.lengths import Lengths
-from waxglm.pairs.blocks import Block, pair_keys, unit_weights
+from waxglm.pairs.blocks import Block, pair_keys
 from waxglm.parallel import replicate
+from waxglm.predictor.effects import Effects
 from waxglm.seeds import Seed, generator
 
 DISTRIBUTIONS = ("degree", "length")
@@ -30,11 +31,13 @@ class Comparison:
 
     A distribution has a column per point of its entry in `grids`, with the share up to there.
     `fitted` has the sums of the predictors over each graph's links, which a fit all but matches.
+    `given` says in words what the simulated graphs have in common.
     """
 
     features: dict[str, np.ndarray]
     grids: dict[str, np.ndarray]
     fitted: np.ndarray
+    given: str
 
     def statistics(self, adjusted: bool = False) -> pd.DataFrame:
         """Return each feature, or if `adjusted` what is left once `fitted` has explained its part.
@@ -106,38 +109,50 @@ def compare_with_simulations(
     fit: Fit, draws: int, seed: Seed, n_jobs: int | None, own: Statistics
 ) -> Comparison:
     """Measure the observed graph and `draws` simulated ones."""
-    ruler, rng, observed = Ruler.of(fit), generator(seed), fit.observed.held
-    if fit.meta.ids is not None or isinstance(observed, ObservedPairs):
-        links = observed.pairs.links
-    else:
-        lengths = observed.lengths()
-        links = Block(lengths, lengths >= 0, unit_weights(len(lengths)))
-    draw, is_part = observed.link_sampler(fit), len(links) < observed.n_links
-    if fit.effects is not None:
-        draw = _rewiring(fit, links, [draw(rng) for _ in range(_POOLED)], rng)
+    ruler, rng, data, effects = (
+        GraphStatistics.of(fit),
+        generator(seed),
+        fit.data,
+        fit.coefficients.effects,
+    )
+    in_region, draw = isinstance(data, Lengths), sampler(fit)
+    edges = Block.unlinked(data.lengths) if in_region and fit.meta.ids is None else fit.edges.block
+    if effects is not None:
+        draw = _rewiring(fit, effects, [draw(rng) for _ in range(_POOLED)], rng)
 
     def simulated(rng: np.random.Generator) -> tuple[dict, np.ndarray]:
-        if own.functions and isinstance(observed, Lengths):  # Each graph has nodes of its own.
-            network = observed.simulate(fit, rng)
-            return measure(network.located().pairs.link_block(), network)
+        if own.functions and in_region:  # Each graph has nodes of its own.
+            network = simulate(fit, rng)
+            return measure(network.located().pairs.link_block(), network)  # type: ignore[union-attr,arg-type]
         block = draw(rng)
-        return measure(block[rng.permutation(len(block))[: len(links)]] if is_part else block)
-
-    def measure(links: Block, network: Network | None = None) -> tuple[dict, np.ndarray]:
-        chunk = (
-            observed.at(links.distance)
-            if isinstance(observed, Lengths)
-            else observed.pairs.chunk(links)
+        return measure(
+            block[rng.permutation(len(block))[: len(edges)]] if len(edges) < data.n_edges else block
         )
-        features = ruler.measure(links) | own.measure(links if network is None else network)
-        return features, chunk.sum(1.0, chunk.x) @ fit.design.coding
+
+    def measure(block: Block, network: Network | None = None) -> tuple[dict, np.ndarray]:
+        rows = data.at_distances(block.distance) if in_region else data.pairs.rows(block)
+        ends = (
+            []
+            if fit.meta.ids is None
+            else block.ends
+            if in_region
+            else rows.codes(data.pairs.source.vertices)
+        )
+        features = ruler.measure(block.distance, list(ends)) | own.measure(
+            block if network is None else network
+        )
+        return features, rows.sum(
+            1.0, fit.coefficients.linearize(rows)[1]
+        ) @ fit.coefficients.coding
 
     (others,) = replicate([simulated], draws, rng, n_jobs, "gof")
-    graphs, fitted = zip(measure(links), *others, strict=True)
+    graphs, fitted = zip(measure(edges), *others, strict=True)
+    given = ", with the observed degrees" if effects else ""
     features = {name: [graph[name] for graph in graphs] for name in graphs[0]}
     if fit.meta.first:  # Two modes have no triangles.
         del features["clustering"]
-    if fit.conditioned:
+    if fit.model.connected is not None:
+        given = ", all connected"
         del features["components"], features["largest_component"]
     grids = {} if ruler.grid is None else {"length": ruler.grid}
     if "degree" in features:
@@ -147,10 +162,12 @@ def compare_with_simulations(
         ]
         grids["degree"] = np.arange(size)
     arrays = {name: np.array(rows, float) for name, rows in features.items()}
-    return Comparison(arrays, grids, np.array(fitted))
+    return Comparison(arrays, grids, np.array(fitted), given)
 
 
-def _rewiring(fit: Fit, links: Block, others: list[Block], rng: np.random.Generator) -> Callable:
+def _rewiring(
+    fit: Fit, effects: Effects, others: list[Block], rng: np.random.Generator
+) -> Callable:
     """Return what draws from the fit given the observed degrees, which node effects match anyway.
 
     The draws take their links from the observed graph and simulated `others`. Given that pool, a
@@ -159,21 +176,24 @@ def _rewiring(fit: Fit, links: Block, others: list[Block], rng: np.random.Genera
     """
     from waxglm.pairs.rewiring import Candidates
 
-    n, directed = fit.meta.n_nodes or 0, fit.meta.directed
+    data, groups, links = fit.data.pairs, effects.groups, fit.edges.block
     pool = Block.joined([links, *others])
-    keys = pair_keys(*pool.ends, n, directed) if pool.row is None else pool.row
+    keys = (
+        pair_keys(*pool.ends, len(data.source.node_of), fit.meta.directed)
+        if pool.row is None
+        else pool.row
+    )
     first = np.unique(keys, return_index=True)[1]
-    pool = pool[first]
+    pool, rows = pool[first], data.rows(pool[first])
     # Only the bend of the odds depends on the effects here, and their noise would overstate it.
-    chunk, shift = fit.observed.pairs.chunk(pool), n * directed
-    degree = fit.observed.pairs.link_chunk.node_sums(1.0, shift=shift)
-    eta = fit.coefficients.eta(chunk)
-    calmed = eta - chunk.at_ends(np.log1p(1 / np.maximum(degree, 1)), shift)
-    p, calm = (np.clip(fit.model.family.mean(each), 1e-12, 0.99) for each in (eta, calmed))
+    eta, degree = fit.coefficients.eta(rows), fit.edges.sum(1.0, by=groups)
+    calmed = eta - rows.at(groups, np.log1p(1 / np.maximum(degree, 1)))
+    p, calm = (np.clip(fit.family.link.inverse(each), 1e-12, 0.99) for each in (eta, calmed))
     weight = calm / (1 - calm) / -np.expm1(len(others) * np.log1p(-p))
-    ends = [pool.ends[0], pool.ends[1] + shift]
-    if fit.effects is not None and (active := fit.effects.active) is not None:
-        ends = [np.where(active[end], end, len(active)) for end in ends]  # The others are as one.
+    ends = [
+        *rows.codes(groups),
+        np.full(len(pool), groups.size),
+    ]  # Ends with no effects are as one.
     candidates = Candidates.of(ends[0], ends[1], weight)
     move = candidates.chain(first < len(links), rng)
     start = move(first < len(links), rng)

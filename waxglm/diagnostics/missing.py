@@ -7,47 +7,35 @@ import numpy as np
 import pandas as pd
 from scipy.spatial import KDTree
 
-from waxglm.errors import DataError, UndefinedError
+from waxglm.errors import DataError
 from waxglm.geometry.metrics import NORM_ORDERS, WGS84_SLACK, Given
-from waxglm.inference.fit import Fit
-from waxglm.model.effects import HUGE
-from waxglm.observed.network import NetworkPairs
-from waxglm.pairs.blocks import Block, pair_keys, unit_weights
+from waxglm.model.fit import Fit
+from waxglm.model.strata import activity as activity_of
+from waxglm.pairs import Groups, Pairs
+from waxglm.pairs.blocks import Block, PairSet, pair_keys
 from waxglm.pairs.expressions import count_below
 from waxglm.pairs.extent import spread_pairs
-from waxglm.pairs.sums import Pairs
+from waxglm.refusals import refusal
 
 _SEARCH_FROM_PAIRS, _MOST_CANDIDATES, _AT_ONCE = 1_000_000, 500_000_000, 500_000
 
 
 def missing_links(fit: Fit, top: int) -> pd.DataFrame:
     """Return the `top` unlinked pairs by their fitted mean."""
-    meta, pairs = fit.meta, fit.observed.pairs
-    if not meta.response.has_zeros:
-        raise UndefinedError(
-            f"The {fit.family.kind} family says nothing of the pairs with no link."
-        )
-    block = None
-    if isinstance(pairs, NetworkPairs) and pairs.rows is None and meta.n_pairs > _SEARCH_FROM_PAIRS:
-        block = _Neighbourhoods(fit, pairs).best(top)
+    data, block = fit.data.pairs, None
+    if not fit.family.has_zeros:
+        raise refusal("missing links with gamma or gaussian")
+    if data.tiles is not None and data.meta.n_pairs > _SEARCH_FROM_PAIRS:
+        block = _Neighbourhoods(fit, data.tiles.plan.pairs).best(top)
     if block is None:
-        block = _best(fit, (chunk.block for chunk in fit.pair_route.sums.chunks()), top)
-    ids, columns = pairs.meta.ids, {}
-    if ids is not None:
-        ends = block.ends if meta.directed or block.row is not None else np.sort(block.ends, axis=0)
-        columns = {"source": ids[ends[0]], "target": ids[ends[1]]}
-    elif block.row is not None:
-        columns = {"row": pairs.listed()[1][block.row]}
-    if meta.cluster is not None:
-        columns[meta.cluster] = pairs.groups[block.row]  # type: ignore[attr-defined,index]
-    if meta.distance is not None:
-        columns["distance"] = block.distance
-    mean = fit.mean(pairs.chunk(block))
-    if fit.family.is_binary:
-        return pd.DataFrame(columns | {"probability": mean})
-    trials = 1.0 if block.trials is None else block.trials
+        block = _best(fit, (rows.block for rows in fit.pair_route.sums.chunks()), top)
+    mean, columns = (
+        fit.mean(rows := data.rows(block)),
+        {} if data.meta.ids is not None else {"row": data.index[block.row]},
+    )
+    columns |= data.label(block) | ({} if data.edges.block.value is None else {"fitted": mean})
     return pd.DataFrame(
-        columns | {"fitted": mean, "probability": fit.law.link_probability(mean, trials)}
+        columns | {"probability": fit.distribution.edge_probability(mean, rows.trials)}
     )
 
 
@@ -67,7 +55,7 @@ def _best(fit: Fit, blocks: Iterable[Block], top: int) -> Block:
 
 
 def _eta(fit: Fit, block: Block) -> np.ndarray:
-    return fit.coefficients.eta(fit.observed.pairs.chunk(block)) if len(block) else np.empty(0)
+    return fit.coefficients.eta(fit.data.pairs.rows(block)) if len(block) else np.empty(0)
 
 
 class _Neighbourhoods:
@@ -77,26 +65,21 @@ class _Neighbourhoods:
     distance. The envelope is read off the pairs that the fit visited, and off some that are moved.
     """
 
-    def __init__(self, fit: Fit, pairs: NetworkPairs) -> None:
-        self.fit, self.pairs, self.known = fit, pairs, pairs.located.pairs
-        self.flat = self.known.space.flat
+    def __init__(self, fit: Fit, known: PairSet) -> None:
+        self.fit, self.known, self.flat = fit, known, known.space.flat
 
     def best(self, top: int) -> Block | None:
         """Return the `top` pairs; None where visiting all the pairs is the better way."""
         fit, n, exact = self.fit, self.known.n_nodes, self.fit.pair_route.is_exact
-        if (
-            isinstance(self.flat, Given)
-            or not self.known.is_mostly_across
-            or not fit.design.row_by_row
-        ):
+        if isinstance(self.flat, Given) or (exact and not self.known.is_mostly_across):
             return None
-        activity = self._activity()
+        activity = activity_of(fit.data.pairs, fit.coefficients)[0]
         edges, envelope = self._envelope(activity)
         points, norm = self.flat.values, NORM_ORDERS[self.flat.metric]
         # Some likely pairs set the bar: those among the busiest nodes, and with their neighbours.
         busiest = np.argsort(-activity, kind="stable")[: max(20_000, 2 * top)]
         tree, few = KDTree(points, balanced_tree=False), busiest[: 100 + int(3 * top**0.5)]
-        count = min(8 + 4 * (top + self.pairs.meta.n_links // 50) // len(busiest), n)
+        count = min(8 + 4 * (top + fit.meta.n_edges // 50) // len(busiest), n)
         near = tree.query(points[busiest], count, p=norm)[1]
         ends = np.hstack(
             [[busiest.repeat(count), near.ravel()], np.reshape(np.meshgrid(few, few), (2, -1))]
@@ -140,38 +123,26 @@ class _Neighbourhoods:
 
         return _best(fit, candidates(), top)
 
-    def _activity(self) -> np.ndarray:
-        """Return each node's part in its predictors, from its pair with itself."""
-        fit, nodes = self.fit, np.arange(self.known.n_nodes)
-        distance = np.full(len(nodes), fit.observed.lengths().max())
-        alone = self.pairs.chunk(Block(distance, nodes < 0, unit_weights(len(nodes)), nodes, nodes))
-        with np.errstate(all="ignore"):
-            activity = np.nan_to_num(
-                fit.coefficients.eta(alone, typical=True) / 2, posinf=0, neginf=0
-            )
-        if fit.effects is not None:
-            values = fit.effects.values
-            activity += (
-                np.where(abs(values) < HUGE / 2, values, -700).reshape(-1, len(nodes)).max(axis=0)
-            )
-        return activity
-
     def _envelope(self, activity: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the upper ends of ranges of distance, and the envelope in each or beyond."""
         fit = self.fit
-        edges = fit.observed.span[1] * 2.0 ** np.arange(-30, 0.01, 0.125) * (1 + 1e-9)
+        edges = fit.data.span[1] * 2.0 ** np.arange(-30, 0.01, 0.125) * (1 + 1e-9)
 
         def integrand(pairs: Pairs) -> tuple:
-            excess = fit.coefficients.eta(pairs) - pairs.at_ends(activity)
-            return (pairs.maxima(excess, (count_below(edges[:-1], pairs.distance), len(edges))),)
+            excess = fit.coefficients.eta(pairs) - pairs.at(
+                fit.data.pairs.source.vertices, activity
+            )
+            return (
+                pairs.maxima(excess, Groups(len(edges), count_below(edges[:-1], pairs.distance))),
+            )
 
         # Some pairs, and nodes with themselves, are tried at both ends of every range.
         known, few = self.known, 1 if fit.is_curve else 1500
         nodes = np.argsort(activity)[np.linspace(0, known.n_nodes - 1, few).astype(int)]
         ends = np.hstack([np.array(spread_pairs(known, few + 2).ends), [nodes, nodes]])
-        distance = np.clip(np.append(0, edges), *fit.observed.span).repeat(ends.shape[1])
+        distance = np.clip(np.append(0, edges), *fit.data.span).repeat(ends.shape[1])
         source, target = np.tile(ends, len(edges) + 1)
-        tried = Block(distance, distance < 0, unit_weights(len(distance)), source, target)
+        tried = Block.unlinked(distance, source, target)
         with np.errstate(all="ignore"):
             excess = _eta(fit, tried) - activity[source] - activity[target]
         heights = np.nan_to_num(excess, nan=-np.inf).reshape(len(edges) + 1, -1).max(axis=1)
@@ -183,10 +154,10 @@ class _Neighbourhoods:
     def _unlinked(self, one: np.ndarray, other: np.ndarray) -> Block:
         """Return the observed pairs in the window between these nodes that have no link."""
         known, one, other = self.known, np.minimum(one, other), np.maximum(one, other)
-        apart = (one < known.first) & (other >= known.first) if known.first else one != other
+        apart = known.has(one, other)
         block = self.fit.meta.window.apply(known.unlinked_block(one[apart], other[apart]))
-        listed = np.flatnonzero(known.is_listed(*block.ends))
-        taken = np.hstack([self.pairs.links.ends, known.hidden])
+        listed = np.flatnonzero(~known.is_implicit(*block.ends))
+        taken = np.hstack([self.fit.edges.block.ends, known.hidden])
         own, taken = (
             pair_keys(ends[0], ends[1], known.n_nodes, known.directed)
             for ends in (block[listed].ends, taken)

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from waxglm.diagnostics.decay_plot import DecayAxes, Look
+from waxglm.diagnostics.decay_plot import DecayAxes, PlotOptions
 from waxglm.diagnostics.gof import DISTRIBUTIONS, Comparison
 from waxglm.diagnostics.plots import Panels
 from waxglm.inference.intervals import Inference
@@ -37,7 +37,7 @@ _SCALES = {
 
 
 def draw_curves(
-    fits: dict[str, Inference], shared: bool, bands: int | None, look: Look, ax: Axes | None
+    fits: dict[str, Inference], shared: bool, bands: int | None, look: PlotOptions, ax: Axes | None
 ) -> Figure:
     """Draw several fitted curves, the first so many with `bands`, and the observed rates.
 
@@ -54,7 +54,7 @@ def draw_curves(
             drawn.curve(inference, bins, str(name), colour, fit.is_curve, band, next(styles))
             rates.append((bins, "black" if shared else colour))
         for bins, colour in rates[: 1 if shared else None]:
-            drawn.rates(bins, colour, first.fit.family.is_binary)
+            drawn.rates(bins, colour)
         drawn.finish(first.fit, look)
     return figure
 

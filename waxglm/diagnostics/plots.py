@@ -13,16 +13,17 @@ from matplotlib.ticker import MaxNLocator
 from scipy.special import betaincinv, ndtri
 from scipy.stats import poisson
 
-from waxglm.diagnostics.decay_plot import DecayAxes, Look
+from waxglm.diagnostics.decay_plot import DecayAxes, PlotOptions
 from waxglm.diagnostics.groups import Grouping
 from waxglm.diagnostics.rates import binned, length_quantiles, require_distance
 from waxglm.diagnostics.residuals import link_residuals, node_residuals, normal_scores
-from waxglm.errors import DataError, UndefinedError, check_choice, check_count
+from waxglm.errors import DataError, check_choice, check_count
 from waxglm.inference.intervals import Inference
 from waxglm.network.canvas import BLUE, GREY, ORANGE, label_axes, sheet
 from waxglm.network.map import Shading, draw_map
 from waxglm.observed.lengths import Lengths
-from waxglm.pairs.blocks import Block
+from waxglm.pairs import Rows
+from waxglm.refusals import refusal
 
 _MOST_DOTS = 20_000
 _ENVELOPE = {"color": GREY, "alpha": 0.18, "linewidth": 0, "label": "95% envelope"}
@@ -51,9 +52,10 @@ def _dots(count: int) -> np.ndarray:
 class Panels:
     """The panels of one fit; those that need the same binned counts share them."""
 
-    def __init__(self, inference: Inference, look: Look, name: str = "") -> None:
+    def __init__(self, inference: Inference, look: PlotOptions, name: str = "") -> None:
         self.inference, self.fit, self.look = inference, inference.fit.for_plots, look
         self.meta, self.is_added = inference.fit.meta, False
+        self.has_values = self.fit.data.edges.block.value is not None
         self.name = f"{self.meta.name}: {name}" if self.meta.name else name
 
     def draw(self, which: str | Sequence[str] | None, ax: Axes | None) -> Figure:
@@ -61,7 +63,7 @@ class Panels:
         panels: dict[str, Callable[[Axes], None]] = {
             "decay": self.decay,
             "binned": self.residuals,
-            "qq": self.quantiles if self.fit.family.is_binary else self.value_quantiles,
+            "qq": self.value_quantiles if self.has_values else self.quantiles,
             "fitted": self.fitted,
             "degrees": self.degrees,
             "map": self.residual_map,
@@ -74,14 +76,11 @@ class Panels:
             check_choice("which", name, panels)
         if not names or (ax is not None and len(names) > 1):
             raise DataError("Name at least one panel, and exactly one to draw on a given ax.")
-        model = self.fit.model
-        law = f"{model.family.name} link" if model.family.kind == "binomial" else model.family.kind
-        law += f", {model.curve.name} curve" if model.curve else ""
-        law += ", given connected" * self.fit.conditioned
-        title, self.is_added = (
-            f"{self.fit.design.formula.text} ({model.estimator}, {law})",
-            ax is not None,
-        )
+        model, family, self.is_added = self.fit.model, self.fit.family, ax is not None
+        kind = f"{family.link.name} link" if family.name == "binomial" else family.name
+        kind += f", {model.curve.name} curve" if model.curve else ""
+        kind += "" if model.connected is None else ", given connected"
+        title = f"{self.fit.design.formula.text} ({model.name}, {kind})"
         title = f"{self.meta.name}: {title}" if self.meta.name else title
         with sheet(len(names), ax, title) as (figure, axes):
             for name, each in zip(names, axes, strict=True):
@@ -91,7 +90,7 @@ class Panels:
     @cached_property
     def all_bins(self) -> pd.DataFrame:
         """The binned counts."""
-        return binned(self.fit, self.look.bins)
+        return binned(self.fit, self.look.bins)  # type: ignore[arg-type]
 
     @cached_property
     def bins(self) -> pd.DataFrame:
@@ -103,24 +102,16 @@ class Panels:
         fit, drawn = self.fit, DecayAxes.on(ax)
         if self.look.by is None:
             label = self.name if drawn.count or self.is_added else "fitted"
-            parts = [
-                (
-                    label
-                    + " (mean of each bin)" * (not fit.is_curve and label == "fitted")
-                    + ", with 95% band",
-                    self.bins,
-                )
-            ]
+            label += " (mean of each bin)" if label == "fitted" and not fit.is_curve else ""
+            parts = [(f"{label}, with 95% band", self.bins)]
         else:
-            by = Grouping.of(fit, self.look.by)
-            table = self._near(binned(fit, self.look.bins, by))
+            by = Grouping.of(fit, self.look.by)  # type: ignore[arg-type]
+            table = self._near(binned(fit, self.look.bins, by))  # type: ignore[arg-type]
             parts = [(by.names[k], rows) for k, rows in table.groupby("group")]
         for label, rows in parts:
             colour = drawn.next_colour()
             drawn.curve(self.inference, rows, label, colour, fit.is_curve)
-            drawn.rates(
-                rows, colour if self.is_added or len(parts) > 1 else BLUE, fit.family.is_binary
-            )
+            drawn.rates(rows, colour if self.is_added or len(parts) > 1 else BLUE)
         drawn.finish(fit, self.look)
 
     def residuals(self, ax: Axes) -> None:
@@ -131,9 +122,7 @@ class Panels:
         ax.fill_between(edges, low, high, **_ENVELOPE)  # type: ignore[arg-type]
         ax.axhline(0, color=ORANGE, linewidth=1)
         ax.plot(table["distance"], table["residual"], "o-", color=BLUE, markersize=4, linewidth=0.6)
-        kind, what = (
-            ("deviance", "link count") if self.fit.family.is_binary else ("standardised", "total")
-        )
+        kind, what = ("standardised", "total") if self.has_values else ("deviance", "link count")
         self.look.scale_distance(ax, self.fit, table["distance"].min())
         if ax.get_xscale() != "linear":
             ax.set_xlim(table["distance"].min() / 2, table["high"].max())
@@ -147,7 +136,7 @@ class Panels:
     def quantiles(self, ax: Axes) -> None:
         """Link lengths against the quantiles that the fit expects."""
         require_distance(self.fit)
-        lengths = np.sort(self.fit.observed.lengths())
+        lengths = np.sort(self.fit.data.lengths)
         rank, levels = _ranks(len(lengths))
         low, middle, high = length_quantiles(self.fit, levels)
         _against_quantiles(ax, lengths[rank - 1], low, middle, high)
@@ -161,8 +150,8 @@ class Panels:
     def value_quantiles(self, ax: Axes) -> None:
         """The links' quantile residuals, given that they are links, against the normal law."""
         links, mean = self._some_links
-        linked = np.maximum(self.fit.law.link_probability(mean, links.weight), 1e-300)
-        above, from_it = self.fit.law.tails(links.response, mean, links.weight)
+        linked = np.maximum(self.fit.distribution.edge_probability(mean, links.trials), 1e-300)
+        above, from_it = self.fit.distribution.tails(links.block.response, mean, links.trials)
         scores = np.sort(normal_scores(above / linked, from_it / linked, np.random.default_rng(0)))
         rank, levels = _ranks(len(scores))
         low, middle, high = ndtri(levels)
@@ -171,12 +160,14 @@ class Panels:
 
     def fitted(self, ax: Axes) -> None:
         """The links' values against their fitted means, given that they are links."""
-        if self.fit.family.is_binary:
-            raise UndefinedError('The panel "fitted" is for links with values. See "binned".')
+        if not self.has_values:
+            raise refusal('the panel "fitted" with no values')
         links, mean = self._some_links
-        linked = np.maximum(self.fit.law.link_probability(mean, links.weight), 1e-300)
-        self._scatter(ax, mean / linked, links.response)
-        name = self.fit.design.formula.response.label + " per trial" * (links.trials is not None)
+        linked = np.maximum(self.fit.distribution.edge_probability(mean, links.trials), 1e-300)
+        self._scatter(ax, mean / linked, links.block.response)
+        name = self.fit.design.formula.response.label + (
+            " per trial" if self.fit.family.trials else ""
+        )
         label_axes(
             ax, "Observed against fitted", f"fitted {name}, given a link", f"observed {name}"
         )
@@ -184,7 +175,7 @@ class Panels:
     def degrees(self, ax: Axes) -> None:
         """Each node's degree against its expectation."""
         table = node_residuals(self.fit)
-        if not self.fit.family.is_binary:
+        if self.has_values:
             self._scatter(ax, *table[["expected", "strength"]].to_numpy().T)
             return label_axes(ax, "Strengths", "expected total of a node", "observed total")
         grid = np.linspace(table["expected"].min(), table["expected"].max(), 200)
@@ -213,19 +204,13 @@ class Panels:
         check_choice("residuals", self.look.residuals, [None, "nodes", "links"])
         kind = self.look.residuals or ("links" if self.fit.model.node_effects is True else "nodes")
         fit, top = self.fit, check_count("top", self.look.top, 0, 100)
-        located = fit.observed.pairs.network.located(quiet=True)
-        if not located.axes:
-            raise UndefinedError("A map needs the nodes' positions. Fit a Network that has them.")
-        pairs, names = located.pairs, located.names
+        located = fit.data.pairs.source.on_a_map()
+        source, target = fit.edges.codes(fit.data.pairs.groups("node"))
+        pairs, names = replace(located.pairs, source=source, target=target), located.names
         if kind == "nodes":
-            what = "degree" if fit.family.is_binary else "strength"
-            values, label = (
-                node_residuals(fit)["residual"].to_numpy(),
-                f"{what} residual (standard deviations)",
-            )
+            values = node_residuals(fit)["residual"].to_numpy()
+            label = f"{'strength' if self.has_values else 'degree'} residual (standard deviations)"
         else:
-            source, target = fit.observed.pairs.links.ends
-            pairs = replace(pairs, source=source, target=target)
             values, label = link_residuals(fit), "quantile residual of the link"
         draw_map(
             pairs,
@@ -252,14 +237,14 @@ class Panels:
         return table[~(width > 1.5 * usual) | (table["links"] > 0)]
 
     @cached_property
-    def _some_links(self) -> tuple[Block, np.ndarray]:
+    def _some_links(self) -> tuple[Rows, np.ndarray]:
         """As many links as can be drawn, and their fitted means."""
-        links = self.fit.observed.pairs.link_chunk
+        links = self.fit.edges
         links = links.take(slice(None, None, len(links.block) // _MOST_DOTS + 1))
-        return links.block, self.fit.mean(links)
+        return links, self.fit.mean(links)
 
     def _scatter(self, ax: Axes, expected: np.ndarray, observed: np.ndarray) -> None:
-        if self.fit.family.kind in ("poisson", "gamma"):
+        if self.fit.family.link.ceiling > 0 and self.fit.family.link.name == "log":
             ax.set(xscale="log", yscale="log")
             expected, observed = (
                 each[(observed > 0) & (expected > 0)] for each in (expected, observed)
@@ -271,13 +256,11 @@ class Panels:
 
     def _sheet(self) -> list[str]:
         """Name the four panels of the sheet, less those that the data cannot give."""
-        observed = self.fit.observed
-        if isinstance(observed, Lengths) and not len(observed.tally.kept):
+        observed = self.fit.data
+        if isinstance(observed, Lengths) and not len(observed.summary.kept):
             return ["profile"]
         names = [] if self.meta.distance is None else ["decay", "binned", "qq"]
-        if not self.fit.family.is_binary:
+        if self.has_values:
             return [*(names or ["qq"]), "fitted"]
         nodes = self.meta.ids is not None and self.fit.scores_are_quick
-        return names + (
-            ["degrees"] if nodes else [] if self.fit.model.estimator == "loglinear" else ["profile"]
-        )
+        return names + (["degrees"] if nodes else [] if self.fit.objective is None else ["profile"])

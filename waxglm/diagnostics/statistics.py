@@ -3,16 +3,14 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from numbers import Real
-from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from waxglm.errors import DataError, UndefinedError, listing, quote
-from waxglm.inference.fit import Fit
+from waxglm.model.draws import named
+from waxglm.model.fit import Fit
 from waxglm.network.network import Network
-from waxglm.observed.frame import FramePairs
-from waxglm.pairs.blocks import Block
+from waxglm.pairs import Block
 
 BUILT_IN = (
     "degree length clustering components largest_component dispersion decay strength reciprocity"
@@ -24,10 +22,10 @@ class Statistics:
     """Named `functions` of a network, for the graphs of a `fit`."""
 
     fit: Fit
-    functions: Mapping[str, Callable[[Network], Any]]
+    functions: Mapping[str, Callable[[Network], float]]
 
     @classmethod
-    def of(cls, fit: Fit, functions: Any) -> "Statistics":
+    def of(cls, fit: Fit, functions: object) -> "Statistics":
         """Check the argument ``statistics=``."""
         functions = {} if functions is None else functions
         if not isinstance(functions, Mapping) or not all(map(callable, functions.values())):
@@ -47,10 +45,17 @@ class Statistics:
         return cls(fit, functions)
 
     def measure(self, graph: Block | Network) -> dict[str, float]:
-        """Measure a network, or one with these links among the fit's nodes."""
+        """Measure a network, or the fit's with these edges; several by the mean over them."""
         if not self.functions:
             return {}
-        network = graph if isinstance(graph, Network) else self._network(graph)
+        networks = (
+            [graph]
+            if isinstance(graph, Network)
+            else self.fit.data.pairs.source.as_networks(*named(self.fit, graph))
+        )
+        return dict(zip(self.functions, np.mean([*map(self._of, networks)], axis=0), strict=True))
+
+    def _of(self, network: Network) -> list[float]:
         values = {}
         for name, function in self.functions.items():
             try:
@@ -66,19 +71,4 @@ class Statistics:
                     f"The statistic {quote(name)} gave {value!r:.40} for {network}, but must give "
                     "one finite number for every graph, even one that is not connected."
                 )
-        return {name: float(value) for name, value in values.items()}
-
-    def _network(self, links: Block) -> Network:
-        pairs, meta, value = self.fit.observed.pairs, self.fit.meta, {}
-        if not meta.response.is_binary:
-            name, values = meta.response.column(links, pairs.formula.response)
-            value = {"weight" if name == "edge" else name: values}
-        if not isinstance(pairs, FramePairs):
-            return pairs.network.relinked(*links.ends, meta.directed, **value)
-        ids = pd.Series(meta.nodes.labels.to_flat_index())
-        edges = pd.DataFrame(
-            {"source": ids.array[links.ends[0]], "target": ids.array[links.ends[1]]} | value
-        )
-        return Network(
-            ids.to_frame("id"), edges, directed=meta.directed, weight=next(iter(value), False)
-        )
+        return [float(value) for value in values.values()]

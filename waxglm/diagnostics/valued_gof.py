@@ -1,7 +1,7 @@
 """Goodness of fit for links with values, which judges their mean.
 
 Each simulated graph is fitted afresh, and each feature is scaled by the graph's own squared
-residuals. So the p-values depend little on the shape of the law that the values were drawn from.
+residuals. So the p-values depend little on the shape of the values' distribution.
 """
 
 from contextlib import suppress
@@ -12,11 +12,11 @@ import numpy as np
 from waxglm.diagnostics.gof import Comparison
 from waxglm.diagnostics.statistics import Statistics
 from waxglm.errors import EstimationError
-from waxglm.inference.fit import Fit
-from waxglm.inference.laws import Law
-from waxglm.pairs.columns import Columns
+from waxglm.families.distributions import Distribution
+from waxglm.model.draws import resample
+from waxglm.model.fit import Fit
+from waxglm.pairs import Columns, Groups, Pairs
 from waxglm.pairs.expressions import count_below
-from waxglm.pairs.sums import Pairs
 from waxglm.parallel import replicate
 from waxglm.seeds import Seed
 
@@ -29,10 +29,10 @@ def compare_values(
     """Measure the residuals of `fit`, and of the fits to `draws` simulated graphs."""
     cuts = None
     if fit.meta.distance is not None:
-        cuts = np.unique(np.quantile(fit.observed.lengths(), np.arange(1, _BINS) / _BINS))
+        cuts = np.unique(np.quantile(fit.data.lengths, np.arange(1, _BINS) / _BINS))
     (others,) = replicate([partial(_simulated, fit, cuts, own)], draws, seed, n_jobs, "gof")
     graphs = [
-        _measure(fit, fit.law, cuts) | own.measure(fit.observed.pairs.links),
+        _measure(fit, fit.distribution, cuts) | own.measure(fit.edges.block),
         *filter(None, others),
     ]
     if len(graphs) <= draws / 2:
@@ -41,47 +41,48 @@ def compare_values(
             "are too few to judge the fit by. Use fewer terms."
         )
     features = {name: np.array([graph[name] for graph in graphs]) for name in graphs[0]}
-    return Comparison(features, {}, np.empty((len(graphs), 0)))
+    return Comparison(features, {}, np.empty((len(graphs), 0)), ", each fitted afresh")
 
 
 def _simulated(
     fit: Fit, cuts: np.ndarray | None, own: Statistics, rng: np.random.Generator
 ) -> dict | None:
     with suppress(EstimationError):
-        if (data := fit.observed.resample(fit, rng)).n_links:
-            return _measure(fit.refit(data), fit.law, cuts) | own.measure(data.pairs.links)
+        if (data := resample(fit, rng)).n_edges:
+            return _measure(fit.refit(data), fit.distribution, cuts) | own.measure(data.edges.block)
     return None
 
 
-def _measure(fit: Fit, law: Law, cuts: np.ndarray | None) -> dict[str, float]:
+def _measure(fit: Fit, spread: Distribution, cuts: np.ndarray | None) -> dict[str, float]:
     """Return how far the residuals add up by distance and by node, and agree within dyads."""
-    meta, effects = fit.meta, fit.effects
-    by_node = meta.ids is not None and (effects is None or effects.active is not None)
-    shift = (meta.n_nodes or 0) * meta.directed
+    meta, link = fit.meta, fit.family.link
+    roles = (
+        None
+        if meta.ids is None or fit.model.node_effects is True
+        else fit.data.pairs.groups("role")
+    )
 
     def sums(pairs: Pairs) -> tuple:
-        eta = fit.coefficients.eta(pairs)
-        mean, slope = fit.family.mean(eta), fit.family.mean_slope(eta)
-        inside = np.minimum(mean, 0.99) if fit.family.capped else mean
-        variance = np.maximum(law.variance(inside, pairs.trials) * pairs.trials, 1e-300)
+        eta, x = fit.coefficients.linearize(pairs)
+        mean, slope = link.inverse(eta), link.slope(eta)
+        variance = np.maximum(
+            spread.variance(mean if link.ceiling else np.minimum(mean, 0.99), pairs.trials), 1e-300
+        )
         # This weighs the pairs as the best test of a shift in their predictor would.
-        score = (pairs.response - mean) * (slope / variance)
-        square = score * score * pairs.trials
-        by_bin: tuple = ()
+        score, information = (pairs.response - mean) * (slope / variance), slope * slope / variance
+        square, by_bin = score * score, ()
         if cuts is not None:
-            groups, information = (
-                (count_below(cuts, pairs.distance), len(cuts) + 1),
-                slope * slope / variance,
-            )
-            by_bin = tuple(pairs.sum(each, by=groups) for each in (score, square))
-            by_bin += (
-                pairs.sum(information, pairs.x, groups),
-                pairs.gram(information, pairs.x),
-                pairs.sum(score, pairs.x),
+            groups = Groups(len(cuts) + 1, count_below(cuts, pairs.distance))
+            totals = [pairs.sum(each, by=groups) for each in (score, square)]
+            by_bin = (
+                *totals,
+                pairs.sum(information, x, groups),
+                pairs.gram(information, x),
+                pairs.sum(score, x),
             )
         return (
             by_bin,
-            tuple(pairs.node_sums(each, None, shift) for each in (score, square)[: 2 * by_node]),
+            tuple(pairs.sum(each, by=roles) for each in (score, square)) if roles else (),
             (pairs.dyad_gram(score, Columns.of([0 * score + 1.0])), pairs.sum(square))
             if meta.directed
             else (),

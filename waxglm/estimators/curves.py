@@ -73,11 +73,11 @@ def compare_decay(
     failures: dict[str, str] = {}
     with collected_warnings() as said:
         for name in progress(named, len(named), "curves"):
-            decay: Any = name if curves is None else named[name]
+            decay = name if curves is None else named[name]
             if (
                 curves is None
                 and CURVES[name].end
-                and any(f._fit.family.has_dispersion for f in fits.values())
+                and any(not f._fit.family.has_zeros for f in fits.values())
             ):
                 continue
             try:
@@ -113,7 +113,10 @@ class DecayComparison(Report):
 
     def __init__(self, fits: dict[str, Results], failures: dict[str, str]) -> None:
         table = compare(fits).rename_axis("curve")
-        values = pd.DataFrame([fits[k]._curve_values for k in table.index], table.index, _PARAMS)
+        values = pd.DataFrame([fits[k]._curve_values for k in table.index], table.index)
+        suffixes = dict.fromkeys(name[len(name.partition("[")[0]) :] for name in values)
+        self._params = [name + suffix for suffix in suffixes or [""] for name in _PARAMS]
+        values = values.reindex(columns=self._params)
         self._margin = TIE * mean_charge(fits[table.index[0]]._fit)
         tied = table["delta_claic"] <= self._margin + 1e-3
         self.table = pd.concat([values.astype(float), table.assign(tied=tied)], axis=1)
@@ -122,7 +125,7 @@ class DecayComparison(Report):
     def summary(self) -> Summary:
         """Return the report."""
         table, best = self.table, next(iter(self.fits.values()))
-        shown = [name for name in _PARAMS if table[name].notna().any()]
+        shown = [name for name in self._params if table[name].notna().any()]
         rows = [
             [
                 f"{name}" + "*" * row["tied"],
@@ -149,11 +152,11 @@ class DecayComparison(Report):
         ]
         notes = [("Not fitted", f"{name}: {error}") for name, error in self.failures.items()]
         notes += [
-            ("Note", f"{name}: the data do not identify its {' or '.join(tangent.held)}.")
+            ("Note", f"{name}: the data do not identify its {' or '.join(held)}.")
             for name, fit in self.fits.items()
-            if (tangent := fit._fit.design.tangent) and tangent.held
+            if (held := fit._fit.held)
         ]
-        return Summary("Decay curves", parts + [Facts(notes)] * bool(notes))
+        return Summary("Decay curves", [*parts, Facts(notes)] if notes else parts)
 
     def plot(self, ax: "Axes | None" = None, *, top: int | None = None, **options: Any) -> "Figure":
         """Draw the curves over the observed rates, with the band of the best.

@@ -1,30 +1,31 @@
 """Generalised linear models for whether two nodes are linked, and how strongly."""
 
 from collections.abc import Hashable, Mapping
-from typing import Any, Literal
+from typing import Literal
 
 import pandas as pd
 from statsmodels.genmod.families import Family
 from statsmodels.genmod.families.links import Link
 
-from waxglm.curves import Decay, choose_curve
-from waxglm.errors import DataError, check_choice, check_flag
-from waxglm.estimators.base import Model, condition, observe
-from waxglm.model.valued import choose_family
+from waxglm.curves import Decay
+from waxglm.errors import check_choice, check_flag
+from waxglm.estimators.reading import condition, curve_for, observe
+from waxglm.families.family import choose_family
+from waxglm.model.fit import Fit
+from waxglm.model.model import Model, bias_corrected, maximum_likelihood
 from waxglm.network.network import Network
-from waxglm.observed.metadata import Truncation
-from waxglm.observed.response import Response
-from waxglm.observed.routes import Budget
+from waxglm.observed.metadata import Budget, Truncation
+from waxglm.refusals import refusal
 from waxglm.results.results import Results
 from waxglm.seeds import Seed
 
 
 def glm(
     formula: str,
-    data: Network | pd.DataFrame | Mapping[Any, Network],
+    data: Network | pd.DataFrame | Mapping[Hashable, Network],
     *,
     family: Literal["binomial", "poisson", "gamma", "gaussian"] | Family = "binomial",
-    link: Literal["log", "cloglog", "logit"] | Link | None = None,
+    link: str | Link | None = None,
     decay: Decay = "exponential",
     connected: bool = False,
     trials: Hashable = None,
@@ -61,13 +62,14 @@ def glm(
     family : {"binomial", "poisson", "gamma", "gaussian"}, or one of these from statsmodels
         "poisson" models the mean of any value of at least 0, with unlinked pairs as zeros.
         "gamma" (log link) and "gaussian" (identity) model the values of the links alone.
-    link : {"log", "cloglog", "logit"}, or one of these from statsmodels
+    link : {"log", "cloglog", "logit", "probit"}, or one of these from statsmodels
         For the binomial family; by default "log". "cloglog" gives the DASTB model,
         ``p = 1 - exp(-q * exp(-s * distance))``.
     decay : str or callable
         The curve f that takes the place of the term ``distance``: "exponential", "gaussian",
         "stretched", "power", "cauchy", "hill", "zegura", "threshold" or "cutoff"; or a function of
-        distances, a scale and perhaps a shape. log f is added to the predictor.
+        distances, a scale and perhaps a shape. log f is added to the predictor. With
+        ``distance * kind``, each class of pair gets a curve of its own.
     connected : bool
         Estimate given that the network had to be connected, as a backbone must. This simulates,
         so the estimates vary with `seed` by about a twentieth of a standard error.
@@ -100,7 +102,8 @@ def glm(
     seed : int or numpy.random.Generator
         For `sample` and `connected`.
     distance, source, target : str, optional
-        A frame's columns of distances and node ids, if they do not have the usual names.
+        A frame's columns of distances and node ids, if they do not have the usual names. On a
+        network, `distance` can name pair data, such as travel times, to take as the distance.
 
     Returns
     -------
@@ -122,14 +125,19 @@ def glm(
     >>> print(f"s = {fit.s:.5f} per km, q = {fit.q:.2f}")
     s = 0.00118 per km, q = 0.46
     """
-    chosen, curve = choose_family(family, link, trials is not None), choose_curve(decay)
+    chosen, curve = choose_family(family, link, trials), curve_for(decay)
     check_choice("node_effects", node_effects, [False, True, None, "source", "target"])
-    one_sided = isinstance(node_effects, str)
-    if node_effects and sample is not None:
-        raise DataError("node_effects=True needs every pair of each node. Leave out sample=.")
-    columns = {"distance": distance, "source": source, "target": target, "cluster": cluster}
-    budget, response = Budget.of(exact, sample, seed), Response(chosen.kind, trials)
-    observed = observe(data, formula, truncate, budget, response, networks, one_sided, **columns)
-    ends = node_effects if one_sided else bool(node_effects)
-    options = check_flag("debias", debias), curve, condition(connected, seed)
-    return Model(observed, chosen.scaled(observed), ends, *options).fit(cov_type)
+    ends = node_effects if isinstance(node_effects, str) else bool(node_effects)
+    if ends and sample is not None:
+        raise refusal("node effects with sample=")
+    columns = {"source": source, "target": target, "cluster": cluster}
+    budget, has_roles = Budget.of(exact, sample, seed), isinstance(ends, str)
+    pairs = observe(
+        data, formula, chosen, truncate, budget, networks, has_roles, distance, **columns
+    )
+    title, estimator = f"{chosen.method}, {chosen.link.name} link", maximum_likelihood
+    if check_flag("debias", debias) and ends and chosen.name == "binomial":
+        title, estimator = f"{title}, corrected for the bias of node effects", bias_corrected
+    title += "" if trials is None else f"; successes out of {trials}"
+    model = Model(pairs, "glm", title, estimator, ends, curve, condition(connected, seed))
+    return Results(Fit.of(model, cov_type))

@@ -1,31 +1,31 @@
 """The histogram regression of Lakhina et al."""
 
 from collections.abc import Sequence
-from typing import Any, Literal
+from functools import partial
+from typing import Literal, NamedTuple
 
 import numpy as np
 from scipy.special import gammaln, softmax
 
-from waxglm.errors import EstimationError, UndefinedError
-from waxglm.estimators.base import Model, observe_waxman
+from waxglm.errors import EstimationError, plural
+from waxglm.estimators.reading import observe_waxman
+from waxglm.fit.equations import Equations, SandwichComponents, Score
+from waxglm.fit.lengths import LengthLikelihood
+from waxglm.fit.likelihood import Likelihood
 from waxglm.geometry.region import Region
-from waxglm.model.estimate import Coefficients, Estimate
-from waxglm.model.lengths import LengthModel
-from waxglm.model.likelihood import Likelihood
-from waxglm.model.maximum import coefficients_at
-from waxglm.model.scoring import Scoring, Variation
-from waxglm.observed.base import Observed, Route
+from waxglm.model.fit import Fit
+from waxglm.model.model import Estimate, Model
 from waxglm.observed.bins import Bins
 from waxglm.observed.lengths import observe_lengths
 from waxglm.observed.metadata import Truncation
-from waxglm.pairs.columns import Columns
+from waxglm.pairs import Columns, Pairs
 from waxglm.pairs.expressions import look_up
-from waxglm.pairs.sums import Pairs
+from waxglm.predictor.predictor import Coefficients
 from waxglm.results.results import Results
 
 
 def loglinear(
-    data: Any,
+    data: object,
     *,
     region: Region | None = None,
     n_nodes: int | None = None,
@@ -34,7 +34,7 @@ def loglinear(
     bins: int | Sequence[float] | np.ndarray | None = None,
     weighted: bool = True,
     truncate: Truncation = None,
-    cov_type: Literal["dyadic", "model"] | None = None,
+    cov_type: Literal["dyadic", "cluster", "model"] | None = None,
     exact: bool = False,
 ) -> Results:
     """Estimate the Waxman model by a straight line through the log link rates of distance bins.
@@ -47,7 +47,8 @@ def loglinear(
     Parameters
     ----------
     data : Network, DataFrame, array_like or iterator
-        A network, or a frame of pairs with columns ``edge`` and ``distance``. With `region`,
+        A network, a dict of them, or a frame of pairs with columns ``edge`` and ``distance``.
+        With `region`,
         a network or the links' lengths, whole or as an iterator of chunks.
     region : Region, optional
         Where the nodes lie, uniformly at random, in the unit of the lengths. With it, only the
@@ -69,7 +70,7 @@ def loglinear(
     truncate : (low, high), optional
         Use only the links and pairs at distances from `low` to `high` inclusive, in the
         data's unit. None leaves an end open.
-    cov_type : {"dyadic", "model"}, optional
+    cov_type : {"dyadic", "cluster", "model"}, optional
         As for `glm`. Both carry the sampling error of the bin counts through the regression.
     exact : bool
         Visit every pair of a network, even beyond 500 million, where the default is a
@@ -91,127 +92,125 @@ def loglinear(
     >>> print(f"s = {fit.s:.4f} per km")
     s = 0.0014 per km
     """
-    options: dict[str, Any] = {"n_nodes": n_nodes, "n_edges": n_edges, "directed": directed}
-    if region is None and all(value is None for value in options.values()):
-        return Histogram(observe_waxman(data, truncate, exact), bins, weighted).fit(cov_type)
-    lengths = observe_lengths(data, region, truncate, keep=np.inf, **options)
-    return HistogramInRegion(lengths, bins, weighted).fit(cov_type)
+    options: dict = {"n_nodes": n_nodes, "n_edges": n_edges, "directed": directed}
+    of_pairs = region is None and all(value is None for value in options.values())
+    observed = (
+        observe_waxman(data, truncate, exact)
+        if of_pairs
+        else observe_lengths(data, region, truncate, keep=np.inf, **options)
+    )
+    estimator = partial(_on_pairs if of_pairs else _in_region, bins, bool(weighted))
+    return Results(Fit.of(Model(observed, "loglinear", "", estimator), cov_type))
 
 
-class Histogram(Model):
-    """A line through the log link rates of bins of distance, with q to match the link count."""
+class Line(NamedTuple):
+    """The rate `s`, its `bias`, and how far one more edge at each place moves the slope."""
 
-    estimator = "loglinear"
+    s: float
+    bias: float
+    effect: np.ndarray
+    title: str
+    notes: tuple[str, ...]
 
-    def __init__(self, observed: Observed, bins: Any, weighted: bool) -> None:
-        super().__init__(observed)
-        self.bins, self.weighted = bins, bool(weighted)
 
-    def own_likelihood(self, route: Route, details: dict) -> Likelihood:  # noqa: D102
-        raise UndefinedError(
-            "loglinear does not maximise a likelihood, so it has no profile. Use glm or mle."
+def _on_pairs(
+    given: object, weighted: bool, likelihood: Likelihood, guess: np.ndarray, is_near: bool
+) -> Estimate:
+    """Fit a line through the log rates of the bins, with q to match the number of edges."""
+    route, predictor, lengths = (
+        likelihood.route,
+        likelihood.predictor,
+        likelihood.route.data.lengths,
+    )
+    bins = Bins.of(route.data, given)
+    pairs, total = route.sums.total(
+        lambda p: (p.sum(1.0, Columns.of([1.0, p.distance]), bins.groups(p)),)
+    )[0].T
+    edges = np.bincount(bins.place(lengths), minlength=len(pairs)).astype(float)
+    place, pairs = total / np.maximum(pairs, 1e-300), np.maximum(pairs.round(), edges)
+    rate, (s, bias, effect, *words) = (
+        edges / np.maximum(pairs, 1),
+        _line(bins, pairs, edges, place, weighted),
+    )
+    if np.isin(rate[1:-1], [0, 1]).all():
+        raise EstimationError(
+            "Every pair is linked in each bin that has a link (separation), so the bins show "
+            "no decay. The links follow a distance cutoff rather than the Waxman model."
+        )
+    # The curve is measured from where it is about highest, so that nothing overflows.
+    origin = (np.min if s > 0 else np.max)(place[total > 0] if s < 0 else lengths)
+    (sums,) = route.sums.total(lambda p: (p.sum(np.exp(-s * (p.distance - origin)), p.x),))
+    at = Coefficients(predictor, guess).with_params(
+        np.array([np.log(len(lengths) / sums[0]) + s * origin, -s])
+    )
+    # One equation matches the count of edges. The other gives the slope, and is scaled alike.
+    unit = len(lengths) / np.linalg.norm(at.basis[1])
+    bread = np.vstack([len(lengths) / sums[0] * sums @ predictor.coding, unit * at.basis[1]])
+    # The extra pair keeps a bin in which all pairs are linked from counting as free of error.
+    moves = np.array([np.ones_like(effect), unit * effect])
+    meat = moves * edges * (1 - edges / (pairs + 1)) @ moves.T + np.diag([0, (unit * bias) ** 2])
+    # With weights, an edge also pulls the line to its bin, and a pair moves the bin's place.
+    misfit = np.log(np.maximum(rate, 1e-300)) + s * place
+    misfit = (misfit - np.average(misfit[1:-1], weights=edges[1:-1])) * weighted
+    tilt, known = moves[1] * rate * weighted * s, SandwichComponents(bread, meat, meat)
+
+    def score(each: Pairs) -> Score:
+        where = bins.place(each.distance)
+        slope = look_up(tilt, where) * each.distance - look_up(
+            moves[1] * rate + tilt * place, where
+        )
+        slope = slope + each.response * look_up(moves[1] * (1 + misfit), where)
+        # The squares of the terms stand for their information, which a cluster's share needs.
+        return Score(Columns.of([each.response - np.exp(at.eta(each)), slope]), 1.0, 1.0)
+
+    equations = Equations(route, route.sums, score, np.eye(2), at.basis, lambda *_: known)
+    return Estimate(at, lambda _: equations, None, at, None, *words)  # type: ignore[arg-type]
+
+
+def _in_region(
+    given: object, weighted: bool, likelihood: Likelihood, guess: np.ndarray, is_near: bool
+) -> Estimate:
+    """Fit the same line, with a region's distances in place of the pairs."""
+    assert isinstance(likelihood, LengthLikelihood)
+    data, predictor, bins = likelihood.data, likelihood.predictor, Bins.of(likelihood.data, given)
+    rule, mass, edges, distance = data.histogram(bins)
+    if (stray := np.flatnonzero((edges > 0) & (mass == 0))).size:
+        raise EstimationError(
+            f"A link has length {data.lengths[bins.place(data.lengths) == stray[0]][0]:g}, but "
+            f"{data.region} has no pair in that bin. Check the region, or use wider bins."
+        )
+    s, bias, effect, *words = _line(bins, mass, edges, distance, weighted)
+    at = Coefficients(
+        predictor,
+        likelihood.matching(Coefficients(predictor, guess).with_params(np.array([0, -s])).vector),
+    )
+    _, share, _, columns = likelihood.along_rule(at.vector)
+    density = (edges / edges.sum() / np.maximum(mass, 1e-300))[bins.place(rule.t)]
+
+    def terms(length: np.ndarray) -> np.ndarray:
+        return np.array(
+            [np.ones(len(length)), effect[bins.place(length)] * edges.sum() * data.mean]
         )
 
-    def estimate(self, route: Route, guess: Coefficients | None, dyadic: bool) -> Estimate:  # noqa: D102
-        bins, weighted = Bins.of(self.observed, self.bins), self.weighted
-        predictor, lengths = self.likelihood(route).predictor, self.observed.lengths()
-        pairs, total = route.sums.total(
-            lambda p: (p.sum(1.0, Columns.of([1.0, p.distance]), bins.groups(p)),)
-        )[0].T
-        links = np.bincount(bins.place(lengths), minlength=len(pairs)).astype(float)
-        place, pairs = total / np.maximum(pairs, 1e-300), np.maximum(pairs.round(), links)
-        rate = links / np.maximum(pairs, 1)
-        s, effect, details = _line(bins, pairs, links, place, weighted)
-        if np.isin(rate[1:-1], [0, 1]).all():
-            raise EstimationError(
-                "Every pair is linked in each bin that has a link (separation), so the bins show "
-                "no decay. The links follow a distance cutoff rather than the Waxman model."
-            )
-        # The curve is measured from where it is about highest, so that nothing overflows.
-        origin = (np.min if s > 0 else np.max)(place[total > 0] if s < 0 else lengths)
-        (sums,) = route.sums.total(lambda p: (p.sum(np.exp(-s * (p.distance - origin)), p.x),))
-        fitted = Coefficients(
-            predictor.design, np.array([np.log(len(lengths) / sums[0]) + s * origin, -s])
-        )
-
-        # One equation matches the link count. The other gives the slope, and is scaled alike.
-        unit = len(lengths) / np.linalg.norm(predictor.basis[1])
-        bread = np.vstack(
-            [len(lengths) / sums[0] * sums @ predictor.coding, unit * predictor.basis[1]]
-        )
-        # The extra pair keeps a bin in which all pairs are linked from counting as free of error.
-        moves = np.array([np.ones_like(effect), unit * effect])
-        meat = moves * links * (1 - links / (pairs + 1)) @ moves.T
-        meat[1, 1] += (unit * details["bias"]) ** 2
-        # With weights, a link also pulls the line to its bin, and a pair moves the bin's place.
-        misfit = np.log(np.maximum(rate, 1e-300)) + s * place
-        misfit = (misfit - np.average(misfit[1:-1], weights=links[1:-1])) * weighted
-        tilt = moves[1] * rate * weighted * s
-
-        def scores(each: Pairs) -> tuple:
-            where = bins.place(each.distance)
-            slope = look_up(tilt, where) * each.distance - look_up(
-                moves[1] * rate + tilt * place, where
-            )
-            if np.any(each.response):
-                slope = slope + each.response * look_up(moves[1] * (1 + misfit), where)
-            return Columns.of([each.response - np.exp(fitted.eta(each)), slope]), 1.0
-
-        scoring = Scoring(route, dyadic, scores)
-        return Estimate(
-            fitted,
-            predictor.basis,
-            lambda: scoring.variation(scoring.total(), np.eye(2), bread, meat),
-            details=details,
-        )
-
-
-class HistogramInRegion(LengthModel, Histogram):
-    """The same line, with a region's distances in place of the pairs."""
-
-    def estimate(self, route: Route, guess: Coefficients | None, dyadic: bool) -> Estimate:  # noqa: D102
-        likelihood, data = self.likelihood(route), self.observed
-        bins = Bins.of(data, self.bins)
-        rule, mass, links, distance = data.histogram(bins)
-        if (stray := np.flatnonzero((links > 0) & (mass == 0))).size:
-            length = data.lengths()[bins.place(data.lengths()) == stray[0]][0]
-            raise EstimationError(
-                f"A link has length {length:g}, but {data.region} has no pair in that bin. "
-                "Check the region, or use wider bins."
-            )
-        s, effect, details = _line(bins, mass, links, distance, self.weighted)
-        theta = likelihood.matching(-s)
-
-        def terms(length: np.ndarray) -> np.ndarray:
-            return np.array(
-                [np.ones(len(length)), effect[bins.place(length)] * links.sum() * data.mean]
-            )
-
-        def vary() -> Variation:
-            _, share, columns = likelihood.link_shares(theta)
-            density = (links / links.sum() / np.maximum(mass, 1e-300))[bins.place(rule.t)]
-            curve = density * data.n_links / data.meta.n_pairs
-            bread = data.n_links * np.array([columns @ share, [0, 1]])
-            along = rule.t, density * np.exp(rule.log_weight), curve
-            variation = likelihood.variation(terms, bread, *along, dyadic)
-            variation.meat[1, 1] += (data.n_links * data.mean * details["bias"]) ** 2
-            return variation
-
-        return Estimate(
-            coefficients_at(likelihood, theta, False),
-            likelihood.predictor.basis,
-            vary,
-            details=details,
-        )
+    bread, more = (
+        data.n_edges * np.array([columns @ share, data.mean * at.basis[1]]),
+        np.diag([0, (data.n_edges * data.mean * bias) ** 2]),
+    )
+    along = rule.t, density * np.exp(rule.log_weight), density * data.n_edges / data.meta.n_pairs
+    return Estimate(
+        at,
+        lambda by: likelihood.edge_equations(at, by, terms, bread, along, more),
+        None,
+        at,
+        None,
+        *words,  # type: ignore[arg-type]
+    )
 
 
 def _line(
     bins: Bins, pairs: np.ndarray, links: np.ndarray, distance: np.ndarray, weighted: bool
-) -> tuple[float, np.ndarray, dict]:
-    """Return s, how far one more link at each place moves the slope, and details for the summary.
-
-    The arrays give each place's pairs (in any unit), links and mean distance.
-    """
+) -> Line:
+    """Regress, given each place's pairs (in any unit), edges and mean distance."""
     used = np.flatnonzero(links[1:-1]) + 1
     if len(used) < 2:
         raise EstimationError(
@@ -231,14 +230,13 @@ def _line(
         bias = _bias(
             s + bias, pairs[held], places[held], links[held].sum(), weighted, bins.is_tight
         )
-    details = {
-        "bias": bias,
-        "weighted": weighted,
-        "bin_edges": bins.edges,
-        "bins_used": len(used),
-        "links_outside_bins": int(links[0] + links[-1]),
-    }
-    return s, effect, details
+    title = (
+        f"log-linear regression, {'weighted' if weighted else 'unweighted'}, on the "
+        f"{len(used)} of {len(bins.edges) - 1} bins that hold links"
+    )
+    outside = int(links[0] + links[-1])
+    note = f"The bins leave out {plural(outside, 'link')}, which count towards q but not s."
+    return Line(s, bias, effect, title, (note,) if outside else ())
 
 
 def _bias(

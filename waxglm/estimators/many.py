@@ -1,6 +1,6 @@
 """Fitting many networks alike, and asking whether they share one rate of decay."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+from scipy.optimize import brentq
 from scipy.special import chdtrc
 
 from waxglm.errors import (
@@ -25,7 +26,6 @@ from waxglm.errors import (
 from waxglm.estimators.glm import glm
 from waxglm.estimators.loglinear import loglinear
 from waxglm.estimators.mle import mle
-from waxglm.estimators.pooling import Ratio, solve
 from waxglm.inference.intervals import t_quantile
 from waxglm.network.columns import set_aside
 from waxglm.parallel import progress
@@ -39,13 +39,17 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _AS_IN_RESULTS = ["n_nodes", "n_edges", "q", "at_boundary", "unit"]
+# With this many edges a likelihood ratio is all but a parabola, which saves long passes.
+_MANY = 3_000
 _COLUMNS = (
     "n_nodes n_edges s std_error s_low s_high q at_boundary p_value unit left_out warning error"
 )
 
 
 def fit_many(
-    networks: Mapping[Any, Any], estimator: str | Callable[..., Results] = "glm", **options: Any
+    networks: Mapping[Hashable, object],
+    estimator: str | Callable[..., Results] = "glm",
+    **options: Any,
 ) -> "Fits":
     """Fit each of several networks; one that cannot be fitted shows why and stops nothing.
 
@@ -101,10 +105,10 @@ def fit_many(
     )
 
 
-def _row(fit: Results) -> dict[str, Any]:
+def _row(fit: Results) -> dict[str, object]:
     if not isinstance(fit, Results):
         raise DataError(f"The estimator must return a fit, not {fit!r:.40}.")
-    row: dict[str, Any] = {"left_out": "; ".join(fit.left_out)}
+    row: dict[str, object] = {"left_out": "; ".join(fit.left_out)}
     if name := fit._fit.slope_name:
         row |= {"s": fit.s, "std_error": fit.bse[name]}
         _, row["s_low"], row["s_high"] = fit.decay_params().loc["s"]
@@ -150,7 +154,7 @@ class Fits(Report):
         The `Results` of the networks that could, by name.
     """
 
-    def __init__(self, table: pd.DataFrame, fits: dict[Any, Results]) -> None:
+    def __init__(self, table: pd.DataFrame, fits: dict[Hashable, Results]) -> None:
         self.table, self.fits = table, fits
 
     def pool(self, alpha: float = 0.05) -> Pooled:
@@ -174,9 +178,9 @@ class Fits(Report):
         scatter = max(least / (len(self.fits) - 1), 1 + 1e-9)
         degrees = (len(self.fits) - 1) / (1 - 1 / scatter) ** 2
         level = least + scatter * t_quantile(alpha, degrees) ** 2
-        floor = 0.0 if any(fit._fit.model.nonpositive for fit in self.fits.values()) else -np.inf
+        floor = 0.0 if any(fit._fit.model.is_bounded for fit in self.fits.values()) else -np.inf
         low, high = (
-            solve(self._ratios, lambda ratio, _: ratio - level, s, step, floor)[0]
+            _solve(self._ratios, lambda ratio, _: ratio - level, s, step, floor)[0]
             for step in (-self._step, self._step)
         )
         return Pooled(s, low, high, len(self.fits))
@@ -284,7 +288,7 @@ class Fits(Report):
         return (self.table["s_high"] - self.table["s_low"]).min() / 4
 
     @cached_property
-    def _ratios(self) -> list[Ratio]:
+    def _ratios(self) -> list["_Ratio"]:
         """For each fit, its likelihood-ratio statistic as a function of s."""
         if len(self.fits) < 2:
             raise EstimationError(
@@ -294,13 +298,13 @@ class Fits(Report):
         self._require_rates()
         if len(links := {fit.link for fit in self.fits.values()}) > 1:
             raise DataError(f"s means different things under the links {listing(links)}. Use one.")
-        return [Ratio(fit) for fit in self.fits.values()]
+        return [_Ratio(fit) for fit in self.fits.values()]
 
     @cached_property
     def _common(self) -> tuple[float, float]:
         """The common rate, and the likelihood ratio between it and separate rates."""
         ratios, least = self._ratios, self.table["s"].min()
-        return solve(ratios, lambda _, slope: slope, least, self._step, -np.inf)
+        return _solve(ratios, lambda _, slope: slope, least, self._step, -np.inf)
 
     def _require_rates(self) -> None:
         require_one_unit(self.fits)
@@ -310,3 +314,66 @@ class Fits(Report):
                     f"{fit.formula!r} has no single rate of decay s. See tidy(), or pass the dict "
                     "to glm for coefficients that the networks share."
                 )
+
+
+class _Ratio:
+    """One fit's likelihood ratio for s, discounted by its covariance, about a point of its profile.
+
+    Its signed root is taken to be a line through that point, with the profile's slope there.
+    """
+
+    def __init__(self, fit: Results) -> None:
+        name = fit._fit.slope_name
+        self._row, self._tried = -1.0 * (fit.params.index == name), np.nan
+        # A standard error that rests on few nodes counts for less, as in the fit's interval.
+        doubt = (t_quantile(0.05, fit.df_inference[name]) / t_quantile(0.05)) ** 2
+        self._variance, self._point = doubt * fit.bse[name] ** 2, (fit.s, 0.0, 0.0)
+        is_parabola = fit._fit.route.is_long and fit.n_edges > _MANY and not fit.at_boundary
+        self._profile = (
+            None if is_parabola or fit._fit.objective is None else fit._inference.profile
+        )
+        if self._profile is not None:
+            self._inflation = doubt * self._profile.inflations(self._row[None])[0]
+            self._variance = self._variance if self._variance > 0 else (fit.s or 1.0) ** 2
+
+    def __call__(self, s: float) -> tuple[float, float]:
+        """Return the ratio at `s`, and its slope."""
+        at, value, slope = self._point
+        bend = slope**2 / (4 * value) if value > 1e-3 else 1 / self._variance
+        return value + (s - at) * (slope + (s - at) * bend), slope + 2 * (s - at) * bend
+
+    def learn(self, s: float) -> bool:
+        """Move to the profile's point at `s`, unless it is close already; say whether it did."""
+        if self._profile is None or abs(s - self._tried) < 0.01 * np.sqrt(self._variance):
+            return False
+        at, value, slope = self._profile.near(self._row, s)
+        self._tried, self._point = s, (at, value / self._inflation, slope / self._inflation)
+        return True
+
+
+def _solve(
+    ratios: list[_Ratio],
+    gap: Callable[[float, float], float],
+    start: float,
+    step: float,
+    floor: float,
+) -> tuple[float, float]:
+    """Return where `gap` of the summed ratio and its slope turns positive, and the ratio there.
+
+    The search goes from `start` in the direction of `step`, but not below `floor`.
+    """
+
+    def totals(s: float) -> np.ndarray:
+        return np.sum([ratio(s) for ratio in ratios], axis=0)
+
+    for _ in range(50):
+        reach = step
+        while gap(*totals(s := max(start + reach, floor))) < 0 and s > floor:
+            reach *= 2
+        if gap(*totals(start)) >= 0:
+            s = start
+        elif gap(*totals(s)) > 0:
+            s = brentq(lambda x: gap(*totals(x)), start, s, xtol=1e-9 * abs(step))
+        if not sum(ratio.learn(s) for ratio in ratios):
+            break
+    return float(s), max(float(totals(s)[0]), 0.0)

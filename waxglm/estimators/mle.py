@@ -1,29 +1,34 @@
 """The maximum likelihood estimator of Roughan, Tuke and Parsonage."""
 
+from contextlib import suppress
 from dataclasses import replace
-from typing import Any, Literal
+from functools import partial
+from typing import Literal
 
 import numpy as np
 
-from waxglm.curves import CURVES, Decay, choose_curve
-from waxglm.errors import DataError, EstimationError
-from waxglm.estimators.base import Model, condition, observe_waxman
+from waxglm.curves import Decay
+from waxglm.errors import EstimationError
+from waxglm.estimators.reading import condition, curve_for, observe_waxman
+from waxglm.families.family import Poisson
+from waxglm.fit.lengths import LengthLikelihood
+from waxglm.fit.likelihood import Likelihood
 from waxglm.geometry.lengths import FUZZ
 from waxglm.geometry.region import Region
-from waxglm.model.estimate import Coefficients, Estimate
-from waxglm.model.families import POISSON
-from waxglm.model.lengths import LengthModel
-from waxglm.model.likelihood import Likelihood
-from waxglm.model.maximum import coefficients_at, maximum_likelihood
-from waxglm.observed.base import Route
+from waxglm.model.fit import Fit
+from waxglm.model.model import Estimate, Model, maximum_likelihood
+from waxglm.observed.data import Data
 from waxglm.observed.lengths import KEPT_FOR_PLOTS, observe_lengths
 from waxglm.observed.metadata import Truncation
+from waxglm.predictor.predictor import Coefficients
+from waxglm.refusals import refusal
+from waxglm.results.render import number
 from waxglm.results.results import Results
 from waxglm.seeds import Seed
 
 
 def mle(
-    data: Any = None,
+    data: object = None,
     *,
     decay: Decay = "exponential",
     connected: bool = False,
@@ -36,7 +41,7 @@ def mle(
     sample: int | None = None,
     seed: Seed = None,
     truncate: Truncation = None,
-    cov_type: Literal["dyadic", "model"] | None = None,
+    cov_type: Literal["dyadic", "cluster", "model"] | None = None,
     exact: bool = False,
 ) -> Results:
     """Estimate the Waxman model, ``p = q * exp(-s * distance)``, from the links' mean length.
@@ -49,7 +54,8 @@ def mle(
     Parameters
     ----------
     data : Network, DataFrame, array_like or iterator
-        A network, or a frame of pairs with columns ``edge`` and ``distance``. With `region`,
+        A network, a dict of them, or a frame of pairs with columns ``edge`` and ``distance``.
+        With `region`,
         a network or the links' lengths, whole or as an iterator of chunks.
     decay : str or callable
         Another curve in place of the exponential; see `glm`. Its estimate maximises the
@@ -78,7 +84,7 @@ def mle(
     truncate : (low, high), optional
         Use only the links and pairs at distances from `low` to `high` inclusive, in the
         data's unit (MLE-T). None leaves an end open.
-    cov_type : {"dyadic", "model"}, optional
+    cov_type : {"dyadic", "cluster", "model"}, optional
         As for `glm`.
     exact : bool
         Visit every pair of a network, even beyond 500 million, where the default is a
@@ -106,106 +112,71 @@ def mle(
     >>> print(f"s = {fit.s:.2f}, q = {fit.q:.4f}")
     s = 4.00, q = 0.0155
     """
-    options: dict[str, Any] = {"n_nodes": n_nodes, "n_edges": n_edges, "directed": directed}
+    options: dict = {"n_nodes": n_nodes, "n_edges": n_edges, "directed": directed}
     options |= {"mean_length": mean_length, "grid": grid, "sample": sample}
-    curve, given = choose_curve(decay), condition(connected, seed)
-    is_plain = curve is CURVES["exponential"] and given is None
+    curve, given = curve_for(decay), condition(connected, seed)
+    observed: Data
     if region is None and all(value is None for value in options.values()):
-        pairs = observe_waxman(data, truncate, exact)
-        return (MeanLength if is_plain else Bounded)(pairs, curve=curve, connected=given).fit(
-            cov_type
+        observed = observe_waxman(data, truncate, exact)
+        kind = "within q <= 1" if curve else "MLE-E" if observed.meta.window.is_open else "MLE-T"
+    elif given is not None:
+        raise refusal("connected=True with region=")
+    elif curve and mean_length is not None:
+        raise refusal("a curve with mean_length=")
+    else:
+        observed = observe_lengths(
+            data, region, truncate, keep=np.inf if curve else KEPT_FOR_PLOTS, seed=seed, **options
         )
-    if given is not None:
-        raise DataError(
-            "Whether a graph is connected depends on where its nodes are, which a region does not "
-            "say. Pass the Network with no region=, or leave out connected=True."
-        )
-    if mean_length is not None and not is_plain:
-        raise DataError(
-            "Only the exponential curve is settled by the mean length. Pass the lengths."
-        )
-    keep = KEPT_FOR_PLOTS if is_plain else np.inf
-    lengths = observe_lengths(data, region, truncate, keep=keep, seed=seed, **options)
-    if is_plain:
-        return MeanLengthInRegion(lengths).fit(cov_type)
-    return BoundedInRegion(replace(lengths, for_curves=True), curve=curve).fit(cov_type)
+        observed = replace(observed, for_curves=curve is not None)
+        kind = f"from lengths; MLE-N on {observed.grid:,} quantiles" if grid else "from lengths"
+    estimator = maximum_likelihood if curve or given is not None else mean_length_matching
+    model = Model(
+        observed, "mle", f"maximum likelihood ({kind})", estimator, False, curve, given, True
+    )
+    return Results(Fit.of(model, cov_type))
 
 
-class Bounded(Model):
-    """Maximum likelihood within s >= 0 and q <= 1."""
-
-    estimator, nonpositive = "mle", True
-
-
-class BoundedInRegion(LengthModel, Bounded):
-    """The same, with a region's distances in place of the pairs."""
-
-
-class MeanLength(Bounded):
-    """Matching the number and mean length of the links: a Poisson regression on all the pairs."""
-
-    def estimate(self, route: Route, guess: Coefficients | None, dyadic: bool) -> Estimate:  # noqa: D102
-        likelihood, s, intercept = self.likelihood(route), np.inf, np.nan
-        try:
-            matched = maximum_likelihood(_poisson(likelihood), guess, dyadic, _variance)
-        except EstimationError:  # The links are all as short, or all as long, as any pair.
-            pass
-        else:
-            intercept, s = matched.coefficients.params * [1, -1]
-        if 0 < s < np.inf and intercept < -FUZZ:
-            return replace(matched, llf=None)
-        return replace(
-            maximum_likelihood(likelihood, guess, dyadic), details=_unbounded(s, intercept)
-        )
-
-    def own_likelihood(self, route: Route, details: dict) -> Likelihood:  # noqa: D102
-        likelihood = self.likelihood(route)
-        return (
-            likelihood
-            if "s_unbounded" in details
-            else replace(_poisson(likelihood), nonpositive=True)
-        )
-
-
-class MeanLengthInRegion(BoundedInRegion):
-    """The same two equations, with a region's distances in place of the pairs."""
-
-    def estimate(self, route: Route, guess: Coefficients | None, dyadic: bool) -> Estimate:  # noqa: D102
-        likelihood, data, details, at_boundary = self.likelihood(route), self.observed, {}, False
-        predictor, s = likelihood.predictor, data.rule.decay_for(data.mean)
-        if s == np.inf or np.ptp(data.rule.t) == 0:
-            remedy = (
-                "Use a larger grid, or none." if data.grid else "Check the region and its unit."
+def mean_length_matching(likelihood: Likelihood, guess: np.ndarray, is_near: bool) -> Estimate:
+    """Match the number and the mean length of the edges; failing that, maximise within bounds."""
+    knows_count, s, intercept = likelihood.route.data.estimable[0], np.inf, np.nan
+    if isinstance(likelihood, LengthLikelihood):
+        if np.isfinite(s := _in_region(likelihood)):
+            line = Coefficients(likelihood.predictor, guess).with_params(np.array([0, -s]))
+            at = Coefficients(likelihood.predictor, likelihood.matching(line.vector))
+            matched, intercept = (
+                Estimate(at, partial(likelihood.equations, at), likelihood, at),
+                at.params[0],
             )
-            raise EstimationError(
-                f"The mean length, {data.mean:g}, is no more than the shortest pair distance on "
-                f"offer in {data.region}, {data.rule.t.min():g}, so no finite s fits. {remedy}"
+    else:  # On pairs, those are the equations of a Poisson regression.
+        poisson = replace(likelihood, family=Poisson())
+        with suppress(EstimationError):  # The edges are all as short, or as long, as any pair.
+            matched = maximum_likelihood(replace(poisson, is_bounded=False), guess, is_near)
+            matched, (intercept, s) = (
+                matched._replace(objective=poisson, value=None),
+                matched.maximum.params * [1, -1],
             )
-        theta = likelihood.matching(-s) if np.isfinite(s) else np.full(2, np.nan)
-        intercept = predictor.basis[0] @ theta if data.knows_q else np.nan
-        if not s > 0 or intercept > -FUZZ:
-            details, theta = _unbounded(s, intercept), likelihood.maximize(likelihood.flat()).vector
-            at_boundary = predictor.is_on_boundary(likelihood.limits, theta)
-        coefficients = coefficients_at(likelihood, theta, at_boundary)
-        return Estimate(
-            coefficients,
-            predictor.basis,
-            lambda: likelihood.variation_at(theta, dyadic),
-            at_boundary,
-            None,
-            details,
+    if 0 < s < np.inf and (intercept < -FUZZ or not knows_count):
+        return matched
+    also = f" and q = {number(np.exp(min(intercept, 700)))}" if knows_count else ""
+    found = (
+        f"gives the unbounded estimates s = {number(s)}{also}"
+        if np.isfinite(s)
+        else "has no finite solution"
+    )
+    note = (
+        f"Matching the links' number and mean length {found}. The estimates above "
+        "maximise the likelihood within s >= 0 and q <= 1."
+    )
+    return maximum_likelihood(likelihood, guess, is_near)._replace(notes=(note,))
+
+
+def _in_region(likelihood: LengthLikelihood) -> float:
+    """Return the s at which the region's edges have the observed mean length."""
+    data = likelihood.data
+    if (s := data.rule.decay_for(data.mean)) == np.inf or np.ptp(data.rule.t) == 0:
+        remedy = "Use a larger grid, or none." if data.grid else "Check the region and its unit."
+        raise EstimationError(
+            f"The mean length, {data.mean:g}, is no more than the shortest pair distance on "
+            f"offer in {data.region}, {data.rule.t.min():g}, so no finite s fits. {remedy}"
         )
-
-
-def _poisson(likelihood: Likelihood) -> Likelihood:
-    return replace(likelihood, family=POISSON, nonpositive=False)
-
-
-def _variance(eta: Any) -> Any:
-    p = POISSON.information(eta)
-    return p - p * p
-
-
-def _unbounded(s: float, intercept: float) -> dict[str, float]:
-    with np.errstate(over="ignore"):
-        return {"s_unbounded": s, "q_unbounded": float(np.exp(intercept))}
+    return s

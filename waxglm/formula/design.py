@@ -1,9 +1,9 @@
 """Design matrices: a formula turned into columns, the same way for any pairs."""
 
 from collections.abc import Hashable, Iterator
-from functools import reduce
+from functools import cached_property, reduce
 from itertools import product
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -15,7 +15,7 @@ from waxglm.formula.factors import Factor
 from waxglm.formula.parsing import Formula, explained
 from waxglm.formula.portable import Portable
 from waxglm.formula.terms import environment
-from waxglm.pairs.columns import Coded, Predictors, as_arrays
+from waxglm.pairs.columns import Coded, Columns, Covariates
 from waxglm.pairs.expressions import look_up
 
 MAX_LEVELS, MAX_COLUMNS = 500, 2_000
@@ -38,7 +38,7 @@ class Subterm(NamedTuple):
         contrasts = {k: v for k, v in self.factors.items() if isinstance(v, np.ndarray)}
         return {code: matrix for code, matrix in contrasts.items() if matrix.shape[1] > _MOST_DENSE}
 
-    def columns(self, values: dict[str, Any]) -> Iterator[Coded]:
+    def columns(self, values: dict) -> Iterator[Coded]:
         """Yield its columns, from each factor's list of columns or its codes."""
         code, levels, choices = None, 1, []
         for name, coding in self.factors.items():
@@ -68,7 +68,7 @@ class Subterm(NamedTuple):
 class Design:
     """The right-hand side of a formula, with the levels, centres and knots that it learned.
 
-    Its predictors are not quite the design matrix, which is their product with `coding`:
+    Its covariates are not quite the design matrix, which is their product with `coding`:
     categorical terms stay codes, and a column far from 0 is centred, against rounding.
 
     Parameters
@@ -76,10 +76,12 @@ class Design:
     formula : Formula
     table : DataFrame
         The variables of the pairs to learn from.
-    links : DataFrame
-        Those of some linked pairs.
+    edges : DataFrame
+        Those of some edges.
+    distance : hashable
+        The variable that is the distance, or None.
     stretch : float
-        What the predictors are divided by, so that they do not depend on the response's unit.
+        What the covariates are divided by, so that they do not depend on the response's unit.
 
     Attributes
     ----------
@@ -87,15 +89,21 @@ class Design:
         The columns that have a coefficient, and those that do not.
     coding : ndarray
     row_by_row : bool
-        Whether a row's predictors ignore the other rows, as ``I(d - d.mean())`` does not.
-    tangent : Tangent or None
-        The decay curve, if this is a `BentDesign`.
+        Whether a row's covariates ignore the other rows, as ``I(d - d.mean())`` does not.
+    classes : list of str
+        If the plain term in distance is crossed with categorical ones, as in ``distance * kind``,
+        a name for each combination of their levels. Otherwise one empty name.
+    is_slope : ndarray
+        Marks the coefficients of those terms in distance, which a decay curve takes the place of.
     """
 
-    tangent: Any = None
-
     def __init__(
-        self, formula: Formula, table: pd.DataFrame, links: pd.DataFrame, stretch: float = 1.0
+        self,
+        formula: Formula,
+        table: pd.DataFrame,
+        edges: pd.DataFrame,
+        distance: Hashable,
+        stretch: float = 1.0,
     ) -> None:
         self.formula, self._patsy, self.stretch = formula, Portable(None), stretch
         # Plain numeric terms need no patsy, which would take a fifth of a fast fit's time.
@@ -117,11 +125,12 @@ class Design:
                 f"{formula.text!r} has {len(self.names):,} coefficients, and the limit is "
                 f"{MAX_COLUMNS:,}. Group the levels of its terms, or drop an interaction."
             )
-        self.coding = self._coding() / stretch
+        self.coding, self.distance = self._coding() / stretch, distance
+        self._find_classes(table)
         self._centres: dict[int, float] = {}
         self.row_by_row = formula.smooth or self._is_row_by_row(table)
         if self.has_intercept and self.row_by_row:
-            self._centre(self.predictors(links).x.dense)
+            self._centre(self.covariates(edges).x.dense)  # type: ignore[arg-type]
 
     @property
     def info(self) -> patsy.DesignInfo | None:
@@ -143,44 +152,49 @@ class Design:
         """Which coefficients belong to columns that were centred."""
         return np.any(self.coding[list(self._centres)], axis=0).astype(bool)
 
-    @property
-    def has_offset(self) -> bool:
-        """Whether the predictors have an offset, from the formula or from a curve."""
-        return bool(self.offsets) or self.tangent is not None
-
-    @property
-    def of_curve(self) -> np.ndarray:
-        """Which coefficients belong to a decay curve."""
-        return np.zeros(len(self.names), bool)
-
-    @property
-    def origin(self) -> np.ndarray:
-        """What is added to the coefficients to report them; a curve's are changes from there."""
-        return np.zeros(len(self.names))
-
-    def bend(self, pairs: Any) -> Any:
-        """Return `pairs` with these predictors, whichever decay curve they had."""
-        return getattr(pairs, "plain", pairs)
-
-    def predictors(self, table: pd.DataFrame) -> Predictors:
-        """Return the predictors of each row of `table`."""
+    def covariates(self, table: pd.DataFrame) -> Covariates:
+        """Return the covariates of each row of `table`."""
         with explained(self.formula.text):
-            return as_arrays(*self.columns(self._values(table)), len(table))
+            return self.columns(self._values(table)).spelled_out(len(table))
 
-    def columns(self, values: dict[str, Any]) -> tuple[list, list[Coded], Any]:
-        """Return the dense columns, the coded ones and the offset, from the factors' values."""
+    def columns(self, values: dict) -> Covariates:
+        """Return the covariates from the factors' values, which may be expressions."""
         columns = [column for term in self._terms for column in term.columns(values)]
         dense = [column.value for column in columns if column.code is None]
         for k, centre in self._centres.items():
             dense[k] = dense[k] - centre
         offset = sum(column.value for term in self._offsets for column in term.columns(values))
-        return (
-            dense,
-            [column for column in columns if column.code is not None],
-            offset * (1 / self.stretch),
-        )
+        classes = 0
+        for code, levels in self._levels.items():
+            value = values[code] if levels else values[code][0]
+            classes = classes * (len(levels) or 2) + value
+        x = Columns(dense, tuple(column for column in columns if column.code is not None))
+        return Covariates(x, offset * (1 / self.stretch), classes)
 
-    def codes(self, code: str, value: Any) -> np.ndarray:
+    @cached_property
+    def lines(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each class's intercept and slope in distance (rows), as weights on coefficients.
+
+        The intercept is that of the terms which read nothing but the class.
+        """
+        grid = np.indices([len(levels) or 2 for levels in self._levels.values()] or [1])
+        count, rows = len(self.classes), []
+        values = {
+            code: codes.ravel() if levels else [1.0 * codes.ravel()]
+            for (code, levels), codes in zip(self._levels.items(), grid, strict=False)
+        } | {code: [np.ones(count)] for code in self._distances}
+        for term in self._terms:
+            matrix = np.zeros((count, len(term.names)))
+            if set(term.factors) <= set(values):
+                parts = [
+                    np.eye(k)[c] * np.c_[v] if k > 1 else np.c_[v * np.ones(count)]
+                    for v, c, k in term.columns(values)
+                ]
+                matrix = np.hstack(parts) @ term.coding() if term.factors else np.ones((count, 1))
+            rows.append(matrix)
+        return np.hstack(rows) * ~self.is_slope, np.hstack(rows) * self.is_slope
+
+    def codes(self, code: str, value: object) -> np.ndarray:
         """Number the levels in the value of the categorical factor `code`."""
         levels = next(i.categories for f, i in self.info.factor_infos.items() if f.name() == code)  # type: ignore[union-attr]
         index, distinct = pd.factorize(pd.Series(getattr(value, "data", value)))
@@ -192,18 +206,18 @@ class Design:
         distinct = pd.Series(distinct, dtype=object)
         return np.asarray(categorical_to_int(distinct, levels, _KEEP_ALL)).take(index)
 
-    def first_not_finite(self, predictors: Predictors) -> tuple[str, np.ndarray] | None:
+    def first_not_finite(self, covariates: Covariates) -> tuple[str, np.ndarray] | None:
         """Name a term that is infinite or undefined somewhere, and mark those rows."""
-        for name, values in self._named(predictors):
+        for name, values in self._named(covariates):
             if not np.isfinite(values.sum()) and not np.isfinite(values).all():
                 return name, ~np.isfinite(values)
         return None
 
     def first_difference(self, table: pd.DataFrame, other: pd.DataFrame) -> tuple[str, int] | None:
-        """Name a term and a row at which two tables give different predictors."""
-        one = self._named(self.predictors(table), codes=True)
+        """Name a term and a row at which two tables give different covariates."""
+        one = self._named(self.covariates(table), codes=True)
         try:
-            two = self._named(self.predictors(other), codes=True)
+            two = self._named(self.covariates(other), codes=True)
         except DataError:  # The other table has a level that the first lacks.
             return self.names[-1], 0
         for (name, first), (_, second) in zip(one, two, strict=True):
@@ -216,7 +230,35 @@ class Design:
         users = {factor.code for factor in self.formula.factors if name in factor.variables}
         return np.array([bool(users & set(t.factors)) for t in self._terms for _ in t.names])
 
-    def _values(self, table: pd.DataFrame) -> dict[str, Any]:
+    def _find_classes(self, table: pd.DataFrame) -> None:
+        """Find the terms that are the distance, alone or times others that have a few levels."""
+        factors = {factor.code: factor for factor in self.formula.factors}
+        self._distances = {
+            code for code, f in factors.items() if f.bare and f.bare == self.distance
+        }
+        about = self.info.factor_infos.items() if self.info else ()
+        levels = {factor.name(): each.categories for factor, each in about if each.categories}
+        crossed = {c for t in self._terms if self._distances & set(t.factors) for c in t.factors}
+        for code in crossed - set(levels) - self._distances:  # A number may be just 0 or 1.
+            f = factors[code]
+            if f.outermost == "same" or (f.bare and table[f.bare].isin([0, 1]).all()):
+                levels[code] = ()
+        slopes = [
+            term
+            for term in self._terms
+            if self._distances & set(term.factors)
+            and set(term.factors) <= {*levels, *self._distances}
+        ]
+        self.is_slope = np.array(
+            [any(t is s for s in slopes) for t in self._terms for _ in t.names]
+        )
+        self._levels = {c: levels[c] for term in slopes for c in term.factors if c in levels}
+        names = [
+            [f"{code}={level}" for level in own or (0, 1)] for code, own in self._levels.items()
+        ]
+        self.classes = [", ".join(each) for each in product(*names)]
+
+    def _values(self, table: pd.DataFrame) -> dict:
         """Return each factor's columns, or its codes."""
         if self.info is None:
             return {f.code: [np.asarray(table[f.bare], float)] for f in self.formula.factors}
@@ -232,13 +274,13 @@ class Design:
                 values[code] = self.codes(code, factor.eval(about.state, data))
         return values
 
-    def _named(self, predictors: Predictors, codes: bool = False) -> Iterator[tuple[str, Any]]:
-        for start, term in predictors.x.parts():
+    def _named(self, covariates: Covariates, codes: bool = False) -> Iterator[tuple]:
+        for start, term in covariates.x.parts():
             own = np.abs(self.coding[start : start + term.levels]).sum(axis=0) > 0
             name = self.names[int(own.argmax())]
             yield from [(name, term.value), (name, term.code)][: 1 + (codes and term.levels > 1)]
         if self.offsets:
-            yield " + ".join(self.offsets), np.asarray(predictors.offset)
+            yield " + ".join(self.offsets), np.asarray(covariates.offset)
 
     def _coding(self) -> np.ndarray:
         starts = np.cumsum([0, *(len(term.names) for term in self._terms)])
@@ -294,7 +336,7 @@ def _learn(formula: Formula, table: pd.DataFrame) -> patsy.DesignInfo:
         return patsy.design_matrix_builders([terms], lambda: [data], environment(), _KEEP_ALL)[0]
 
 
-def _subterms(info: Any) -> list[Subterm]:
+def _subterms(info: patsy.DesignInfo) -> list[Subterm]:
     names, subterms = iter(info.column_names), []
     for each in (each for codings in info.term_codings.values() for each in codings):
         factors = {

@@ -3,10 +3,11 @@
 from collections.abc import Collection, Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 import patsy
+from patsy.infix_parser import ParseNode
 from patsy.parse_formula import parse_formula
 
 from waxglm.errors import DataError, WaxglmError
@@ -83,11 +84,6 @@ class Formula:
         return any(factor.calls & LEARNED for factor in self.factors)
 
     @property
-    def learns_from_nodes(self) -> bool:
-        """Whether such a term reads more than distance."""
-        return any(f.calls & LEARNED and set(f.variables) - {"distance"} for f in self.factors)
-
-    @property
     def treats_ends_alike(self) -> bool:
         """Whether it shows by its form that swapping a pair's two nodes changes nothing."""
         return all(factor.loose <= {"distance"} for factor in self.factors)
@@ -136,7 +132,7 @@ def explained(text: str) -> Iterator[None]:
         raise DataError(f"The formula {text!r} failed: {reason}.") from error
 
 
-def _refuse_idle_operators(node: Any) -> None:
+def _refuse_idle_operators(node: ParseNode) -> None:
     if node.type == "**" and node.args[0].type == "PYTHON_EXPR":
         base = node.args[0].token.extra
         raise DataError(

@@ -6,8 +6,8 @@ only travel between the processes of one program.
 
 import io
 import pickle
-from typing import Any
 
+import patsy
 from patsy.util import no_pickling
 
 from waxglm.formula.terms import NAMESPACE
@@ -18,7 +18,7 @@ _NAMES = {id(value): name for name, value in NAMESPACE.items()}
 class Portable:
     """A `value` that may hold patsy's objects and anything in a formula's namespace."""
 
-    def __init__(self, value: Any) -> None:
+    def __init__(self, value: patsy.DesignInfo | None) -> None:
         self.value = value
 
     def __getstate__(self) -> bytes:
@@ -31,7 +31,7 @@ class Portable:
 
 
 class _Packer(pickle.Pickler):
-    def reducer_override(self, value: Any) -> Any:
+    def reducer_override(self, value: object) -> tuple:
         if id(value) in _NAMES:
             return _look_up, (_NAMES[id(value)],)
         if getattr(type(value), "__getstate__", None) is no_pickling:
@@ -39,5 +39,5 @@ class _Packer(pickle.Pickler):
         return NotImplemented
 
 
-def _look_up(name: str) -> Any:
+def _look_up(name: str) -> object:
     return NAMESPACE[name]

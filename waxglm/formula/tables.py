@@ -1,16 +1,15 @@
 """Columns of users' tables, in the plain dtypes that a formula can read."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 
 from waxglm.errors import DataError, quote
+from waxglm.formula.factors import Factor
 from waxglm.formula.parsing import Formula, Use, explained
 from waxglm.formula.terms import environment
 
 
-def value_of(python: str, table: pd.DataFrame) -> Any:
+def value_of(python: str, table: pd.DataFrame) -> pd.Series:
     """Return the value of one expression."""
     with explained(python):
         return environment().eval(python, inner_namespace=table)
@@ -57,3 +56,14 @@ def formula_table(frame: pd.DataFrame, formula: Formula, known: dict | None = No
         for name in formula.variables
     }
     return pd.DataFrame(columns, index=pd.RangeIndex(len(frame)), copy=False)
+
+
+def response_of(factor: Factor, table: pd.DataFrame) -> pd.Series:
+    """Return the value of a response in each row of `table`, named as it was written."""
+    if factor.bare and isinstance(table[factor.bare].dtype, np.dtype):
+        return pd.Series(table[factor.bare].to_numpy(), table.index, name=factor.code, copy=False)
+    columns = pd.DataFrame({name: plain(table[name]) for name in factor.variables})
+    values = np.asarray(value_of(factor.python, columns))
+    if values.shape != (len(table),):
+        raise DataError(f"The response {factor.code!r} must give one value for each row.")
+    return pd.Series(values, table.index, name=factor.code, copy=False)

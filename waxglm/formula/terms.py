@@ -1,11 +1,10 @@
 """The functions that a formula can call."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 import patsy
 import patsy.builtins
+from numpy.typing import ArrayLike
 from patsy.state import Standardize
 
 MATHS = ("abs", "exp", "expm1", "log", "log10", "log1p", "log2", "sqrt")
@@ -15,7 +14,7 @@ PAIR_FUNCTIONS = ("same", "absdiff", "total")
 BOTH_ENDS = "_both_ends"
 
 
-def same(values: Any) -> np.ndarray:
+def same(values: ArrayLike) -> np.ndarray:
     """Return 1 where a pair's two nodes have equal values, and 0 elsewhere."""
     if isinstance(getattr(values, "dtype", None), pd.CategoricalDtype):
         codes = pd.Categorical(values).codes
@@ -27,19 +26,19 @@ def same(values: Any) -> np.ndarray:
     return equal
 
 
-def absdiff(values: Any) -> np.ndarray:
+def absdiff(values: ArrayLike) -> np.ndarray:
     """Return the absolute difference between the values of a pair's two nodes."""
     source, target = np.split(_numbers(values, "absdiff"), 2)
     return np.abs(source - target)
 
 
-def total(values: Any) -> np.ndarray:
+def total(values: ArrayLike) -> np.ndarray:
     """Return the sum of the values of a pair's two nodes."""
     source, target = np.split(_numbers(values, "total"), 2)
     return source + target
 
 
-def offset(values: Any) -> np.ndarray:
+def offset(values: ArrayLike) -> np.ndarray:
     """Return a term that enters the predictor with a coefficient of 1."""
     return _numbers(values, "offset")
 
@@ -48,7 +47,7 @@ def _both_ends(source: pd.Series, target: pd.Series) -> pd.Series:
     return pd.concat([source, target], ignore_index=True)
 
 
-def _numbers(values: Any, function: str) -> np.ndarray:
+def _numbers(values: ArrayLike, function: str) -> np.ndarray:
     array = np.asarray(values)
     if array.dtype.kind not in "biuf":
         raise TypeError(
@@ -61,14 +60,14 @@ def _numbers(values: Any, function: str) -> np.ndarray:
 class _Standardize(Standardize):
     """Patsy's transform, which learns from a whole table at once, and not row by row."""
 
-    def memorize_chunk(self, x: Any, *args: Any, **options: Any) -> None:
+    def memorize_chunk(self, x: pd.Series, *args: object, **options: object) -> None:
         values = np.asarray(x, float).reshape(len(x), -1)
         self.current_n, self.current_mean = len(values), values.mean(axis=0)
         self.current_M2 = len(values) * values.var(axis=0)
 
 
 # Every name that a formula can see besides the columns. The caller's variables are not in it.
-NAMESPACE: dict[str, Any] = {
+NAMESPACE: dict[str, object] = {
     "np": np,
     "pd": pd,
     **{kind.__name__: kind for kind in (bool, float, int, str)},

@@ -2,6 +2,9 @@
 
 Whatever a term reads from one node is worked out on the node table, once. The rest of the term is
 run on expressions, which record it.
+
+A traced formula must have the values that numpy gives it, at every pair. Comparing the two at some
+pairs cannot show that, for they may part only at a tie. So `_check` holds each part to a rule.
 """
 
 import ast
@@ -11,13 +14,15 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from patsy import FactorInfo
 
 from waxglm.formula.design import Design
 from waxglm.formula.factors import column_of
 from waxglm.formula.terms import PAIR_FUNCTIONS, environment
+from waxglm.pairs import expressions as ex
 from waxglm.pairs.blocks import Block
-from waxglm.pairs.columns import Columns, Predictors, as_arrays
-from waxglm.pairs.expressions import DISTANCE, Expression, NotTraceable, evaluate
+from waxglm.pairs.columns import Columns, Covariates
+from waxglm.pairs.expressions import DISTANCE, Expression, NotTraceable, Values, evaluate
 
 # Each variable that comes from the nodes: its value at every node, and which end it is about.
 NodeColumns = Mapping[str, tuple[pd.Series, str]]
@@ -29,31 +34,32 @@ def trace(
     constants: dict,
     block: Block,
     table: Callable[[], pd.DataFrame],
-) -> Predictors | None:
+) -> Covariates | None:
     """Return the expressions, if they give what patsy gives for a `block` with its `table`.
 
     The variables `constants` have one value for all pairs.
     """
     if design.info is None:
-        values = {
+        values: dict[str, list[Values] | Values] = {
             f.code: [float(constants[f.bare]) if f.bare in constants else _variable(f.bare, nodes)]
             for f in design.formula.factors
         }
-        return _joined(*design.columns(values))
-    expected = design.predictors(table())
+        return design.columns(values)
+    expected = design.covariates(table())
     try:
         with np.errstate(all="ignore"):
             values = {
                 factor.name(): _Tracer(design, about, nodes, constants, block).value(factor.name())
                 for factor, about in design.info.factor_infos.items()
             }
-            traced = _joined(*design.columns(values))
+            _check(list(values.values()), block)
+            traced = design.columns(values)
             found = at_pairs(traced, block)
     except Exception:  # A formula is any Python, which has countless ways to need real arrays.
         return None
     pairs = [(found.offset, expected.offset)]
     for (_, one), (_, other) in zip(found.x.parts(), expected.x.parts(), strict=True):
-        pairs += [(one.value, other.value), (one.code, other.code)][: 1 + (one.levels > 1)]
+        pairs += [(one.value, other.value), (one.code, other.code)][: 1 + (one.levels > 1)]  # type: ignore[arg-type]
     sizes = (np.abs(np.nan_to_num(b, posinf=0, neginf=0)).max() for _, b in pairs)
     same = all(
         np.allclose(*pair, 0, 1e-10 * size, True) for pair, size in zip(pairs, sizes, strict=True)
@@ -61,44 +67,57 @@ def trace(
     return traced if same else None
 
 
-def at_pairs(traced: Predictors, block: Block) -> Predictors:
+def at_pairs(traced: Covariates, block: Block) -> Covariates:
     """Return the values of expressions for the pairs of `block`."""
-    known: dict[int, Any] = {}
+    known: dict[int, Values] = {}
     with np.errstate(all="ignore"):
         dense = [evaluate(column, block, known) for column in traced.x.dense]
-        coded = list(traced.x.map(lambda value: evaluate(value, block, known)))
-        return as_arrays(dense, coded, evaluate(traced.offset, block, known), len(block))
+        coded = traced.x.map(lambda value: evaluate(value, block, known))
+        rest = (evaluate(each, block, known) for each in traced[1:])
+        return Covariates(Columns(dense, coded), *rest).spelled_out(len(block))
 
 
-def _joined(dense: list, coded: list, offset: Any) -> Predictors:
-    return Predictors(Columns(dense, tuple(coded)), offset)
+def _check(factors: list, block: Block) -> None:
+    """Refuse what the kernel might not compute as numpy does, and make the steps strict.
+
+    The kernel has one type, so each part must be a test's result, or a number of 64 bits: not a
+    label, nor a sum of flags, which numpy takes for an "or". A step, such as a comparison, a floor
+    or the levels of an expression, would magnify an error in the last bit, so its operands must be
+    exact. Whether the distance is depends on the space, and `Program` sees to that.
+    """
+    known: dict[int, Values] = {}
+    for part in ex.walk(factors):
+        types = [bool] if ex.is_boolean(part) else [float, int]
+        if getattr(evaluate(part, block, known), "dtype", None) not in types:
+            raise NotTraceable("a type")
+        part.is_strict = part.function not in ex.CONTINUOUS
+        if part.is_strict and not all(map(ex.is_exact, part.args)):
+            raise NotTraceable("a step")
 
 
-def _variable(name: Any, nodes: NodeColumns) -> Expression:
-    return (
-        DISTANCE
-        if name not in nodes
-        else Expression(nodes[name][1], np.asarray(nodes[name][0], float))
-    )
+def _variable(name: str | None, nodes: NodeColumns) -> Expression:
+    if name is None or name not in nodes:
+        return DISTANCE
+    return Expression(nodes[name][1], np.asarray(nodes[name][0], float))
 
 
 class _Tracer(ast.NodeTransformer):
     """Runs one factor, after replacing the parts that read nodes by names for their values."""
 
     def __init__(
-        self, design: Design, about: Any, nodes: NodeColumns, constants: dict, block: Block
+        self, design: Design, about: FactorInfo, nodes: NodeColumns, constants: dict, block: Block
     ) -> None:
         self.design, self.about, self.nodes, self.block = design, about, nodes, block
         self.transforms = about.state["transforms"]
-        self.names: dict[str, Any] = {
-            "distance": DISTANCE,
+        self.names: dict[str, object] = {
+            str(design.distance): DISTANCE,
             "offset": lambda value: value,
             **constants,
         }
         for name, transform in self.transforms.items():
             self.names[name] = SimpleNamespace(transform=_Piecewise(transform, block))
 
-    def value(self, code: str) -> Any:
+    def value(self, code: str) -> list[Values] | Values:
         """Return the factor's columns, or its codes."""
         tree = ast.parse(self.about.state["eval_code"], mode="eval").body
         numerical = self.about.type == "numerical"
@@ -110,8 +129,7 @@ class _Tracer(ast.NodeTransformer):
         value = getattr(value, "data", value)
         return sum(k * (value == level) for k, level in enumerate(self.about.categories))
 
-    def visit(self, node: Any) -> Any:
-        value: Any
+    def visit(self, node: ast.AST) -> ast.AST:
         if isinstance(node, ast.Call) and (name := ast.unparse(node.func)) in PAIR_FUNCTIONS:
             # Within it, an attribute stands for its values at the sources and then the targets.
             inner = self._on_nodes(node.args[0])
@@ -131,7 +149,7 @@ class _Tracer(ast.NodeTransformer):
         ends = {self.nodes[name][1] if name in self.nodes else None for name in names}
         return ends.pop() if len(ends) == 1 and isinstance(node, ast.expr) else None
 
-    def _on_nodes(self, node: ast.AST) -> Any:
+    def _on_nodes(self, node: ast.AST) -> pd.Series | np.ndarray:
         columns = {name: values for name, (values, _) in self.nodes.items()}
         return environment().eval(ast.unparse(node), inner_namespace=columns | self.transforms)
 
@@ -143,7 +161,7 @@ _PAIR_TERMS = {
 }
 
 
-def _columns(values: Any, numbers: bool) -> list:
+def _columns(values: pd.Series | np.ndarray, numbers: bool) -> list:
     """Split the values of the nodes into columns: of floats, flags, or else of labels."""
     kind = getattr(values, "dtype", np.dtype(float)).kind
     exact = kind in "iu" and np.abs(np.asarray(values)).max() > 2**53
@@ -156,20 +174,23 @@ def _columns(values: Any, numbers: bool) -> list:
 
 
 class _Piecewise:
-    """A spline or a centring that patsy has learned, as sums of truncated powers."""
+    """A spline or a centring that patsy has learned, as sums of truncated powers.
+
+    Their weights are fitted, so no step may read the result; nor can it, as a power is not exact.
+    """
 
     def __init__(self, transform: Any, block: Block) -> None:
         self.transform, self.block = transform, block
 
-    def __call__(self, x: Expression, *args: Any, **options: Any) -> Any:
+    def __call__(self, x: Expression, *args: object, **options: object) -> list[Values] | Values:
         knots, repeats = np.unique(getattr(self.transform, "_all_knots", []), return_counts=True)
         degree = getattr(self.transform, "_degree", 3 if len(knots) else 1)
         if not len(knots):
             values = evaluate(x, self.block, {})
-            knots = np.array([values.min(), values.max()])
+            knots = np.array([np.min(values), np.max(values)])
 
-        def powers(x: Any) -> list:
-            def rise(knot: float) -> Any:
+        def powers(x: np.ndarray) -> list:
+            def rise(knot: float) -> np.ndarray:
                 return (x - knot) * (1 / (knots[-1] - knot))
 
             terms = [1.0, *(rise(knots[0]) ** k for k in range(1, degree + 1))]
@@ -183,6 +204,8 @@ class _Piecewise:
         places = (np.arange(degree + 1) + 0.5) / (degree + 1)
         probes = (knots[:-1, None] + np.diff(knots)[:, None] * places).ravel()
         known = np.asarray(self.transform.transform(probes, *args, **options))
-        weights = np.linalg.lstsq(Columns.of(powers(probes)).dense.T, known, rcond=None)[0]
+        weights = np.linalg.lstsq(
+            np.asarray(Columns.of(powers(probes)).dense).T, known, rcond=None
+        )[0]
         basis = Columns(powers(x))
         return basis @ weights if weights.ndim == 1 else [basis @ column for column in weights.T]

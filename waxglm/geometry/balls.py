@@ -23,7 +23,22 @@ def _directions(uniforms: np.ndarray) -> np.ndarray:
 
 
 @dataclass(frozen=True, repr=False)
-class Ball(Solid):
+class _Round(Region):
+    radius: float = 1.0
+    dim: int = 3
+    _SIZES = ("radius",)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        object.__setattr__(self, "dim", check_count("dim", self.dim, 1, MAX_DIM))
+
+    @property
+    def _uniforms(self) -> int:
+        return self.dim + 1
+
+
+@dataclass(frozen=True, repr=False)
+class Ball(_Round, Solid):
     """A solid ball, with Euclidean distance.
 
     Parameters
@@ -35,14 +50,6 @@ class Ball(Solid):
         The name of the unit of length.
     """
 
-    radius: float = 1.0
-    dim: int = 3
-    _SIZES = ("radius",)
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        object.__setattr__(self, "dim", check_count("dim", self.dim, 1, MAX_DIM))
-
     @property
     def diameter(self) -> float:
         """Twice the radius."""
@@ -51,10 +58,6 @@ class Ball(Solid):
     @property
     def _geometry(self) -> tuple[int, str, float]:
         return self.dim, "euclidean", log_unit_ball(self.dim) + self.dim * np.log(self.radius)
-
-    @property
-    def _uniforms(self) -> int:
-        return self.dim + 1
 
     def _log_pdf(self, t: np.ndarray) -> np.ndarray:
         # A shell of radius t, times the share of the ball that a shift by t leaves inside it.
@@ -86,7 +89,7 @@ class Disk(Ball):
 
 
 @dataclass(frozen=True, repr=False)
-class Sphere(Region):
+class Sphere(_Round):
     """The surface of a ball.
 
     Parameters
@@ -100,14 +103,11 @@ class Sphere(Region):
         The name of the unit of length.
     """
 
-    radius: float = 1.0
     dim: int = 2
     metric: str = "great_circle"
-    _SIZES = ("radius",)
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        object.__setattr__(self, "dim", check_count("dim", self.dim, 1, MAX_DIM))
         check_choice("metric", self.metric, ["great_circle", "euclidean"])
 
     @property
@@ -119,10 +119,6 @@ class Sphere(Region):
     def _geometry(self) -> tuple[int, str, float]:
         area = np.log(self.dim + 1) + log_unit_ball(self.dim + 1) + self.dim * np.log(self.radius)
         return self.dim, "euclidean" if self.metric == "euclidean" else "arc", area
-
-    @property
-    def _uniforms(self) -> int:
-        return self.dim + 1
 
     def _log_pdf(self, t: np.ndarray) -> np.ndarray:
         # The angle between two points has a density in proportion to its sine ** (dim - 1).

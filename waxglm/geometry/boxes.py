@@ -1,6 +1,5 @@
 """Lines, rectangles and cubes, whose distance densities are built an axis at a time."""
 
-from abc import abstractmethod
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cache, partial
@@ -29,8 +28,8 @@ class _Box(Solid):
         check_choice("metric", self._metric, NORM_ORDERS)
 
     @property
-    @abstractmethod
-    def _sides(self) -> tuple[float, ...]: ...
+    def _sides(self) -> tuple[float, ...]:
+        return tuple(getattr(self, name) for name in self._SIZES)
 
     @property
     def _metric(self) -> str:
@@ -81,10 +80,6 @@ class Line(_Box):
     length: float = 1.0
     _SIZES = ("length",)
 
-    @property
-    def _sides(self) -> tuple[float, ...]:
-        return (self.length,)
-
 
 @dataclass(frozen=True, repr=False)
 class Square(_Box):
@@ -128,10 +123,6 @@ class Rectangle(_Box):
     height: float
     metric: str = "euclidean"
     _SIZES = ("width", "height")
-
-    @property
-    def _sides(self) -> tuple[float, ...]:
-        return (self.width, self.height)
 
 
 @dataclass(frozen=True, repr=False)

@@ -32,7 +32,7 @@ class Empirical(Region):
     distances: Any
     _SIZES = ()
 
-    __eq__, __hash__ = object.__eq__, object.__hash__  # type: ignore[assignment]
+    __eq__, __hash__ = object.__eq__, object.__hash__
 
     def __post_init__(self) -> None:
         distances = as_lengths(self.distances, "pair distances")
@@ -74,7 +74,7 @@ class Empirical(Region):
     def _quantile(self, p: np.ndarray) -> np.ndarray:
         return np.quantile(self.distances, p, method="inverted_cdf")
 
-    def _resized(self, change: Callable[[Any], Any]) -> Self:
+    def _resized(self, change: Callable[[np.ndarray], np.ndarray]) -> Self:
         return type(self)(change(self.distances), unit=self.unit)
 
     @property

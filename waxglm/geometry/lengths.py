@@ -1,9 +1,8 @@
 """Checking arrays of lengths, at the speed of a single pass."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from waxglm.errors import DataError
 
@@ -13,12 +12,12 @@ FUZZ = 1e-9
 _INFINITY_BITS = np.array(np.inf).view(np.uint64)
 
 
-def as_lengths(values: Any, what: str) -> np.ndarray:
+def as_lengths(values: ArrayLike, what: str) -> np.ndarray:
     """Return `values` as a 1-D array of floats, with no copy if they are one already."""
     try:
-        array = np.atleast_1d(
-            values.astype(float).filled(np.nan) if np.ma.is_masked(values) else values
-        )
+        if np.ma.is_masked(values):
+            values = np.ma.filled(np.ma.asarray(values, float), np.nan)
+        array = np.atleast_1d(values)
         if array.dtype.kind in "mMbc":
             raise TypeError(f"they are {array.dtype}")
         if array.shape[1:] in ((), (1,)):

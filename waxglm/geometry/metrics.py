@@ -3,7 +3,6 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
 
 import numpy as np
 from scipy.special import cosdg, gammaln, sindg
@@ -72,7 +71,11 @@ class Space(ABC):
         """Return distances as `flat` measures them."""
         return distance
 
-    def take(self, index: np.ndarray) -> Self:
+    def matrix(self) -> np.ndarray:
+        """Return all the distances."""
+        return self.distances(*np.indices((len(self),) * 2).reshape(2, -1)).reshape(len(self), -1)
+
+    def take(self, index: np.ndarray) -> "Space":
         """Return the space of the points at `index`."""
         return replace(self, values=self.values.take(index, axis=0))
 
@@ -177,8 +180,13 @@ class Ellipsoid(Globe):
 class Given(Space):
     """A square matrix of distances, with NaN at pairs that were not observed."""
 
+    @cached_property
+    def columns(self) -> np.ndarray:
+        """Each point's column of `values`."""
+        return np.arange(len(self))
+
     def distances(self, source: np.ndarray, target: np.ndarray) -> np.ndarray:  # noqa: D102
-        return self.values[source, target]
+        return self.values[source, self.columns.take(target)]
 
     @cached_property
     def bound(self) -> float:  # noqa: D102
@@ -188,8 +196,40 @@ class Given(Space):
     def symmetric(self) -> bool:  # noqa: D102
         return bool(np.array_equal(self.values, self.values.T, equal_nan=True))
 
-    def take(self, index: np.ndarray) -> Self:  # noqa: D102
+    def take(self, index: np.ndarray) -> "Given":  # noqa: D102
         return replace(self, values=self.values[np.ix_(index, index)])
+
+
+@dataclass(frozen=True, eq=False)
+class Stacked(Given):
+    """The square matrices of several `parts`, one below the other and padded with NaN."""
+
+    parts: tuple[Given, ...] = ()
+
+    @cached_property
+    def columns(self) -> np.ndarray:  # noqa: D102
+        return np.concatenate([part.columns for part in self.parts])
+
+    @cached_property
+    def symmetric(self) -> bool:  # noqa: D102
+        return all(part.symmetric for part in self.parts)
+
+    def take(self, index: np.ndarray) -> Given:
+        """Return the points at `index`, which are all of one part."""
+        return Given(self.values[np.ix_(index, self.columns[index])], self.metric, self.unit)
+
+
+def side_by_side(spaces: list[Space]) -> Space:
+    """Return the points of all `spaces`, between two of which distances mean nothing."""
+    first, width = spaces[0], max(map(len, spaces))
+    shapes = {(s.values.shape[1], f"{getattr(s, 'radius', 0):.12g}") for s in spaces}
+    if len(shapes) == 1 and not isinstance(first, Given):
+        return replace(first, values=np.vstack([space.values for space in spaces]))
+    parts = [s if isinstance(s, Given) else Given(s.matrix(), s.metric, s.unit) for s in spaces]
+    padded = [
+        np.pad(p.values, [(0, 0), (0, width - len(p))], constant_values=np.nan) for p in parts
+    ]
+    return Stacked(np.vstack(padded), first.metric, first.unit, tuple(parts))
 
 
 def log_unit_ball(dim: int, metric: str = "euclidean") -> float:

@@ -8,10 +8,10 @@ where K(t) integrates log(t / r) over the pairs of points on the two edges at di
 K has a closed form, so the only approximation is the table through which g is then read.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from scipy.special import xlogy
@@ -48,7 +48,7 @@ class Polygon(Solid):
     0.521405
     """
 
-    vertices: Any
+    vertices: Sequence[Sequence[float]] | np.ndarray
     _SIZES = ()
 
     def __post_init__(self) -> None:
@@ -93,7 +93,7 @@ class Polygon(Solid):
         strongest = np.argsort(-np.bincount(index, lengths), kind="stable")[:_MOST_KINKS]
         return self.diameter * gaps[strongest]
 
-    def _resized(self, change: Callable[[Any], Any]) -> Self:
+    def _resized(self, change: Callable[[np.ndarray], np.ndarray]) -> Self:
         return type(self)(change(np.array(self.vertices)), unit=self.unit)
 
     def _log_pdf(self, t: np.ndarray) -> np.ndarray:
@@ -144,7 +144,7 @@ def _cross(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     return a.real * b.imag - a.imag * b.real
 
 
-def _outline(vertices: Any) -> np.ndarray:
+def _outline(vertices: object) -> np.ndarray:
     """Check the corners, and drop any that repeats the one before it."""
     try:
         points = np.array(vertices, float)

@@ -263,7 +263,7 @@ class Solid(Region):
         """Mark the rows of `points` that lie inside."""
 
 
-def check_region(region: Any, unit: str | None = None) -> Region:
+def check_region(region: object, unit: str | None = None) -> Region:
     """Return `region`, if it is one and does not contradict the `unit` of a network."""
     if not isinstance(region, Region):
         raise DataError(f"region must be a shape such as wg.Square(1), not {region!r:.60}.")

@@ -1,1 +1,1 @@
-"""From an estimate to a finished fit: covariances, profiles and intervals."""
+"""What follows from a fit: profiles, intervals, and the parameters of its decay."""

@@ -1,57 +1,156 @@
 """The profile likelihood: intervals and tests that hold on a boundary too."""
 
-from functools import cached_property
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cache, cached_property
+from typing import NamedTuple
 
 import numpy as np
-from scipy.interpolate import CubicHermiteSpline
 from scipy.linalg import null_space
 from scipy.optimize import brentq
 
-from waxglm.errors import UndefinedError
-from waxglm.inference.covariance import covariance, sandwich
-from waxglm.inference.fit import Fit
-from waxglm.model.existence import starting_point
-from waxglm.model.lengths import LengthLikelihood
-from waxglm.model.likelihood import Likelihood
-from waxglm.model.solver import Penalty, Point
+from waxglm.fit.covariance import variances, vcov
+from waxglm.fit.lengths import LengthLikelihood
+from waxglm.fit.likelihood import Likelihood
+from waxglm.fit.solver import Penalty, Point
+from waxglm.model.fit import Fit
+from waxglm.predictor.predictor import Coefficients
+from waxglm.refusals import refusal
 
 # On a long route, the search along the profile runs on about this many of its pairs.
 _STAND_IN_PAIRS = 50_000
 
 
+class Quantity(NamedTuple):
+    """Some functions of a likelihood's vector, and their derivatives (rows)."""
+
+    values: Callable[[np.ndarray], np.ndarray]
+    rows: Callable[[np.ndarray], np.ndarray]
+
+
 class Profile:
-    """The profile likelihood of linear combinations (`rows`) of a fit's coefficients.
+    """The profile of any `Quantity` under a `likelihood`, whose maximum is near the `start`.
 
-    A combination is not fixed, which would need a feasible start for every value. It is drawn
-    towards a target by a quadratic penalty. Wherever it comes to rest is exactly on the profile,
-    and if a bound holds it back, that is the end of the interval.
-
-    If the likelihood is the fit's `own`, the profile moves with any correction for bias.
+    A quantity is not fixed, which would need a feasible start for every value. It is drawn towards
+    a target by a quadratic penalty of some `width`. Wherever it comes to rest is exactly on the
+    profile, and if a bound holds it back, that is the end of the interval.
     """
 
-    def __init__(self, fit: Fit, likelihood: Likelihood, own: bool) -> None:
-        self._fit, self.likelihood, predictor = fit, likelihood, likelihood.predictor
-        self._to_params = predictor.basis @ predictor.to_theta
-        if fit.model.connected is not None:
-            raise UndefinedError(
-                "A fit with connected=True knows its likelihood only by simulation, so it has no "
-                "profile and no likelihood-ratio tests. Use conf_int(), t_test or wald_test."
+    def __init__(self, likelihood: Likelihood, start: np.ndarray) -> None:
+        self.likelihood, self._start = likelihood, start
+
+    @cached_property
+    def top(self) -> Point:
+        """The maximum."""
+        return self.likelihood.maximize(self.likelihood.start(self._start))
+
+    def pulled(
+        self,
+        quantity: Quantity,
+        target: np.ndarray | float,
+        width: float,
+        start: np.ndarray,
+        exactly: bool = False,
+    ) -> tuple[np.ndarray, float]:
+        """Return where the penalty brings the vector, and twice the log-likelihood lost there."""
+        penalty = Penalty(
+            lambda v: (quantity.values(v) - target) / width, lambda v: quantity.rows(v) / width
+        )
+        best = (self.likelihood if exactly else self._stand_in).maximize(start, penalty)
+        return best.vector, 2 * max(self.top.value - best.value, 0)
+
+    def limit(
+        self,
+        quantity: Quantity,
+        reach: float,
+        step: float,
+        width: float,
+        tolerance: float,
+        most: float = np.inf,
+        end: float = np.inf,
+    ) -> tuple[float, np.ndarray]:
+        """Return the value of one quantity whose signed root is `reach`, and the vector there.
+
+        The target moves by `step`, and then by at `most` so much, until it is past that; the value
+        is infinite if it passes the `end` first. `tolerance` is a share of the first step.
+        """
+        side, vector, first = np.sign(reach), self.top.vector, step
+        target = at = float(quantity.values(vector)[0])
+
+        @cache
+        def point(target: float) -> tuple[float, float, np.ndarray]:
+            nonlocal vector
+            vector, ratio = self.pulled(quantity, target, width, vector)
+            return np.sqrt(ratio) - abs(reach), float(quantity.values(vector)[0]), vector
+
+        near, short = target, -abs(reach)
+        while (found := point(target := target + side * step))[0] < -tolerance * abs(reach):
+            if side * found[1] > end:
+                return side * np.inf, vector
+            if side * (found[1] - at) < 1e-3 * step:
+                return found[1:]
+            wanted = -1.02 * found[0] * step / max(found[0] - short, 1e-12)
+            near, short, at = target, *found[:2]
+            step = min(max(wanted, 0.02 * first), 2 * step, most)
+            target = np.clip(target, at - 10 * width, at + 10 * width)
+        if found[0] > tolerance * abs(reach):
+            target = brentq(
+                lambda t: short if t == near else point(t)[0], near, target, xtol=tolerance * first
             )
-        is_top = likelihood.family == fit.model.family and fit.uncorrected.design is fit.design
-        self._start = fit.uncorrected if is_top else fit.coefficients
-        self._shift = own * (fit.params - self._start.params)
+        return point(target)[1:]
 
-    @property
-    def top(self) -> float:
-        """The greatest log-likelihood."""
-        return self._best.value
+    def trace(self, quantity: Quantity, ends: tuple[float, float], count: int = 15) -> np.ndarray:
+        """Return values of one quantity, `count` towards each of the `ends`, and their roots."""
+        points = [(centre := float(quantity.values(self.top.vector)[0]), 0.0)]
+        for end in ends:
+            vector, width = self.top.vector, min(abs(end - centre), 3) / 100
+            for target in np.linspace(centre, end, count + 1)[1:] if width else ():
+                vector, ratio = self.pulled(quantity, target, width, vector)
+                points.append(
+                    (float(quantity.values(vector)[0]), np.sign(end - centre) * np.sqrt(ratio))
+                )
+        return np.array(sorted(points)).T
 
-    @property
+    @cached_property
+    def _stand_in(self) -> Likelihood:
+        return self.likelihood.near(self.top.vector, _STAND_IN_PAIRS)
+
+
+class LinearProfile(Profile):
+    """The profile of linear combinations (`rows`) of the coefficients; any curve is linearised.
+
+    That of the estimator's `own` objective moves with any correction for bias. The other is that of
+    the likelihood on which all estimators are scored.
+    """
+
+    def __init__(self, fit: Fit, own: bool) -> None:
+        if fit.model.connected is not None:
+            raise refusal("the likelihood with connected=True")
+        likelihood = (
+            fit.objective if own else fit.model.likelihood(fit.route, fit.maximum.predictor)
+        )
+        if likelihood is None:
+            raise refusal("a profile of loglinear")
+        at = (
+            fit.maximum
+            if likelihood.predictor is fit.maximum.predictor and likelihood.family is fit.family
+            else fit.coefficients
+        )
+        predictor = at.predictor.linearized(at.vector)
+        # With effects, this keeps p < 1 through rounding.
+        super().__init__(
+            replace(likelihood, predictor=predictor),
+            predictor.raised(at.vector, -1e-9 if at.effects else 0),
+        )
+        self._fit, self._jacobian, self._basis = fit, predictor.report(at.vector)[1], at.basis
+        self._origin = (fit.params if own else at.params) - self._jacobian @ at.vector
+        self._rest: np.ndarray | None = None
+
+    @cached_property
     def params(self) -> np.ndarray:
         """The coefficients at the top of the profile."""
-        if self._fit.at_boundary:
-            return self._fit.params
-        return self._to_params @ self._best.vector + self._shift
+        at_boundary = self._fit.coefficients.at_boundary
+        return self._fit.params if at_boundary else self._origin + self._jacobian @ self.top.vector
 
     def inflations(self, rows: np.ndarray, at_null: bool = False) -> np.ndarray:
         """Return the eigenvalues of the variance of `rows` relative to what the likelihood implies.
@@ -59,53 +158,59 @@ class Profile:
         A likelihood ratio divided by them follows the fit's covariance. For lengths they depend
         on the parameters, and are taken at the maximum, or `at_null`.
         """
-        fit, likelihood, basis = self._fit, self.likelihood, self.likelihood.predictor.basis
-        cov = fit.covariance
+        fit, likelihood, cov, inverse = (
+            self._fit,
+            self.likelihood,
+            self._fit.covariance,
+            np.linalg.inv(self._basis),
+        )
         if isinstance(likelihood, LengthLikelihood):
-            vector = None if at_null else self._best.vector
-            variation = likelihood.variation_at(vector, fit.cov_type == "dyadic")
-            implied = sandwich(basis, variation.bread, variation.bread, None)
-            cov = covariance(basis, variation)._replace(model=implied)
-        elif likelihood.family != fit.model.family and cov.implied is not None:
-            cov = cov._replace(model=cov.implied)
-        free = cov.inflations(rows)
+            at = Coefficients(
+                likelihood.predictor,
+                likelihood.start(self.top.vector, False) if at_null else self.top.vector,
+            )
+            cov = vcov(likelihood.equations(at, fit.cov_type), fit.cov_type)
+        reference = cov.nominal if likelihood.family is fit.family else cov.implied
+        free = cov.inflations(rows, reference)
         if at_null or not fit.needs_profile or np.isnan(cov.matrix).any():
             return free
         # On a boundary, what hubs would do to the intercept goes into the other terms instead.
-        along = null_space(likelihood.limits.binding(self._best.vector))
-        inverse = np.linalg.inv(basis)
-        information = np.linalg.inv(inverse @ cov.model @ inverse.T)
-        onto = along @ np.linalg.solve(along.T @ information @ along, along.T @ information)
-        units = rows @ basis / np.linalg.norm(rows @ basis, axis=1, keepdims=True)
+        along = null_space(likelihood.limits.binding(self.top.vector))
+        units = rows @ self._basis / np.linalg.norm(rows @ self._basis, axis=1, keepdims=True)
         if not along.size or np.linalg.matrix_rank(units @ along, 1e-6) < len(rows):
             return free
-        return max(free, cov.inflations(units @ onto @ inverse), key=sum)
+        information = np.linalg.inv(
+            inverse @ (cov.model if likelihood.family is fit.family else reference) @ inverse.T
+        )
+        onto = along @ np.linalg.solve(along.T @ information @ along, along.T @ information)
+        return max(free, cov.inflations(units @ onto @ inverse, reference), key=sum)
 
     def interval(self, row: np.ndarray, z: float) -> tuple[float, float]:
         """Return the values of ``row @ params`` whose signed root ratio is within `z`."""
         if not row.any():
             return 0.0, 0.0
-        reach = z * np.sqrt(self.inflations(row[None])[0])
-        return self._end(row, -reach), self._end(row, reach)
-
-    def trace(self, row: np.ndarray, z: float) -> tuple[np.ndarray, np.ndarray]:
-        """Return values of ``row @ params`` across the `interval`, and the ratio at each."""
-        best = row @ self.params
-        if self._fit.at_boundary or not self.likelihood.route.is_long:
-            low, high = self.interval(row, z)
-            values = np.unique([*np.linspace(low, best, 16), *np.linspace(best, high, 16)])
-            return values, np.array([self.ratio(row[None], value) for value in values])
-        # The signed root is all but a line, so two points with their slopes will do.
-        reach = 1.05 * z * np.sqrt(row @ self._fit.cov @ row)
-        (low, first, fall), (high, last, rise) = (
-            self.near(row, best + each) for each in (-reach, reach)
+        (quantity, (spread,)), reach = (
+            self._quantity(row[None]),
+            z * np.sqrt(self.inflations(row[None])[0]),
         )
-        roots = np.sqrt([first, last]) * [-1, 1]
-        slopes = [fall / roots[0] / 2, np.diff(roots)[0] / (high - low), rise / roots[1] / 2]
-        values = np.unique([*np.linspace(low, best, 16), *np.linspace(best, high, 16)])
-        return values, CubicHermiteSpline([low, best, high], [roots[0], 0, roots[1]], slopes)(
-            values
-        ) ** 2
+        moves = np.array(
+            [self.limit(quantity, side * reach, reach, 0.03, 1e-6)[0] for side in (-1, 1)]
+        )
+        low, high = row @ self.params + moves * spread * (abs(moves) > 1e-9)
+        return float(low), float(high)
+
+    def points(self, row: np.ndarray, z: float) -> tuple[np.ndarray, np.ndarray]:
+        """Return values of ``row @ params`` across the `interval`, and the signed root at each."""
+        (quantity, (spread,)), best = self._quantity(row[None]), row @ self.params
+        inflation = self.inflations(row[None])[0]
+        if self._fit.coefficients.at_boundary or not self.likelihood.route.is_long:
+            low, high = (np.array(self.interval(row, z)) - best) / spread
+            values, roots = self.trace(quantity, (low, high))
+        else:  # The signed root is all but a line, so two points on each side will do.
+            reach = 1.05 * z * np.sqrt(row @ self._fit.covariance.matrix @ row) / spread
+            values, known = np.linspace(-reach, reach, 31), self.trace(quantity, (-reach, reach), 2)
+            roots = np.polyval(np.polyfit(known[0], known[1], 4), values)
+        return best + spread * values, roots / np.sqrt(inflation)
 
     def ratio(
         self, rows: np.ndarray, values: np.ndarray | float = 0.0, exactly: bool = False
@@ -114,81 +219,41 @@ class Profile:
 
         On a long route it is good to a few parts in a thousand, unless it is wanted `exactly`.
         """
-        directions, spreads = self._directions(rows)
-        targets, vector, forces = (values - rows @ self._shift) / spreads, self._best.vector, []
-        for stiffness in (1e3, 1e5) if self.likelihood.predictor.by_node else (1e0, 1e2, 1e4, 1e6):
-            vector, loss = self._drawn(self._stand_in, directions, targets, stiffness, vector)
-            forces.append(stiffness * np.linalg.norm(directions @ vector - targets))
+        (quantity, spreads), vector, forces = self._quantity(rows), self.top.vector, []
+        targets = (values - rows @ self.params) / spreads
+        for width in (0.03, 0.003) if self._fit.model.node_effects else (1, 0.1, 0.01, 0.001):
+            vector, ratio = self.pulled(quantity, targets, width, vector)
+            forces.append(np.linalg.norm(quantity.values(vector) - targets) / width**2)
         # The penalty's force settles at the profile's slope, which covers the last sliver.
         # If it keeps growing instead, the values are impossible.
         if not forces[-1] < 3 * forces[-2] + 1e-3:
             return np.inf
         if exactly and self._stand_in is not self.likelihood:
-            start = starting_point(self.likelihood, vector)
-            vector, loss = self._drawn(self.likelihood, directions, targets, stiffness, start)
-        return float(2 * loss + 2 * stiffness * np.sum((directions @ vector - targets) ** 2))
+            vector, ratio = self.pulled(
+                quantity, targets, width, self.likelihood.start(vector), True
+            )
+        return float(ratio + 2 * np.sum((quantity.values(vector) - targets) ** 2) / width**2)
 
     def near(self, row: np.ndarray, value: float) -> tuple[float, float, float]:
         """Return a point of the profile near a `value`: where it is, its ratio, and its slope."""
-        (direction,), (spread,) = directions = self._directions(row[None])
-        target, stiffness = (value - row @ self._shift) / spread, 1e3
-        start = vars(self).get("_rest", self._best.vector)
-        self._rest, loss = self._drawn(self._stand_in, directions[0], target, stiffness, start)
-        gap = target - direction @ self._rest
-        return value - gap * spread, 2 * loss, 2 * stiffness * gap / spread
+        (quantity, (spread,)), width = self._quantity(row[None]), 0.03
+        target, start = (
+            (value - row @ self.params) / spread,
+            self.top.vector if self._rest is None else self._rest,
+        )
+        self._rest, ratio = self.pulled(quantity, target, width, start)
+        gap = target - quantity.values(self._rest)[0]
+        return value - gap * spread, ratio, 2 * gap / width**2 / spread
 
     def signed_root(self, row: np.ndarray, value: float = 0.0) -> float:
         """Return a statistic that follows Student's t if ``row @ params == value``."""
         ratio = self.ratio(row[None], value) / self.inflations(row[None])[0]
         return float(np.sign(row @ self.params - value) * np.sqrt(ratio))
 
-    @cached_property
-    def _best(self) -> Point:
-        predictor = self.likelihood.predictor
-        guess = predictor.vector(self._start.params, self._start.effects)
-        if predictor.by_node:
-            guess[0] -= 1e-9  # This keeps p < 1 through rounding.
-        return self.likelihood.maximize(starting_point(self.likelihood, guess))
-
-    @cached_property
-    def _stand_in(self) -> Likelihood:
-        return self.likelihood.near(self._best.vector, _STAND_IN_PAIRS)
-
-    def _end(self, row: np.ndarray, reach: float) -> float:
-        directions, (spread,) = self._directions(row[None])
-        (direction,), rest = directions, self._best.vector
-        centre = direction @ rest
-
-        def shortfall(offset: float) -> float:
-            nonlocal rest
-            rest, loss = self._drawn(self._stand_in, directions, centre + offset, 1e3, rest)
-            return np.sqrt(2 * loss) - abs(reach)
-
-        near, far, before = 0.0, reach, centre
-        while shortfall(far) < 0:
-            if abs(direction @ rest - before) < 1e-9:
-                break
-            near, far, before = far, 2 * far, direction @ rest
-        else:
-            shortfall(brentq(shortfall, near, far, xtol=1e-7))
-        moved = direction @ rest - centre
-        return float(self.params @ row + (moved * spread if abs(moved) > 1e-9 else 0))
-
-    def _directions(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Return the combinations of the parameters in rough standard errors, and those errors."""
-        predictor = self.likelihood.predictor
-        spreads = np.linalg.norm(rows @ predictor.basis, axis=1) / np.sqrt(predictor.n_links)
-        return rows @ self._to_params / spreads[:, None], spreads
-
-    def _drawn(
-        self,
-        likelihood: Likelihood,
-        directions: np.ndarray,
-        targets: np.ndarray,
-        stiffness: float,
-        start: np.ndarray,
-    ) -> tuple[np.ndarray, float]:
-        """Return the maximum under the penalty, and the log-likelihood that is lost there."""
-        root = np.sqrt(stiffness)
-        best = likelihood.maximize(start, Penalty(root * directions, root * targets))
-        return best.vector, max(self.top - best.value, 0)
+    def _quantity(self, rows: np.ndarray) -> tuple[Quantity, np.ndarray]:
+        """Return the combinations' distances from the top in rough standard errors, and those."""
+        spreads = np.linalg.norm(rows @ self._basis, axis=1) / np.sqrt(self.likelihood.scale)
+        if self._fit.of_curve.any():  # A curve's coordinates are not scaled over the edges.
+            spreads = np.fmax(np.sqrt(variances(rows, self._fit.covariance.model)), 1e-3 * spreads)
+        directions = rows @ self._jacobian / spreads[:, None]
+        return Quantity(lambda v: directions @ (v - self.top.vector), lambda v: directions), spreads

@@ -1,1 +1,1 @@
-"""The likelihood: its families and predictors, its maximum, and the statsmodels model."""
+"""A model of some data, the routes by which it is fitted, the record of the fit, and draws."""

@@ -1,13 +1,13 @@
 """A contact network from the records of a trapping study."""
 
 from collections.abc import Hashable, Sequence
-from typing import Any
+from datetime import timedelta
 
 import numpy as np
 import pandas as pd
 
 from waxglm.errors import DataError, listing, quote
-from waxglm.geometry.metrics import Globe
+from waxglm.geometry.metrics import Globe, Space
 from waxglm.network.columns import check_frame, find_column, first_row, set_aside
 from waxglm.network.coordinates import split_coordinates
 from waxglm.network.network import Network
@@ -21,7 +21,7 @@ def contact_network(
     animal: Hashable = None,
     trap: Hashable = None,
     time: Hashable = None,
-    within: Any = None,
+    within: float | str | timedelta | None = None,
     lon: Hashable = None,
     lat: Hashable = None,
     coords: Sequence[Hashable] | None = None,
@@ -74,11 +74,8 @@ def contact_network(
         )
     if (time is None) != (within is None):
         raise DataError('Pass time= and within= together, as in time="date", within="3 days".')
-    needed = [column for column in (animal, trap, time) if column is not None]
-    for column in [
-        *(captures[find_column(columns, "time", c)] for c in needed),
-        *(places[c] for c in places),
-    ]:
+    needed = [find_column(columns, "time", c) for c in (animal, trap, time) if c is not None]
+    for _, column in (*captures[needed].items(), *places.items()):
         if (missing := column.isna().to_numpy()).any():
             raise DataError(
                 f"{quote(column.name)} is missing in {missing.sum():,} of {len(captures):,} "
@@ -100,12 +97,13 @@ def contact_network(
     nodes = set_aside(steady, ["id", "captures", *places]).assign(id=ids, captures=np.bincount(who))
     nodes[list(places)] = _centres(space, who)
     edges = links.assign(source=ids[links["source"]], target=ids[links["target"]])
-    options: dict[str, Any] = {"metric": space.metric, "unit": space.unit, "name": name}
-    options["weight"] = "traps"
-    return Network(nodes, edges, id="id", coords=list(places), **options)
+    metric, unit, coords = space.metric, space.unit, list(places)
+    return Network(
+        nodes, edges, id="id", weight="traps", coords=coords, metric=metric, unit=unit, name=name
+    )
 
 
-def _meetings(visits: pd.DataFrame, within: Any) -> pd.DataFrame:
+def _meetings(visits: pd.DataFrame, within: float | str | timedelta | None) -> pd.DataFrame:
     """Return each two animals that visited one trap, and the number of such traps."""
     if (count := (visits["where"].value_counts() ** 2).sum() // 2) > MAX_MEETINGS:
         raise DataError(
@@ -126,7 +124,7 @@ def _meetings(visits: pd.DataFrame, within: Any) -> pd.DataFrame:
     return traps.rename_axis(["source", "target"]).reset_index(name="traps")
 
 
-def _centres(space: Any, who: np.ndarray) -> np.ndarray:
+def _centres(space: Space, who: np.ndarray) -> np.ndarray:
     """Return each animal's mean place. On the globe, a mean direction spans the date line."""
     if not isinstance(space, Globe):
         return pd.DataFrame(space.values).groupby(who).mean().to_numpy()

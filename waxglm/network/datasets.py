@@ -55,7 +55,7 @@ def load(name: str, **options: Any) -> Network:
     index, key = available(), str(name).lower()
     check_choice("name", key, index.index)
     nodes, links = _table(f"{key}_nodes.csv"), _table(f"{key}_links.csv")
-    own: dict[str, Any] = {"name": index.loc[key, "title"]}
+    own = {"name": index.loc[key, "title"]}
     if index.loc[key, "kind"] == "flows":
         own |= {"directed": True, "pair_data": {"border": _table(f"{key}_border.csv")}}
     return Network(nodes, links, **own | options)

@@ -2,21 +2,22 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 import pandas as pd
 
 from waxglm.errors import DataError, quote
 from waxglm.network.columns import column_of, find_column, numbers, set_aside
-from waxglm.network.coordinates import axis_names, coordinate_columns
-from waxglm.network.links import ENDS, both_ways, stated_direction
+from waxglm.network.coordinates import axis_names, coordinate_columns, referenced
+from waxglm.network.links import ENDS, both_ways, stated_direction, weight_argument, weight_column
 from waxglm.network.modes import MODES
-from waxglm.network.points import referenced
 from waxglm.network.settings import RECORD, stored_options
-from waxglm.network.weights import weight_argument, weight_column
+
+if TYPE_CHECKING:
+    import networkx as nx
 
 # The attributes in which a reader leaves the place where a program drew a node, and the direction
 # that a link states for itself.
@@ -28,7 +29,7 @@ class Rows:
 
     def __init__(self, keys: Iterable[str], rows: Iterable[tuple] = ()) -> None:
         self._keys: dict[str, list] = {key: [] for key in keys}
-        self._columns: dict[Any, list] = defaultdict(list)
+        self._columns: dict[Hashable, list] = defaultdict(list)
         self._count = 0
         for *ids, attributes in rows:
             self.add(ids, attributes)
@@ -64,7 +65,7 @@ class Graph:
     attributes: dict
 
     @classmethod
-    def of(cls, graph: Any) -> Self:
+    def of(cls, graph: "nx.Graph") -> Self:
         """Return the tables of a networkx graph."""
         import networkx as nx
 
@@ -124,7 +125,7 @@ class Graph:
             )
         return edges, bool(directed) if asked is None else asked
 
-    def _weight(self, attributes: pd.DataFrame) -> Any:
+    def _weight(self, attributes: pd.DataFrame) -> Hashable:
         """Return ``weight=``. Each edge of a graph is there, whatever its flags say."""
         if self.is_ours:
             try:
@@ -138,7 +139,7 @@ class Graph:
 
 def to_graph(
     nodes: pd.DataFrame, edges: pd.DataFrame, unobserved: pd.DataFrame, settings: dict
-) -> Any:
+) -> "nx.Graph":
     """Build a networkx graph from a network's tables; empty values are left off."""
     import networkx as nx
 
@@ -193,7 +194,7 @@ def _with_positions(
     return set_aside(nodes, axes).join(positions), axes
 
 
-def _placed(nodes: pd.DataFrame, crs: Any, options: dict) -> tuple[pd.DataFrame, dict]:
+def _placed(nodes: pd.DataFrame, crs: object, options: dict) -> tuple[pd.DataFrame, dict]:
     """Read planar coordinates in the system `crs`; if there are none at all, use a drawing's."""
     axes, in_degrees = coordinate_columns(nodes, options.get("metric"))
     if not any(nodes[axis].notna().any() for axis in axes):

@@ -1,18 +1,18 @@
-"""Matching the ids that links name with those of the nodes."""
+"""Matching ids: those that links name with those of the nodes, and equal ones among millions."""
 
 import re
 import unicodedata
 from numbers import Integral, Real
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from waxglm.errors import quote
-from waxglm.network.hashing import first_equal, text_keys
 
 _WHOLE = r"^(-?\d+)[.,]0+$"
 _SAVED = r"\d\.\d{15,}e\+\d\d"  # numpy.savetxt
+_MANY, _MOST_WORDS = 20_000, 8
+_ODD = np.uint64(0x9E3779B97F4A7C15)
 
 
 def as_text(ids: pd.Series) -> pd.Series:
@@ -85,7 +85,7 @@ def are_distinct(ids: pd.Index) -> bool:
 def near_miss(unknown: pd.Series, ids: pd.Index) -> str | None:
     """Describe an unknown id that is a known one but for case, spaces or leading zeros."""
 
-    def loosely(value: Any) -> str:
+    def loosely(value: object) -> str:
         return re.sub(r"(?<!\d)0+(?=\d)|\s", "", _text(value).lower())
 
     known = {loosely(node): node for node in ids}
@@ -100,9 +100,59 @@ def _unfloated(text: str) -> str:
     return _text(float(text)) if exponent else re.sub(_WHOLE, r"\1", text)
 
 
-def _text(value: Any) -> str:
+def _text(value: object) -> str:
     # Beyond 2**53 a float has lost digits, and must not pass for some other id.
-    whole = (
-        isinstance(value, Real) and not isinstance(value, Integral) and float(value).is_integer()
+    if isinstance(value, Real) and not isinstance(value, Integral) and float(value).is_integer():
+        return str(int(float(value)) if abs(float(value)) < 2**53 else value)
+    return str(value)
+
+
+def first_equal(keys: np.ndarray, among: int | None = None) -> np.ndarray:
+    """Return for each 64-bit key the row of its first occurrence; -1 if not `among` the first.
+
+    This takes a third of the time that pandas does.
+    """
+    keys, among = keys.view(np.uint64), len(keys) if among is None else among
+    first, rows = None, None
+    while first is None or len(keys):
+        # Each slot of a hash table takes its earliest key; those that it displaces try again.
+        keys, bits = keys * _ODD, among.bit_length() + 1
+        slots = (keys >> np.uint64(64 - bits)).view(np.int64)
+        table = np.full(1 << bits, -1, np.int32)
+        table[slots[:among][::-1].copy()] = np.arange(among - 1, -1, -1, dtype=np.int32)
+        held = table[slots]
+        again = np.flatnonzero((keys[held] != keys) & (held >= 0))
+        if first is None or rows is None:
+            first, rows = held.astype(np.int64), again
+        else:
+            first[rows], rows = np.where(held >= 0, rows[held], -1), rows[again]
+        keys, among = keys[again], int(np.searchsorted(again, among))
+    return first
+
+
+def text_keys(
+    texts: pd.api.extensions.ExtensionArray, count: int | None = None
+) -> list[np.ndarray]:
+    """Return `count` arrays of whole numbers that together identify each text.
+
+    The first is a hash, and the others settle collisions. There are none unless Arrow holds the
+    texts, and they are many and short.
+    """
+    if getattr(texts.dtype, "storage", None) != "pyarrow" or len(texts) < _MANY:
+        return []
+    array = texts.__arrow_array__().cast("large_string").combine_chunks()
+    _, offsets, data = array.buffers()
+    offsets = np.frombuffer(offsets, np.int64)[array.offset :][: len(texts) + 1]
+    starts, sizes = offsets[:-1], np.diff(offsets)
+    needed = -(-sizes.max() // 8)
+    if array.null_count or not 0 < needed <= (count or _MOST_WORDS):
+        return []
+    padded = np.concatenate([np.frombuffer(data, np.uint8), np.zeros(72, np.uint8)])
+    from_each_byte = np.ndarray(len(padded) - 7, "<u8", padded, strides=(1,))
+    masks = np.array([256 ** min(max(size, 0), 8) - 1 for size in range(-64, 65)], np.uint64)
+    key, *words = (
+        from_each_byte[8 * k :][starts] & masks[64 - 8 * k :][sizes] for k in range(count or needed)
     )
-    return str(int(value)) if whole and abs(value) < 2**53 else str(value)
+    for word in words:  # Each step can be undone, given the word.
+        key = (key ^ key >> np.uint64(29)) * _ODD + word
+    return [key, *words]

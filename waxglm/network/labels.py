@@ -1,14 +1,16 @@
 """Matching the rows and columns of a user's matrices with the nodes, by label or by position."""
 
 import re
-from collections.abc import Hashable, Mapping
-from typing import Any
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from scipy import sparse
 
 from waxglm.errors import DataError, listing, quote
+from waxglm.network.columns import set_aside
 from waxglm.network.coordinates import axis_names
 from waxglm.network.tables import id_column
 
@@ -16,9 +18,12 @@ ROUNDING = 1e-6
 
 
 MAX_ENTRIES = 500_000_000
+Keyed: TypeAlias = np.ndarray | pd.DataFrame  # To be matched by position, or by label.
+Matrix: TypeAlias = Keyed | Sequence[Sequence[float]] | sparse.sparray | sparse.spmatrix
+Positions: TypeAlias = Matrix | Sequence[float] | pd.Series | Mapping[Any, ArrayLike] | None
 
 
-def keyed_square(matrix: Any) -> Any:
+def keyed_square(matrix: Matrix) -> Keyed:
     """Return an array, or a frame whose rows have labels, from its header if need be."""
     if not isinstance(matrix, pd.DataFrame):
         return _array(matrix)
@@ -36,14 +41,12 @@ def keyed_square(matrix: Any) -> Any:
     return matrix.set_axis(rows).set_axis(header, axis=1)
 
 
-def keyed_positions(positions: Any, column: Hashable, index: pd.Index | None) -> Any:
+def keyed_positions(positions: Positions, column: Hashable, index: pd.Index | None) -> Keyed | None:
     """Return an array, or a frame indexed by its keys, `column`, or a column of the ids."""
     if isinstance(positions, Mapping | pd.Series):
-        keys = (
-            positions.index
-            if isinstance(positions, pd.Series)
-            else pd.Index(list(positions), name="id", tupleize_cols=False)
-        )
+        keys = positions.keys()
+        if not isinstance(keys, pd.Index):
+            keys = pd.Index(list(keys), name="id", tupleize_cols=False)
         return pd.DataFrame(_array([np.ravel(value) for _, value in positions.items()]), keys)
     if not isinstance(positions, pd.DataFrame):
         return _array(positions)
@@ -60,16 +63,15 @@ def keyed_positions(positions: Any, column: Hashable, index: pd.Index | None) ->
             c: positions[c].map(str).str.lower() for c in others if positions[c].dtype.kind == "O"
         }
         column = column or next((c for c, t in texts.items() if t.isin(loose).mean() > 0.5), None)
-    return (
-        positions.set_axis(positions.index.to_flat_index())
-        if column is None
-        else positions.set_index(column)
-    )
+    if column is None:
+        return positions.set_axis(positions.index.to_flat_index())
+    return positions.set_index(column)
 
 
-def _array(table: Any) -> Any:
+def _array(table: Matrix) -> np.ndarray | sparse.sparray:
     try:
-        table = table.astype(float).filled(np.nan) if np.ma.is_masked(table) else table
+        if np.ma.is_masked(table):
+            return np.ma.filled(np.ma.asarray(table, float), np.nan)
         return table if table is None or sparse.issparse(table) else np.asarray(table)
     except ValueError:
         raise DataError("The rows of a matrix must all have the same length.") from None
@@ -84,8 +86,10 @@ def require_room(rows: int, columns: int, remedy: str) -> None:
         )
 
 
-def position_table(positions: Any, ids: pd.Index, named: bool) -> pd.DataFrame:
-    """Return one row of coordinates per node; columns keep names that are text, or `named`."""
+def node_table(positions: Keyed | None, ids: pd.Index, options: dict) -> pd.DataFrame:
+    """Return each node's id and coordinates; columns keep names that are text or in `options`."""
+    if positions is None:
+        return pd.DataFrame({"id": ids})
     if isinstance(positions, pd.DataFrame):
         positions = positions.iloc[_order(positions.index, ids, "rows of the positions")]
     if np.ndim(positions) not in (1, 2) or len(positions) != len(ids):
@@ -93,12 +97,12 @@ def position_table(positions: Any, ids: pd.Index, named: bool) -> pd.DataFrame:
             f"The positions have shape {np.shape(positions)}, but there are {len(ids):,} nodes. "
             "Give one row per node."
         )
-    table = (
-        positions if isinstance(positions, pd.DataFrame) else pd.DataFrame(positions)
-    ).reset_index(drop=True)
+    table = positions if isinstance(positions, pd.DataFrame) else pd.DataFrame(positions)
+    table = table.reset_index(drop=True)
+    named = any(options.get(key) is not None for key in ("lon", "lat", "coords"))
     if not named and not any(isinstance(name, str) for name in table.columns):
         table.columns = axis_names(table.shape[1])
-    return table
+    return set_aside(table, ["id"]).assign(id=ids)
 
 
 def _numbered(labels: pd.Index) -> bool:
@@ -129,7 +133,7 @@ def _order(labels: pd.Index, ids: pd.Index, what: str) -> np.ndarray:
     return order
 
 
-def aligned(matrix: Any, sources: pd.Index, targets: pd.Index, what: str) -> np.ndarray:
+def aligned(matrix: Matrix, sources: pd.Index, targets: pd.Index, what: str) -> np.ndarray:
     """Return a float copy of `matrix` in the order of the ids, by its labels if it has any."""
     matrix, is_square = keyed_square(matrix), sources.equals(targets)
     if np.shape(matrix) != (len(sources), len(targets)):

@@ -2,13 +2,14 @@
 
 from collections.abc import Collection, Hashable
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from waxglm.errors import DataError, listing, plural
-from waxglm.geometry.metrics import distance_label
+from waxglm.errors import DataError, listing, plural, quote
+from waxglm.geometry.metrics import Given, distance_label, side_by_side
+from waxglm.network.columns import first_row, numbers
 from waxglm.network.modes import NodeIds
 from waxglm.pairs.blocks import PairSet, renumbered
 from waxglm.pairs.values import PairValues
@@ -53,6 +54,81 @@ class Located:
         unseen = part.pairs.hidden.shape[1]
         return replace(part, left_out=removed + (plural(unseen, "unobserved pair"),) * bool(unseen))
 
+    @classmethod
+    def stacked(cls, parts: list["Located"], names: list) -> "Located":
+        """Set networks with these `names` side by side, with the columns that they all have."""
+        kinds = {
+            (p.label, p.pairs.directed, p.pairs.is_two_mode): k
+            for k, p in zip(names, parts, strict=True)
+        }
+        if len(kinds) > 1:
+            raise DataError(
+                f"The networks {listing(list(kinds.values())[:2])} differ in their metric, unit, "
+                "direction or modes, so one formula would not mean the same in both. "
+                "Build them alike."
+            )
+        first, sets, starts = (
+            parts[0],
+            [p.pairs for p in parts],
+            np.cumsum([0, *(len(p.ids) for p in parts)]),
+        )
+
+        def shifted(ends: list) -> np.ndarray:
+            return np.hstack(
+                [start + np.array(each) for start, each in zip(starts, ends, strict=False)]
+            )
+
+        weights = {p.weight for p in parts if len(p.pairs.source)}
+        weight = weights.pop() if len(weights) == 1 else None
+        value = None if weight is None else np.concatenate([s.value for s in sets if len(s.source)])
+        source, target = shifted([(s.source, s.target) for s in sets])
+        space, hidden = side_by_side([s.space for s in sets]), shifted([s.hidden for s in sets])
+        stack = tuple((s.n_nodes, s.first) for s in sets)
+        pairs = PairSet(
+            space, source, target, first.pairs.directed, hidden, value=value, stack=stack
+        )
+        pair_data = {}
+        for name in (name for name in first.pair_data if all(name in p.pair_data for p in parts)):
+            ordered, default = (
+                any(p.pair_data[name].ordered for p in parts),
+                first.pair_data[name].values[-1:],
+            )
+            each = [p.pair_data[name].recast(p.pairs, ordered, default) for p in parts]
+            values = pd.concat([*(data.values[:-1] for data in each), default], ignore_index=True)
+            pair_data[name] = PairValues(
+                shifted([data.ends for data in each]), values, starts[-1], ordered
+            )
+        removed = [
+            f"{k}: {words}" for k, p in zip(names, parts, strict=True) for words in p.left_out
+        ]
+        removed[3:] = [f"{len(removed) - 3:,} more such parts"] if removed[3:] else []
+        nodes, attributes = (
+            NodeIds(first.ids.append([p.ids for p in parts[1:]])),
+            pd.concat([p.attributes for p in parts], join="inner"),
+        )
+        return cls(
+            pairs, nodes, attributes, first.axes, first.columns, tuple(removed), weight, pair_data
+        )
+
+    def measured_by(self, name: str) -> "Located":
+        """Return the same network with the pair data `name` as its distance, and that as data."""
+        pairs, n = self.pairs, len(self.ids)
+        if name not in self.pair_data or n * n > 2 * MAX_PAIR_ROWS:
+            raise DataError(
+                f"On a network, distance={quote(name)} must name pair_data of at most "
+                f"{MAX_PAIR_ROWS:,} pairs; it has {listing(self.pair_data) or 'none'}."
+            )
+        block, data, matrix = pairs.block(), dict(self.pair_data), np.zeros((n, n))
+        values = check_distances(data.pop(name).at(*block.ends).rename(name))
+        matrix[block.ends[::-1]] = values
+        matrix[block.ends] = values
+        data["distance"] = PairValues(
+            np.array(block.ends), pd.Series(np.append(block.distance, 0)), n, pairs.directed
+        )
+        return replace(
+            self, pairs=replace(pairs, space=Given(matrix, "given", None)), pair_data=data
+        )
+
     @property
     def ids(self) -> pd.Index:
         """The nodes' ids."""
@@ -92,21 +168,19 @@ class Located:
         ends = ("source", "target")
         return {f"{name}_{end}": (name, end) for name in self.attributes for end in ends}
 
-    def frame(
-        self, title: str | None, wanted: Collection[str] | None = None, links: bool = False
-    ) -> pd.DataFrame:
-        """Return a row for every pair, or only for the `links`.
+    def frame(self, title: str | None, wanted: Collection[str] | None = None) -> pd.DataFrame:
+        """Return a row for every pair.
 
         Besides ``distance`` and ``edge``, it has only the `wanted` columns; by default all.
         """
-        count = 0 if links else self.pairs.n_pairs
+        count = self.pairs.n_pairs
         if count > MAX_PAIR_ROWS:
             raise DataError(
                 f"{len(self.ids):,} nodes make {count:,} pairs, and pairs() stops at "
                 f"{MAX_PAIR_ROWS:,} rows. Pass the network itself, as in "
                 'glm("edge ~ distance", net): that needs no table of pairs.'
             )
-        block = self.pairs.link_block() if links else self.pairs.block()
+        block = self.pairs.block()
         wanted = self.variables if wanted is None else wanted
         columns = {
             end: self.ids[getattr(block, end)] for end in ("source", "target") if end in wanted
@@ -121,6 +195,17 @@ class Located:
         frame = PairFrame(columns, copy=False)
         frame._origin = Origin(title, self, float(block.distance.sum()))
         return frame
+
+
+def check_distances(column: pd.Series) -> np.ndarray:
+    """Return a column of distances as floats; each must be a finite number of at least 0."""
+    values = numbers(column)
+    if (bad := ~((values >= 0) & (values < np.inf))).any():
+        raise DataError(
+            f"{bad.sum():,} of {len(values):,} distances in {quote(column.name)} are negative, "
+            f"infinite or blank (first: {first_row(column, bad)}). Correct or drop those rows."
+        )
+    return values
 
 
 class Origin(NamedTuple):
@@ -141,7 +226,9 @@ class PairFrame(pd.DataFrame):
     def _constructor(self) -> type:
         return PairFrame
 
-    def __finalize__(self, other: Any, method: str | None = None, **options: Any) -> "PairFrame":
+    def __finalize__(
+        self, other: pd.DataFrame, method: str | None = None, **options: object
+    ) -> "PairFrame":
         super().__finalize__(other, method, **options)
         if method in ("merge", "concat"):
             parts = other.objs if method == "concat" else (other.left, other.right)

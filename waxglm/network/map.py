@@ -42,17 +42,15 @@ def draw_map(
         ax.xaxis.set_major_formatter(_longitude)
         if np.ptp(points[:, 0]) > 150:
             ax.xaxis.set_major_locator(MultipleLocator(60))
-        ax.set_aspect(1 / max(np.cos(np.radians(np.mean(_extent(points[:, 1])))), 0.3))
+        middle = (points[:, 1].min() + points[:, 1].max()) / 2
+        ax.set_aspect(1 / max(np.cos(np.radians(middle)), 0.3))
     elif len(axes) > 1:
         ax.set_aspect("equal")
     # The largest residuals are drawn last, and largest. Among very many links, only those show.
     of_links = shading is not None and shading.of_links
     order = np.argsort(np.abs(shading.values)) if shading else np.empty(0, int)
-    shown = (
-        order[-_MOST_LINES:]
-        if of_links
-        else np.arange(0, len(pairs.source), len(pairs.source) // _MOST_LINES + 1)
-    )
+    step = len(pairs.source) // _MOST_LINES + 1
+    shown = order[-_MOST_LINES:] if of_links else np.arange(0, len(pairs.source), step)
     if len(shown) < len(pairs.source):
         title += f"\n{len(shown):,} of the links are drawn"
     lines = np.stack([points[pairs.source[shown]], points[pairs.target[shown]]], axis=1)
@@ -65,46 +63,29 @@ def draw_map(
         shown = shown[rows]
     width = float(np.clip(12 / np.sqrt(len(lines) + 1), 0.2, 1.2))
     size, many = float(np.clip(1500 / len(points), 0.5, 24)), len(lines) > 5000
-    colours: dict = {}
+    line: dict[str, Any] = {"colors": GREY, "linewidths": width, "alpha": 0.6, "zorder": 1}
+    dot: dict[str, Any] = {"s": size, "color": BLUE, "linewidths": 0, "rasterized": many}
     if shading is not None:
         top = max(np.quantile(np.abs(shading.values), 0.99), 3)
         weight, values = 1 + 3 * np.minimum(np.abs(shading.values) / top, 1), shading.values
-        colours = {"cmap": _SIGNED if of_links else "PuOr_r", "norm": Normalize(-top, top)}
-    if of_links:
-        named = np.isin(shown, order[::-1][: shading.top if shading else 0])
-        key: Any = LineCollection(
-            list(lines),
-            array=values[shown],
-            linewidths=np.where(named, 2.5, width * weight[shown] / 2),
-            alpha=np.where(named, 1, np.minimum((weight[shown] / 4) ** 3 + 60 / len(shown), 0.8)),
-            rasterized=many,
-            **colours,
-        )
-        ax.add_collection(key, autolim=len(axes) == 1)
-    else:
-        plain = LineCollection(
-            list(lines),
-            colors=GREY,
-            linewidths=width,
-            alpha=0.25 if shading else 0.6,
-            zorder=1,
-            rasterized=many,
-        )
-        ax.add_collection(plain, autolim=len(axes) == 1)
-    if shading is None or of_links:
-        colour, size = (GREY, size / 4) if of_links else (BLUE, size)
-        x, y = points.T
-        ax.scatter(x, y, s=size, color=colour, linewidths=0, zorder=2, rasterized=many)
-    else:
-        order = order[-_MOST_LINES:]
-        x, y = (places := points[order]).T
-        edges: dict = {
-            "edgecolors": GREY,
-            "linewidths": 0.3 * (size > 4),
-            "rasterized": len(order) > 5000,
-        }
-        key = ax.scatter(x, y, size * weight[order], values[order], zorder=2, **colours, **edges)
+        if of_links:
+            named, own = np.isin(shown, order[::-1][: shading.top]), weight[shown]
+            line = {"array": values[shown], "cmap": _SIGNED, "norm": Normalize(-top, top)}
+            line["linewidths"] = np.where(named, 2.5, width * own / 2)
+            line["alpha"] = np.where(named, 1, np.minimum((own / 4) ** 3 + 60 / len(shown), 0.8))
+            dot |= {"s": size / 4, "color": GREY}
+        else:
+            order, line["alpha"] = order[-_MOST_LINES:], 0.25
+            dot = {"c": values[order], "cmap": "PuOr_r", "norm": Normalize(-top, top)}
+            dot |= {"s": size * weight[order], "rasterized": len(order) > 5000}
+            dot |= {"edgecolors": GREY, "linewidths": 0.3 if size > 4 else 0.0}
+            places = points[order]
+    strokes = LineCollection(list(lines), rasterized=many, **line)
+    ax.add_collection(strokes, autolim=len(axes) == 1)
+    x, y = (points if shading is None or of_links else places).T
+    dots = ax.scatter(x, y, zorder=2, **dot)
     if shading is not None:
+        key = strokes if of_links else dots
         ax.figure.colorbar(key, ax=ax, label=shading.label, shrink=0.7, extend="both")
         ends = (pairs.source, pairs.target) if of_links else (np.arange(len(points)),)
         names = [
@@ -157,10 +138,6 @@ def _name(ax: Axes, names: list[str], places: np.ndarray) -> None:
             va="top",
             parse_math=False,
         )
-
-
-def _extent(values: np.ndarray) -> list[float]:
-    return [values.min(), values.max()]
 
 
 def _longitude(value: float, _: float) -> str:

@@ -1,59 +1,56 @@
-"""Node and link tables from an adjacency matrix, and back."""
+"""A network's tables and space from its matrices of links and distances, and back."""
 
 from collections.abc import Hashable, Mapping, Sequence
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from waxglm.errors import DataError, check_flag
-from waxglm.network.columns import set_aside
+from waxglm.errors import DataError, check_flag, plural, quote
+from waxglm.geometry.metrics import Given
 from waxglm.network.labels import (
     ROUNDING,
+    Keyed,
+    Matrix,
+    Positions,
     aligned,
     keyed_positions,
     keyed_square,
-    position_table,
+    node_table,
     refuse_entries,
     require_room,
 )
 from waxglm.network.links import Links
 from waxglm.network.modes import MODES, NodeIds
+from waxglm.pairs.blocks import pair_keys
 
 
 def tables_of(
-    adjacency: Any, distances: Any, positions: Any, ids: Any, directed: bool | None, options: dict
-) -> tuple[pd.DataFrame, pd.DataFrame, Any, dict]:
-    """Turn the arguments of `Network.from_matrix` into nodes, links, distances and options."""
+    adjacency: Matrix, distances: object, positions: Positions, ids: Sequence | None, options: dict
+) -> tuple[pd.DataFrame, pd.DataFrame, dict]:
+    """Turn the arguments of `Network.from_matrix` into nodes, links and options."""
     if distances is not None and (positions is not None or options.get("metric")):
         raise DataError("Pass either distances=, or positions= with a metric, but not both.")
-    adjacency, weight = keyed_square(adjacency), options.get("weight")
-    named = any(options.get(key) is not None for key in ("lon", "lat", "coords"))
-    shape, distances = np.shape(adjacency), keyed_square(distances)
+    adjacency, distances = keyed_square(adjacency), keyed_square(distances)
+    shape = np.shape(adjacency)
     if len(shape) == 2 and (shape[0] != shape[1] or _is_pair(positions) or options.get("modes")):
-        nodes, sides = _two_mode_nodes(adjacency, distances, positions, ids, named, options)
+        nodes, sides = _two_mode_nodes(adjacency, distances, positions, ids, options)
         options = options | {"modes": MODES}
     else:
         positions = keyed_positions(positions, options.get("id"), getattr(adjacency, "index", None))
         labels = node_ids(ids, adjacency, positions if distances is None else distances)
-        nodes, sides = _node_table(positions, labels, named), (labels, labels)
+        nodes, sides = node_table(positions, labels, options), (labels, labels)
     edges, unobserved, directed = adjacency_links(
-        adjacency, sides, directed, weight, "modes" in options
+        adjacency, sides, options["directed"], options.get("weight"), "modes" in options
     )
     if (more := options.get("unobserved")) is not None:
         unobserved = more if unobserved.empty else pd.concat([unobserved, more])
     options = options | {"id": "id", "directed": directed, "unobserved": unobserved}
-    return nodes, edges, distances, options | {"source": "source", "target": "target"}
+    return nodes, edges, options | {"source": "source", "target": "target"}
 
 
-def _node_table(positions: Any, labels: pd.Index, named: bool) -> pd.DataFrame:
-    if positions is None:
-        return pd.DataFrame({"id": labels})
-    return set_aside(position_table(positions, labels, named), ["id"]).assign(id=labels)
-
-
-def _is_pair(positions: Any) -> bool:
+def _is_pair(positions: object) -> bool:
     """Whether `positions` is two tables, and not the coordinates of two nodes."""
     return (
         isinstance(positions, tuple | list)
@@ -63,7 +60,7 @@ def _is_pair(positions: Any) -> bool:
 
 
 def _two_mode_nodes(
-    adjacency: Any, distances: Any, positions: Any, ids: Any, named: bool, options: dict
+    adjacency: Keyed, distances: object, positions: Positions, ids: Sequence | None, options: dict
 ) -> tuple[pd.DataFrame, tuple[pd.Index, pd.Index]]:
     """Return the node table of a rectangular matrix, and the ids of its rows and its columns."""
     labels = isinstance(adjacency, pd.DataFrame) and set(adjacency.iloc[:, 0].map(str)) == set(
@@ -89,11 +86,11 @@ def _two_mode_nodes(
         sides.append(pd.Index(range(size) if own is None else own, tupleize_cols=False))
         if len(sides[-1]) != size:
             raise DataError(f"There are {len(sides[-1]):,} ids for {size:,} nodes. Give each one.")
-        tables.append(_node_table(places, sides[-1], named).assign(**{MODES: mode}))
+        tables.append(node_table(places, sides[-1], options).assign(**{MODES: mode}))
     return pd.concat(tables, ignore_index=True), (sides[0], sides[1])
 
 
-def node_ids(ids: Sequence | None, adjacency: Any, other: Any) -> pd.Index:
+def node_ids(ids: Sequence | None, adjacency: Matrix, other: object) -> pd.Index:
     """Return the ids given, else the row labels of `adjacency` or `other`, else 0, 1, 2, ..."""
     shape = np.shape(adjacency)
     if len(shape) != 2:
@@ -108,15 +105,15 @@ def node_ids(ids: Sequence | None, adjacency: Any, other: Any) -> pd.Index:
 
 
 def adjacency_links(
-    adjacency: Any, sides: tuple, directed: bool | None, weight: Hashable, two_mode: bool
+    adjacency: Matrix, sides: tuple, directed: bool | None, weight: Hashable, two_mode: bool
 ) -> tuple[pd.DataFrame, pd.DataFrame, bool]:
     """Return tables of the links and the missing entries, and whether they have a direction."""
     if not sparse.issparse(adjacency):
         adjacency = aligned(adjacency, sides[0], sides[1], "adjacency matrix")
     matrix = sparse.csr_array(adjacency, dtype=float)
-    matrix = (
-        matrix if two_mode else sparse.triu(matrix, 1) + sparse.tril(matrix, -1) + _loops(matrix)
-    )
+    if not two_mode:  # Each loop gets 1, and will be counted; the diagonal may hold anything else.
+        loops = sparse.diags_array(1.0 * (matrix.diagonal() > 0))
+        matrix = sparse.triu(matrix, 1) + sparse.tril(matrix, -1) + loops
     entries = sparse.coo_array(matrix)
     rows, columns, values = entries.row.astype(np.int64), entries.col.astype(np.int64), entries.data
     apart, is_named = two_mode | (rows != columns), weight is not None and weight is not False
@@ -131,9 +128,8 @@ def adjacency_links(
     missing = np.isnan(values)
     linked = (values != 0) & ~missing
     is_valued = is_named or (weight is None and (values[linked & apart] != 1).any())
-    no_zeros = ((linked | missing) & apart).sum() == np.prod(matrix.shape) - len(sides[0]) * (
-        not two_mode
-    )
+    diagonal = 0 if two_mode else len(sides[0])
+    no_zeros = ((linked | missing) & apart).sum() == np.prod(matrix.shape) - diagonal
     if missing.any() and no_zeros and (not is_valued or missing.sum() > linked.sum()):
         raise DataError(
             f"The adjacency matrix has {missing.sum():,} missing entries and no zeros, and a "
@@ -166,12 +162,9 @@ def adjacency_links(
     return edges, unobserved, check_flag("directed", directed)
 
 
-def _loops(matrix: sparse.csr_array) -> sparse.dia_array:
-    """Return 1 for each loop, which will be counted; the diagonal may hold anything else."""
-    return sparse.diags_array(1.0 * (matrix.diagonal() > 0))
-
-
-def matrix_of(nodes: NodeIds, links: Links, hidden: np.ndarray, directed: bool, thin: bool) -> Any:
+def matrix_of(
+    nodes: NodeIds, links: Links, hidden: np.ndarray, directed: bool, thin: bool
+) -> pd.DataFrame | sparse.csr_array:
     """Return the adjacency matrix: sparse if `thin`, and otherwise as a labelled table."""
     (rows, columns), values = nodes.sides, links.values
     values = np.ones(len(links.source), int) if values is None else values
@@ -183,3 +176,89 @@ def matrix_of(nodes: NodeIds, links: Links, hidden: np.ndarray, directed: bool, 
         return matrix
     require_room(len(rows), len(columns), "Pass sparse=True.")
     return pd.DataFrame(matrix.toarray(), rows.rename("source"), columns.rename("target"))
+
+
+def given_space(
+    distances: Matrix, nodes: NodeIds, links: Links, directed: bool, unit: str | None
+) -> Given:
+    """Check a matrix of distances. A node whose distances are all missing is unlocated."""
+    if sparse.issparse(distances):
+        raise DataError("The distance matrix must be dense: unlinked pairs need distances too.")
+    (ids, first), matrix = nodes, aligned(distances, *nodes.sides, "distance matrix")
+    if first:
+        require_room(len(ids), len(ids), "Give positions, or fit a frame of the pairs.")
+        matrix = np.pad(matrix, [(0, len(ids) - first), (first, 0)], constant_values=np.nan)
+    np.fill_diagonal(matrix, np.nan)
+    gaps = np.isnan(matrix)
+    if not directed or np.triu(~gaps).sum() * np.tril(~gaps).sum() == 0:  # One half will do.
+        matrix = np.where(gaps, matrix.T, matrix)
+    located = ~(np.isnan(matrix).all(axis=0) & np.isnan(matrix).all(axis=1))
+    np.fill_diagonal(matrix, np.where(located, 0, np.nan))
+
+    def refuse(bad: np.ndarray, fault: str, remedy: str) -> None:
+        refuse_entries(
+            (*np.nonzero(bad), matrix[bad]), (ids, ids), f"distance matrix {fault}", remedy
+        )
+
+    refuse(
+        np.isinf(matrix) | (matrix < 0),
+        "has infinite or negative entries",
+        "Distances must be finite and at least 0.",
+    )
+    linked = np.eye(len(ids), dtype=bool)
+    linked[links.source, links.target] = linked[links.target, links.source] = True
+    if first:
+        linked[:first, :first] = linked[first:, first:] = True
+    if not linked.all() and not (matrix[~linked] > 0).any():
+        raise DataError(
+            "The distance matrix is 0 or NaN for every unlinked pair, so it seems to hold only the "
+            "links' lengths. Fill in the distances between all nodes."
+        )
+    uneven = np.abs(matrix - matrix.T) > ROUNDING * matrix
+    if not directed:
+        refuse(
+            uneven,
+            "is not symmetric",
+            "Fill both triangles alike, or pass directed=True if the two directions differ.",
+        )
+    _require_true_zeros(matrix, ids)
+    if not uneven.any():
+        matrix = np.where(np.isnan(matrix.T), matrix, (matrix + matrix.T) / 2)
+    return Given(matrix, "given", unit)
+
+
+def _require_true_zeros(matrix: np.ndarray, ids: pd.Index) -> None:
+    """Refuse two nodes at distance 0 that differ, beyond rounding, in their distance to a third."""
+    zeros, positive = (matrix == 0) | (matrix.T == 0), matrix[matrix > 0]
+    np.fill_diagonal(zeros, False)
+    nodes = np.flatnonzero(zeros.any(axis=1))
+    if not len(nodes) or not len(positive):
+        return
+    twins = zeros[nodes].argmax(axis=1)
+    differ = np.abs(matrix[nodes] - matrix[twins]) > min(positive.min(), positive.max() / 100)
+    if differ.any():
+        row, third = np.unravel_index(differ.argmax(), differ.shape)
+        first, second = nodes[row], twins[row]
+        raise DataError(
+            f"The distance matrix has zeros that cannot be distances: {quote(ids[first])} and "
+            f"{quote(ids[second])} are 0 apart, but {matrix[first, third]:g} and "
+            f"{matrix[second, third]:g} from {quote(ids[third])}. If 0 stands for no measurement, "
+            "as in a matrix of tract lengths, give the distances between the nodes' positions, or "
+            "write NaN there to leave those pairs out."
+        )
+
+
+def without_gaps(
+    space: Given, links: Links, hidden: np.ndarray, directed: bool, first: int
+) -> tuple[Links, np.ndarray]:
+    """Return the links and the unobserved pairs, once pairs with no distance count among those."""
+    located = ~np.isnan(space.values.diagonal())
+    gaps = np.isnan(space.values) & located & located[:, None]
+    if first:
+        gaps[first:] = gaps[:, :first] = False
+    hidden = np.hstack([hidden, np.nonzero(gaps)])
+    once = np.unique(pair_keys(hidden[0], hidden[1], len(gaps), directed), return_index=True)[1]
+    if (lost := gaps[links.source, links.target]).any():
+        removed = (*links.removed, f"{plural(lost.sum(), 'link')} with no distance")
+        links = replace(links.take(~lost), removed=removed)
+    return links, hidden[:, np.sort(once)]

@@ -3,6 +3,7 @@
 import copy
 import os
 from collections.abc import Hashable, Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, Self
 
@@ -14,17 +15,18 @@ from waxglm.geometry.metrics import distance_label
 from waxglm.network import graphs, links, matrices, settings, tables, writing
 from waxglm.network.columns import check_frame, set_aside
 from waxglm.network.coordinates import split_coordinates
-from waxglm.network.distances import given_space, without_gaps
+from waxglm.network.labels import Matrix, Positions
 from waxglm.network.located import Located
 from waxglm.network.modes import MODES, split_modes
 from waxglm.network.pair_data import pair_values
-from waxglm.network.weights import weight_argument
 from waxglm.pairs.blocks import PairSet, renumbered
 from waxglm.pairs.extent import largest_distance
 
 if TYPE_CHECKING:
+    import networkx as nx
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
+    from scipy.sparse import csr_array
 
 
 class Network:
@@ -95,7 +97,7 @@ class Network:
         *,
         directed: bool | None = None,
         weight: Hashable = None,
-        pair_data: Mapping[str, Any] | None = None,
+        pair_data: Mapping[str, object] | None = None,
         modes: Hashable = None,
         unobserved: pd.DataFrame | None = None,
         unknown: Literal["error", "drop"] = "error",
@@ -180,7 +182,9 @@ class Network:
         return network
 
     @classmethod
-    def from_networkx(cls, graph: Any, *, pos: str | Mapping | None = None, **options: Any) -> Self:
+    def from_networkx(
+        cls, graph: "nx.Graph", *, pos: str | Mapping | None = None, **options: Any
+    ) -> Self:
         """Build a network from a networkx graph, keyed by its node keys.
 
         Parameters
@@ -205,10 +209,10 @@ class Network:
     @classmethod
     def from_matrix(
         cls,
-        adjacency: Any,
+        adjacency: Matrix,
         *,
-        distances: Any = None,
-        positions: Any = None,
+        distances: Matrix | None = None,
+        positions: Positions = None,
         ids: Sequence | None = None,
         directed: bool | None = None,
         **options: Any,
@@ -241,15 +245,14 @@ class Network:
         -------
         Network
         """
-        nodes, edges, distances, options = matrices.tables_of(
-            adjacency, distances, positions, ids, directed, options
-        )
+        options["directed"] = directed
+        nodes, edges, options = matrices.tables_of(adjacency, distances, positions, ids, options)
         network = cls(nodes, edges, **options)
         if distances is not None:
-            network._space = space = given_space(
+            network._space = space = matrices.given_space(
                 distances, network._nodes, network._links, network.directed, options.get("unit")
             )
-            network._links, network._hidden = without_gaps(
+            network._links, network._hidden = matrices.without_gaps(
                 space, network._links, network._hidden, network.directed, network._nodes.first
             )
         return network
@@ -312,7 +315,7 @@ class Network:
         """A copy of the link table, with ``source``, ``target``, then the attributes."""
         ends = {"source": self._ids[self._links.source], "target": self._ids[self._links.target]}
         table = pd.concat([pd.DataFrame(ends), self._links.attributes], axis=1)
-        weight = weight_argument(self._links.attributes, self.weight)
+        weight = links.weight_argument(self._links.attributes, self.weight)
         return settings.mark_links(table, directed=self.directed, name=self.name, weight=weight)
 
     @property
@@ -358,7 +361,9 @@ class Network:
         """
         return self.located().frame(self.name)
 
-    def subset(self, nodes: Any = None, *, linked: bool = False, largest: bool = False) -> Self:
+    def subset(
+        self, nodes: tables.Choice = None, *, linked: bool = False, largest: bool = False
+    ) -> Self:
         """Return some of the nodes, with the links among them.
 
         Parameters
@@ -406,7 +411,7 @@ class Network:
 
         return draw_network(self._located, self.name, len(self.unlocated), ax)
 
-    def to_networkx(self) -> Any:
+    def to_networkx(self) -> "nx.Graph":
         """Return the network as a networkx graph, with its coordinates and attributes.
 
         Returns
@@ -422,7 +427,7 @@ class Network:
                 table["source"], table["target"] = (keys[each] for each in places)
         return graphs.to_graph(nodes, edges, hidden, self.settings)
 
-    def to_matrix(self, sparse: bool = False) -> Any:
+    def to_matrix(self, sparse: bool = False) -> "pd.DataFrame | csr_array":
         """Return the links' values, or 1 for each link, as `from_matrix` takes them.
 
         Parameters
@@ -544,7 +549,8 @@ class Network:
     def _copy(self, but: Sequence[str] = ("_located", "_has_position", "diameter")) -> Self:
         other = copy.copy(self)
         for cached in but:
-            vars(other).pop(cached, None)
+            with suppress(AttributeError):
+                delattr(other, cached)
         return other
 
     @cached_property

@@ -2,7 +2,6 @@
 
 from collections.abc import Hashable, Mapping
 from os import PathLike
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,7 +9,7 @@ from scipy import sparse
 
 from waxglm.errors import DataError, listing, quote
 from waxglm.network.columns import column_of, find_column, usual_columns
-from waxglm.network.labels import aligned
+from waxglm.network.labels import Matrix, aligned
 from waxglm.network.links import ENDS, find_ends
 from waxglm.network.modes import NodeIds
 from waxglm.pairs.blocks import pair_keys
@@ -20,7 +19,7 @@ _UNSAID = object()
 
 
 def pair_values(
-    given: Any, nodes: NodeIds, directed: bool, taken: list[Hashable], ends: tuple
+    given: object, nodes: NodeIds, directed: bool, taken: list[Hashable], ends: tuple
 ) -> dict[str, PairValues]:
     """Check each entry of ``pair_data=``; its names must not be `taken`."""
     if not isinstance(given, Mapping) or not all(isinstance(name, str) for name in given):
@@ -49,7 +48,7 @@ def pair_values(
     return found
 
 
-def _end_columns(data: Any, ends: tuple) -> list | None:
+def _end_columns(data: object, ends: tuple) -> list | None:
     if not isinstance(data, pd.DataFrame) or len(data) == data.shape[1] > 5:
         return None
     if all(end in data.columns for end in ends):
@@ -59,7 +58,7 @@ def _end_columns(data: Any, ends: tuple) -> list | None:
 
 
 def _of_table(
-    name: str, table: pd.DataFrame, columns: list, default: Any, nodes: NodeIds, directed: bool
+    name: str, table: pd.DataFrame, columns: list, default: object, nodes: NodeIds, directed: bool
 ) -> PairValues:
     others = [name] if name in table.columns else list(table.columns.drop(columns))
     if len(others) > 1:
@@ -76,35 +75,29 @@ def _of_table(
     return _checked(source, target, values, default, nodes, directed, directed and mutual.any())
 
 
-def _of_matrix(matrix: Any, nodes: NodeIds, directed: bool) -> PairValues:
+def _of_matrix(matrix: Matrix, nodes: NodeIds, directed: bool) -> PairValues:
     rows, columns = nodes.sides
     default: float
     if sparse.issparse(matrix):
-        if matrix.shape != (len(rows), len(columns)):
-            raise DataError(f"Its shape is {matrix.shape}, not {len(rows), len(columns)}.")
+        if np.shape(matrix) != (len(rows), len(columns)):
+            raise DataError(f"Its shape is {np.shape(matrix)}, not {len(rows), len(columns)}.")
         entries = sparse.csr_array(matrix).tocoo()
         (source, target), values, default = entries.coords, entries.data, 0
     else:
         values = aligned(matrix, rows, columns, "matrix")
-        (source, target), default = np.indices(values.shape).reshape(2, -1), np.nan
         # What most pairs share need not be listed.
-        listed = values.ravel() != 0 if np.count_nonzero(values) < values.size / 2 else None
-        if listed is not None:
-            source, target, values, default = (
-                source[listed],
-                target[listed],
-                values.ravel()[listed],
-                0,
-            )
+        default = 0 if np.count_nonzero(values) < values.size / 2 else np.nan
+        source, target = np.nonzero(values != default)
+        values = values[source, target]
     ends = source.astype(np.int64), target.astype(np.int64) + nodes.first
-    return _checked(*ends, pd.Series(np.ravel(values)), default, nodes, directed, directed)
+    return _checked(*ends, pd.Series(values), default, nodes, directed, directed)
 
 
 def _checked(
     source: np.ndarray,
     target: np.ndarray,
     values: pd.Series,
-    default: Any,
+    default: object,
     nodes: NodeIds,
     directed: bool,
     ordered: bool,

@@ -1,7 +1,6 @@
 """What a network's tables, graphs and files record beside their rows, so that it can be rebuilt."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Hashable, Mapping
 
 import numpy as np
 import pandas as pd
@@ -33,20 +32,22 @@ def stored_options(stored: Mapping, columns: pd.Index, given: dict) -> dict:
     return options | given
 
 
-def mark_nodes(nodes: pd.DataFrame, axes: list[str], modes: Any, **options: Any) -> pd.DataFrame:
+def mark_nodes(
+    nodes: pd.DataFrame, axes: list[str], modes: Hashable, **options: object
+) -> pd.DataFrame:
     """Record the `options` that measure distance in a table of nodes, while its `axes` last."""
     nodes.attrs[RECORD] = {"options": {"coords": axes, **options}, "axes": _trace(nodes, axes)}
     nodes.attrs[RECORD]["modes"] = modes
     return nodes
 
 
-def mark_links(edges: pd.DataFrame, **options: Any) -> pd.DataFrame:
+def mark_links(edges: pd.DataFrame, **options: object) -> pd.DataFrame:
     """Record the `options` that read a table of links."""
     edges.attrs[RECORD] = {"options": {"source": "source", "target": "target", **options}}
     return edges
 
 
-def marked_options(nodes: Any, edges: Any, given: dict) -> dict:
+def marked_options(nodes: pd.DataFrame, edges: pd.DataFrame, given: dict) -> dict:
     """Complete the options that were `given` with those that still hold for marked tables."""
     given = {key: value for key, value in given.items() if value is not None}
     options: dict = {}

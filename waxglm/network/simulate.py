@@ -1,6 +1,6 @@
 """Simulated networks: new links for given nodes, or for new nodes in a region."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
 
@@ -11,15 +11,9 @@ from waxglm.errors import check_count
 from waxglm.geometry.region import Region
 from waxglm.network.coordinates import axis_names
 from waxglm.network.network import Network
-from waxglm.pairs.blocks import COMPILE_FROM_PAIRS
-from waxglm.pairs.connected import (
-    MAX_CHAIN_PAIRS,
-    Chain,
-    Unconnectable,
-    count_components,
-    require_few_pairs,
-)
-from waxglm.pairs.sampling import Probability, draw_links, require_few_links, toss
+from waxglm.pairs.blocks import PairSet
+from waxglm.pairs.connected import Chain, Unconnectable, by_rejection, require_few_pairs
+from waxglm.pairs.sampling import Probability, draw_links, require_few_links
 
 MAX_NODES = 50_000_000
 _PLACINGS = 200
@@ -34,25 +28,17 @@ def simulate_on(
     connected: bool = False,
 ) -> Network:
     """Draw new links between the located nodes of `network`, perhaps all `connected`."""
-    pairs = network.located(quiet=True).pairs
-    if connected:
-        pairs = replace(
-            pairs, directed=directed, source=pairs.source[:0], target=pairs.target[:0], value=None
-        )
-        plain = partial(simulate_on, network, probability, directed, rng, jumps)
-        if (lucky := by_rejection(plain, pairs.n_pairs)) is not None:
-            return lucky
-        block = pairs.block()
+    own = network.located(quiet=True).pairs
+    pairs = replace(PairSet.unlinked(own.space, directed and not own.first), first=own.first)
+    draw = partial(draw_links, pairs, probability, rng, jumps)
+    if not connected:
+        return network.relinked(*draw(), pairs.directed)  # type: ignore[call-arg]
+    if own.hidden.size or (ends := by_rejection(draw, pairs.n_nodes, pairs.n_pairs)) is None:
+        require_few_pairs(pairs.n_pairs)
+        block = replace(pairs, hidden=own.hidden).block()
         chain = Chain.of(pairs.n_nodes, *block.ends, probability(block.distance))
-        return network.relinked(*block[chain.draw(rng)].ends, directed)
-    if pairs.first and pairs.is_mostly_across and pairs.n_pairs > 1_000_000:
-        low, high = draw_links(pairs.space, probability, False, rng, jumps)
-        across = (low < pairs.first) & (high >= pairs.first)
-        return network.relinked(low[across], high[across], False)
-    if pairs.first:
-        ends = toss(pairs.blocks(), lambda block: probability(block.distance), rng)
-        return network.relinked(*ends, False)
-    return network.relinked(*draw_links(pairs.space, probability, directed, rng, jumps), directed)
+        ends = np.array(block[chain.draw(rng)].ends)
+    return network.relinked(*ends, pairs.directed)  # type: ignore[call-arg]
 
 
 def simulate_in(
@@ -80,16 +66,5 @@ def simulate_in(
         except Unconnectable:  # A curve that ends may leave some nodes out of reach.
             if not remaining or n * n * (_PLACINGS - remaining) > 2e7:
                 raise
-    return network.relinked(*draw_links(space, probability, directed, rng, jumps), directed)
-
-
-def by_rejection(draw: Callable[[], Network], n_pairs: int) -> Network | None:
-    """Return the first of a few draws that is connected, unless the pairs are few."""
-    for _ in range(0 if n_pairs < COMPILE_FROM_PAIRS else 5 if n_pairs <= MAX_CHAIN_PAIRS else 30):
-        pairs = (network := draw()).located(quiet=True).pairs
-        if (parts := count_components(pairs.n_nodes, pairs.source, pairs.target)) == 1:
-            return network
-        if parts > 12:
-            break
-    require_few_pairs(n_pairs)
-    return None
+    edges = draw_links(PairSet.unlinked(space, directed), probability, rng, jumps)
+    return network.relinked(*edges, directed)  # type: ignore[call-arg]

@@ -1,7 +1,6 @@
 """The ids in a table of nodes, and picking nodes by them."""
 
-from collections.abc import Hashable
-from typing import Any
+from collections.abc import Callable, Hashable, Iterable
 
 import numpy as np
 import pandas as pd
@@ -10,6 +9,9 @@ from waxglm.errors import DataError, listing, quote
 from waxglm.network.columns import check_frame, find_column, first_row, simplified
 from waxglm.network.ids import are_distinct, as_text, positions_of
 from waxglm.pairs.connected import components
+
+# Ids or a mask, or a function of the node table that gives one.
+Choice = Iterable[Hashable] | Callable[[pd.DataFrame], Iterable[Hashable]] | None
 
 
 def id_column(nodes: pd.DataFrame, given: Hashable = None) -> Hashable:
@@ -62,7 +64,7 @@ def text_ids(ids: pd.Index) -> pd.Index:
     return split_ids(as_text(ids.to_series()).to_frame("id"), "id")[0]
 
 
-def chosen_nodes(nodes: Any, ids: pd.Index) -> np.ndarray:
+def chosen_nodes(nodes: Iterable[Hashable] | None, ids: pd.Index) -> np.ndarray:
     """Mark the nodes that a list of ids or a mask picks; None picks all."""
     if nodes is None:
         return np.ones(len(ids), bool)

@@ -56,7 +56,7 @@ def unescaped(texts: pd.Series) -> pd.Series:
     return texts.str.replace(f"^'({_FORMULA})", r"\1", regex=True) if marked.any() else texts
 
 
-def write(network: Any, path: Any, nodes: Any) -> None:
+def write(network: Any, path: str | os.PathLike[str], nodes: str | os.PathLike[str] | None) -> None:
     """Save a network as GraphML, or as two CSV files."""
     path = check_destination(path)
     if network.metric == "given":
@@ -83,22 +83,22 @@ def write(network: Any, path: Any, nodes: Any) -> None:
         raise DataError(f"Cannot write the nodes to {beside}: they need a CSV file of their own.")
     _require_plain(network, ids)
     network = network if ids.dtype.kind in "iu" else network.with_text_ids()
-    nodes, edges = network.nodes, network.edges
+    table, edges = network.nodes, network.edges
     settings = {SETTINGS_PREFIX + key: value for key, value in network.settings.items()}
-    nodes = set_aside(nodes, list(settings)).assign(**settings)
+    table = set_aside(table, list(settings)).assign(**settings)
     edges = set_aside(edges, ["direction"])
     weight = False if network.weight is None else str(network.weight)
-    digest = int(pd.util.hash_pandas_object(nodes.astype(str)).sum()) + network.directed
+    digest = int(pd.util.hash_pandas_object(table.astype(str)).sum()) + network.directed
     stamp = f"{SETTINGS_PREFIX}{digest % 16**8:08x}"
     edges = edges.assign(direction="directed" if network.directed else "undirected")
     tables = {
-        beside: _stamped(nodes, stamp, directed=network.directed),
+        beside: _stamped(table, stamp, directed=network.directed),
         path: _stamped(edges, stamp, weight=weight),
     }
-    return _replace({name: partial(_csv, table) for name, table in tables.items()})
+    return _replace({name: partial(_csv, each) for name, each in tables.items()})
 
 
-def _stamped(table: pd.DataFrame, stamp: str, **options: Any) -> pd.DataFrame:
+def _stamped(table: pd.DataFrame, stamp: str, **options: object) -> pd.DataFrame:
     """Add the column `STAMP`."""
     kinds = {str(name): pd.api.types.infer_dtype(np.asarray(c)) for name, c in table.items()}
     text = [name for name, kind in kinds.items() if kind == "string"]
@@ -121,9 +121,9 @@ def _require_plain(network: Any, ids: pd.Series) -> None:
 
 
 def _csv(table: pd.DataFrame, path: Path) -> None:
-    def escaped(value: Any) -> Any:
-        risky = isinstance(value, str) and re.match(_FORMULA, value)
-        return f"'{value}" if risky and not re.fullmatch(r"-\d+", value) else value
+    def escaped(value: object) -> object:
+        risky = isinstance(value, str) and re.match(rf"(?!-\d+\Z){_FORMULA}", value)
+        return f"'{value}" if risky else value
 
     columns = {
         escaped(name): column.astype(object).map(escaped) if column.dtype.kind == "O" else column

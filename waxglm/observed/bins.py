@@ -1,15 +1,14 @@
 """Counting pairs and links in bins of distance."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from waxglm.errors import DataError
 from waxglm.geometry.lengths import FUZZ
-from waxglm.observed.base import Observed
+from waxglm.observed.data import Data
+from waxglm.pairs import Groups, Pairs
 from waxglm.pairs.expressions import count_below
-from waxglm.pairs.sums import Groups, Pairs
 
 MOST_DEFAULT_BINS, MAX_BINS = 30, 10_000
 
@@ -25,22 +24,22 @@ class Bins:
     is_tight: bool = False
 
     @classmethod
-    def over_links(cls, observed: Observed, count: int | None = None) -> "Bins":
+    def over_edges(cls, data: Data, count: int | None = None) -> "Bins":
         """Split the range from the window's start to the longest link into equal bins.
 
         By default there are 1.5 times the cube root of the number of links, up to 30.
         """
-        lengths = observed.lengths()
+        lengths = data.lengths
         if count is None:
             count = int(np.clip(np.ceil(1.5 * np.cbrt(len(lengths))), 2, MOST_DEFAULT_BINS))
-        low = observed.meta.window.low
+        low = data.meta.window.low
         return cls(np.linspace(low, max(low, lengths.max()), count + 1), True)
 
     @classmethod
-    def of(cls, observed: Observed, bins: Any) -> "Bins":
-        """Check a ``bins=`` argument: None, a number of bins `over_links`, or their edges."""
+    def of(cls, data: Data, bins: object) -> "Bins":
+        """Check a ``bins=`` argument: None, a number of bins `over_edges`, or their edges."""
         if bins is None or (isinstance(bins, int | np.integer) and 2 <= bins <= MAX_BINS):
-            return cls.over_links(observed, None if bins is None else int(bins))
+            return cls.over_edges(data, None if bins is None else int(bins))
         edges = np.array(bins)
         if edges.ndim == 1 and edges.dtype.kind in "iuf" and 2 < len(edges) <= MAX_BINS + 1:
             edges = edges.astype(float)
@@ -52,9 +51,9 @@ class Bins:
         )
 
     @classmethod
-    def following_links(cls, observed: Observed) -> "Bins":
-        """Cut the same range as `over_links`, halfway between equal widths and equal counts."""
-        even, lengths = cls.over_links(observed).edges, observed.lengths()
+    def following_edges(cls, data: Data) -> "Bins":
+        """Cut the same range as `over_edges`, halfway between equal widths and equal counts."""
+        even, lengths = cls.over_edges(data).edges, data.lengths
         points = np.linspace(0, 1, 200)
         quantiles = np.append(
             even[0], np.quantile(lengths[:: len(lengths) // 50_000 + 1], points[1:])
@@ -73,10 +72,10 @@ class Bins:
             self.edges[0] * (1 - FUZZ), np.nextafter(self.edges[1:] * (1 + FUZZ), np.inf)
         )
 
-    def place(self, distance: Any) -> Any:
+    def place(self, distance: np.ndarray) -> np.ndarray:
         """Number the bins from 1; 0 is below the first, and one more than the last is beyond."""
-        return count_below(self.cuts, distance)
+        return count_below(self.cuts, distance)  # type: ignore[return-value]
 
     def groups(self, pairs: Pairs) -> Groups:
         """Return the places of `pairs`, to sum by."""
-        return self.place(pairs.distance), len(self.edges) + 1
+        return Groups(len(self.edges) + 1, self.place(pairs.distance))

@@ -16,24 +16,23 @@ from waxglm.errors import (
     check_flag,
     check_number,
 )
+from waxglm.families.family import Bernoulli
 from waxglm.formula.design import Design
 from waxglm.formula.parsing import Formula
 from waxglm.geometry.lengths import FUZZ, as_lengths, check_lengths
 from waxglm.geometry.quadrature import Rule
 from waxglm.geometry.region import Region, check_region
 from waxglm.network.network import Network
-from waxglm.network.simulate import simulate_in
-from waxglm.observed.base import Fitted, Observed, Progress, Route
 from waxglm.observed.bins import Bins
-from waxglm.observed.metadata import Metadata, Truncation, Window
-from waxglm.observed.network import NetworkPairs, observe_network
+from waxglm.observed.data import Data, PairData, Route
+from waxglm.observed.metadata import Budget, Metadata, Truncation, Window
+from waxglm.observed.networks import Networks
 from waxglm.observed.placement import check_placement
-from waxglm.pairs.blocks import Block, unit_weights
-from waxglm.pairs.columns import Columns, Predictors
-from waxglm.pairs.rows import Chunk, Rows
+from waxglm.pairs import Block, Columns, Covariates, Rows
+from waxglm.refusals import refusal
 from waxglm.seeds import Seed, generator
 
-FORMULA = Formula.parse("edge ~ distance", ["edge", "distance"])
+FORMULA = "edge ~ distance"
 MAX_GRID = 100_000
 KEPT_FOR_PLOTS = 1 << 15
 
@@ -41,7 +40,7 @@ _CHUNK, _CUTS = 1 << 16, [*np.linspace(0.1, 0.9, 9), 0.97, 0.99, 1]
 
 
 @dataclass(frozen=True, eq=False)
-class Tally:
+class LengthSummary:
     """Of `read` lengths, `count` lay in the window and sum to `total`; `kept` samples those."""
 
     read: int
@@ -51,45 +50,44 @@ class Tally:
 
 
 @dataclass(frozen=True, eq=False)
-class Lengths(Observed):
+class Lengths(Data):
     """Link lengths, with a region in place of the other pairs.
 
-    The lengths that were read may be a sample of the ``meta.n_links``. `network` is where they
+    The lengths that were read may be a sample of the ``meta.n_edges``. `network` is where they
     came from, if known. The rule is finer if it is `for_curves`, which may be steep anywhere.
     """
 
     meta: Metadata
-    formula: Formula
     region: Region
     grid: int | None
-    tally: Tally
-    network: NetworkPairs | None
+    summary: LengthSummary
+    network: Networks | None
     for_curves: bool = False
+    family = Bernoulli()
 
-    @property
-    def n_links(self) -> float:
+    @cached_property
+    def n_edges(self) -> float:
         """The number of links in the window; from a sample, an estimate."""
-        return self.tally.count * self.meta.n_links / self.tally.read
+        return self.summary.count / self.share_read
 
     @property
     def n_candidates(self) -> float:
         """The pairs that the intercept is a rate for; with no node count, the links stand in."""
-        return self.meta.n_pairs if self.knows_q else self.n_links
+        return self.n_edges if self.meta.n_nodes is None else self.meta.n_pairs
 
     @property
     def mean(self) -> float:
         """The mean length in the window."""
-        return self.tally.total / self.tally.count
+        return self.summary.total / self.summary.count
 
-    @property
-    def is_sample(self) -> bool:
-        """Whether only some of the links were read."""
-        return self.tally.read < self.meta.n_links
+    @cached_property
+    def share_read(self) -> float:  # noqa: D102
+        return self.summary.read / self.meta.n_edges
 
     @cached_property
     def rule(self) -> Rule:
         """The region's pair distances in the window, as shares of all its pairs."""
-        cuts = np.quantile(self.tally.kept, _CUTS) if self.for_curves else ()
+        cuts = np.quantile(self.summary.kept, _CUTS) if self.for_curves else ()
         rule = self.region.rule(self.meta.window.low, self.meta.window.high, cuts)
         if self.grid is None or not len(rule.t):
             return rule
@@ -102,77 +100,65 @@ class Lengths(Observed):
     @cached_property
     def design(self) -> Design:  # noqa: D102
         table = pd.DataFrame({"distance": [0.0, 1.0]})
-        return Design(self.formula, table, table)
-
-    @property
-    def pairs(self) -> NetworkPairs:  # noqa: D102
-        if self.network is None:
-            raise UndefinedError(
-                "This needs the pairs, and a fit to link lengths does not know them. Fit a "
-                "Network; or give predict() distances, and ask for the binned residuals."
-            )
-        return self._bent_network or self.network
+        return Design(Formula.parse(FORMULA, ["edge", "distance"]), table, table, "distance")
 
     @cached_property
-    def _bent_network(self) -> NetworkPairs | None:
-        return self.network and self.design.tangent and self.network.bent(self.design.tangent)
+    def pairs(self) -> PairData:  # noqa: D102
+        if self.network is None:
+            raise refusal("pairs' results from lengths")
+        return self.network.observe(FORMULA, self.family, self.meta.window, Budget(), self.design)
+
+    @cached_property
+    def edges(self) -> Rows:
+        """The edges; for a straight line, two rows with their number and their mean length."""
+        t = self.lengths if self.for_curves else np.array([0, 2 * self.mean])
+        block = Block(t, t >= 0, np.full(len(t), self.n_edges / len(t)))
+        return Rows(block, self.at_distances(t).covariates)
+
+    @cached_property
+    def exact(self) -> Route:
+        """The points of the `rule`, with each one's share of the pairs in logs as its offset."""
+        points = self.at_distances(self.rule.t)
+        points = Rows(points.block, points.covariates._replace(offset=self.rule.log_weight))
+        return Route("lengths", self, points, self.edges)
 
     @property
-    def knows_q(self) -> bool:  # noqa: D102
-        return self.meta.n_nodes is not None
+    def estimable(self) -> np.ndarray:
+        """With no count of the nodes, nothing is known of the intercept."""
+        return np.array([self.meta.n_nodes is not None, True])
 
-    @property
+    @cached_property
     def span(self) -> tuple[float, float]:  # noqa: D102
-        return self.meta.window.low, min(self.meta.window.high, self.region.diameter)
+        return self.meta.window.low, min(self.meta.window.high, self.diameter)
 
-    @property
-    def scored(self) -> Observed:  # noqa: D102
-        return self if self.network is None else self.pairs
-
-    def nobs(self, route: Route) -> int:  # noqa: D102
-        return self.meta.n_pairs if self.knows_q else self.tally.count
-
-    def truncated(self, route: Route) -> tuple[str, ...]:  # noqa: D102
-        outside = self.tally.read - self.tally.count
-        return (f"{outside:,} of {self.tally.read:,} lengths by truncation",) if outside else ()
-
-    def routes(self, progress: Progress) -> Iterator[Route]:
-        """Yield the `rule`, with each point's share of the pairs in logs as its offset."""
-        yield Route("lengths", Rows(self.at(self.rule.t, self.rule.log_weight)), self)
-
-    def at(self, t: np.ndarray, offset: Any = 0.0) -> Chunk:
-        """Return unlinked pairs at the distances `t`."""
-        block = Block(t, np.zeros(len(t), bool), unit_weights(len(t)))
-        return self.design.bend(Chunk(block, Predictors(Columns.of([1.0, t]), offset), 0))
-
-    def lengths(self) -> np.ndarray:  # noqa: D102
-        if not len(self.tally.kept):
-            raise UndefinedError(
-                "The fit was given only the number and mean of the lengths. Pass the lengths."
-            )
-        return self.tally.kept
-
+    @cached_property
     def diameter(self) -> float:  # noqa: D102
         return self.region.diameter
 
-    def simulate(self, fitted: Fitted, rng: np.random.Generator) -> Network:  # noqa: D102
-        if self.meta.n_nodes is None:
-            raise UndefinedError("To simulate, the fit must know q. Fit again with n_nodes=.")
-        return simulate_in(
-            self.region,
-            self.meta.n_nodes,
-            fitted.curve,
-            self.meta.directed,
-            rng,
-            self.jumps,
-            fitted.conditioned,
-        )
+    @property
+    def scored(self) -> Data:  # noqa: D102
+        return self if self.network is None else self.pairs
 
-    def resample(self, fitted: Fitted, rng: np.random.Generator) -> "Lengths":  # noqa: D102
-        window, sample = self.meta.window, self.tally.count if self.is_sample else None
+    @cached_property
+    def lengths(self) -> np.ndarray:  # noqa: D102
+        if not len(self.summary.kept):
+            raise UndefinedError(
+                "The fit was given only the number and mean of the lengths. Pass the lengths."
+            )
+        return self.summary.kept
+
+    def truncated(self, route: Route) -> tuple[str, ...]:  # noqa: D102
+        outside = self.summary.read - self.summary.count
+        return (f"{outside:,} of {self.summary.read:,} lengths by truncation",) if outside else ()
+
+    def at_distances(self, distance: np.ndarray) -> Rows:  # noqa: D102
+        return Rows(Block.unlinked(distance), Covariates(Columns.of([1.0, distance])))
+
+    def of_network(self, network: Network, rng: np.random.Generator) -> "Lengths":
+        """Read a simulated network as these lengths were read."""
+        window, sample = self.meta.window, self.summary.count if self.share_read < 1 else None
         options: dict = {"keep": np.inf, "grid": self.grid, "sample": sample, "seed": rng}
-        drawn = self.simulate(fitted, rng)
-        other = observe_lengths(drawn, self.region, (window.low, window.high), **options)
+        other = observe_lengths(network, self.region, (window.low, window.high), **options)
         return replace(other, for_curves=self.for_curves)
 
     def histogram(self, bins: Bins) -> tuple[Rule, np.ndarray, np.ndarray, np.ndarray]:
@@ -180,7 +166,7 @@ class Lengths(Observed):
         rule = self.region.rule(self.meta.window.low, self.meta.window.high, bins.edges)
         place, weight, size = bins.place(rule.t), np.exp(rule.log_weight), len(bins.edges) + 1
         mass, total = (np.bincount(place, w, size) for w in (weight, weight * rule.t))
-        links = np.bincount(bins.place(self.lengths()), minlength=size).astype(float)
+        links = np.bincount(bins.place(self.lengths), minlength=size).astype(float)
         return rule, mass, links, total / np.maximum(mass, 1e-300)
 
 
@@ -210,7 +196,7 @@ def observe_lengths(
     if isinstance(data, Network):
         if (n_nodes, n_edges, directed) != (None, None, None):
             raise DataError("A Network knows its n_nodes, n_edges and direction. Leave them out.")
-        network = observe_network(data, FORMULA.text, window)
+        network = Networks.of(data)
         pairs = network.located.pairs
         if pairs.first:
             raise DataError("A region stands for the pairs of one mode. Leave out region=.")
@@ -234,21 +220,22 @@ def observe_lengths(
     if (data is None) == (mean_length is None) or (data is None and n_edges is None):
         raise DataError("Pass either the lengths, or both n_edges= and mean_length=.")
     if mean_length is None:
-        tally = _read(data, region, window, keep)
+        summary = _read(data, region, window, keep)
     else:
         count = check_count("n_edges", n_edges, 1)
-        tally = _read([check_number("mean_length", mean_length)], region, window, 1)
-        if not tally.count:
+        summary = _read([check_number("mean_length", mean_length)], region, window, 1)
+        if not summary.count:
             raise DataError(
                 f"mean_length={mean_length} lies outside truncate={truncate}. "
                 "Pass the number and mean of the links within it."
             )
-        tally = Tally(count, count * tally.count, count * tally.total, np.empty(0))
-    meta = _metadata(region, window, tally, n_nodes, n_edges, check_flag("directed", directed))
+        summary = LengthSummary(count, count * summary.count, count * summary.total, np.empty(0))
+    meta = _metadata(region, window, summary, n_nodes, n_edges, check_flag("directed", directed))
     if network is not None:
-        meta = replace(network.meta, ids=network.meta.ids if tally.read == n_edges else None)
+        meta = network.describe(window)
+        meta = meta if summary.read == n_edges else replace(meta, ids=None)
     grid = None if grid is None else check_count("grid", grid, 2, MAX_GRID)
-    lengths = Lengths(meta, FORMULA, region, grid, tally, network)
+    lengths = Lengths(meta, region, grid, summary, network)
     if not len(lengths.rule.t):
         raise EstimationError(f"{region} has no pairs within truncate={truncate}. Widen the range.")
     return lengths
@@ -260,13 +247,13 @@ def _choose(count: int, sample: int | None, seed: Seed) -> np.ndarray | slice:
     return generator(seed).choice(count, int(sample), replace=False)
 
 
-def _is_stream(data: Any) -> bool:
+def _is_stream(data: object) -> bool:
     """Whether `data` is an iterator, or a list of arrays; a list of lists may be a matrix."""
     first = data[0] if isinstance(data, list | tuple) and data else None
     return isinstance(data, Iterator) or isinstance(first, np.ndarray | pd.Series)
 
 
-def _read(data: Any, region: Region, window: Window, keep: float) -> Tally:
+def _read(data: Any, region: Region, window: Window, keep: float) -> LengthSummary:
     """Check and sum the lengths, a cache-sized piece at a time."""
     read, count, total, stride, kept = 0, 0, 0.0, 1, [np.empty(0)]
     for part in data if _is_stream(data) else [data]:
@@ -287,28 +274,33 @@ def _read(data: Any, region: Region, window: Window, keep: float) -> Tally:
             count, total = count + len(piece), total + float(piece.sum())
             while count > keep * stride:
                 stride, kept = 2 * stride, [np.concatenate(kept)[::2].copy()]
-    return Tally(read, count, total, np.concatenate(kept))
+    return LengthSummary(read, count, total, np.concatenate(kept))
 
 
 def _metadata(
-    region: Region, window: Window, tally: Tally, n_nodes: Any, n_edges: Any, directed: bool
+    region: Region,
+    window: Window,
+    summary: LengthSummary,
+    n_nodes: int | None,
+    n_edges: int | None,
+    directed: bool,
 ) -> Metadata:
-    if not tally.read:
+    if not summary.read:
         raise DataError("There are no lengths, so there is nothing to fit. Pass one for each link.")
-    if not tally.count:
+    if not summary.count:
         raise EstimationError(
             f"There are no links within the truncation, from {window.low:g} to {window.high:g}. "
             "Widen the range."
         )
-    if not tally.total:
+    if not summary.total:
         raise DataError(
             "All lengths are zero, so the decay would be infinitely steep. Check that they were "
             "not rounded, and that the nodes' positions differ."
         )
-    n_links = tally.read if n_edges is None else check_count("n_edges", n_edges, 1)
-    if n_links < tally.read:
+    n_links = summary.read if n_edges is None else check_count("n_edges", n_edges, 1)
+    if n_links < summary.read:
         raise DataError(
-            f"n_edges={n_links:,} counts all the links, but there are {tally.read:,} lengths. "
+            f"n_edges={n_links:,} counts all the links, but there are {summary.read:,} lengths. "
             "Leave it out, unless the lengths are a sample."
         )
     n_pairs = n_links
@@ -324,16 +316,4 @@ def _metadata(
             raise EstimationError(
                 f"All {n_pairs:,} pairs are linked, so nothing shows what makes a link less likely."
             )
-    return Metadata(
-        name=None,
-        distance="distance",
-        label=region.label,
-        unit=region.unit,
-        n_nodes=n_nodes,
-        ids=None,
-        directed=directed,
-        n_pairs=n_pairs,
-        n_links=n_links,
-        window=window,
-        left_out=(),
-    )
+    return Metadata(region.label, region.unit, n_nodes, directed, n_pairs, n_links, window)

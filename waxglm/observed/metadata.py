@@ -1,18 +1,19 @@
-"""What the data of a fit are, and which distances take part."""
+"""What the data of a fit are, which distances take part, and how many pairs it may visit."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
-from waxglm.errors import DataError
+from waxglm.errors import DataError, check_count, check_flag
 from waxglm.geometry.lengths import FUZZ
+from waxglm.geometry.metrics import Given
 from waxglm.network.modes import NodeIds
-from waxglm.observed.response import Response
-from waxglm.pairs.blocks import Block
+from waxglm.pairs.blocks import COMPILE_FROM_PAIRS, Block, PairSet
+from waxglm.seeds import Seed, generator
 
+MAX_EXACT_PAIRS, MAX_SAMPLE = 500_000_000, 40_000_000
 MIRRORED = (
     "Every link appears in both directions. If the network is undirected, each pair has been "
     "counted twice; list it once, or pass directed=False."
@@ -53,7 +54,7 @@ class Window:
         """Whether every distance is inside."""
         return self == Window()
 
-    def contains(self, distance: Any) -> Any:
+    def contains(self, distance: np.ndarray) -> np.ndarray:
         """Mark the distances that are inside."""
         low, high = self.cuts
         return (distance >= low) & (distance < high)
@@ -61,6 +62,12 @@ class Window:
     def apply(self, block: Block) -> Block:
         """Keep the rows that are inside."""
         return block if self.is_open else block[self.contains(block.distance)]
+
+    def numbered(self, block: Block) -> tuple[Block, pd.Index]:
+        """Keep the rows that are inside and number them; with them come their former places."""
+        inside = slice(None) if self.is_open else self.contains(block.distance)
+        places = pd.RangeIndex(len(block))[inside]
+        return replace(block[inside], row=np.arange(len(places))), places
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,7 +90,7 @@ class Metadata:
         The nodes, if the pairs name them.
     directed : bool
         Whether some pair of nodes appears in both orders.
-    n_pairs, n_links : int
+    n_pairs, n_edges : int
         The counts before truncation.
     window : Window
         The truncation.
@@ -97,27 +104,25 @@ class Metadata:
         The columns that hold a pair's nodes.
     first : int
         If the nodes are known to be of two modes, how many of the `ids` are the sources'.
-    response : Response
     cluster : hashable
         The column that says which independent cluster each pair is in, or None.
     """
 
-    name: str | None
-    distance: Hashable
     label: str
     unit: str | None
     n_nodes: int | None
-    ids: pd.Index | None
     directed: bool
     n_pairs: int
-    n_links: int
+    n_edges: int
     window: Window
-    left_out: tuple[str, ...]
+    name: str | None = None
+    distance: Hashable = "distance"
+    ids: pd.Index | None = None
+    left_out: tuple[str, ...] = ()
     axes: tuple[str, ...] = ()
     remarks: tuple[str, ...] = ()
     ends: tuple[Hashable, Hashable] = ("source", "target")
     first: int = 0
-    response: Response = field(default_factory=Response)
     cluster: Hashable = None
 
     @property
@@ -130,3 +135,44 @@ class Metadata:
     def per_unit(self) -> str:
         """The unit of s, in words."""
         return f"per {'mile' if self.unit == 'miles' else self.unit or 'unit of distance'}"
+
+
+@dataclass(frozen=True)
+class Budget:
+    """How many pairs a fit may visit.
+
+    Attributes
+    ----------
+    most_exact : float
+        Up to this many, it visits them all.
+    most_listed : float
+        Below this many, it lists them, which is quicker than loading compiled code.
+    most_thinned : float
+        If thinning would keep more than this share of them, it visits them all.
+    sample : int or None
+        About how many to visit instead, as chosen by `seed`.
+    """
+
+    most_exact: float = MAX_EXACT_PAIRS
+    most_listed: float = COMPILE_FROM_PAIRS
+    most_thinned: float = 0.5
+    sample: int | None = None
+    seed: int = 0
+
+    @classmethod
+    def of(cls, exact: bool = False, sample: int | None = None, seed: Seed = 0) -> "Budget":
+        """Check an estimator's arguments."""
+        if check_flag("exact", exact) and sample is not None:
+            raise DataError("Pass either exact=True or sample=, but not both.")
+        if sample is None:
+            return cls(np.inf) if exact else cls()
+        sample = check_count("sample", sample, 1000, MAX_SAMPLE)
+        return cls(sample=sample, seed=int(generator(seed).integers(2**62)))
+
+    def visits_all(self, pairs: PairSet) -> bool:
+        """Whether to visit all of `pairs`. A matrix of distances gives a tree nothing to go by."""
+        return pairs.n_pairs <= self.most_exact or isinstance(pairs.space, Given)
+
+    def samples(self, pairs: PairSet) -> bool:
+        """Whether to fit a sample of `pairs`."""
+        return (self.sample or np.inf) < pairs.n_pairs and not isinstance(pairs.space, Given)

@@ -1,79 +1,75 @@
-"""The variables and the predictors of a formula, at any pairs of a network."""
+"""The variables of a formula, and its covariates, at any pairs of the data."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from waxglm.errors import DataError, quote
 from waxglm.formula.design import Design
-from waxglm.formula.parsing import Formula
-from waxglm.formula.tables import plain
-from waxglm.formula.tracing import NodeColumns, at_pairs
-from waxglm.network.columns import first_row
-from waxglm.network.located import Located
-from waxglm.pairs.blocks import Block
-from waxglm.pairs.columns import Predictors
+from waxglm.formula.tracing import NodeColumns, at_pairs, trace
+from waxglm.pairs import Block, Covariates
 from waxglm.pairs.values import PairValues
 
 
 @dataclass(frozen=True, eq=False)
-class NetworkPredictors:
-    """Gives any pairs of a network their predictors: from `traced`, or else by patsy.
+class Variables:
+    """Where the variables of a formula come from.
 
-    What is `traced` holds only for pairs that have the defaults of the `pair_data`.
+    Attributes
+    ----------
+    columns : dict
+        By name, some values and the field of a `Block` that says which a pair has: its "source",
+        its "target" or its "row".
+    pair_data : dict
+        By name, the values of some pairs and a default for all the others.
+    distance : hashable
+        The name of the one that is the pairs' distance, if the formula reads it.
+    """
+
+    columns: NodeColumns
+    pair_data: dict[str, PairValues]
+    distance: Hashable = None
+
+    def table(self, block: Block) -> pd.DataFrame:
+        """Return the variables of the pairs of `block`."""
+        table: dict = {
+            name: pd.Series(values.array.take(getattr(block, end)), dtype=values.dtype, copy=False)
+            for name, (values, end) in self.columns.items()
+        }
+        table |= {name: data.at(*block.ends) for name, data in self.pair_data.items()}
+        table |= {} if self.distance is None else {self.distance: block.distance}
+        return pd.DataFrame(table, index=pd.RangeIndex(len(block)), copy=False)
+
+    def traced(self, design: Design, block: Block) -> Covariates | None:
+        """Return the covariates of pairs with the default pair data, as checked on a `block`."""
+        usual = {name: data.default for name, data in self.pair_data.items()}
+        return trace(design, self.columns, usual, block, lambda: self.table(block).assign(**usual))
+
+
+@dataclass(frozen=True, eq=False)
+class Evaluator:
+    """Gives any pairs their covariates: from those of the `held` rows, by `traced`, or by patsy.
+
+    `trials` is a number, or the name of a variable.
     """
 
     design: Design
-    nodes: NodeColumns
-    pair_data: dict[str, PairValues]
-    traced: Predictors | None
+    variables: Variables
+    trials: Hashable
+    held: Covariates | None = None
+    traced: Covariates | None = None
 
-    def __call__(self, block: Block) -> Predictors:
-        """Return the predictors of the pairs of `block`."""
-        if self.traced is not None and not self.pair_data:
+    def __call__(self, block: Block) -> Covariates:
+        """Return the covariates of the pairs of `block`."""
+        if self.held is not None and block.row is not None:
+            return self.held.take(block.row)
+        if self.traced is not None and not self.variables.pair_data:
             return at_pairs(self.traced, block)
-        return self.design.predictors(
-            pair_table(self.nodes, self.pair_data, self.design.formula, block)
-        )
+        return self.of_table(self.variables.table(block))
 
-
-def node_columns(located: Located, formula: Formula) -> NodeColumns:
-    """Return the variables that come from the nodes, in the dtypes that the formula needs."""
-    columns, converted, first = {}, {}, located.pairs.first
-    for variable in formula.variables:
-        if variable == "distance" or variable in located.pair_data:
-            continue
-        name, end = located.pair_columns.get(variable, (None, variable))
-        readers = [f for f in formula.factors if variable in f.variables]
-        side = end if first and all(variable in f.loose for f in readers) else None
-        if (key := (name, formula.use_of(variable), side)) not in converted:
-            values = located.ids.to_series() if name is None else located.attributes[name]
-            if side is not None:  # The other mode is never at this end, and may lack a value.
-                rows = np.arange(len(values))
-                values = values.take(
-                    np.minimum(rows, first - 1) if side == "source" else np.maximum(rows, first)
-                )
-            if (missing := values.isna().to_numpy()).any():
-                raise DataError(
-                    f"The node attribute {quote(name)} is missing for {missing.sum():,} of "
-                    f"{len(values):,} nodes (first: {first_row(values, missing)}). "
-                    "Fill it in, or build the network without those nodes."
-                )
-            converted[key] = plain(values, key[1])
-        columns[variable] = converted[key], end
-    return columns
-
-
-def pair_table(
-    nodes: NodeColumns, pair_data: dict[str, PairValues], formula: Formula, block: Block
-) -> pd.DataFrame:
-    """Return the variables of the pairs of `block`."""
-    columns = {
-        name: pd.Series(values.array.take(getattr(block, end)), dtype=values.dtype, copy=False)
-        for name, (values, end) in nodes.items()
-    }
-    columns |= {name: data.at(*block.ends) for name, data in pair_data.items()}
-    if "distance" in formula.variables:
-        columns["distance"] = block.distance
-    return pd.DataFrame(columns, index=pd.RangeIndex(len(block)), copy=False)
+    def of_table(self, table: pd.DataFrame) -> Covariates:
+        """Return the covariates of pairs whose variables are `table`."""
+        is_number = isinstance(self.trials, float)
+        trials = self.trials if is_number else np.asarray(table[self.trials], float)
+        return self.design.covariates(table)._replace(trials=trials)  # type: ignore[arg-type]

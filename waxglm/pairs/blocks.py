@@ -24,8 +24,8 @@ class Block:
     """Rows that each stand for one node pair, or for `weight` pairs at one distance.
 
     `source` and `target` are node indices, where known. For `replicate`, see `Pairs`. `row` is
-    the place in the table that the pairs came from, if any. `value` is the response, if that says
-    more than `linked`; if it is a share of some `trials`, the `weight` has their number in it.
+    the place among the pairs that are held, if they are. `value` is the response, if that says
+    more than `linked`.
     """
 
     distance: np.ndarray
@@ -36,15 +36,19 @@ class Block:
     replicate: np.ndarray | None = None
     row: np.ndarray | None = None
     value: np.ndarray | None = None
-    trials: np.ndarray | None = None
+
+    @classmethod
+    def unlinked(cls, distance: np.ndarray, *ends: np.ndarray) -> "Block":
+        """Return pairs that are not edges."""
+        return cls(distance, np.zeros(len(distance), bool), unit_weights(len(distance)), *ends)
 
     @classmethod
     def joined(cls, blocks: Sequence["Block"]) -> "Block":
-        """Return the rows of several blocks that have the same fields, but for values of 0."""
+        """Return the rows of several blocks, with the fields that all have; values default to 0."""
         if any(block.value is not None for block in blocks):
             blocks = [replace(block, value=1.0 * block.response) for block in blocks]
-        names = [name for name, values in vars(blocks[0]).items() if values is not None]
-        return cls(**{name: np.concatenate([vars(b)[name] for b in blocks]) for name in names})
+        parts = zip(*(block._fields for block in blocks), strict=True)
+        return cls(*(None if any(v is None for v in p) else np.concatenate(p) for p in parts))  # type: ignore[arg-type]
 
     @property
     def response(self) -> np.ndarray:
@@ -71,35 +75,21 @@ class Block:
         return len(self.linked)
 
     def __getitem__(self, rows: np.ndarray | slice) -> "Block":
-        fields = {name: v for name, v in vars(self).items() if v is not None}
         if isinstance(rows, np.ndarray) and rows.dtype == bool:  # Once is quicker than in each.
             rows = np.flatnonzero(rows)
-        if fields["weight"].strides != (0,) or not len(self) or self.weight[0] != 1:
-            return Block(**{name: v[rows] for name, v in fields.items()})
-        taken = {name: v[rows] for name, v in fields.items() if name != "weight"}
-        return Block(weight=unit_weights(len(taken["linked"])), **taken)
+        distance, linked, weight, *rest = self._fields
+        linked = linked[rows]
+        weight = unit_weights(len(linked)) if weight.strides == (0,) else weight[rows]
+        return Block(distance[rows], linked, weight, *(v if v is None else v[rows] for v in rest))
+
+    @property
+    def _fields(self) -> list:
+        return [getattr(self, name) for name in self.__dataclass_fields__]
 
 
 def unit_weights(count: int) -> np.ndarray:
     """Return `count` ones that take no memory."""
     return np.broadcast_to(1.0, count)
-
-
-def upper_pairs(n: int, start: int, stop: int) -> tuple[np.ndarray, np.ndarray]:
-    """List the pairs i < j < n with start <= i < stop, in row order."""
-    rows = np.arange(start, stop)
-    counts = n - 1 - rows
-    first = np.repeat(rows, counts)
-    second = np.arange(len(first)) - np.repeat(np.cumsum(counts) - counts - rows - 1, counts)
-    return first, second
-
-
-def row_ranges(n: int, pairs_each: int) -> list[tuple[int, int]]:
-    """Split the rows of an n x n upper triangle into runs of about `pairs_each` pairs."""
-    ends = np.cumsum(np.arange(n - 1, 0, -1))
-    inner = np.searchsorted(ends, np.arange(pairs_each, ends[-1], pairs_each)) + 1
-    cuts = np.unique([0, *inner, n - 1]).tolist()
-    return list(pairwise(cuts))
 
 
 class Dyads(NamedTuple):
@@ -127,6 +117,9 @@ class PairSet:
     hidden pairs are all distinct, and none is a loop. If there are two modes, only one of the
     `first` so many nodes and one of the others make a pair. The `special` pairs are listed like
     links, since they differ from the rest in some other way. `value` has one for each link.
+
+    A `stack` holds several networks side by side, with no pair between two of them. It has each
+    one's number of nodes and its `first`.
     """
 
     space: Space
@@ -137,6 +130,7 @@ class PairSet:
     first: int = 0
     special: np.ndarray = field(default_factory=_no_pairs)
     value: np.ndarray | None = None
+    stack: tuple[tuple[int, int], ...] = ()
 
     @classmethod
     def unlinked(cls, space: Space, directed: bool = False) -> "PairSet":
@@ -148,16 +142,50 @@ class PairSet:
         """The number of nodes."""
         return len(self.space)
 
+    @cached_property
+    def rectangles(self) -> np.ndarray:
+        """For each network, the start and stop of its pairs' lower nodes and of their higher ones.
+
+        With one mode the two ranges are the same, and the pairs are a triangle.
+        """
+        size, first = np.array(self.stack or [(self.n_nodes, self.first)], np.int64).T
+        stop = size.cumsum()
+        middle = stop - size + first
+        return np.column_stack([stop - size, np.where(first, middle, stop), middle, stop])
+
+    @cached_property
+    def counts(self) -> np.ndarray:
+        """For each network, the number of its pairs, with one direction and none hidden."""
+        a, a_stop, b, b_stop = self.rectangles.T
+        return (a_stop - a) * (b_stop - b - (a == b)) // (1 + (a == b))
+
+    @cached_property
+    def partners(self) -> np.ndarray:
+        """For each node (columns), the start and stop of the higher nodes that it pairs with."""
+        nodes, sizes = np.arange(self.n_nodes), self.rectangles[:, 3] - self.rectangles[:, 0]
+        _, a_stop, b, b_stop = self.rectangles.T.repeat(sizes, axis=1)
+        return np.array([np.where(nodes < a_stop, np.maximum(b, nodes + 1), b_stop), b_stop])
+
+    @property
+    def sides(self) -> np.ndarray:
+        """For each node, twice the number of its network, plus 1 if it is of the second mode."""
+        a, a_stop, _, b_stop = self.rectangles.T
+        return np.arange(2 * len(a)).repeat(np.ravel([a_stop - a, b_stop - a_stop], "F"))
+
+    @property
+    def is_two_mode(self) -> bool:
+        """Whether a pair has a node of each of two kinds."""
+        return bool(self.rectangles[0, 2])
+
     @property
     def n_pairs(self) -> int:
         """The number of observed pairs; ordered ones in a directed graph."""
-        n, first = self.n_nodes, self.first
-        return (first * (n - first) or n * (n - 1) // 2 * self.multiplicity) - self.hidden.shape[1]
+        return int(self.counts.sum()) * self.multiplicity - self.hidden.shape[1]
 
     @property
     def is_mostly_across(self) -> bool:
-        """Whether it wastes little to treat the nodes as one mode, and drop pairs within one."""
-        return not self.first or 16 * self.n_pairs > self.n_nodes**2
+        """Whether it wastes little to treat all nodes as of one kind, and drop the non-pairs."""
+        return 16 * self.counts.sum() > self.n_nodes**2
 
     @property
     def multiplicity(self) -> int:
@@ -167,8 +195,6 @@ class PairSet:
     @cached_property
     def dyads(self) -> Dyads:
         """The nodes that are linked, hidden or special in either direction."""
-        if "_twin" in vars(self):  # It has the same links, and may have sorted them already.
-            return vars(self)["_twin"].dyads
         n, links, hidden = self.n_nodes, len(self.source), self.hidden.shape[1]
         source, target = np.hstack([[self.source, self.target], self.hidden, self.special])
         keys = pair_keys(source, target, n)
@@ -186,26 +212,26 @@ class PairSet:
         linked, unseen = masks.reshape(2, self.multiplicity, -1)
         return Dyads(*np.divmod(distinct, n), linked, unseen, places[:links])
 
-    def with_values(self, value: np.ndarray | None) -> "PairSet":
-        """Return the same pairs, whose links have these values."""
-        other = replace(self, value=value)
-        vars(other)["_twin"] = vars(self).get("_twin", self)
-        return other
-
     def link_block(self) -> Block:
         """Return the links alone."""
         ends, count = (self.source, self.target), len(self.source)
         linked, weight = np.ones(count, bool), unit_weights(count)
         return Block(self.space.distances(*ends), linked, weight, *ends, value=self.value)
 
-    def is_listed(self, source: np.ndarray, target: np.ndarray) -> np.ndarray:
-        """Mark the pairs that are among the `dyads`."""
-        n = self.n_nodes
-        known, keys = (
-            np.append(self.dyads.low * n + self.dyads.high, n * n),
-            pair_keys(source, target, n),
+    def has(self, source: np.ndarray, target: np.ndarray) -> np.ndarray:
+        """Mark the nodes that make a pair, observed or not."""
+        (start, stop), high = (
+            self.partners[:, np.minimum(source, target)],
+            np.maximum(source, target),
         )
-        return known[np.searchsorted(known, keys)] == keys
+        return (start <= high) & (high < stop)
+
+    def is_implicit(self, source: np.ndarray, target: np.ndarray) -> np.ndarray:
+        """Mark the nodes that make a pair which is not among the `dyads`."""
+        n = self.n_nodes
+        known = np.append(self.dyads.low * n + self.dyads.high, n * n)
+        keys = pair_keys(source, target, n)
+        return (known[np.searchsorted(known, keys)] != keys) & self.has(source, target)
 
     def unlinked_block(self, low: np.ndarray, high: np.ndarray) -> Block:
         """Return the pairs, in each direction, between the nodes `low` and `high`, as unlinked."""
@@ -220,21 +246,20 @@ class PairSet:
 
     def blocks(self, pairs_each: int = BLOCK_PAIRS) -> Iterator[Block]:
         """Yield every pair once, in blocks of about `pairs_each` node pairs."""
-        ranges = row_ranges(self.n_nodes, pairs_each)
-        return (self.block(*rows) for rows in ranges if rows[0] < (self.first or self.n_nodes))
+        ends = np.diff(self.partners, axis=0).cumsum()
+        cuts = np.searchsorted(ends, [*range(pairs_each, ends[-1], pairs_each), ends[-1]]) + 1
+        return (self.block(*rows) for rows in pairwise(np.unique([0, *cuts]).tolist()))
 
     def block(self, start: int = 0, stop: int | None = None) -> Block:
         """Return the pairs whose lower node is from `start` up to `stop`; by default all."""
-        n, (low, high, *_) = self.n_nodes, self.dyads
-        stop = min(n if stop is None else stop, self.first or n)
-        inside = slice(*np.searchsorted(low, [start, stop]))
-        low, high = low[inside] - start, high[inside]
-        if self.first:
-            first, second = np.mgrid[start:stop, self.first : n].reshape(2, -1)
-            position = low * (n - self.first) + high - self.first
-        else:
-            first, second = upper_pairs(n, start, stop)
-            position = low * (2 * (n - start) - low - 1) // 2 + high - low - start - 1
+        (begin, end), (low, high, *_) = self.partners[:, start:stop], self.dyads
+        inside, counts = slice(*np.searchsorted(low, [start, start + len(end)])), end - begin
+        lags = counts.cumsum() - end  # A pair's place in the block, less its higher node.
+        first, position = (
+            np.arange(start, start + len(end)).repeat(counts),
+            lags[low[inside] - start] + high[inside],
+        )
+        second = np.arange(len(first)) - lags.repeat(counts)
         fields = [np.zeros((self.multiplicity, len(first)), each.dtype) for each in self._listed]
         for whole, listed in zip(fields, self._listed, strict=True):
             whole[:, position] = listed[:, inside]

@@ -1,19 +1,19 @@
 """The columns of a design matrix, with categorical terms kept as codes."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from waxglm.pairs.expressions import look_up
+from waxglm.pairs.expressions import Values, look_up
 
 
 class Coded(NamedTuple):
     """As many columns as `levels`: a pair has its `value` in column `code`, and 0 in the others."""
 
-    value: Any
-    code: Any
+    value: Values
+    code: np.ndarray | None
     levels: int
 
 
@@ -25,15 +25,14 @@ class Columns:
     that the `coded` ones cause does not grow with their levels.
     """
 
-    dense: Any
+    dense: np.ndarray | Sequence[Values]
     coded: tuple[Coded, ...] = ()
 
     @classmethod
-    def of(cls, dense: list, coded: tuple[Coded, ...] = ()) -> "Columns":
+    def of(cls, dense: Sequence[Values], coded: tuple[Coded, ...] = ()) -> "Columns":
         """Join single columns, of which some may be constants."""
-        if any(isinstance(column, np.ndarray) for column in dense):
-            return cls(np.array(np.broadcast_arrays(*dense), float), coded)
-        return cls(dense, coded)
+        arrays = [column for column in dense if isinstance(column, np.ndarray)]
+        return cls(_matrix(dense, len(arrays[0])) if arrays else dense, coded)
 
     @property
     def size(self) -> int:
@@ -47,7 +46,22 @@ class Columns:
             yield start, term
             start += term.levels
 
-    def __matmul__(self, coefficients: np.ndarray) -> Any:
+    def beside(self, other: "Columns") -> "Columns":
+        """Return these columns and then the `other`; dense ones after codes become codes too."""
+        if not other.size:
+            return self
+        if not self.coded:
+            dense = (
+                Columns.of([*self.dense, *other.dense]).dense if len(other.dense) else self.dense
+            )
+            return Columns(dense, other.coded)
+        zeros = 0 * self.coded[0].code  # type: ignore[operator]
+        return Columns(
+            self.dense,
+            (*self.coded, *(Coded(v, zeros, 1) for v in other.dense), *other.coded),  # type: ignore[arg-type]
+        )
+
+    def __matmul__(self, coefficients: np.ndarray) -> np.ndarray:
         """Return the sum of the columns times their coefficients."""
         start = len(self.dense)
         if isinstance(self.dense, np.ndarray):
@@ -55,15 +69,15 @@ class Columns:
         else:
             total = sum(float(b) * x for b, x in zip(coefficients[:start], self.dense, strict=True))
         for value, code, levels in self.coded:
-            total = total + value * look_up(coefficients[start : start + levels], code)
+            total = total + value * look_up(coefficients[start : start + levels], code)  # type: ignore[arg-type]
             start += levels
         return total
 
     def times(self, matrix: np.ndarray) -> np.ndarray:
         """Return the product of arrays with a matrix, with a row for each pair."""
-        product = self.dense.T @ matrix[: len(self.dense)]
+        product = np.asarray(self.dense).T @ matrix[: len(self.dense)]
         for start, (value, code, _) in list(self.parts())[len(self.dense) :]:
-            product += value[:, None] * matrix[start + code]
+            product += np.reshape(value, (-1, 1)) * matrix[start:][code]
         return product
 
     def squared(self) -> "Columns":
@@ -71,30 +85,54 @@ class Columns:
         coded = tuple(term._replace(value=term.value * term.value) for term in self.coded)
         return Columns.of([column * column for column in self.dense], coded)
 
-    def map(self, function: Callable[[Any], Any]) -> tuple[Coded, ...]:
+    def map(self, function: Callable) -> tuple[Coded, ...]:
         """Return the coded terms, with `function` applied to their values and codes."""
         return tuple(Coded(function(v), function(code), size) for v, code, size in self.coded)
 
+    def take(self, rows: np.ndarray | slice) -> "Columns":
+        """Return some of the rows of arrays."""
+        return Columns(np.asarray(self.dense)[:, rows], self.map(lambda values: values[rows]))
 
-class Predictors(NamedTuple):
-    """What the coefficients multiply, and the offset that is added as it is."""
+
+class Covariates(NamedTuple):
+    """What a model is given of some pairs; each but `x` may be one number for all.
+
+    Attributes
+    ----------
+    x : Columns
+        What the coefficients multiply.
+    offset
+        What is added to the predictor as it is.
+    classes
+        The number of each pair's class, where the decay with distance differs by class.
+    trials
+        The prior weights, which multiply the pairs' log-likelihoods.
+    """
 
     x: Columns
-    offset: Any
+    offset: Values = 0.0
+    classes: Values = 0
+    trials: Values = 1.0
 
-    def take(self, rows: np.ndarray | slice) -> "Predictors":
+    def take(self, rows: np.ndarray | slice) -> "Covariates":
         """Return some of the rows of arrays."""
-        x = Columns(self.x.dense[:, rows], self.x.map(lambda values: values[rows]))
-        return Predictors(x, self.offset[rows] if np.ndim(self.offset) else self.offset)
+        rest = (each[rows] if isinstance(each, np.ndarray) else each for each in self[1:])
+        return Covariates(self.x.take(rows), *rest)
+
+    def spelled_out(self, count: int) -> "Covariates":
+        """Return the same for `count` pairs, with arrays for the columns that are constant."""
+        terms = tuple(
+            Coded(np.broadcast_to(1.0 * value, count), np.asarray(code, np.intp), levels)
+            for value, code, levels in self.x.coded
+        )
+        return self._replace(
+            x=Columns(_matrix(self.x.dense, count), terms),
+            classes=np.intp(self.classes),  # type: ignore[arg-type]
+        )
 
 
-def as_arrays(dense: list, coded: list[Coded], offset: Any, count: int) -> Predictors:
-    """Return the predictors of `count` pairs, with constants spelled out."""
-    matrix = np.empty((len(dense), count))
-    for row, column in zip(matrix, dense, strict=True):
-        row[:] = column
-    terms = [
-        Coded(np.broadcast_to(1.0 * value, count), np.asarray(code, np.intp), levels)
-        for value, code, levels in coded
-    ]
-    return Predictors(Columns(matrix, tuple(terms)), offset)
+def _matrix(columns: np.ndarray | Sequence[Values], count: int) -> np.ndarray:
+    matrix = np.empty((len(columns), count))
+    for k, column in enumerate(columns):
+        matrix[k] = column
+    return matrix

@@ -1,5 +1,6 @@
 """Drawing independent links given that they connect the nodes, whatever their direction."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -9,7 +10,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components, minimum_spanning_tree
 
 from waxglm.errors import DataError, EstimationError
-from waxglm.pairs.blocks import pair_keys
+from waxglm.pairs.blocks import COMPILE_FROM_PAIRS, pair_keys
 from waxglm.parallel import in_threads
 from waxglm.seeds import streams
 
@@ -41,6 +42,19 @@ def require_few_pairs(count: int) -> None:
         )
 
 
+def by_rejection(
+    draw: Callable[[], np.ndarray], n: int, n_pairs: int, parts: int = 1
+) -> np.ndarray | None:
+    """Return the first of a few draws that joins `n` nodes in `parts`, unless the pairs are few."""
+    for _ in range(0 if n_pairs < COMPILE_FROM_PAIRS else 5 if n_pairs <= MAX_CHAIN_PAIRS else 30):
+        if (found := count_components(n, *(ends := draw()))) == parts:
+            return ends
+        if found > parts + 11:
+            break
+    require_few_pairs(n_pairs)
+    return None
+
+
 class Draws(NamedTuple):
     """Successive graphs (rows): which pairs are `linked`, and which of those are `bridges`."""
 
@@ -58,14 +72,18 @@ class Chain:
     """A Markov chain on the connected graphs, in which each pair has the probability `p`.
 
     `pairs` has their sources and targets; and then, node by node, where a node's pairs start, their
-    other nodes, and their numbers.
+    other nodes, and their numbers. They may be those of several networks, or `parts`, of which
+    each is then connected.
     """
 
     pairs: tuple[np.ndarray, ...]
     p: np.ndarray
+    parts: int = 1
 
     @classmethod
-    def of(cls, n: int, source: np.ndarray, target: np.ndarray, p: np.ndarray) -> "Chain":
+    def of(
+        cls, n: int, source: np.ndarray, target: np.ndarray, p: np.ndarray, parts: int = 1
+    ) -> "Chain":
         """Index the pairs of `n` nodes."""
         ends = np.array([source, target], np.int32)
         order = np.argsort(
@@ -73,7 +91,7 @@ class Chain:
         )
         starts = np.append(0, np.cumsum(np.bincount(ends.ravel(), minlength=n)))
         own = (order % len(p)).astype(np.int32)
-        return cls((*ends, starts, ends[::-1].ravel()[order], own), p)
+        return cls((*ends, starts, ends[::-1].ravel()[order], own), p, parts)
 
     def draw(self, rng: np.random.Generator) -> np.ndarray:
         """Return the numbers of the links of one graph, from a chain of its own."""
@@ -168,7 +186,7 @@ class Chain:
                 (cost[some[first]], np.array(np.divmod(keys, n), np.int32)), (n, n)
             )
             tree = minimum_spanning_tree(graph).tocoo()
-            if tree.nnz == n - 1:
+            if tree.nnz == n - self.parts:
                 return some[first[np.searchsorted(keys, pair_keys(tree.row, tree.col, n, True))]]
             if len(some) == len(possible):
                 raise Unconnectable(

@@ -15,8 +15,8 @@ from waxglm.pairs.operations import PADDING
 from waxglm.pairs.tree import scramble
 from waxglm.pairs.vector import elementary
 
-# Nothing here allocates, so slices need no reference counts. Only sums may be reordered: a
-# distance must have the very bits that numpy gives it, or ties at a step would split.
+# Nothing here allocates, so slices need no reference counts. Only sums may be reordered or fused:
+# distances and arithmetic must have the very bits that numpy gives, or ties at a step would split.
 _exact = jit(_nrt=False, fastmath=False)
 _reordered = jit(_nrt=False, fastmath={"reassoc", "contract"})
 
@@ -49,12 +49,8 @@ def _read_nodes(
             for t in range(n):
                 to[t] = math.sqrt((x - xs[t]) ** 2 + (y - ys[t]) ** 2)
         else:
-            y, ys, z, zs = (
-                sides[0, a + 1, i],
-                sides[1, b + 1, j:],
-                sides[0, a + 2, i],
-                sides[1, b + 2, j:],
-            )
+            y, ys = sides[0, a + 1, i], sides[1, b + 1, j:]
+            z, zs = sides[0, a + 2, i], sides[1, b + 2, j:]
             for t in range(n):
                 to[t] = math.sqrt((x - xs[t]) ** 2 + (y - ys[t]) ** 2 + (z - zs[t]) ** 2)
 
@@ -78,10 +74,10 @@ def _arithmetic(
             out[t] = a[t] / b[t]
     elif code == op.MINIMUM:
         for t in range(n):
-            out[t] = b[t] if b[t] < a[t] else a[t]
+            out[t] = b[t] if (b[t] < a[t]) | np.isnan(b[t]) else a[t]
     elif code == op.MAXIMUM:
         for t in range(n):
-            out[t] = b[t] if b[t] > a[t] else a[t]
+            out[t] = b[t] if (b[t] > a[t]) | np.isnan(b[t]) else a[t]
     elif code == op.LESS:
         for t in range(n):
             out[t] = 1.0 if a[t] < b[t] else 0.0
@@ -248,11 +244,8 @@ def _run_strip(
             _read_nodes(code, registers[to], a, b, size, runs, sides)
         elif code == op.GIVEN:
             for r in range(len(runs)):
-                i, others, row = (
-                    sides[0, a, runs[r, 0]],
-                    sides[1, a, runs[r, 1] :],
-                    registers[to, runs[r, 3] :],
-                )
+                i, others = sides[0, a, runs[r, 0]], sides[1, b, runs[r, 1] :]
+                row = registers[to, runs[r, 3] :]
                 line = given[int(i), :] if size == 0 else given[:, int(i)]
                 for t in range(runs[r, 2]):
                     row[t] = line[np.uint32(others[t])]
@@ -267,12 +260,8 @@ def _run_strip(
         elif code == op.KEEP:
             _keep(registers[a], size, weight, replicate, runs, nodes, draw)
         else:
-            x, y, codes, sums = (
-                registers[a],
-                registers[b],
-                registers[c],
-                out[start + to * replicate :],
-            )
+            x, y, codes = registers[a], registers[b], registers[c]
+            sums = out[start + to * replicate :]
             if code == op.SUM_BY:
                 for t in range(n):
                     sums[_index(codes[t], size)] += weight * k * x[t] * y[t]
@@ -352,11 +341,8 @@ def _run_tiles(
         first, last = bounds[1, tile], bounds[1, tile + 1]
         for r in range(bounds[0, tile], bounds[0, tile + 1]):
             i = nodes[0, r]
-            at, e, end = (
-                first + (max(i + 1 - start, 0) if groups == 1 else 0),
-                starts[i],
-                starts[i + 1],
-            )
+            at = first + (max(i + 1 - start, 0) if groups == 1 else 0)
+            e, end = starts[i], starts[i + 1]
             if end - e > 16:
                 e += np.searchsorted(partners[e:end], start)
             while at < last:
@@ -368,12 +354,8 @@ def _run_tiles(
                     e += 1
                 while at < stop:
                     length = min(stop - at, len(runs) - filled)
-                    runs[count, 0], runs[count, 1], runs[count, 2], runs[count, 3] = (
-                        r,
-                        at,
-                        length,
-                        filled,
-                    )
+                    runs[count, 0], runs[count, 1] = r, at
+                    runs[count, 2], runs[count, 3] = length, filled
                     count, filled, at = count + 1, filled + length, at + length
                     if filled == len(runs):
                         _run_strip(
@@ -401,10 +383,8 @@ def run(
     side = nodes.shape[1] - 1
     for p in range(len(patches)):
         a, a_stop, b, b_stop, groups, tiles, replicate = patches[p]
-        key, weight = (
-            np.int64(scramble(((a << 31) + b) * 128 + replicate + 1) >> np.uint64(2)),
-            weights[p],
-        )
+        key = np.int64(scramble(((a << 31) + b) * 128 + replicate + 1 + draw[2][1]) >> np.uint64(2))
+        weight = weights[p]
         stride, spacing = _lattice_stride(groups), groups / tiles
         at_once = max(side // (max(a_stop - a, b_stop - b) // groups + 1), 1)
         for done in range(0, tiles, at_once):

@@ -1,43 +1,70 @@
-"""Compiling expressions into instructions for the tile kernel."""
+"""Compiling expressions into instructions for the tile kernel.
 
+Arithmetic is done in the order in which it was written, so it rounds as it does in numpy.
+"""
+
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable
 from functools import reduce
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from waxglm.geometry.metrics import Given, Planar, Space, Spherical
+from waxglm.pairs import expressions as ex
 from waxglm.pairs import operations as op
-from waxglm.pairs.expressions import (
-    Expression,
-    NotTraceable,
-    count_below,
-    is_node_value,
-    look_up,
-    odds,
-)
+from waxglm.pairs.expressions import Expression, NotTraceable, is_boolean, is_node_value
 
 
 class Value(NamedTuple):
-    """``scale * register + shift``; a constant has no register."""
+    """``scale * register + shift``; a constant has no register.
+
+    The product is rounded, and then the sum. Two shifts are never merged, nor a scale with
+    anything but a sign.
+    """
 
     register: int | None
     scale: float = 1.0
     shift: float = 0.0
 
 
-def _power(base: Any, exponent: Any) -> Any:
-    if isinstance(exponent, Expression) or abs(exponent) > 16 or 2 * exponent % 1:
+def _power(base: ex.Values, exponent: ex.Values) -> ex.Values:
+    """Return a power as a product, or as ``exp(exponent * log(base))`` where that holds.
+
+    It fails for 0 ** 0, and for a negative base with a whole exponent.
+    """
+    if isinstance(exponent, Expression) or np.abs(exponent) > 16 or 2 * exponent % 1:
+        known = base if isinstance(exponent, Expression) else exponent % 1
+        if isinstance(known, Expression) or known <= 0:
+            raise NotTraceable("power")
         return np.exp(exponent * np.log(base))
-    factors = [base] * int(abs(exponent)) + ([np.sqrt(base)] if exponent % 1 else [])
+    factors: list = [base] * int(np.abs(exponent)) + ([np.sqrt(base)] if exponent % 1 else [])
     product = reduce(np.multiply, factors, 1.0)
     return 1 / product if exponent < 0 else product
+
+
+def _by_chords(step: Expression, sphere: Spherical) -> Expression:
+    """Return a comparison of a sphere's distance with a number, as one of chords.
+
+    The kernel's arcs differ from numpy's in the last bits, but its chords do not. So numpy finds
+    the least chord whose arc reaches the number, and the least whose arc exceeds it, by bisection:
+    positive floats are in the order of their bits. No other step on such a distance is exact.
+    """
+    kinds = [getattr(arg, "function", "number") for arg in step.args]
+    if step.function not in ex.COMPARISONS or {*kinds} != {"distance", "number"}:
+        raise NotTraceable("a step on a sphere")
+    limit, floats = step.args[kinds.index("number")], range(np.float64(np.inf).view(int))
+    bits = [
+        find(floats, limit, key=lambda each: sphere.arcs(np.int64(each).view(float)))
+        for find in (bisect_left, bisect_right)
+    ]
+    side = sum(1.0 * (Expression("chord", sphere) >= x) for x in np.array(bits).view(float))
+    return Expression(step.function, *(side if kind == "distance" else 1.0 for kind in kinds))
 
 
 _REWRITTEN: dict[Callable, Callable] = {
     np.subtract: lambda a, b: a + -1.0 * b,
     np.negative: lambda a: -1.0 * a,
-    np.positive: lambda a: a,
     np.square: lambda a: a * a,
     np.power: _power,
     np.greater: lambda a, b: np.less(b, a),
@@ -46,7 +73,6 @@ _REWRITTEN: dict[Callable, Callable] = {
     np.log2: lambda a: np.log(a) / np.log(2),
     np.log10: lambda a: np.log(a) / np.log(10),
     np.ceil: lambda a: -np.floor(-a),
-    np.floor_divide: lambda a, b: np.floor(a / b),
     np.tanh: lambda a: 1 / (1 + 2 / np.expm1(2 * a)),
 }
 _ON_BOOLEANS: dict[Callable, Callable] = {
@@ -69,7 +95,7 @@ _PLAIN: dict[Callable, int] = {
 _ELEMENTARY: dict[Callable, int] = {
     np.exp: op.EXP,
     np.expm1: op.EXPM1,
-    odds: op.ODDS,
+    ex.odds: op.ODDS,
     np.log: op.LOG,
     np.log1p: op.LOG1P,
 }
@@ -101,7 +127,7 @@ class Program:
         self._constants: dict[float, int] = {}
         self._values: dict[tuple[int, bool], tuple[Expression, Value]] = {}
 
-    def value(self, expression: Any, reverse: bool) -> Value:
+    def value(self, expression: ex.Values, reverse: bool) -> Value:
         """Emit the instructions for an expression or a number."""
         if not isinstance(expression, Expression):
             return Value(None, 0.0, float(expression))
@@ -167,7 +193,7 @@ class Program:
             self._instructions.append(row)
         return self._emitted[key]
 
-    def _column(self, values: Any) -> int:
+    def _column(self, values: object) -> int:
         if not isinstance(values, np.ndarray) or values.dtype.kind not in "biuf":
             raise NotTraceable("text")
         for k, known in enumerate(self.node_columns):
@@ -177,30 +203,35 @@ class Program:
         return len(self.node_columns) - 1
 
     def _compile(self, expression: Expression, reverse: bool) -> Value:
-        function, args = expression.function, expression.args
+        function, args, space = expression.function, expression.args, self.space
+        if function in ("distance", "chord") and space.metric == "wgs84":
+            raise NotTraceable(space.metric)
+        if function == "chord":
+            return self._measure(args[0].chords, False)
         if function == "distance":
-            return self._distance(reverse and not self.space.symmetric)
+            again = reverse and space.symmetric
+            return self.value(expression, False) if again else self._measure(space, reverse)
+        exact = (ex.is_exact(arg, ex.EXACT - {"distance"}) for arg in args)
+        if expression.is_strict and isinstance(space, Spherical) and not all(exact):
+            return self.value(_by_chords(expression, space), reverse)
         if is_node_value(expression):
             side = op.FIRST if (function == "source") != reverse else op.SECOND
             return Value(self._emit(side, self._column(args[0])))
-        if function in _ON_BOOLEANS and all(getattr(arg, "is_boolean", False) for arg in args):
+        if function in _ON_BOOLEANS and all(map(is_boolean, args)):
             return self.value(_ON_BOOLEANS[function](*args), reverse)
-        if (
-            function in _OF_BOTH
-            and all(map(is_node_value, args))
-            and args[0].function != args[1].function
-        ):
+        ends = {arg.function for arg in args if is_node_value(arg)}
+        if function in _OF_BOTH and len(ends) == 2:
             swap = (args[0].function == "source") == reverse
             columns = [self._column(arg.args[0]) for arg in (args[::-1] if swap else args)]
             sign = -1.0 if swap and function is np.subtract else 1.0
             return Value(self._emit(_OF_BOTH[function], *columns), sign)
         if function in _REWRITTEN:
             return self.value(_REWRITTEN[function](*args), reverse)
-        if function in (look_up, count_below):
+        if function in (ex.look_up, ex.count_below):
             start = sum(map(len, self._tables))
             self._tables.append(np.asarray(args[0], float))
             code = self.register(self.value(args[1], reverse))
-            operation = op.LOOK_UP if function is look_up else op.COUNT_BELOW
+            operation = op.LOOK_UP if function is ex.look_up else op.COUNT_BELOW
             return Value(self._emit(operation, code, start=start, size=len(args[0])))
         values = [self.value(arg, reverse) for arg in args]
         if function is np.add:
@@ -218,44 +249,36 @@ class Program:
 
     def add(self, a: Value, b: Value) -> Value:
         """Emit the sum of two values."""
-        if a.register is None or b.register is None:
-            return (b if a.register is None else a)._replace(shift=a.shift + b.shift)
-        a, b = (b, a) if a[1:] == (1, 0) else (a, b)
-        assert a.register is not None
-        added = self._emit(
-            op.ADD_MULTIPLE,
-            a.register,
-            self.register(b._replace(shift=a.shift + b.shift)),
-            k=a.scale,
-        )
-        return Value(added)
+        a, b = (b, a) if a.register is None else (a, b)
+        if b.register is None:
+            a = Value(self.register(a)) if a.shift and b.shift else a
+            return a._replace(shift=a.shift + b.shift)
+        a, b = (b, a) if a.shift or a.scale == 1 else (a, b)
+        register, scale = self.factor(a)
+        return Value(self._emit(op.ADD_MULTIPLE, register, self.register(b), k=scale))
 
     def _multiply(self, a: Value, b: Value) -> Value:
-        if a.register is None and b.register is None:
-            return Value(None, 0.0, a.shift * b.shift)
-        if a.register is None or b.register is None:
-            constant, other = (a, b) if a.register is None else (b, a)
-            register, scale = self.factor(other)
-            return Value(register, constant.shift * scale)
-        (first, k), (second, m) = self.factor(a), self.factor(b)
+        a, b = (b, a) if a.register is None else (a, b)
+        if b.register is None:
+            register, sign = self._signed(a)
+            return Value(register, sign * b.shift)
+        (first, k), (second, m) = self._signed(a), self._signed(b)
         return Value(self._emit(op.MULTIPLY, *sorted([first, second])), k * m)
 
-    def _distance(self, reverse: bool) -> Value:
-        if (key := (0, reverse)) not in self._values:
-            self._values[key] = Expression("distance"), self._measure(self.space, reverse)
-        return self._values[key][1]
+    def _signed(self, value: Value) -> tuple[int, float]:
+        """Return a register and a sign whose product is `value`."""
+        return self.factor(value) if abs(value.scale) == 1 else (self.register(value), 1.0)
 
     def _measure(self, space: Space, reverse: bool) -> Value:
         if isinstance(space, Given):
-            return Value(self._emit(op.GIVEN, self._column(np.arange(len(space))), size=reverse))
-        if isinstance(space, Spherical) and space.metric != "wgs84":
+            ends = self._column(np.arange(len(space))), self._column(space.columns)
+            return Value(self._emit(op.GIVEN, *ends[:: -1 if reverse else 1], size=reverse))
+        if isinstance(space, Spherical):
             chord = self.register(self._measure(space.chords, False))
             return Value(self._emit(op.ARC, chord, k=space.radius))
-        if not isinstance(space, Planar):
-            raise NotTraceable(space.metric)
+        assert isinstance(space, Planar)
         if space.metric == "euclidean" and len(space.axes) in (2, 3):
-            first = len(self.node_columns)
-            self.node_columns += space.columns
+            first, *_ = map(self._column, space.columns)
             return Value(self._emit(op.EUCLIDEAN, first, size=len(space.axes)))
         gaps = [abs(Expression("source", x) - Expression("target", x)) for x in space.columns]
         if space.metric == "euclidean":

@@ -5,14 +5,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import reduce
 from itertools import permutations, product
-from typing import Any
 
 import numpy as np
 
 from waxglm.pairs import operations as op
-from waxglm.pairs.blocks import Block, PairSet
-from waxglm.pairs.columns import Coded, Columns, Predictors
-from waxglm.pairs.expressions import DISTANCE, Expression
+from waxglm.pairs.blocks import Block, PairSet, sums_by
+from waxglm.pairs.columns import Coded, Columns, Covariates
+from waxglm.pairs.expressions import DISTANCE, Expression, Values, look_up
 from waxglm.pairs.program import Program, Value
 from waxglm.pairs.sums import Groups, Pairs
 
@@ -34,7 +33,7 @@ class Output:
         )
 
 
-Result = Callable[[Output], Any]
+Result = Callable[[Output], object]
 
 
 class Recorder(Pairs):
@@ -49,28 +48,30 @@ class Recorder(Pairs):
         What the output holds before any pair is added.
     node_outputs : int
         The number of sums at each node.
-    expected, seed
-        Those of `sample`.
+    expected : float
+        That of `sample`.
     """
 
     distance, response, replicate = DISTANCE, False, Expression("replicate")
 
-    def __init__(self, pairs: PairSet, predictors: Predictors, mask: Expression | None) -> None:
-        self.x, self.offset = predictors
+    def __init__(self, pairs: PairSet, covariates: Covariates, mask: Expression | None) -> None:
+        self.x, self.offset, self.classes, self.trials = covariates
         self.program, self.first_values = Program(pairs.space), [np.zeros(0)]
-        self.node_outputs, self.expected, self.seed = 0, 0.0, 0
-        self._pairs, self._mask = pairs, mask
-        self._directions = (False, True)[: pairs.multiplicity]
+        self.node_outputs, self.expected = 0, 0.0
+        self._mask, self._directions = mask, (False, True)[: pairs.multiplicity]
 
-    def at_ends(self, values: np.ndarray, shift: int = 0) -> Expression:  # noqa: D102
-        n = self._pairs.n_nodes
-        source, target = (values[:n], values[shift:]) if shift else (values, values)
-        return Expression("source", source) + Expression("target", target)
+    def value(self, expression: Values) -> np.ndarray:  # noqa: D102
+        return expression  # type: ignore[return-value]
 
-    def sum(self, values: Any, x: Columns | None = None, by: Groups | None = None) -> Result:  # noqa: D102
-        (code, count), size = by or (None, 1), (x or _ONE).size
-        start, stride = self._allocate(count * size), size * (code is self.replicate)
-        for (column, term), reverse in product((x or _ONE).parts(), self._directions):
+    def at(self, groups: Groups, values: np.ndarray) -> np.ndarray:  # noqa: D102
+        return reduce(np.add, (look_up(values, code) for code in groups.codes))
+
+    def sum(self, values: Values, x: Columns | None = None, by: Groups | None = None) -> Result:  # noqa: D102
+        if by is not None and by.tables and (x is None or len(x.dense)):
+            return self._at_points(values, x, by)
+        codes, count, size = by.codes if by else [None], by.size if by else 1, (x or _ONE).size
+        start, stride = self._allocate(count * size), size * (codes[0] is self.replicate)
+        for (column, term), reverse, code in product((x or _ONE).parts(), self._directions, codes):
             place = term.code if stride or code is None else code * size + _code(term)
             span = term.levels if stride else count * size - column
             own = None if place is None else self.program.value(place, reverse)
@@ -78,39 +79,41 @@ class Recorder(Pairs):
         shape = (count,) * (by is not None) + (size,) * (x is not None)
         return lambda output: output.summed(start, count, size).reshape(shape)[()]
 
-    def node_sums(self, values: Any, x: Columns | None = None, shift: int = 0) -> Result:  # noqa: D102
-        count, roles = len((x or _ONE).dense), 1 + bool(shift)
-        start, self.node_outputs = self.node_outputs, self.node_outputs + roles * count
+    def _at_points(self, values: Values, x: Columns | None, by: Groups) -> Result:
+        """Sum at each node, which is far quicker than by a code, and then by the nodes' groups."""
+        count, tables = len((x or _ONE).dense), by.tables
+        if is_shared := len(tables) == 2 and tables[0][1] is tables[1][1]:
+            tables = tables[:1]
+        places = {
+            "source": self.node_outputs,
+            "target": self.node_outputs + count * (not is_shared),
+        }
+        self.node_outputs = places["target"] + count
         for (column, value), reverse in product(enumerate((x or _ONE).dense), self._directions):
             (a, k), (b, m) = self._factor(values, reverse), self._factor(value, reverse)
-            ends = (start + column, start + column + (roles - 1) * count)[:: -1 if reverse else 1]
+            ends = [place + column for place in places.values()][:: -1 if reverse else 1]
             self.program.reduce(op.NODE_SUMS, a, b, a, (0, *ends), k * m)
-        coded = []
-        if x is not None and x.coded:
-            n, terms = self._pairs.n_nodes, Columns([], x.coded)
-            rows = Expression("source", np.arange(n)), Expression("target", shift + np.arange(n))
-            coded = [self.sum(values, terms, (row, n + shift)) for row in rows]
+        coded = [self.sum(values, Columns([], x.coded), by)] if x is not None and x.coded else []
 
         def result(output: Output) -> np.ndarray:
-            sums = np.vstack(np.hsplit(output.at_nodes[:, start : start + roles * count], roles))
-            if coded:
-                return np.hstack([sums, coded[0](output) + coded[1](output)])
-            return sums[:, 0] if x is None else sums
+            parts = [(codes, output.at_nodes.T[places[end] :][:count]) for end, codes in tables]
+            sums = reduce(np.add, (sums_by(*part, by.size) for part in parts)).T
+            return sums[:, 0] if x is None else np.hstack([sums, *(c(output) for c in coded)])  # type: ignore[list-item]
 
         return result
 
-    def gram(self, values: Any, x: Columns) -> Result:  # noqa: D102
+    def gram(self, values: Values, x: Columns) -> Result:  # noqa: D102
         return self._products(x, [(values, None, each, each) for each in self._directions])
 
-    def dyad_gram(self, values: Any, x: Columns) -> Result:  # noqa: D102
+    def dyad_gram(self, values: Values, x: Columns) -> Result:  # noqa: D102
         cases = [(values * values, None, each, each) for each in self._directions]
         return self._products(
             x, cases + [(values, values, *each) for each in permutations(self._directions, 2)]
         )
 
-    def maxima(self, values: Any, by: Groups | None = None) -> Result:  # noqa: D102
-        (code, count), program = by or (0.0, 1), self.program
-        start = self._allocate(count, -np.inf)
+    def maxima(self, values: Values, by: Groups | None = None) -> Result:  # noqa: D102
+        (code, count), program = (*by.codes, by.size) if by else (0.0, 1), self.program
+        start = self._allocate(count, -np.inf)  # type: ignore[arg-type]
         values = values if self._mask is None else np.where(self._mask, values, -np.inf)
         for reverse in self._directions:
             a, c = (program.register(program.value(each, reverse)) for each in (values, code))
@@ -118,8 +121,8 @@ class Recorder(Pairs):
         rows = slice(start, start + count) if by else start
         return lambda output: [flat[rows] for flat in output.flat]
 
-    def sample(self, probability: Any, expected: float, seed: int = 0) -> Result:  # noqa: D102
-        self.expected, self.seed, program = expected, seed, self.program
+    def sample(self, probability: Values, expected: float) -> Result:  # noqa: D102
+        self.expected, program = expected, self.program
         probability = probability if self._mask is None else np.where(self._mask, probability, 0.0)
         for reverse in self._directions:
             a = program.register(program.value(probability, reverse))
@@ -130,7 +133,7 @@ class Recorder(Pairs):
         self.first_values.append(np.full(size, first))
         return sum(map(len, self.first_values[:-1]))
 
-    def _factor(self, value: Any, reverse: bool) -> tuple[int, float]:
+    def _factor(self, value: Values, reverse: bool) -> tuple[int, float]:
         if self._mask is not None and isinstance(value, Expression):
             # Outside the mask a term may be undefined, so multiplying by 0 would not do.
             value = np.where(self._mask, value, 0.0)
@@ -148,13 +151,13 @@ class Recorder(Pairs):
                 op.SUM_BY, a, b, self.program.register(code), (stride, start, span), k * m
             )
 
-    def _products(self, x: Columns, cases: list[tuple[Any, Any, bool, bool]]) -> Result:
+    def _products(self, x: Columns, cases: list[tuple]) -> Result:
         """Sum ``(u x)(v x)'`` for each case (u, v, whether u x is reversed, whether v x is)."""
         size, parts, program = x.size, list(x.parts()), self.program
         start = self._allocate(size * size)
         for (u, v, back, again), (k, (row, first)) in product(cases, enumerate(parts)):
             left = u * first.value
-            for column, second in parts[k:] if isinstance(u, Expression) or u else ():
+            for column, second in parts[k:]:
                 place, code = row * size + column, None
                 if first.code is not None or second.code is not None:
                     codes = (
@@ -175,5 +178,5 @@ class Recorder(Pairs):
         return result
 
 
-def _code(term: Coded) -> Any:
+def _code(term: Coded) -> Values:
     return 0.0 if term.code is None else term.code

@@ -7,8 +7,8 @@ from itertools import pairwise
 import numpy as np
 
 from waxglm.errors import DataError
-from waxglm.geometry.metrics import NORM_ORDERS, WGS84_SLACK, Planar, Space, Spherical
-from waxglm.pairs.blocks import COMPILE_FROM_PAIRS, Block, PairSet, distance_cells, unit_weights
+from waxglm.geometry.metrics import NORM_ORDERS, WGS84_SLACK, Planar, Spherical
+from waxglm.pairs.blocks import COMPILE_FROM_PAIRS, Block, PairSet, distance_cells
 from waxglm.parallel import in_threads
 from waxglm.seeds import streams
 
@@ -17,7 +17,6 @@ MAX_PROPOSALS = 2_000_000_000
 
 Probability = Callable[[np.ndarray], np.ndarray]
 PairProbability = Callable[[Block], np.ndarray]
-Ends = tuple[np.ndarray, np.ndarray]
 
 _PROPOSALS_AT_ONCE = 1 << 16
 # Room for a smooth curve to peak between two tabulated distances, at most 1.6% apart.
@@ -37,70 +36,66 @@ def require_few_links(expected: float, how_many: str = "about", remedy: str = _F
         )
 
 
-def toss(blocks: Iterable[Block], probability: PairProbability, rng: np.random.Generator) -> Ends:
-    """Toss a coin for every pair of `blocks`, and return the ends of the links."""
-    parts, count = [np.empty((2, 0), np.int64)], 0
-    for block in blocks:
-        links = block[rng.random(len(block)) < probability(block)]
-        parts.append(np.array([links.source, links.target]))
-        count += len(links)
-        require_few_links(count, "at least")
-    source, target = np.concatenate(parts, axis=1)
-    return source, target
-
-
 def draw_links(
-    space: Space,
-    probability: Probability,
-    directed: bool,
+    pairs: PairSet,
+    curve: Probability,
     rng: np.random.Generator,
     jumps: Iterable[float] = (),
-) -> Ends:
-    """Link each pair of points independently with the `probability` of its distance.
+    probability: PairProbability | None = None,
+) -> np.ndarray:
+    """Link each pair independently, and return the ends (rows) of the edges.
 
-    `probability` must be smooth, but for steps at the distances `jumps`.
+    A pair's probability is the `curve` at its distance, which must be smooth but for steps at the
+    distances `jumps`. If another `probability` is given, the curve should bound it; where a pair
+    is found above it, the draw starts again under a higher one.
     """
-    pairs = PairSet.unlinked(space, directed)
-    if _has_cells(pairs):
-        links = _by_cells(pairs, probability, None, rng, np.array(list(jumps), float))
-        if links is not None:
-            return links
-    return toss(pairs.blocks(), lambda block: probability(block.distance), rng)
+    parts, steps = [np.empty((2, 0), np.int64)], np.array(list(jumps), float)
+    for a, _, b, stop in pairs.rectangles.tolist():
+        space = pairs.space.take(np.arange(a, stop)) if pairs.stack else pairs.space
+        own = replace(PairSet.unlinked(space, pairs.directed), first=b - a)
+
+        def shifted(block: Block, a: int = a) -> np.ndarray:
+            if probability is None:
+                return curve(block.distance)
+            return probability(Block.unlinked(block.distance, *(end + a for end in block.ends)))
+
+        edges, lift = None, 1.0
+        while edges is None and _has_cells(own):
+            edges, lift = _by_cells(own, curve, probability and shifted, lift, rng, steps), 3 * lift
+        if edges is None:
+            edges = _toss(own.blocks(), shifted, rng)
+        parts.append(a + edges)
+    return np.concatenate(parts, axis=1)
 
 
-def draw_links_under(
-    space: Space,
-    ceiling: Probability,
-    probability: PairProbability,
-    directed: bool,
-    rng: np.random.Generator,
-) -> Ends:
-    """Link each pair independently with a `probability` that a falling `ceiling` should bound.
-
-    If a pair is found above the ceiling, the draw starts again under a higher one.
-    """
-    pairs = PairSet.unlinked(space, directed)
-    if not _has_cells(pairs):
-        return toss(pairs.blocks(), probability, rng)
-    links, lift = None, 1.0
-    while links is None:
-        links = _by_cells(pairs, lambda d, k=lift: k * ceiling(d), probability, rng, np.empty(0))  # type: ignore[misc]
-        lift *= 3
-    return links
+def _toss(
+    blocks: Iterable[Block], probability: PairProbability, rng: np.random.Generator
+) -> np.ndarray:
+    parts, count = [], 0
+    for block in blocks:
+        parts.append(np.array(block[rng.random(len(block)) < probability(block)].ends))
+        require_few_links(count := count + parts[-1].shape[1], "at least")
+    return np.concatenate(parts, axis=1)
 
 
 def _has_cells(pairs: PairSet) -> bool:
-    return pairs.n_pairs >= COMPILE_FROM_PAIRS and isinstance(pairs.space, Planar | Spherical)
+    located = isinstance(pairs.space, Planar | Spherical)
+    return (
+        located
+        and pairs.n_pairs >= COMPILE_FROM_PAIRS
+        and (not pairs.first or pairs.is_mostly_across)
+    )
 
 
 def _by_cells(
     pairs: PairSet,
     curve: Probability,
     probability: PairProbability | None,
+    lift: float,
     rng: np.random.Generator,
     jumps: np.ndarray,
-) -> Ends | None:
-    """Propose pairs at a rate that bounds `curve`; keep each with its probability over that rate.
+) -> np.ndarray | None:
+    """Propose pairs at a rate that bounds `lift` times `curve`, and thin them by rejection.
 
     The probability is the curve itself, unless it is given. Returns None if it breaks the bound.
     """
@@ -115,7 +110,7 @@ def _by_cells(
     jumps = jumps[(jumps >= 0) & (jumps < np.inf)]
     grid = np.sort(np.concatenate([least, jumps, np.nextafter(jumps, np.inf)]))
     onwards = np.maximum.accumulate(curve(grid)[::-1])[::-1]
-    envelope = np.minimum(_HEADROOM * onwards[np.searchsorted(grid, least)], 1)
+    envelope = np.minimum(lift * _HEADROOM * onwards[np.searchsorted(grid, least)], 1)
 
     norm = float(NORM_ORDERS[flat.metric])
     assert isinstance(flat, Planar)
@@ -144,7 +139,10 @@ def _by_cells(
         distance = ordered.distances(first, second)
         first, second = order.take(first), order.take(second)
         ends = (np.minimum(first, second), np.maximum(first, second))[:: 1 - 2 * way]
-        block = Block(distance, np.zeros(len(bound), bool), unit_weights(len(bound)), *ends)
+        if pairs.first:  # Only a node of each mode makes a pair.
+            across = np.flatnonzero(pairs.has(*ends))
+            distance, bound, ends = distance[across], bound[across], np.array(ends)[:, across]  # type: ignore[assignment]
+        block = Block.unlinked(distance, *ends)
         ratio = (curve(distance) if probability is None else probability(block)) / bound
         if (ratio > 1).any():
             return None
@@ -157,5 +155,4 @@ def _by_cells(
         if part is None:
             return None
         parts.append(part)
-    source, target = np.concatenate(parts, axis=1)
-    return source, target
+    return np.concatenate(parts, axis=1)

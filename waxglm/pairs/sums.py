@@ -13,8 +13,8 @@ from typing import Any
 
 import numpy as np
 
-from waxglm.pairs.blocks import Block
-from waxglm.pairs.columns import Columns, Predictors
+from waxglm.pairs.columns import Columns
+from waxglm.pairs.expressions import Expression, Values
 from waxglm.parallel import added
 
 # A thinned set of pairs has this many parts, each drawn in two independent halves. Pairs that
@@ -22,64 +22,77 @@ from waxglm.parallel import added
 REPLICATES = 32
 WHOLE = 2 * REPLICATES
 
-Groups = tuple[Any, int]
+
+class Groups:
+    """`size` groups, with each pair in one for each of the `codes`.
+
+    A code is the pairs' own array, or an `Expression` that gives it for any pairs. The nodes are
+    groups with two codes, one for each end of a pair.
+    """
+
+    def __init__(self, size: int, *codes: Values) -> None:
+        self.size, self.codes = size, codes
+
+    def __add__(self, other: "Groups") -> "Groups":
+        """Return the groups of both, with those of `other`, which belong to nodes, after these."""
+        later = (Expression(end, self.size + table) for end, table in other.tables)
+        return Groups(self.size + other.size, *self.codes, *later)
+
+    @property
+    def tables(self) -> list[tuple[str, np.ndarray]]:
+        """For the codes that belong to a pair's node, its end and the code of every node."""
+        ends = [(getattr(code, "function", None), code) for code in self.codes]
+        return [(end, code.args[0]) for end, code in ends if end in ("source", "target")]  # type: ignore[union-attr]
 
 
 class Pairs(ABC):
-    """Some pairs, as an integrand sees them. Each sum allows for the pairs' weights.
+    """Some pairs, as an integrand sees them. Each sum allows for how many a pair stands for.
 
     Attributes
     ----------
-    x, offset
-        The predictors.
+    x, offset, classes, trials
+        See `Covariates`.
     distance
     response
-        Each pair's value, or whether it is linked; or True or False for all.
+        Each pair's value, or whether it is an edge; or True or False for all.
     replicate
         The half of a thinned part that each pair is in, or `WHOLE`.
-    excess
-        In a random sample, each pair's weight less 1; otherwise 0.
-    trials
-        If the response is a share of some trials, their number; otherwise 1.
     """
 
     x: Columns
-    offset: Any
-    distance: Any
-    response: Any
-    replicate: Any
-    excess: Any = 0.0
-    trials: Any = 1.0
+    offset: Values
+    classes: Values
+    trials: Values
+    distance: np.ndarray
+    response: Values
+    replicate: Values
 
     @abstractmethod
-    def at_ends(self, values: np.ndarray, shift: int = 0) -> Any:
-        """Return ``values[source] + values[shift + target]``."""
+    def value(self, expression: Values) -> np.ndarray:
+        """Return an expression in the nodes' values as a field of these pairs."""
 
     @abstractmethod
-    def sum(self, values: Any, x: Columns | None = None, by: Groups | None = None) -> Any:
-        """Sum `values`, or their products with each column of `x`.
-
-        With `by`, a code for each pair and the number of codes, there is a row for each code.
-        """
+    def at(self, groups: Groups, values: np.ndarray) -> np.ndarray:
+        """Return the sum of the `values` of each pair's groups."""
 
     @abstractmethod
-    def node_sums(self, values: Any, x: Columns | None = None, shift: int = 0) -> Any:
-        """Do as `sum`, with each pair counted in the rows ``source`` and ``shift + target``."""
+    def sum(self, values: Values, x: Columns | None = None, by: Groups | None = None) -> Any:
+        """Sum `values`, or their products with each column of `x`; a row for each group `by`."""
 
     @abstractmethod
-    def gram(self, values: Any, x: Columns) -> Any:
+    def gram(self, values: Values, x: Columns) -> Any:
         """Return the sum of ``values * x x'``."""
 
     @abstractmethod
-    def dyad_gram(self, values: Any, x: Columns) -> Any:
+    def dyad_gram(self, values: Values, x: Columns) -> Any:
         """Return the sum of u u', where u adds ``values * x`` over the pairs of the same nodes."""
 
     @abstractmethod
-    def maxima(self, values: Any, by: Groups | None = None) -> Any:
-        """Return a list whose greatest entry is the greatest of `values`, or that of each code."""
+    def maxima(self, values: Values, by: Groups | None = None) -> Any:
+        """Return a list whose greatest entry is the greatest of `values`, or that of each group."""
 
     @abstractmethod
-    def sample(self, probability: Any, expected: float, seed: int = 0) -> Any:
+    def sample(self, probability: Values, expected: float) -> Any:
         """Keep each pair with its `probability`, and return a list of weighted blocks.
 
         About `expected` pairs are kept in all. A probability above 1 counts as 1.
@@ -87,11 +100,10 @@ class Pairs(ABC):
 
 
 Integrand = Callable[[Pairs], tuple]
-Evaluator = Callable[[Block], Predictors]
 
 
 class PairSums(ABC):
-    """Weighted pairs with their predictors, which together stand for a set of pairs."""
+    """Weighted pairs with their covariates, which together stand for a set of pairs."""
 
     @property
     @abstractmethod
@@ -104,13 +116,13 @@ class PairSums(ABC):
 
     @abstractmethod
     def chunks(self) -> Iterator[Any]:
-        """Yield all the pairs as arrays, a `Chunk` at a time; far slower than `total`."""
+        """Yield all the pairs as `Rows`, some at a time; far slower than `total`."""
 
     @abstractmethod
-    def with_predictors(self, predictors: Evaluator) -> "PairSums":
-        """Return the same pairs, with the predictors of another formula."""
+    def with_covariates(self, covariates: Callable) -> "PairSums":
+        """Return the same pairs, with the covariates that another formula gives a block."""
 
-    def gaps(self) -> "PairSums":
+    def half_differences(self) -> "PairSums":
         """Return sums whose squares estimate the variance that thinning gives these."""
         return Joined([])
 
@@ -132,41 +144,14 @@ class Joined(PairSums):
     def total(self, integrand: Integrand) -> tuple:  # noqa: D102
         return added(part.total(integrand) for part in self.parts)
 
-    def chunks(self) -> Iterator[Any]:  # noqa: D102
+    def chunks(self) -> Iterator:  # noqa: D102
         return (chunk for part in self.parts for chunk in part.chunks())
 
-    def with_predictors(self, predictors: Evaluator) -> "Joined":  # noqa: D102
-        return Joined([part.with_predictors(predictors) for part in self.parts])
+    def with_covariates(self, covariates: Callable) -> "Joined":  # noqa: D102
+        return Joined([part.with_covariates(covariates) for part in self.parts])
 
-    def gaps(self) -> "Joined":  # noqa: D102
-        return Joined([part.gaps() for part in self.parts])
+    def half_differences(self) -> "Joined":  # noqa: D102
+        return Joined([part.half_differences() for part in self.parts])
 
     def finer(self) -> "Joined":  # noqa: D102
         return Joined([part.finer() for part in self.parts])
-
-
-@dataclass(frozen=True, eq=False)
-class Mapped(PairSums):
-    """The pairs of `plain`, as a `change` gives them."""
-
-    plain: PairSums
-    change: Callable[[Any], Any]
-
-    @property
-    def cost(self) -> float:  # noqa: D102
-        return self.plain.cost
-
-    def total(self, integrand: Integrand) -> tuple:  # noqa: D102
-        return self.plain.total(lambda pairs: integrand(self.change(pairs)))
-
-    def chunks(self) -> Iterator[Any]:  # noqa: D102
-        return map(self.change, self.plain.chunks())
-
-    def with_predictors(self, predictors: Evaluator) -> PairSums:  # noqa: D102
-        return self.plain.with_predictors(predictors)
-
-    def gaps(self) -> "Mapped":  # noqa: D102
-        return Mapped(self.plain.gaps(), self.change)
-
-    def finer(self) -> "Mapped":  # noqa: D102
-        return Mapped(self.plain.finer(), self.change)

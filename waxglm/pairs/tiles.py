@@ -1,6 +1,6 @@
 """Sums over a network's unlinked pairs, in tiles that are never stored."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property, partial
 from itertools import pairwise
@@ -11,12 +11,12 @@ import numpy as np
 from waxglm.arrays import aligned
 from waxglm.geometry.metrics import Given
 from waxglm.pairs.blocks import BLOCK_PAIRS, Block, PairSet
-from waxglm.pairs.columns import Columns, Predictors
+from waxglm.pairs.columns import Columns, Covariates
 from waxglm.pairs.expressions import Expression, NotTraceable, evaluate
 from waxglm.pairs.operations import PADDING, SIDE, STRIP
 from waxglm.pairs.recorder import Output, Recorder
-from waxglm.pairs.rows import Chunk, Rows, quietly
-from waxglm.pairs.sums import REPLICATES, WHOLE, Evaluator, Integrand, PairSums
+from waxglm.pairs.rows import Rows
+from waxglm.pairs.sums import REPLICATES, WHOLE, Integrand, PairSums
 from waxglm.parallel import added, in_threads, spread
 
 _MOST_TASKS = 64
@@ -39,6 +39,8 @@ class Plan:
         only if its second node comes after its first.
     weights : ndarray
         For each patch, how many pairs a visited one stands for.
+    seed : int
+        Chooses how the nodes are dealt.
     """
 
     pairs: PairSet
@@ -46,18 +48,20 @@ class Plan:
     listed: tuple[np.ndarray, np.ndarray]
     patches: np.ndarray
     weights: np.ndarray
+    seed: int = 0
     tables: dict = field(default_factory=dict)
 
     @classmethod
     def everything(cls, pairs: PairSet) -> "Plan":
         """Return the plan that visits each pair that is not among the `dyads`, once."""
-        n, dyads = pairs.n_nodes, pairs.dyads
-        rows = pairs.first or n
-        starts = np.arange(0, rows, np.clip(rows // 32, 16, 128))
-        stops, others = np.append(starts[1:], rows), pairs.first or starts
-        patches = np.column_stack(np.broadcast_arrays(starts, stops, others, n, 1, 1, WHOLE))
-        listed = np.searchsorted(dyads.low, np.arange(n + 1)), dyads.high
-        return cls(pairs, None, listed, patches, np.ones(len(starts)))
+        rows = [
+            (start, min(start + step, a_stop), max(start, b), b_stop, 1, 1, WHOLE)
+            for a, a_stop, b, b_stop in pairs.rectangles.tolist()
+            for step in [min(max((a_stop - a) // 32, 16), 128)]
+            for start in range(a, a_stop, step)
+        ]
+        listed = np.searchsorted(pairs.dyads.low, np.arange(pairs.n_nodes + 1)), pairs.dyads.high
+        return cls(pairs, None, listed, np.array(rows, np.int64), np.ones(len(rows)))
 
     @cached_property
     def work(self) -> np.ndarray:
@@ -72,7 +76,7 @@ class Plan:
         cuts = np.searchsorted(self.work, np.linspace(0, self.work[-1], max(int(count), 1) + 1))
         return [slice(*ends) for ends in pairwise(np.unique([*cuts[:-1], len(self.patches)]))]
 
-    def gaps(self) -> "Plan":
+    def half_differences(self) -> "Plan":
         """Return the plan whose sums are the differences between those of the two halves."""
         replicate = self.patches[:, 6]
         halves = replicate < WHOLE
@@ -99,29 +103,29 @@ class Plan:
         return known[0]
 
     def __getstate__(self) -> dict:
-        return vars(self) | {"tables": {}}
+        return self.__dict__ | {"tables": {}}
 
 
-class NoPredictors:
-    """The predictors of sums that need none."""
+class NoCovariates:
+    """The covariates of sums that need none."""
 
-    traced = Predictors(Columns([]), 0.0)
+    traced = Covariates(Columns([]))
 
-    def __call__(self, block: Block) -> Predictors:
+    def __call__(self, block: Block) -> Covariates:
         """Return no columns for the pairs of `block`."""
-        return Predictors(Columns(np.empty((0, len(block)))), 0.0)
+        return self.traced.spelled_out(len(block))
 
 
 @dataclass(frozen=True, eq=False)
 class Tiles(PairSums):
     """The pairs of a `plan` at which `mask`, if any, is true. All are unlinked.
 
-    `predictors` has their expressions as its attribute ``traced``. Where that is None, or the
+    `covariates` has their expressions as its attribute ``traced``. Where that is None, or the
     kernel lacks one of its functions, the pairs are listed and summed as rows.
     """
 
     plan: Plan
-    predictors: Any
+    covariates: Any
     mask: Expression | None = None
 
     @property
@@ -129,8 +133,8 @@ class Tiles(PairSums):
         return self.plan.work[-1] * self.plan.pairs.multiplicity
 
     def total(self, integrand: Integrand) -> tuple:  # noqa: D102
-        if self.predictors.traced is not None:
-            recorder = Recorder(self.plan.pairs, self.predictors.traced, self.mask)
+        if self.covariates.traced is not None:
+            recorder = Recorder(self.plan.pairs, self.covariates.traced, self.mask)
             try:
                 results = integrand(recorder)
             except NotTraceable:
@@ -140,12 +144,12 @@ class Tiles(PairSums):
         tasks = self.plan.split(min(self.cost / BLOCK_PAIRS, _MOST_TASKS))
         return added(spread(partial(self._total_of_rows, integrand), tasks, "pairs"))
 
-    def chunks(self, patches: slice = slice(None)) -> Iterator[Chunk]:  # noqa: D102
+    def chunks(self, patches: slice = slice(None)) -> Iterator[Rows]:  # noqa: D102
         pairs = self.plan.pairs
         whole = replace(
             self.plan, patches=self.plan.patches[patches], weights=self.plan.weights[patches]
         )
-        everything = Recorder(replace(pairs, directed=False), NoPredictors.traced, None)
+        everything = Recorder(replace(pairs, directed=False), NoCovariates.traced, None)
         everything.sample(np.inf, 0)
         for part in whole.split(whole.work[-1] / BLOCK_PAIRS):
             room = 1.1 * (whole.work[part.stop] - whole.work[part.start])
@@ -153,28 +157,24 @@ class Tiles(PairSums):
                 _arguments(whole, everything), room, (whole.patches[part], whole.weights[part])
             )[2]
             block = _block(whole, kept.repeat(pairs.multiplicity, axis=0), both=pairs.directed)
-            block = block if self.mask is None else block[evaluate(self.mask, block, {})]
-            yield from Rows.of(block, self.predictors, pairs.n_nodes).chunks()
+            block = block if self.mask is None else block[evaluate(self.mask, block, {})]  # type: ignore[index]
+            yield from Rows(block, self.covariates(block)).chunks()
 
-    def with_predictors(self, predictors: Evaluator) -> "Tiles":  # noqa: D102
-        return replace(self, predictors=predictors)
+    def with_covariates(self, covariates: Callable) -> "Tiles":  # noqa: D102
+        return replace(self, covariates=covariates)
 
-    def gaps(self) -> "Tiles":  # noqa: D102
-        return replace(self, plan=self.plan.gaps())
+    def half_differences(self) -> "Tiles":  # noqa: D102
+        return replace(self, plan=self.plan.half_differences())
 
     def finer(self) -> "Tiles":  # noqa: D102
         return replace(self, plan=self.plan.finer())
 
     def _total_of_rows(self, integrand: Integrand, patches: slice) -> tuple:
-        return added(quietly(integrand, chunk) for chunk in self.chunks(patches))
+        return added(chunk.total(integrand) for chunk in self.chunks(patches))
 
 
-def _resolved(results: Any, output: Output) -> Any:
-    return (
-        tuple(_resolved(each, output) for each in results)
-        if isinstance(results, tuple)
-        else results(output)
-    )
+def _resolved(results: tuple, output: Output) -> tuple:
+    return tuple(_resolved(r, output) if isinstance(r, tuple) else r(output) for r in results)
 
 
 def _run(plan: Plan, recorder: Recorder) -> Output:
@@ -207,7 +207,7 @@ def _arguments(plan: Plan, recorder: Recorder) -> tuple:
     given = np.ascontiguousarray(space.values) if isinstance(space, Given) else np.zeros((0, 0))
     program = (*code, plan.table(recorder.program.node_columns), given)
     first = np.concatenate(recorder.first_values)
-    return plan.listed, program, registers, first, recorder.node_outputs, recorder.seed
+    return plan.listed, program, registers, first, recorder.node_outputs, plan.seed
 
 
 def _task(arguments: tuple, room: float, patches: tuple) -> tuple[np.ndarray, ...]:

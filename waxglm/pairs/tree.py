@@ -31,18 +31,15 @@ def grow(axes: np.ndarray, roots: np.ndarray) -> tuple[np.ndarray, ...]:
         cell = stack.pop()
         start, stop = spans[cell]
         enclose(axes, start, stop, boxes[cell])
-        widest = 0
+        box, widest = boxes[cell], 0
         for k in range(dim):
-            if (
-                boxes[cell, k, 1] - boxes[cell, k, 0]
-                > boxes[cell, widest, 1] - boxes[cell, widest, 0]
-            ):
+            if box[k, 1] - box[k, 0] > box[widest, 1] - box[widest, 0]:
                 widest = k
         if stop - start <= _LEAF:
             child[cell] = 0
             _sort_leaf(axes, order, widest, start, stop)
             continue
-        flat = boxes[cell, widest, 1] == boxes[cell, widest, 0]
+        flat = box[widest, 1] == box[widest, 0]
         middle = (start + stop) // 2 if flat else split(axes, order, spans[cell], boxes[cell])
         spans[cells, 0], spans[cells, 1] = start, middle
         spans[cells + 1, 0], spans[cells + 1, 1] = middle, stop
@@ -67,11 +64,15 @@ def _sort_leaf(axes: np.ndarray, order: np.ndarray, axis: int, start: int, stop:
 
 @jit()
 def extreme_pair(
-    axes: np.ndarray, cells: tuple, norm: float, round_: bool, sign: float, most: int
+    axes: np.ndarray, cells: tuple, tops: np.ndarray, norm: float, round_: bool, sign: float
 ) -> tuple[int, int]:
-    """Return the farthest pair (`sign` 1) or the closest (-1); (-1, -1) after `most` steps."""
+    """Return the farthest pair (`sign` 1) or the closest (-1) between the cells `tops`.
+
+    In many dimensions, cells rule out few pairs; then the search gives up and returns (-1, -1).
+    """
     spans, child, boxes = cells
-    best, found, stack = -np.inf, (-1, -1), [(np.inf, 0, 0)]
+    best, found, most = -np.inf, (-1, -1), 4 * axes.shape[1]
+    stack = [(np.inf, top[0], top[1]) for top in tops]
     while stack:
         hope, a, b = stack.pop()
         if hope <= best:
@@ -134,14 +135,14 @@ def activities(cells: tuple, activity: np.ndarray) -> np.ndarray:
 @jit()
 def cover(
     cells: tuple,
-    roots: int,
+    tops: np.ndarray,
     norm: float,
     active: np.ndarray,
     curve: tuple,
     effort: float,
     floor: float,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Return pairs of cells that cover all pairs within each root, and the share of each to visit.
+    """Return pairs of cells that cover all pairs between `tops`, and the share of each to visit.
 
     A pair of nodes is due ``floor + effort * importance``, where its importance is the `curve` at
     its distance times the activities of its nodes. Cells are split until that varies little.
@@ -149,7 +150,7 @@ def cover(
     spans, child, boxes = cells
     envelope, first_cell = curve
     found, shares = [(0, 0)][:0], [0.0][:0]
-    stack, largest = [(root, root) for root in range(roots)], spans[roots - 1, 1] / 4
+    stack, largest = [(top[0], top[1]) for top in tops], spans[tops[-1, 1], 1] / 4
     while stack:
         a, b = stack.pop()
         size_a, size_b = spans[a, 1] - spans[a, 0], spans[b, 1] - spans[b, 0]
@@ -186,7 +187,7 @@ def cover(
 
 
 @jit()
-def patches(spans: np.ndarray, found: np.ndarray, shares: np.ndarray) -> tuple:
+def patches(spans: np.ndarray, found: np.ndarray, shares: np.ndarray, seed: int) -> tuple:
     """Return the `patches` and `weights` of a `Plan` that visits those `shares` of the pairs."""
     rows, weights, count = np.empty((2 * len(found), 7), np.int64), np.empty(2 * len(found)), 0
     for k in range(len(found)):
@@ -199,7 +200,7 @@ def patches(spans: np.ndarray, found: np.ndarray, shares: np.ndarray) -> tuple:
         groups = 1 if whole else int(np.ceil(1 / due) if a == b else min(np.ceil(1 / due), side))
         expected = 1.0 if whole else groups if a == b else min(due * groups * groups, groups)
         for half in range(1 if whole else 2):
-            bits = scramble(((a << 31) + b) * 2 + half + (a_stop << 40) + (b_stop << 20))
+            bits = scramble(((a << 31) + b) * 2 + half + (a_stop << 40) + (b_stop << 20) + seed)
             tiles = int(expected + np.float64(bits >> np.uint64(11)) / 2.0**53)
             replicate = WHOLE if whole else k % REPLICATES + half * REPLICATES
             for column, value in enumerate((a, a_stop, b, b_stop, groups, tiles, replicate)):

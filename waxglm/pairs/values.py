@@ -1,13 +1,13 @@
 """A value for each pair of nodes, such as a border or a travel time."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from waxglm.pairs.blocks import pair_keys, renumbered
+from waxglm.pairs.blocks import PairSet, pair_keys, renumbered
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,7 +23,7 @@ class PairValues:
     ordered: bool
 
     @property
-    def default(self) -> Any:
+    def default(self) -> Hashable:
         """The value of a pair that is not listed."""
         return self.values.iloc[-1]
 
@@ -39,8 +39,15 @@ class PairValues:
         values = self.values[np.append(keep[self.ends].all(axis=0), True)].reset_index(drop=True)
         return replace(self, ends=renumbered(self.ends, keep), values=values, n=int(keep.sum()))
 
+    def recast(self, pairs: PairSet, ordered: bool, default: pd.Series) -> "PairValues":
+        """Return the same values of `pairs`, all listed unless `ordered` and `default` fit them."""
+        if self.ordered == ordered and pd.Index(self.values[-1:]).equals(pd.Index(default)):
+            return self
+        ends = np.array(replace(pairs, directed=ordered, value=None).block().ends)
+        return PairValues(ends, pd.concat([self.at(*ends), default]), self.n, ordered)
+
     @cached_property
-    def _rows(self) -> Any:
+    def _rows(self) -> np.ndarray | pd.Index:
         """What finds the row of a pair's key: a table if it is no waste, or else a hash index."""
         keys = pair_keys(self.ends[0], self.ends[1], self.n, self.ordered)
         if self.n**2 > 16 * len(keys):

@@ -1,18 +1,17 @@
 """Setting fits side by side: `anova`, `compare` and `plot_fits`."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from waxglm.errors import DataError, listing, quote
-from waxglm.results import likelihoods
+from waxglm.refusals import refusal
 from waxglm.results.criteria import overdispersion
-from waxglm.results.identity import difference
-from waxglm.results.nesting import judge_gain
-from waxglm.results.rescoring import on_the_same_pairs
+from waxglm.results.identity import difference, on_the_same_pairs
+from waxglm.results.nesting import lr_test
 from waxglm.results.results import Results
 
 if TYPE_CHECKING:
@@ -60,19 +59,14 @@ def anova(*fits: Results | Mapping[str, Results]) -> pd.DataFrame:
                 "Fit them alike, or use compare."
             )
     if any(fit.route == "lengths" for fit in named.values()):
-        raise DataError(
-            "anova needs fits to pairs, without region=. For lengths, use test_distance."
-        )
+        raise refusal("anova with region=")
     if any(fit.connected for fit in named.values()):
-        raise DataError(
-            "Fits with connected=True know their likelihood only by simulation. Test the added "
-            "terms with wald_test."
-        )
+        raise refusal("anova with connected=True")
     named = _on_the_same_pairs(named)
     deviance = {
         name: fit.deviance
-        if (fit.estimator == "glm" and fit._fit.llf is not None) or fit._fit.model.curve
-        else likelihoods.deviance(fit._fit, fit._inference.likelihood_profile.top)
+        if (fit.estimator == "glm" and fit._fit.known_value is not None) or fit._fit.model.curve
+        else fit._fit.deviance(fit._inference.likelihood_profile.top.value)
         for name, fit in named.items()
     }
     rows = {
@@ -82,7 +76,7 @@ def anova(*fits: Results | Mapping[str, Results]) -> pd.DataFrame:
     for small, large in pairwise(named):
         df = named[large].df_model - named[small].df_model
         gain = deviance[small] - deviance[large]
-        judged = judge_gain(named[small]._inference, named[large]._inference, gain / unit, df)
+        judged = lr_test(named[small]._inference, named[large]._inference, gain / unit, df)
         if judged is None:
             raise DataError(
                 f"{quote(small)} is not nested in {quote(large)}: the second must be able to make "
@@ -141,8 +135,12 @@ def _charged_alike(fits: list[Results]) -> list[float]:
     """Return the CLAIC of fits with different covariances, or the AIC if some know no nodes."""
     if any(fit._fit.meta.ids is None for fit in fits):
         return [fit.aic for fit in fits]
-    kind = "cluster" if all(fit._fit.meta.cluster is not None for fit in fits) else "dyadic"
-    alike = [fit if fit.cov_type == kind else fit.model.fit(kind) for fit in fits]
+    kind = (
+        "cluster"
+        if all(fit._fit.model.choose_cov_type(None) == "cluster" for fit in fits)
+        else "dyadic"
+    )
+    alike = [fit if fit.cov_type == kind else fit.model.fit(cov_type=kind) for fit in fits]
     return [fit.aic + other.claic - other.aic for fit, other in zip(fits, alike, strict=True)]
 
 
@@ -150,7 +148,7 @@ def plot_fits(
     *fits: Results | Mapping[str, Results],
     ax: "Axes | None" = None,
     bands: int | None = None,
-    bins: Any = None,
+    bins: int | Sequence[float] | None = None,
     xscale: str | None = None,
     yscale: str | None = None,
     unit: str | None = None,
@@ -172,17 +170,17 @@ def plot_fits(
     -------
     matplotlib.figure.Figure
     """
-    from waxglm.diagnostics.decay_plot import Look
+    from waxglm.diagnostics.decay_plot import PlotOptions
     from waxglm.diagnostics.overviews import draw_curves
 
     named = _named(fits, 1)
     first, *others = (fit._fit for fit in named.values())
-    if len({fit.observed.knows_q for fit in (first, *others)}) > 1:
+    if len({fit.estimable[0] for fit in (first, *others)}) > 1:
         raise DataError(
             "Some fits know q and some do not, so their curves share no scale. "
             "Pass n_nodes= to all."
         )
-    if len(nouns := {fit.meta.response.noun for fit in (first, *others)}) > 1:
+    if len(nouns := {fit.family.noun for fit in (first, *others)}) > 1:
         raise DataError(
             f"The fits are about different things, {listing(sorted(nouns))}. Plot each."
         )
@@ -192,15 +190,15 @@ def plot_fits(
     )
     require_one_unit(named, unnamed=shared)
     return draw_curves(
-        {name: fit._inference for name, fit in named.items()},
+        {name: fit._inference for name, fit in named.items()},  # type: ignore[misc]
         shared,
         bands,
-        Look(None, bins, xscale, yscale, unit),
+        PlotOptions(None, bins, xscale, yscale, unit),
         ax,
     )
 
 
-def require_one_unit(fits: Mapping[Any, Results], unnamed: bool = False) -> None:
+def require_one_unit(fits: Mapping[Hashable, Results], unnamed: bool = False) -> None:
     """Raise unless all the fits name one unit of distance, or none does; some may be `unnamed`."""
     if len(units := {fit.unit: name for name, fit in fits.items() if fit.unit or not unnamed}) > 1:
         shown = ", ".join(f"{quote(k)} in {unit or 'an unnamed unit'}" for unit, k in units.items())
@@ -210,7 +208,7 @@ def require_one_unit(fits: Mapping[Any, Results], unnamed: bool = False) -> None
         )
 
 
-def by_name(arguments: tuple, kind: type, label: Callable[[Any], str]) -> dict:
+def by_name(arguments: tuple, kind: type, label: Callable[..., str]) -> dict:
     """Name results that came as arguments, one list or one dict; none if any is not of `kind`."""
     whole = len(arguments) == 1 and isinstance(arguments[0], Mapping | list | tuple)
     given = arguments[0] if whole else arguments
@@ -223,7 +221,7 @@ def by_name(arguments: tuple, kind: type, label: Callable[[Any], str]) -> dict:
     return dict(zip(names, values, strict=True))
 
 
-def _named(fits: tuple, least: int) -> dict[Any, Results]:
+def _named(fits: tuple, least: int) -> dict[Hashable, Results]:
     if len(named := by_name(fits, Results, lambda fit: fit._label)) < least:
         raise DataError(
             f"Pass at least {least} results of glm, mle or loglinear, or a dict of them by name."
@@ -231,7 +229,7 @@ def _named(fits: tuple, least: int) -> dict[Any, Results]:
     return named
 
 
-def _comparable(fits: tuple, least: int) -> dict[Any, Results]:
+def _comparable(fits: tuple, least: int) -> dict[Hashable, Results]:
     named = _named(fits, least)
     (first_name, first), *others = named.items()
     for name, fit in others:
@@ -243,7 +241,7 @@ def _comparable(fits: tuple, least: int) -> dict[Any, Results]:
     return named
 
 
-def _on_the_same_pairs(named: dict[Any, Results]) -> dict[Any, Results]:
+def _on_the_same_pairs(named: dict[Hashable, Results]) -> dict[Hashable, Results]:
     fits = on_the_same_pairs([results._fit for results in named.values()])
     return {
         name: results if fit is results._fit else Results(fit)

@@ -7,10 +7,13 @@ import pandas as pd
 from statsmodels.base.model import LikelihoodModelResults
 
 from waxglm.errors import UndefinedError
-from waxglm.inference.fit import Fit
+from waxglm.families.family import Bernoulli
+from waxglm.inference import decay
 from waxglm.inference.intervals import Inference, two_sided
-from waxglm.model.model import PairModel
-from waxglm.results import criteria, decay, likelihoods
+from waxglm.model.fit import Fit
+from waxglm.refusals import refusal
+from waxglm.results import criteria
+from waxglm.results.model import PairModel
 
 _SCORES = "nobs llf llnull deviance null_deviance df_resid aic aicc bic"
 
@@ -21,7 +24,7 @@ class Estimates(LikelihoodModelResults):
     _fit: Fit
     _inference: Inference
 
-    scale, use_t = 1.0, False
+    use_t = False
 
     def __init__(self, fit: Fit) -> None:
         object.__setattr__(self, "_fit", fit)
@@ -36,19 +39,19 @@ class Estimates(LikelihoodModelResults):
     def __repr__(self) -> str:
         params = ", ".join(f"{name}={value:.4g}" for name, value in self.params.items())
         law = f"link={self.link!r}" if self.family == "binomial" else f"family={self.family!r}"
-        law += f", decay={self.decay!r}" * (self.decay != "exponential")
-        law += ", connected=True" * self.connected
+        law += f", decay={self.decay!r}" if self._fit.model.curve else ""
+        law += ", connected=True" if self.connected else ""
         return f"<Results of {self.estimator}({self.formula!r}, {law}): {params}>"
 
     @property
     def model(self) -> PairModel:
         """The statsmodels model, with ``loglike``, ``score``, ``hessian`` and ``fit``."""
-        return self._fit.model
+        return PairModel(self._fit, type(self))
 
     @property
     def estimator(self) -> str:
         """The function that made the fit, "glm", "mle" or "loglinear"."""
-        return self._fit.model.estimator
+        return self._fit.model.name
 
     @property
     def formula(self) -> str:
@@ -58,7 +61,7 @@ class Estimates(LikelihoodModelResults):
     @property
     def family(self) -> str:
         """The family, "binomial", "poisson", "gamma" or "gaussian"."""
-        return self._fit.family.kind
+        return self._fit.family.name
 
     @property
     def dispersion(self) -> float:
@@ -67,12 +70,17 @@ class Estimates(LikelihoodModelResults):
         It is about 1 for Poisson counts and independent trials. Under "gamma" it is the squared
         coefficient of variation, and under "gaussian" the variance.
         """
-        return np.nan if self._fit.family.is_binary else self._fit.dispersion
+        return np.nan if isinstance(self._fit.family, Bernoulli) else self._fit.dispersion
+
+    @property
+    def scale(self) -> float:
+        """The `dispersion` by its name in statsmodels; 1 for a response of 0 or 1."""
+        return float(np.nan_to_num(self.dispersion, nan=1.0))
 
     @property
     def link(self) -> str:
-        """The link function, "log", "cloglog", "logit" or "identity"."""
-        return self._fit.model.family.name
+        """The link function, "log", "cloglog", "logit", "probit" or "identity"."""
+        return self._fit.family.link.name
 
     @property
     def decay(self) -> str:
@@ -109,7 +117,7 @@ class Estimates(LikelihoodModelResults):
 
         Intervals and tests then come from the profile likelihood, unless there are node effects.
         """
-        return self._fit.at_boundary
+        return self._fit.coefficients.at_boundary
 
     @property
     def converged(self) -> bool:
@@ -119,12 +127,12 @@ class Estimates(LikelihoodModelResults):
     @property
     def params(self) -> pd.Series:
         """The coefficients, by term."""
-        return self._by_term(self._fit.reported)
+        return self._by_term(self._fit.params)
 
     @property
     def bse(self) -> pd.Series:
         """The coefficients' standard errors. On a boundary they are only a rough guide."""
-        return self._by_term(self._inference.wald.bse)
+        return self._by_term(np.sqrt(self._fit.covariance.matrix.diagonal()))
 
     @property
     def tvalues(self) -> pd.Series:
@@ -137,7 +145,7 @@ class Estimates(LikelihoodModelResults):
 
         They are few if its standard error rests on few nodes or clusters.
         """
-        return self._by_term(self._fit.covariance.degrees(np.eye(len(self._fit.params))))
+        return self._by_term(self._fit.covariance.df(np.eye(len(self._fit.params))))
 
     @property
     def pvalues(self) -> pd.Series:
@@ -145,10 +153,30 @@ class Estimates(LikelihoodModelResults):
         return self._by_term(two_sided(self._inference.statistics, self.df_inference.to_numpy()))
 
     @property
+    def cov_params_default(self) -> pd.DataFrame:
+        """The covariance matrix of the coefficients, which ``cov_params()`` returns."""
+        names, known = self._fit.names, self._known
+        return pd.DataFrame(self._fit.covariance.matrix * np.outer(known, known), names, names)
+
+    @property
     def normalized_cov_params(self) -> pd.DataFrame:
-        """The covariance matrix of the coefficients, of the kind `cov_type`."""
-        names, known = self._fit.design.names, self._known
-        return pd.DataFrame(self._fit.cov * np.outer(known, known), index=names, columns=names)
+        """That matrix over the `scale`, as in statsmodels."""
+        return self.cov_params_default / self.scale
+
+    def remove_data(self) -> NoReturn:
+        """Refuse, since most results are worked out from the data when they are asked for."""
+        raise UndefinedError(
+            "remove_data is not offered: a fit cannot be changed. Keep tidy() and glance()."
+        )
+
+    def save(self, fname: object, remove_data: bool = False) -> NoReturn:
+        """Refuse, since a pickle serves only to pass a fit between processes."""
+        raise UndefinedError(
+            "save and load are not offered, since a pickled fit may not open in a later version. "
+            "Store tidy() and glance(), or the network with its write()."
+        )
+
+    load = classmethod(save)  # type: ignore[arg-type,var-annotated]
 
     def conf_int(
         self, alpha: float = 0.05, *, method: Literal["wald", "profile"] | None = None
@@ -168,7 +196,7 @@ class Estimates(LikelihoodModelResults):
             By term, the lower limit in column 0 and the upper in column 1, as in statsmodels.
         """
         ends = self._inference.term_intervals(alpha, method)
-        return pd.DataFrame(ends * self._known[:, None], index=self._fit.design.names)
+        return pd.DataFrame(ends * self._known[:, None], index=self._fit.names)
 
     @property
     def s(self) -> float:
@@ -192,7 +220,7 @@ class Estimates(LikelihoodModelResults):
 
         From lengths with no node count, it is NaN.
         """
-        if not decay.has_q(self._fit):
+        if not decay.has_q(self._fit) or len(self._fit.design.classes) > 1:
             raise UndefinedError(
                 f"{self.formula!r} has no single q. That needs a probability, with distance as the "
                 'only term, as in "edge ~ distance", and no node effects. See params.'
@@ -208,10 +236,10 @@ class Estimates(LikelihoodModelResults):
         all the others has inf, except under the log link, where p = 1 is within reach. One
         that is in no observed pair, in that role, has NaN.
         """
-        effects, ids = self._fit.effects, self._fit.meta.ids
-        if effects is None or ids is None:
-            raise UndefinedError("The fit has no node effects. Use glm with node_effects=True.")
-        return effects.table(self._fit.meta.nodes.labels, self._fit.family.stretch)
+        at = self._fit.coefficients
+        if at.effects is None:
+            raise refusal("node_effects with none fitted")
+        return at.effects.table(at[at.effects])
 
     def decay_params(self, alpha: float = 0.05) -> pd.DataFrame:
         """Return s, q and their relatives, as far as the formula defines them.
@@ -231,23 +259,19 @@ class Estimates(LikelihoodModelResults):
             with any other terms at their mean over the links. Under the log link it is log 2 / s.
             Another curve has the rows ``q``, ``scale``, any ``shape`` or ``end``, and
             ``half_distance``. A limit of 0 or inf means that the data set none on that side.
+            With ``distance * kind``, each class has its rows, as in ``s[kind=a]``.
         """
-        if self._fit.design.tangent is not None:
-            return decay.curve_table(self._inference, alpha)
-        ends = self.conf_int(alpha)
-        columns = {"estimate": self.params, "conf_low": ends[0], "conf_high": ends[1]}
-        return decay.decay_table(self._fit, pd.DataFrame(columns), alpha)
+        return decay.decay_table(self._inference, alpha)
 
     @property
     def nobs(self) -> int:
         """The number of pairs in the fit; from lengths with no node count, of lengths."""
-        fit, meta = self._fit, self._fit.meta
-        return meta.n_pairs if meta.window.is_open and fit.observed.knows_q else fit.scores.nobs
+        return self._fit.nobs
 
     @property
     def n_edges(self) -> int:
         """The number of links in the fit."""
-        return self._fit.n_links
+        return round(self._fit.data.n_edges)
 
     @property
     def n_nodes(self) -> int | None:
@@ -276,22 +300,22 @@ class Estimates(LikelihoodModelResults):
         From bare lengths it is the paper's likelihood, which compares only with other fits
         to the same lengths in the same region.
         """
-        return likelihoods.loglike(self._fit, self._fit.scores.llf)
+        return self._fit.loglike(self._fit.value)
 
     @property
     def llnull(self) -> float:
         """The log-likelihood with only an intercept (the Erdos-Renyi graph), and any offsets."""
-        return likelihoods.loglike(self._fit, self._fit.llnull)
+        return self._fit.loglike(self._fit.null_value)
 
     @property
     def deviance(self) -> float:
         """Twice the log-likelihood lost against a perfect fit; for 0 or 1, minus twice `llf`."""
-        return likelihoods.deviance(self._fit, self._fit.scores.llf)
+        return self._fit.deviance(self._fit.value)
 
     @property
     def null_deviance(self) -> float:
         """The `deviance` with only an intercept, and any offsets."""
-        return likelihoods.deviance(self._fit, self._fit.llnull)
+        return self._fit.deviance(self._fit.null_value)
 
     @property
     def aic(self) -> float:
@@ -305,7 +329,7 @@ class Estimates(LikelihoodModelResults):
         Each coefficient is charged by how much the fit's covariance inflates its variance, so for
         ``cov_type="model"`` it is `aic`.
         """
-        return self.aic if self.cov_type == "model" else criteria.claic(self._fit, self.nobs)
+        return self.aic if self.cov_type == "model" else criteria.claic(self._fit)
 
     @property
     def aicc(self) -> float:
@@ -352,7 +376,7 @@ class Estimates(LikelihoodModelResults):
             row[name] = getattr(self, name) if self._fit.scores_are_quick else np.nan
         if self.decay != "exponential" or self.connected:
             row |= {"decay": self.decay, "connected": self.connected}
-        if not self._fit.family.is_binary:
+        if not np.isnan(self.dispersion):
             row |= {"family": self.family, "dispersion": self.dispersion}
         return pd.DataFrame([row])
 
@@ -360,7 +384,9 @@ class Estimates(LikelihoodModelResults):
     def _label(self) -> str:
         """A short name that tells the fit from others of the same data."""
         label = self.formula if self.estimator == "glm" else self.estimator
-        label += f", {self.decay}" * (self.decay != "exponential") + ", connected" * self.connected
+        label += (f", {self.decay}" if self._fit.model.curve else "") + (
+            ", connected" if self.connected else ""
+        )
         if ends := self._fit.model.node_effects:
             label += f" + {'node' if ends is True else ends} effects"
         return label if self.link in ("log", "identity") else f"{label} ({self.link})"
@@ -373,13 +399,11 @@ class Estimates(LikelihoodModelResults):
     @property
     def _known(self) -> np.ndarray:
         """For each coefficient 1, or NaN if the data say nothing of it."""
-        known = np.ones(len(self._fit.params))
-        known[0] = 1 if self._fit.observed.knows_q else np.nan
-        return known
+        return np.where(self._fit.estimable, 1, np.nan)
 
     @property
     def _n_params(self) -> int:
-        return self._fit.n_params - (not self._fit.observed.knows_q)
+        return self._fit.n_params - int((~self._fit.estimable).sum())
 
     def _by_term(self, values: np.ndarray) -> pd.Series:
-        return pd.Series(values * self._known, index=self._fit.design.names)
+        return pd.Series(values * self._known, index=self._fit.names)

@@ -2,16 +2,19 @@
 
 import re
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import patsy
 from scipy.special import chdtrc, fdtrc
+from statsmodels.base.model import LikelihoodModelResults
 from statsmodels.stats.contrast import ContrastResults
 
 from waxglm.errors import DataError, UndefinedError, listing
-from waxglm.inference.covariance import Covariance
+from waxglm.fit.covariance import Covariance
 from waxglm.inference.intervals import Inference, two_sided
+from waxglm.refusals import refusal
+from waxglm.results.model import PairModel
 from waxglm.results.render import Facts, Report, Summary, number, p_value
 
 
@@ -56,32 +59,33 @@ class HypothesisTest(Report):
         return Summary(self.method, [Facts(facts)])
 
 
-class NullLaw(NamedTuple):
+class NullDistribution(NamedTuple):
     """How a likelihood ratio varies by chance.
 
     Under dependence it is a sum of chi-squares, weighted by inflations that are estimated with so
-    many `degrees` of freedom. It has that `mean`, and twice `spread` as its variance. Matching
+    many degrees of freedom, `df_denom`. It has that `mean`, and twice `spread` as its variance.
+    Matching
     those to an F law is Rao and Scott's second-order correction.
     """
 
     mean: float
     spread: float
-    degrees: float = np.inf
+    df_denom: float = np.inf
 
     @classmethod
-    def of(cls, inflations: np.ndarray, rows: np.ndarray, cov: Covariance) -> "NullLaw":
+    def of(cls, inflations: np.ndarray, rows: np.ndarray, cov: Covariance) -> "NullDistribution":
         """Return the law for constraints on ``rows @ params``, which have those `inflations`."""
-        return cls(inflations.sum(), inflations @ inflations, cov.joint_degrees(rows, cov.model))
+        return cls(inflations.sum(), inflations @ inflations, cov.joint_df(rows, cov.model))
 
     def test(self, ratio: float, df: int) -> tuple[float, float, float]:
         """Return the mean inflation of `df` constraints, `ratio` divided by it, and its p-value."""
         scaled = max(ratio, 0.0) / self.mean
-        pvalue = _f_tail(scaled, self.mean**2 / self.spread, self.degrees)
+        pvalue = _f_tail(scaled, self.mean**2 / self.spread, self.df_denom)
         return float(self.mean / df), float(scaled * df), pvalue
 
 
-def _f_tail(statistic: float, df: float, degrees: float) -> float:
-    return float(chdtrc(df, df * statistic) if degrees > 1e9 else fdtrc(df, degrees, statistic))
+def _f_tail(statistic: float, df: float, df_denom: float) -> float:
+    return float(chdtrc(df, df * statistic) if df_denom > 1e9 else fdtrc(df, df_denom, statistic))
 
 
 def distance_test(inference: Inference) -> HypothesisTest:
@@ -89,7 +93,7 @@ def distance_test(inference: Inference) -> HypothesisTest:
     if inference.fit.model.curve is not None:  # With no decay, a curve's shape means nothing.
         return distance_test(Inference(inference.fit.exponential))
     fit = inference.fit
-    meta, names = fit.meta, fit.design.names
+    meta, names = fit.meta, fit.names
     dropped = fit.design.columns_using(meta.distance)
     if not dropped.any() or dropped.all():
         raise UndefinedError(
@@ -103,7 +107,7 @@ def distance_test(inference: Inference) -> HypothesisTest:
         )
     rows, kept = np.eye(len(names))[dropped], np.array(names)[~dropped].tolist()
     kept += fit.design.offsets
-    if fit.effects is not None:
+    if fit.coefficients.effects is not None:
         kept.append("node effects")
     only_distance = kept == ["Intercept"]
     if fit.model.connected is not None:
@@ -111,29 +115,29 @@ def distance_test(inference: Inference) -> HypothesisTest:
         ratio = params[dropped] @ np.linalg.solve(
             rows @ fit.covariance.model @ rows.T, params[dropped]
         )
-    elif fit.model.estimator == "glm" and only_distance:
-        params, ratio = fit.params, 2 * (fit.scores.llf - fit.llnull)
+    elif fit.model.name == "glm" and only_distance:
+        params, ratio = fit.params, 2 * (fit.value - fit.null_value)
         inflations = fit.covariance.inflations(rows)
     else:
         profile = inference.test_profile
         params, likelihood = profile.params, profile.likelihood
         ratio = (
-            2 * (profile.top - likelihood.null_value())
+            2 * (profile.top.value - likelihood.null_value())
             if only_distance
             else profile.ratio(rows, exactly=True)
         )
         inflations = profile.inflations(rows, at_null=True)
     falls = fit.slope_name is None or params[names.index(fit.slope_name)] < 0
-    law = NullLaw.of(inflations, rows, fit.covariance)
-    inflation, statistic, pvalue = law.test(ratio * falls, len(rows))
-    alternative = f"the {meta.response.noun} depends on {meta.distance}"
+    null = NullDistribution.of(inflations, rows, fit.covariance)
+    inflation, statistic, pvalue = null.test(ratio * falls, len(rows))
+    alternative = f"the {fit.family.noun} depends on {meta.distance}"
     if fit.slope_name is not None:
         # The null, s = 0, is on the edge of the alternative: half of its graphs give a ratio of 0.
         pvalue = pvalue / 2 if statistic > 0 else 1.0
-        alternative = f"the {meta.response.noun} falls with {meta.distance} (s > 0)"
+        alternative = f"the {fit.family.noun} falls with {meta.distance} (s > 0)"
     null_model = (
         "the Erdos-Renyi graph"
-        if only_distance and fit.family.is_binary
+        if only_distance and fit.data.edges.block.value is None
         else f"a model with {listing(kept)}"
     )
     kind = "Likelihood-ratio" if fit.model.connected is None else "Wald"
@@ -148,45 +152,44 @@ def distance_test(inference: Inference) -> HypothesisTest:
     )
 
 
-def t_test(inference: Inference, r_matrix: Any, **options: Any) -> Any:
+def t_test(inference: Inference, r_matrix: object, **options: object) -> ContrastResults:
     """Test each linear hypothesis by itself."""
     rows, values = _constraints(inference, r_matrix)
-    result = inference.wald.t_test((rows, values), **options)
+    result = _wald(inference).t_test((rows, values), **options)
     if inference.fit.needs_profile:
-        own = values - rows @ inference.fit.design.origin
-        roots = [inference.profile.signed_root(*each) for each in zip(rows, own, strict=True)]
+        roots = [inference.profile.signed_root(*each) for each in zip(rows, values, strict=True)]
         result.statistic = result.tvalue = np.array(roots)
     if options.get("cov_p") is None:
-        degrees = inference.fit.covariance.degrees(rows)
-        result.pvalue = np.squeeze(two_sided(np.ravel(result.tvalue), degrees))
-        result.conf_int = lambda alpha=0.05: (
-            inference.intervals(rows, alpha) + (rows @ inference.fit.design.origin)[:, None]
-        )
+        df_denom = inference.fit.covariance.df(rows)
+        result.pvalue = np.squeeze(two_sided(np.ravel(result.tvalue), df_denom))
+        result.conf_int = lambda alpha=0.05: inference.intervals(rows, alpha)
     return result
 
 
-def wald_test(inference: Inference, r_matrix: Any, **options: Any) -> Any:
+def wald_test(inference: Inference, r_matrix: object, **options: object) -> ContrastResults:
     """Test linear hypotheses jointly."""
     (rows, values), fit = _constraints(inference, r_matrix), inference.fit
     # Scaling keeps coefficients in very different units from looking redundant.
-    sizes = np.sqrt(np.where(fit.cov.diagonal() > 0, fit.cov.diagonal(), 1))
+    sizes = np.sqrt(
+        np.where(fit.covariance.matrix.diagonal() > 0, fit.covariance.matrix.diagonal(), 1)
+    )
     lengths = np.linalg.norm(rows * sizes, axis=1)
     rows, values = rows / lengths[:, None], values / lengths
     if np.linalg.matrix_rank(rows * sizes) < len(rows):
         raise DataError("The hypotheses repeat or contradict each other. Leave one out.")
     df = len(rows)
     if not fit.needs_profile:
-        result = inference.wald.wald_test((rows, values), **options | {"scalar": True})
+        result = _wald(inference).wald_test((rows, values), **options | {"scalar": True})
         if fit.cov_type != "model" and all(options.get(k) is None for k in ("cov_p", "invcov")):
             # Hotelling's T-square, for a covariance with so many degrees of freedom.
-            degrees = max(fit.covariance.joint_degrees(rows, fit.cov) * (df + 1) / (2 * df), df)
+            df_denom = max(
+                fit.covariance.joint_df(rows, fit.covariance.matrix) * (df + 1) / (2 * df), df
+            )
             mean = result.statistic / (1 if options.get("use_f") else df)
-            result.pvalue = _f_tail(mean * (1 - (df - 1) / degrees), df, degrees - df + 1)
+            result.pvalue = _f_tail(mean * (1 - (df - 1) / df_denom), df, df_denom - df + 1)
         return result
-    law = NullLaw.of(inference.profile.inflations(rows), rows, fit.covariance)
-    _, statistic, pvalue = law.test(
-        inference.profile.ratio(rows, values - rows @ fit.design.origin), df
-    )
+    null = NullDistribution.of(inference.profile.inflations(rows), rows, fit.covariance)
+    _, statistic, pvalue = null.test(inference.profile.ratio(rows, values), df)
     result = ContrastResults(
         chi2=statistic, df_denom=df, statistic=statistic, distribution="chi2", dist_args=(df,)
     )
@@ -194,8 +197,18 @@ def wald_test(inference: Inference, r_matrix: Any, **options: Any) -> Any:
     return result
 
 
-def _constraints(inference: Inference, r_matrix: Any) -> tuple[np.ndarray, np.ndarray]:
-    names = inference.fit.design.names
+def _wald(inference: Inference) -> LikelihoodModelResults:
+    """Return the fit as statsmodels' generic results, in which no coefficient is NaN."""
+    fit = inference.fit
+    results = LikelihoodModelResults(
+        PairModel(fit, type), fit.params, fit.covariance.matrix, use_t=False
+    )
+    results.df_resid = max(fit.meta.n_pairs - len(fit.params), 1)
+    return results
+
+
+def _constraints(inference: Inference, r_matrix: object) -> tuple[np.ndarray, np.ndarray]:
+    names = inference.fit.names
     if isinstance(r_matrix, str):
         # Patsy respells a formula's terms with spaces, which a user need not copy.
         for name in sorted((name for name in names if " " in name), key=len):
@@ -210,6 +223,6 @@ def _constraints(inference: Inference, r_matrix: Any) -> tuple[np.ndarray, np.nd
         ) from None
     if not constraint.coefs.any(axis=1).all():
         raise DataError("A hypothesis has only zero weights, so it says nothing. Leave it out.")
-    if not inference.fit.observed.knows_q and constraint.coefs[:, 0].any():
-        raise UndefinedError("The intercept is unknown. Fit again with n_nodes=.")
+    if not inference.fit.estimable[0] and constraint.coefs[:, 0].any():
+        raise refusal("probabilities from lengths alone")
     return constraint.coefs, constraint.constants[:, 0]

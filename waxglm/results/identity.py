@@ -1,125 +1,180 @@
-"""Deciding whether two fits scored the same data, and so can be compared."""
+"""Deciding whether two fits scored the same data, and scoring them on the same pairs."""
 
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
+from waxglm.families.family import Bernoulli
 from waxglm.geometry.empirical import Empirical
-from waxglm.inference.fit import Fit
+from waxglm.model.fit import Fit
 from waxglm.network.network import Network
+from waxglm.observed.data import Route
 from waxglm.observed.lengths import Lengths
-from waxglm.observed.network import all_pairs_hash
 from waxglm.pairs.blocks import sums_by
-from waxglm.pairs.sums import Pairs
 
 
 def difference(one: Fit, other: Fit) -> str | None:
     """Say how the likelihoods of two fits differ in kind or in data; None if they do not."""
-    kinds = [_kind(fit) for fit in (one, other)]
+    kinds, data = [_kind(fit) for fit in (one, other)], [fit.data.scored for fit in (one, other)]
     if kinds[0] != kinds[1]:
         return f"have different kinds of likelihood: one is of {kinds[0]}, and one of {kinds[1]}"
-    if not one.family.is_binary and not np.allclose(_moments(one), _moments(other), 1e-9, 0):
+    if kinds[0].endswith("values") and not np.allclose(_moments(one), _moments(other), 1e-9, 0):
         return "explain different values"
-    if is_thinned(one) or is_thinned(other):
+    if _is_thinned(one) or _is_thinned(other):
         # Their counts of the pairs within a truncation, and their sums, are only estimates.
-        first, second = (_named(fit, whole=True) for fit in (one, other))
-        same = one.meta.window == other.meta.window
-        same &= first is not None and second is not None and np.array_equal(first, second)
-        return None if same else "were made on different networks or truncations"
-    counts = [f"{fit.n_links:,} links in {fit.scores.nobs:,} observations" for fit in (one, other)]
+        same = one.meta.window == other.meta.window and one.meta.n_pairs == other.meta.n_pairs
+        same = same and data[0].meta.ids is not None and data[1].meta.ids is not None
+        return (
+            None
+            if same and _edges_by_name(one) == _edges_by_name(other)
+            else "were made on different networks or truncations"
+        )
+    counts = [
+        f"{round(fit.data.n_edges):,} links in {fit.nobs:,} observations" for fit in (one, other)
+    ]
     if counts[0] != counts[1]:
         return f"were made on different pairs: {counts[0]}, and {counts[1]}"
-    if _is_of_lengths(one):
-        same = _same_lengths(one.observed, other.observed)  # type: ignore[arg-type]
-        return None if same else "were made on different lengths, regions or truncations"
+    if isinstance(data[0], Lengths) and isinstance(data[1], Lengths):
+        return (
+            None
+            if _same_lengths(data[0], data[1])
+            else "were made on different lengths, regions or truncations"
+        )
     # Names show that pairs are the same under another metric, and distances that they are under
     # other names; either will do.
-    named = _named(one), _named(other)
-    known = named[0] is not None and named[1] is not None
-    if known and np.array_equal(*named):  # type: ignore[arg-type]
+    known = data[0].meta.ids is not None and data[1].meta.ids is not None
+    if known and all(mark(one) == mark(other) for mark in (_edges_by_name, _pairs_by_name)):
         return None
     same = not known if None in (one.meta.distance, other.meta.distance) else _alike(one, other)
     return None if same else "were made on different pairs or links, though equally many"
 
 
 def difference_from_network(fit: Fit, network: Network) -> str | None:
-    """Say how the pairs and links of a fit differ from all those of `network`; None if not."""
+    """Say how the pairs and edges of a fit differ from all those of `network`; None if not."""
     if fit.model.connected is not None:
         return "takes it as given that the network is connected"
     if _kind(fit) != "all pairs" or fit.meta.ids is None:
         return "does not know which nodes its links join"
-    codes, directed = _codes(network.nodes["id"]), network.directed
-    whole = _all_links(codes, *network.link_positions(), directed), all_pairs_hash(codes, directed)
-    own = _named(fit)
-    if own is None or not np.array_equal(own, np.concatenate(whole)):
+    codes, ways = _codes(network.nodes["id"]), 1 + network.directed
+    whole = (
+        _hash(codes, *network.link_positions(), network.directed),
+        (codes * np.uint64(ways * (len(codes) - 1))).sum(),
+    )
+    if not fit.meta.window.is_open or whole != (_edges_by_name(fit), _pairs_by_name(fit)):
         return f"was made on other pairs or links ({fit.describe()})"
     return None
 
 
-def is_thinned(fit: Fit) -> bool:
-    """Whether the log-likelihood comes from only some of the unlinked pairs."""
-    return not _is_of_lengths(fit) and not fit.pair_route.is_exact
+def on_the_same_pairs(fits: list[Fit]) -> list[Fit]:
+    """Move fits of the same data onto the same pairs, if some have thinned those.
+
+    Thinning puts noise into a log-likelihood, which cancels between fits that share it.
+    """
+    if len(fits) < 2 or not any(_is_thinned(fit) or fit.route.name == "sample" for fit in fits):
+        return fits
+    # If one fit has visited all the pairs, the others can afford to.
+    shared = max(
+        (fit.pair_route for fit in fits),
+        key=lambda each: (each.is_exact, len(_pair_data(each)), each.sums.cost),
+    )
+
+    def moved(fit: Fit) -> Fit:
+        route, data, cov = fit.pair_route, fit.data.pairs, fit.covariance
+        if route is not shared and _is_thinned(fit):
+            if shared.is_exact:
+                route = data.exact
+            elif data.meta.nodes.ids.equals(shared.data.meta.ids) and _pair_data(
+                route
+            ) <= _pair_data(shared):
+                route = Route(
+                    "tree", data, shared.sums.with_covariates(data.covariates), data.edges
+                )
+        elif fit.route.name != "sample":
+            return fit
+        cov = cov._replace(matrix=cov.matrix - cov.noise, noise=0 * cov.noise)
+        objective = fit.objective and replace(fit.objective, route=route)
+        return replace(
+            fit,
+            model=replace(fit.model, data=data),
+            route=route,
+            covariance=cov,
+            objective=objective,
+            known_value=None,
+        )
+
+    return [moved(fit) for fit in fits]
 
 
-def _is_of_lengths(fit: Fit) -> bool:
-    return isinstance(fit.observed, Lengths) and fit.observed.network is None
+def _pair_data(route: Route) -> set[str]:
+    """Name the pair data whose pairs a route lists; its other pairs have only the defaults."""
+    return set(route.data.pairs.covariates.variables.pair_data)
+
+
+def _is_thinned(fit: Fit) -> bool:
+    """Whether the log-likelihood comes from only some of the pairs that have no edge."""
+    return not isinstance(fit.data.scored, Lengths) and not fit.pair_route.is_exact
 
 
 def _moments(fit: Fit) -> np.ndarray:
-    links = fit.observed.pairs.links
-    return np.array([links.weight @ np.abs(links.response) ** power for power in (0, 1, 2)])
+    return np.array(
+        [
+            fit.edges.sum(fit.edges.trials * np.abs(fit.edges.response) ** power)
+            for power in (0, 1, 2)
+        ]
+    )
 
 
 def _kind(fit: Fit) -> str:
-    if not fit.family.is_binary:
-        return f"{fit.family.kind} values"
-    if not _is_of_lengths(fit):
-        return "all pairs" + " given that they connect the nodes" * (
-            fit.model.connected is not None
-        )
-    return "the lengths and their number" if fit.observed.knows_q else "the lengths alone"
+    if not isinstance(fit.family, Bernoulli):
+        return f"{fit.family.name} values"
+    if isinstance(fit.data.scored, Lengths):
+        return "the lengths and their number" if fit.estimable[0] else "the lengths alone"
+    return (
+        "all pairs"
+        if fit.model.connected is None
+        else "all pairs given that they connect the nodes"
+    )
 
 
 def _same_lengths(one: Lengths, other: Lengths) -> bool:
     a, b = one.region, other.region
-    same_region = a == b or (
+    same = a == b or (
         isinstance(a, Empirical)
         and isinstance(b, Empirical)
         and np.array_equal(a.distances, b.distances)
     )
     return (
-        same_region
+        same
         and one.meta.window == other.meta.window
         and bool(np.isclose(one.mean, other.mean, 1e-9, 0))
     )
 
 
-def _named(fit: Fit, whole: bool = False) -> np.ndarray | None:
-    """Return sums of hashes of the links' and the pairs' ids, which no order changes.
-
-    A truncated network has them only for the `whole` of its pairs.
-    """
-    pairs = fit.observed.pairs
-    if pairs.meta.ids is None:
-        return None
-    codes = _codes(pairs.meta.ids)
-    if (every := pairs.pair_hash(codes, whole)) is None:
-        return None
-    return np.append(_link_hash(fit), every)
+def _edges_by_name(fit: Fit) -> np.uint64:
+    """Return a hash of the ids at the ends of the edges, which no order changes."""
+    data = fit.data.pairs
+    return _hash(  # type: ignore[call-arg]
+        _codes(data.meta.nodes.ids),
+        *data.edges.codes(data.groups("node")),
+        data.meta.directed,  # type: ignore[arg-type]
+    )
 
 
-def _link_hash(fit: Fit) -> np.ndarray:
-    pairs = fit.observed.pairs
-    return _all_links(_codes(pairs.meta.ids), *pairs.links.ends, pairs.meta.directed)
+def _pairs_by_name(fit: Fit) -> np.uint64:
+    """Return a hash of how many pairs each id is in."""
+    data = fit.data.pairs
+    return (
+        _codes(data.meta.nodes.ids) * data.counts(data.groups("node")).round().astype(np.uint64)
+    ).sum()
 
 
-def _codes(ids: Any) -> np.ndarray:
+def _codes(ids: pd.Index | pd.Series) -> np.ndarray:
     return pd.util.hash_array(np.array([str(node) for node in ids], object))
 
 
-def _all_links(codes: np.ndarray, source: Any, target: Any, directed: bool) -> np.ndarray:
-    return (codes[source] * codes[target] * (codes[source] if directed else 1)).sum(keepdims=True)
+def _hash(codes: np.ndarray, source: np.ndarray, target: np.ndarray, directed: bool) -> np.uint64:
+    return (codes[source] * codes[target] * (codes[source] if directed else 1)).sum()
 
 
 def _alike(one: Fit, other: Fit) -> bool:
@@ -131,7 +186,7 @@ def _alike(one: Fit, other: Fit) -> bool:
         return True
     # Nodes of the same names in the same places are the same nodes, so only the links can differ.
     if marks.index.equals(others.index) and np.allclose(marks["place"], others["place"]):
-        return np.array_equal(_link_hash(one), _link_hash(other))
+        return bool(_edges_by_name(one) == _edges_by_name(other))
     first, second = np.sort(marks["links"]), np.sort(others["links"])
     return len(first) == len(second) and np.allclose(first, second)
 
@@ -141,23 +196,18 @@ def _measured(fit: Fit) -> tuple[np.ndarray, pd.DataFrame | None]:
 
     One stands for its place among the others, and one for the links around it, a few steps out.
     """
-    links, ids = fit.observed.pairs.links, fit.observed.pairs.meta.ids
-
-    def sums(pairs: Pairs) -> tuple:
-        return (pairs.sum(pairs.distance) if ids is None else pairs.node_sums(pairs.distance),)
-
-    (totals,) = fit.total(sums)
+    links, ids = fit.edges, fit.data.pairs.meta.ids
+    nodes = None if ids is None else fit.data.pairs.groups("node")
+    (totals,) = fit.total(lambda pairs: (pairs.sum(pairs.distance, by=nodes),))
     total = max(np.sum(totals) / (1 if ids is None else 2), 1e-300)
-    lengths = links.distance * fit.scores.nobs / total
-    if ids is None:
+    lengths = links.distance * fit.nobs / total
+    if ids is None or nodes is None:
         return lengths, None
-    (source, target), mark = links.ends, totals * len(ids) / total
+    (source, target), mark = links.codes(nodes), totals * len(ids) / total
     marks = pd.DataFrame({"place": mark}, _codes(ids))
     for _ in range(3):
+        around = sums_by(source, np.hypot(mark[target], lengths), len(ids))
         mark = np.log(
-            2
-            + mark
-            + sums_by(source, np.hypot(mark[target], lengths), len(ids))
-            + sums_by(target, np.hypot(mark[source], lengths), len(ids))
+            2 + mark + around + sums_by(target, np.hypot(mark[source], lengths), len(ids))
         )
     return lengths, marks.assign(links=mark).sort_index()

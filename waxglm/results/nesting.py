@@ -1,8 +1,6 @@
 """Whether one fit is nested in another, and how its gain in deviance varies by chance."""
 
 from collections.abc import Callable
-from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,89 +8,119 @@ from scipy.special import gammaln, xlogy
 
 from waxglm.curves import SPECIAL_CASES
 from waxglm.errors import EstimationError
-from waxglm.formula.tables import formula_table
-from waxglm.inference.fit import Fit
+from waxglm.families.family import Bernoulli
+from waxglm.fit.hessian import conjugate_gradients
+from waxglm.inference.decay import has_decay
 from waxglm.inference.intervals import Inference
-from waxglm.model.effects import NodeEffects
-from waxglm.model.hessian import conjugate_gradients
-from waxglm.pairs.blocks import Block
-from waxglm.pairs.columns import Columns, Predictors
-from waxglm.pairs.rows import Chunk
-from waxglm.pairs.sums import Pairs
-from waxglm.results.hypotheses import NullLaw
+from waxglm.model.fit import Fit
+from waxglm.pairs import Columns, Covariates, Groups, Pairs, Rows
+from waxglm.results.hypotheses import NullDistribution
 
 # From this expected count on, a Poisson deviance is as good as chi-square.
 _MANY = 50.0
 _ROWS = 1 << 15
 
 
-def judge_gain(small: Inference, large: Inference, gain: float, df: int) -> tuple | None:
-    """Test a `gain` in deviance, as `NullLaw.test` does; None unless `small` is nested."""
-    fit, effects = small.fit, large.fit.effects
+def lr_test(small: Inference, large: Inference, gain: float, df: int) -> tuple | None:
+    """Test a `gain` in deviance, as `NullDistribution.test` does; None unless `small` is nested."""
+    fit, effects, own = small.fit, large.fit.coefficients.effects, small.fit.coefficients.effects
     ends = fit.model.node_effects, large.fit.model.node_effects
     if ends[0] not in (False, ends[1]) and ends[1] is not True:
         return None
-    curved = fit.model.curve or large.fit.model.curve
-    if (found := (_beyond_curve if curved else _extra)(fit, large)) is None:
+    if (
+        found := (_beyond_curve if fit.model.curve or large.fit.model.curve else _extra)(fit, large)
+    ) is None:
         return None
-    (rows, absorbed), law, profile = found, NullLaw(0.0, 0.0), large.likelihood_profile
-    if fit.model.by_counts and large.fit.model.by_counts:
-        profile, gain = large.profile, 2 * (large.profile.top - small.profile.top)
+    (rows, absorbed), null, profile = found, NullDistribution(0.0, 0.0), large.likelihood_profile
+    if all(each.test_profile is not each.likelihood_profile for each in (small, large)):
+        profile, gain = large.profile, 2 * (large.profile.top.value - small.profile.top.value)
     if len(rows):
-        law = NullLaw.of(profile.inflations(rows), rows, large.fit.covariance)
+        null = NullDistribution.of(profile.inflations(rows), rows, large.fit.covariance)
     if effects is not None and ends[0] != ends[1]:
-        new = ~effects.unseen & (True if effects.active is None else effects.active)
-        count = effects.n_params + 1 - absorbed
-        if fit.effects is not None and fit.effects.active is not None:
-            new, count = new & ~fit.effects.active, count - fit.effects.n_params
-        # As in an F test, values vary as much as the larger fit shows.
-        each = _gain_by_effect(fit if fit.family.is_binary else large.fit, effects.shift, new)
-        law = NullLaw(*(law[:2] + each * count))
-        if not fit.family.is_binary and fit.cov_type != "model":
-            law = law._replace(degrees=large.fit.scores.nobs - large.fit.n_params)
-    return law.test(gain, df) if law.mean > 0 and df > 0 else None
+        new, count = ~effects.unseen, effects.n_params + 1 - absorbed
+        if own is not None:  # It has those of one end.
+            count, is_source = (
+                count - own.n_params,
+                np.arange(effects.size) < (fit.meta.first or own.size),
+            )
+            new = new & (is_source != (own.ends == "source"))
+        if isinstance(fit.family, Bernoulli):
+            groups = fit.data.pairs.groups(ends[1] if isinstance(ends[1], str) else "role")
+            (expected,) = fit.total(lambda pairs: (pairs.sum(fit.mean(pairs), by=groups),))
+            null = NullDistribution(
+                *(null[:2] + count * _deviance_moments(expected[new]).mean(axis=1))
+            )
+        else:  # As in an F test, values vary as much as the larger fit shows.
+            df_denom = np.inf if fit.cov_type == "model" else large.fit.nobs - large.fit.n_params
+            null = NullDistribution(  # type: ignore[call-arg]
+                *(null[:2] + count * _inflation_moments(large.fit, effects.groups, new)), df_denom
+            )
+    return null.test(gain, df) if null.mean > 0 and df > 0 else None
 
 
-def _gain_by_effect(fit: Fit, shift: int, new: np.ndarray) -> np.ndarray:
+def _inflation_moments(fit: Fit, groups: Groups, new: np.ndarray) -> np.ndarray:
     """Return the mean, and half the variance, of what one of some `new` effects gains by chance."""
 
     def sums(pairs: Pairs) -> tuple:
-        if fit.family.is_binary:
-            return (pairs.node_sums(fit.mean(pairs), None, shift),)
-        information = fit.family.away_from_cap().information(fit.coefficients.eta(pairs))
+        information = pairs.trials * fit.family.unbounded.information(fit.coefficients.eta(pairs))
         return tuple(
-            pairs.node_sums(information * by, None, shift) for by in (1.0, fit.inflation(pairs))
+            pairs.sum(information * each, by=groups) for each in (1.0, fit.inflation(pairs))
         )
 
-    expected, *variance = (each[new] for each in fit.total(sums))
-    if not variance:
-        return _deviance_moments(expected).mean(axis=1)
-    inflations = variance[0] / np.maximum(expected, 1e-300)
+    expected, variance = fit.total(sums)
+    inflations = (variance / np.maximum(expected, 1e-300))[new]
     return np.array([inflations.mean(), np.mean(inflations**2)])
 
 
 def _beyond_curve(small: Fit, large: Inference) -> tuple[np.ndarray, int] | None:
     """Do as `_extra` if `small` has the same decay curve as `large`, or that at one shape."""
-    fit, curves = large.fit, (small.model.curve, large.fit.model.curve)
+    fit, curves, design = large.fit, (small.model.curve, large.fit.model.curve), large.fit.design
     if (
         curves[0] != curves[1]
         and tuple(getattr(c, "name", "exponential") for c in curves) not in SPECIAL_CASES
     ):
         return None
     if (
-        small.exponential.slope_name is None
+        not (has_decay(small) or curves[0])
         or (found := _extra(small.exponential, Inference(fit.exponential))) is None
     ):
         return None
-    rows = [fit.design.carried(row) for row in found[0]]  # type: ignore[attr-defined]
-    if curves[0] != curves[1]:
-        if fit.design.tangent.held:
-            raise EstimationError(
-                f"The data do not identify the {fit.design.tangent.curve.name} curve, so a test "
-                "of its shape would not hold. Use compare, or its interval in decay_params()."
-            )
-        rows.append(1.0 * (np.array(fit.design.names) == "log(shape)"))
-    return np.reshape(rows, (-1, len(fit.params))), found[1]
+    # The constraints are on the other terms, or they set the classes' slopes equal.
+    errors, count, term = (
+        np.sqrt(fit.exponential.covariance.model.diagonal()),
+        len(design.classes),
+        fit.coefficients.curve,
+    )
+    basis = np.linalg.qr((found[0] * errors).T)[0].T
+    others, slopes = (
+        _rows_of(basis[:, part]) / errors[part] for part in (~design.is_slope, design.is_slope)
+    )
+    contrasts = slopes @ np.linalg.pinv(design.lines[1][:, design.is_slope])
+    assert term is not None and curves[1] is not None
+    if fit.held and (len(contrasts) or curves[0] != curves[1]):
+        raise EstimationError(
+            f"The data do not identify the {curves[1].name} curve, so a test "
+            "of its shape would not hold. Use compare, or its interval in decay_params()."
+        )
+    if len(contrasts) and curves[1].end:
+        return None
+    own = (
+        np.kron(contrasts, np.eye(len(term.free)))
+        if curves[0] == curves[1]
+        else np.vstack([np.kron(contrasts, [1, 0]), np.kron(np.eye(count), [0, 1])])
+    )
+    rows = np.zeros((len(others) + len(own), len(fit.params)))
+    rows[: len(others), ~fit.of_curve], rows[len(others) :, fit.of_curve] = (
+        others,
+        own[:, : term.size],
+    )
+    return rows, found[1]
+
+
+def _rows_of(matrix: np.ndarray) -> np.ndarray:
+    """Return orthonormal rows that span those of a part of an orthonormal matrix."""
+    _, sizes, rows = np.linalg.svd(matrix, full_matrices=False)
+    return rows[sizes > 1e-6]
 
 
 def _extra(small: Fit, large: Inference) -> tuple[np.ndarray, int] | None:
@@ -100,28 +128,31 @@ def _extra(small: Fit, large: Inference) -> tuple[np.ndarray, int] | None:
 
     With them comes the number of `small`'s coefficients that node effects absorb.
     """
-    fit, predictor = large.fit, large.likelihood_profile.likelihood.predictor
-    chunk = fit.observed.pairs.chunk(fit.observed.pairs.overview(fit.effects is not None))
-    if (own := _predictors_at(small, fit, chunk.block)) is None:
+    fit, effects, linear = (
+        large.fit,
+        large.fit.coefficients.effects,
+        large.fit.coefficients.predictor.linear,
+    )
+    chunk = fit.data.pairs.rows(fit.data.pairs.overview(effects is not None))
+    if (own := _covariates_at(small, fit, chunk)) is None:
         return None
     # The node effects include the intercept.
-    first = int(fit.effects is not None)
-    size, coding = len(fit.params) - first, predictor.coding[:, first:]
+    first = int(effects is not None)
+    size, coding = len(fit.params) - first, linear.coding[:, first:]
 
     def columns(rows: slice) -> np.ndarray:
-        (x, offset), (larger, other) = own.take(rows), chunk.predictors.take(rows)
-        gap = np.broadcast_to(offset - other, x.dense.shape[1])
+        (x, offset, *_), (larger, other, *_) = own.take(rows), chunk.covariates.take(rows)
+        gap = np.broadcast_to(offset - other, len(chunk.distance[rows]))
         return np.column_stack([larger.times(coding), x.times(small.design.coding), gap])
 
     parts = [slice(start, start + _ROWS) for start in range(0, len(chunk.block), _ROWS)]
     norms = np.sqrt(sum((columns(rows) ** 2).sum(axis=0) for rows in parts)) + 1e-300
-    by_node = None if fit.effects is None else _node_parts(chunk, columns, parts, fit.effects)
+    fitted = None if effects is None else _group_parts(chunk, columns, parts, effects.groups)
     triangle = np.zeros((len(norms),) * 2)
     for rows in parts:
         matrix = columns(rows)
-        if by_node is not None and fit.effects is not None:
-            source, target = chunk.block[rows].ends
-            matrix -= by_node[source] + by_node[fit.effects.shift + target]
+        if fitted is not None and effects is not None:
+            matrix -= fitted[np.array(chunk.take(rows).codes(effects.groups))].sum(axis=0)
         triangle = np.asarray(np.linalg.qr(np.vstack([triangle, matrix / norms]), mode="r"))
     if not (np.linalg.norm(triangle[size:, size:], axis=0) <= 1e-7).all():
         return None
@@ -129,48 +160,40 @@ def _extra(small: Fit, large: Inference) -> tuple[np.ndarray, int] | None:
     # The same names may hold other values, in another frame or unit.
     theta = mix @ (norms[size:] * np.append(small.params, 1))
     likelihood = large.likelihood_profile.likelihood
-    if not first and not np.isclose(likelihood.value(theta), small.scores.llf, 1e-6, 1e-4):
+    if not first and not np.isclose(likelihood.value(theta), small.value, 1e-6, 1e-4):
         return None
     left, sizes, _ = np.linalg.svd(triangle[:size, size:-1])
     rank = int((sizes > 1e-7).sum()) if first else len(small.params)
     rows = left[:, rank:].T @ triangle[:size, :size] * norms[:size]
     rows /= np.linalg.norm(rows, axis=1, keepdims=True)
-    return rows @ np.linalg.inv(predictor.basis)[first:], len(small.params) - rank
+    return rows @ np.linalg.inv(linear.basis)[first:], len(small.params) - rank
 
 
-def _predictors_at(small: Fit, large: Fit, block: Block) -> Predictors | None:
-    """Return the predictors of `small` at some pairs of `large`, from whichever has its columns."""
-    formula, ids, others = small.design.formula, large.meta.ids, small.meta.ids
-    if (pairs := large.observed.pairs.with_formula(formula)) is None:
-        if ids is None or others is None or not others.is_unique:
-            return None
-        places = pd.Index(others.map(str)).get_indexer(ids.map(str))
-        if (places < 0).any():
-            return None
-        source, target = (places[end] for end in block.ends)
-        pairs = small.observed.pairs
-        if (found := pairs.find(replace(block, source=source, target=target))) is None:
-            return None
-        block = found
-    return small.design.predictors(formula_table(pairs.table(block), formula))
-
-
-def _node_parts(
-    chunk: Chunk, columns: Callable, parts: list[slice], effects: NodeEffects
-) -> np.ndarray:
-    """Return the values for each node (rows) whose sums at a pair's ends best fit each column."""
-    shift, active = effects.shift, 1.0 if effects.active is None else effects.active
-    right: Any = sum(
-        chunk.take(rows).node_sums(1.0, Columns(columns(rows).T), shift) for rows in parts
+def _covariates_at(small: Fit, large: Fit, rows: Rows) -> Covariates | None:
+    """Return the covariates of `small` at some pairs of `large`, from whichever has its columns."""
+    formula, data, own = small.design.formula, large.data.pairs, small.data.pairs
+    if set(formula.variables) <= set(data.source.columns):
+        return small.design.covariates(data.source.variables(formula).table(rows.block))
+    if data.meta.ids is None or own.meta.ids is None or not own.meta.ids.is_unique:
+        return None
+    places = pd.Index(own.meta.ids.map(str)).get_indexer(data.meta.ids.map(str))
+    found = (
+        None if (places < 0).any() else own.find(*places[np.array(rows.codes(data.groups("node")))])
     )
-    counts = np.maximum(chunk.node_sums(1.0, shift=shift), 1e-300)
+    return found and own.covariates(found)  # type: ignore[return-value]
+
+
+def _group_parts(chunk: Rows, columns: Callable, parts: list[slice], groups: Groups) -> np.ndarray:
+    """Return the values for each group (rows) whose sums at a pair best fit each column."""
+    right = np.sum(
+        [chunk.take(rows).sum(1.0, Columns(columns(rows).T), groups) for rows in parts], axis=0
+    )
+    counts = np.maximum(chunk.sum(1.0, by=groups), 1e-300)
 
     def times(rows: np.ndarray) -> np.ndarray:
-        return np.array([chunk.node_sums(chunk.at_ends(row, shift), shift=shift) for row in rows])
+        return np.array([chunk.sum(chunk.at(groups, row), by=groups) for row in rows])
 
-    return conjugate_gradients(times, lambda rows: rows * active / counts, right.T, 1e-20, 2000)[
-        0
-    ].T
+    return conjugate_gradients(times, lambda rows: rows / counts, right.T, 1e-20, 2000)[0].T
 
 
 def _deviance_moments(expected: np.ndarray) -> np.ndarray:

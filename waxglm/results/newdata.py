@@ -1,32 +1,28 @@
 """Reading what is passed to `predict`."""
 
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from waxglm.errors import DataError, UndefinedError, listing, quote
+from waxglm.errors import DataError, listing, quote
 from waxglm.formula.factors import ENDS
-from waxglm.formula.tables import formula_table
-from waxglm.inference.fit import Fit
+from waxglm.formula.tables import complete, formula_table
+from waxglm.model.fit import Fit
 from waxglm.network.columns import check_frame, find_column, first_row
 from waxglm.network.ids import positions_of
-from waxglm.network.located import origin_of
+from waxglm.network.located import check_distances, origin_of
 from waxglm.network.network import Network
-from waxglm.observed.network import NetworkPairs
-from waxglm.observed.pair_tables import check_distances
-from waxglm.pairs.blocks import Block, unit_weights
-from waxglm.pairs.rows import Chunk
+from waxglm.pairs import Block, Rows
+from waxglm.refusals import refusal
 
 
-def new_pairs(fit: Fit, new: Any) -> tuple[Chunk, pd.Index]:
+def new_pairs(fit: Fit, new: object) -> tuple[Rows, pd.Index]:
     """Return the pairs of `new`, with their nodes if needed and named, and their labels."""
-    if not fit.observed.knows_q:
-        raise UndefinedError("To predict a chance, the fit must know q. Fit again with n_nodes=.")
+    if not fit.estimable[0]:
+        raise refusal("probabilities from lengths alone")
     if new is None:
-        block, index = fit.observed.pairs.listed()
-        return fit.observed.pairs.chunk(block), index
+        return fit.data.pairs.everything, fit.data.pairs.index
     formula, distance = fit.design.formula, fit.meta.distance
     if not fit.design.row_by_row:
         raise DataError(
@@ -39,10 +35,23 @@ def new_pairs(fit: Fit, new: Any) -> tuple[Chunk, pd.Index]:
             f"The formula needs {listing(missing)}, but the new data have only "
             f"{listing(frame.columns)}. Pass a DataFrame or a dict with those columns."
         )
-    known = {distance: check_distances(frame[distance])} if distance in formula.variables else {}
+    known = (
+        {distance: check_distances(complete(frame[distance]))}
+        if distance in formula.variables
+        else {}
+    )
     table = formula_table(frame, formula, known)
-    pairs = fit.new_pairs(table, () if fit.effects is None else _nodes(fit, frame))
-    if fault := fit.design.first_not_finite(pairs.predictors):
+    ends = _nodes(fit, frame) if fit.model.node_effects else ()
+    points = (
+        np.unique(fit.data.pairs.source.node_of, return_index=True)[1][np.array(ends)]
+        if ends
+        else ()
+    )
+    pairs = Rows(
+        Block.unlinked(known.get(distance, np.zeros(len(table))), *points),  # type: ignore[call-overload]
+        fit.design.covariates(table),
+    )
+    if fault := fit.design.first_not_finite(pairs.covariates):
         values = ", ".join(
             f"{name} = {value}" for name, value in table.iloc[np.argmax(fault[1])].items()
         )
@@ -56,14 +65,12 @@ def new_pairs(fit: Fit, new: Any) -> tuple[Chunk, pd.Index]:
 def _completed(fit: Fit, frame: pd.DataFrame) -> pd.DataFrame:
     """Give rows that name two nodes of a fitted network the variables that they leave out."""
     missing = [name for name in fit.design.formula.variables if name not in frame.columns]
-    if (
-        not missing
-        or not isinstance(fit.observed, NetworkPairs)
-        or not (ends := _nodes(fit, frame))
-    ):
+    graph = fit.data.pairs.graph if missing and fit.route.name != "lengths" else None
+    if graph is None or graph.stack or not (ends := _nodes(fit, frame)):
         return frame
-    ones = unit_weights(len(frame))
-    table = fit.observed.table(fit.observed.find(Block(ones, ones < 0, ones, *ends)))
+    table = fit.data.pairs.covariates.variables.table(
+        Block.unlinked(graph.space.distances(*ends), *ends)
+    )
     return frame.assign(**{name: table[name].array for name in missing})
 
 
@@ -92,17 +99,17 @@ def _nodes(fit: Fit, frame: pd.DataFrame) -> tuple:
     return source, target + fit.meta.first
 
 
-def _frame(fit: Fit, new: Any) -> pd.DataFrame:
+def _frame(fit: Fit, new: object) -> pd.DataFrame:
     meta = fit.meta
     if isinstance(new, Network | pd.DataFrame):
-        names = fit.design.formula.variables + list(ENDS if fit.effects else ())
+        names = fit.design.formula.variables + list(ENDS if fit.coefficients.effects else ())
         frame = (
             new.located().frame(None, names)
             if isinstance(new, Network)
             else check_frame(new, "new data")
         )
         unit = origin_of(frame).get("unit", meta.unit)
-        if meta.unit and unit != meta.unit:
+        if meta.unit and unit != meta.unit and meta.distance == "distance":
             raise DataError(
                 f"The fit measures distance in {meta.unit}, but the new data in "
                 f"{unit or 'an unnamed unit'}. Build their network with unit={meta.unit!r}."

@@ -1,10 +1,12 @@
 """The one results class of all estimators."""
 
-from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Literal
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 import pandas as pd
+from statsmodels.base._prediction_inference import PredictionResultsMean
+from statsmodels.stats.contrast import ContrastResults
 
 from waxglm.diagnostics import rates, residuals
 from waxglm.diagnostics.gof import compare_with_simulations
@@ -12,8 +14,10 @@ from waxglm.diagnostics.missing import missing_links
 from waxglm.diagnostics.statistics import Statistics
 from waxglm.diagnostics.valued_gof import compare_values
 from waxglm.errors import DataError, UndefinedError, check_choice, check_count, check_flag
-from waxglm.model.effects import with_infinities
+from waxglm.families.family import Bernoulli
+from waxglm.model.draws import simulate
 from waxglm.network.network import Network
+from waxglm.predictor.effects import is_finite, with_infinities
 from waxglm.results import hypotheses
 from waxglm.results.estimates import Estimates
 from waxglm.results.newdata import new_pairs
@@ -40,7 +44,9 @@ class Results(Estimates):
         """The fitted chance of a link for each pair in the fit; see `predict`."""
         return self.predict()
 
-    def predict(self, new: Any = None, *, which: Literal["mean", "linear"] = "mean") -> pd.Series:
+    def predict(
+        self, new: object = None, *, which: Literal["mean", "linear"] = "mean", exog: object = None
+    ) -> pd.Series:
         """Return the chance of a link, capped at 1; or for links with values, the mean value.
 
         Parameters
@@ -52,6 +58,8 @@ class Results(Estimates):
             Rows that name two nodes of a fitted network need only the variables that change.
         which : {"mean", "linear"}
             "linear" gives the predictor instead, with no cap.
+        exog : optional
+            statsmodels' name for `new`.
 
         Returns
         -------
@@ -60,17 +68,20 @@ class Results(Estimates):
             effect is unknown; see `node_effects`.
         """
         check_choice("which", which, ["mean", "linear"])
-        (pairs, index), fit = new_pairs(self._fit, new), self._fit
-        eta = fit.coefficients.eta(pairs, typical=pairs.block.source is None)
-        values = fit.model.family.mean(eta) if which == "mean" else eta * fit.family.stretch
-        if (effects := fit.effects) is not None and pairs.block.source is not None:
-            unknown = pairs.at_ends(1.0 * effects.unseen, effects.shift) > 0
-            infinite = np.isinf(with_infinities(eta))
-            values = np.where(infinite, with_infinities(values), values)
-            values = np.where(unknown, np.nan, values)
-        return pd.Series(values, index=index)
+        (pairs, index), link = (
+            new_pairs(self._fit, exog if new is None else new),
+            self._fit.family.link,
+        )
+        eta = self._inference.predictor(pairs)
+        values = link.inverse(eta) if which == "mean" else eta * link.stretch
+        return pd.Series(
+            np.where(is_finite(eta), values, with_infinities(values))
+            if self._fit.model.node_effects
+            else values,
+            index,
+        )
 
-    def get_prediction(self, exog: Any = None) -> Any:
+    def get_prediction(self, exog: object = None) -> PredictionResultsMean:
         """Return what `predict` does with its uncertainty, as statsmodels does.
 
         Parameters
@@ -86,7 +97,7 @@ class Results(Estimates):
         """
         return self._inference.prediction(*new_pairs(self._fit, exog))
 
-    def predict_interval(self, new: Any = None, alpha: float = 0.05) -> pd.DataFrame:
+    def predict_interval(self, new: object = None, alpha: float = 0.05) -> pd.DataFrame:
         """Return what `predict` does with its confidence interval.
 
         Parameters
@@ -139,16 +150,18 @@ class Results(Estimates):
             A fit to networks gives their nodes with new links, and a fit with a region gives
             new nodes in the region. A fit to a frame gives its pairs with a new response.
         """
-        as_fitted = connected is None or check_flag("connected", connected) == self.connected
-        fit = self._fit if as_fitted else self._fit.otherwise
-        return fit.observed.simulate(fit, generator(seed))
+        return simulate(
+            self._fit,
+            generator(seed),
+            connected if connected is None else check_flag("connected", connected),
+        )
 
     def test_distance(self) -> hypotheses.HypothesisTest:
         """Test whether distance matters: the Waxman graph against the Erdos-Renyi graph.
 
         The likelihood ratio is divided by the inflation that the fit's covariance shows. If the
         fit has an `s`, the test is one-sided, for s > 0. Otherwise it is two-sided, for all the
-        terms in distance. Any other terms stay in both models. A fit of another curve is tested
+        terms in distance. object other terms stay in both models. A fit of another curve is tested
         under the exponential, since with no decay a curve's shape means nothing.
 
         Returns
@@ -158,7 +171,7 @@ class Results(Estimates):
         """
         return hypotheses.distance_test(self._inference)
 
-    def t_test(self, r_matrix: Any, **options: Any) -> Any:
+    def t_test(self, r_matrix: object, **options: object) -> ContrastResults:
         """Test linear hypotheses on the coefficients one by one, as statsmodels does.
 
         On a boundary the statistics and intervals come from the profile likelihood.
@@ -176,7 +189,7 @@ class Results(Estimates):
         """
         return hypotheses.t_test(self._inference, r_matrix, **options)
 
-    def wald_test(self, r_matrix: Any, **options: Any) -> Any:
+    def wald_test(self, r_matrix: object, **options: object) -> ContrastResults:
         """Test linear hypotheses jointly, by chi-square; on a boundary, of the likelihood ratio.
 
         Parameters
@@ -243,6 +256,7 @@ class Results(Estimates):
 
         From bare lengths, only their distribution can be judged. For links with values, the
         residuals are judged by distance and by node, and on whether the two directions agree.
+        Several networks are judged together, and your statistics by their mean over them.
 
         Parameters
         ----------
@@ -262,17 +276,12 @@ class Results(Estimates):
         """
         draws = check_count("draws", draws, 19)
         fit = self._fit
-        if fit.meta.cluster is not None:
-            raise UndefinedError(
-                "gof judges one network, and the model does not say how several differ by chance. "
-                "Judge each on its own, as in fit_many(networks).fits[name].gof()."
-            )
         if fit.meta.ids is None and fit.meta.distance is None:
             raise UndefinedError(
                 "gof needs the pairs' nodes or distances. Name their columns with source=, target= "
                 "and distance=."
             )
-        compare = compare_with_simulations if fit.family.is_binary else compare_values
+        compare = compare_with_simulations if isinstance(fit.family, Bernoulli) else compare_values
         return GoodnessOfFit(fit, compare(fit, draws, seed, n_jobs, Statistics.of(fit, statistics)))
 
     def residuals(
@@ -308,10 +317,10 @@ class Results(Estimates):
         if kind == "node":
             return residuals.node_residuals(self._fit)
         if kind == "binned":
-            total = "" if self._fit.family.is_binary else "total"
-            columns = f"low high distance pairs links {total} expected residual"
-            columns += " envelope_low envelope_high"
-            return rates.binned(self._fit, bins)[columns.split()]
+            columns = (
+                "low high distance pairs links total expected residual envelope_low envelope_high"
+            )
+            return rates.binned(self._fit, bins).filter(columns.split())  # type: ignore[arg-type]
         return residuals.pair_residuals(self._fit, kind, generator(seed))
 
     def surprising_links(self, top: int = 10) -> pd.DataFrame:
@@ -368,7 +377,7 @@ class Results(Estimates):
         which: str | Sequence[str] | None = None,
         *,
         ax: "Axes | None" = None,
-        by: Any = None,
+        by: Hashable | pd.Series = None,
         bins: int | Sequence[float] | None = None,
         xscale: Literal["linear", "log"] | None = None,
         yscale: Literal["linear", "log"] | None = None,
@@ -388,7 +397,7 @@ class Results(Estimates):
             Where to draw a single panel, by default "decay". A further fit gets its own colour.
         by : str or Series, optional
             For "decay", draw each class of pair: by a node attribute, a term such as
-            ``"same(country)"``, or a column of the formula, the fitted frame or ``networks=``.
+            ``"same(country)"``, or any column of the pair data, the frame or ``networks=``.
         bins : int or sequence of float, optional
             As for `residuals`.
         xscale, yscale : {"linear", "log"}, optional
@@ -404,10 +413,10 @@ class Results(Estimates):
         -------
         matplotlib.figure.Figure
         """
-        from waxglm.diagnostics.decay_plot import Look
+        from waxglm.diagnostics.decay_plot import PlotOptions
         from waxglm.diagnostics.plots import Panels
 
         if unit is not None and self.unit not in (None, unit):
             raise DataError(f"The fit measures distance in {self.unit}. Fit again to change that.")
-        look = Look(by, bins, xscale, yscale, unit, residuals, top)
+        look = PlotOptions(by, bins, xscale, yscale, unit, residuals, top)
         return Panels(self._inference, look, self._label).draw(which, ax)

@@ -7,10 +7,12 @@ import numpy as np
 import pandas as pd
 
 from waxglm.diagnostics.gof import DISTRIBUTIONS, Comparison
+from waxglm.diagnostics.residuals import like
 from waxglm.diagnostics.statistics import BUILT_IN
 from waxglm.errors import DataError, EstimationError, check_choice, check_count, plural
-from waxglm.inference.fit import Fit
 from waxglm.inference.intervals import Inference, t_quantile
+from waxglm.model.draws import resample
+from waxglm.model.fit import Fit
 from waxglm.parallel import replicate
 from waxglm.results.render import Facts, Report, Summary, Table, number
 from waxglm.seeds import Seed
@@ -37,16 +39,14 @@ class Bootstrap(Report):
     def __init__(self, inference: Inference, draws: int, seed: Seed, n_jobs: int | None) -> None:
         fit, draws = inference.fit, check_count("draws", draws, 2)
         (rows,) = replicate([partial(_drawn, fit, _shifts(fit))], draws, seed, n_jobs, "bootstrap")
-        self.params = pd.DataFrame(
-            [row for row in rows if row is not None], columns=fit.design.names
-        )
+        self.params = pd.DataFrame([row for row in rows if row is not None], columns=fit.names)
         self.failed = draws - len(self.params)
         if len(self.params) < 2:
             raise EstimationError(
                 f"Only {len(self.params)} of {draws:,} simulated graphs could be fitted. The data "
                 'are too few to bootstrap; use conf_int(method="profile").'
             )
-        self._estimate, self._data = pd.Series(fit.reported, fit.design.names), fit.describe()
+        self._estimate, self._data = pd.Series(fit.params, fit.names), fit.describe()
         self._inference = inference
 
     @property
@@ -66,12 +66,9 @@ class Bootstrap(Report):
         boundary, where pairs with p = 1 link in every simulated graph, they reach at least as far
         as the profile intervals.
         """
-        inference, rows, middle = (
-            self._inference,
-            np.eye(self.params.shape[1]),
-            self.params.median(),
-        )
-        widening = t_quantile(alpha, inference.fit.covariance.degrees(rows)) / t_quantile(alpha)
+        inference, middle = self._inference, self.params.median()
+        rows = np.eye(len(middle))
+        widening = t_quantile(alpha, inference.fit.covariance.df(rows)) / t_quantile(alpha)
         low, high = (
             (self.params.quantile(q) - middle) * widening + middle
             for q in (alpha / 2, 1 - alpha / 2)
@@ -106,7 +103,9 @@ def _shifts(fit: Fit) -> np.ndarray | None:
     known = np.flatnonzero(cov.matrix.diagonal() > 0)
     root = np.linalg.cholesky(cov.matrix[np.ix_(known, known)])
     white = np.linalg.inv(root)
-    values, vectors = np.linalg.eigh(white @ cov.excess[np.ix_(known, known)] @ white.T)
+    values, vectors = np.linalg.eigh(
+        white @ (cov.matrix - cov.model - cov.noise)[np.ix_(known, known)] @ white.T
+    )
     left, _, right = np.linalg.svd(cov.dfbeta[:, known] @ -white.T, full_matrices=False)
     shifts = np.zeros_like(cov.dfbeta)
     shifts[:, known] = left @ right @ (vectors * np.sqrt(values.clip(0))) @ vectors.T @ root.T
@@ -115,10 +114,9 @@ def _shifts(fit: Fit) -> np.ndarray | None:
 
 def _drawn(fit: Fit, shifts: np.ndarray | None, rng: np.random.Generator) -> np.ndarray | None:
     try:
-        data = fit.observed.resample(fit, rng)
-        if not data.n_links:
+        if not (data := resample(fit, rng)).n_edges:
             return None
-        params = fit.terms_of(fit.refit(data))
+        params = like(fit, fit.refit(data))
     except (EstimationError, DataError):
         return None
     if shifts is None:
@@ -148,14 +146,7 @@ class GoodnessOfFit(Report):
 
     def __init__(self, fit: Fit, comparison: Comparison) -> None:
         self.table, self.pvalue = comparison.table(), comparison.overall()
-        self._given = "" if fit.effects is None else ", with the observed degrees"
-        self._given = self._given if fit.family.is_binary else ", each fitted afresh"
-        self._given += ", all connected" * fit.conditioned
-        self._comparison, self._data, self._label = (
-            comparison,
-            fit.describe(),
-            fit.meta.label,
-        )
+        self._comparison, self._data, self._label = comparison, fit.describe(), fit.meta.label
 
     def summary(self) -> Summary:
         """Return the report."""
@@ -168,7 +159,7 @@ class GoodnessOfFit(Report):
             )
         facts = [
             ("Data", self._data),
-            ("Against", plural(draws, "simulated graph") + self._given),
+            ("Against", plural(draws, "simulated graph") + self._comparison.given),
             ("Overall", f"p-value = {self.pvalue:.3g}"),
         ]
         return Summary(

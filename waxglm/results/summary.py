@@ -7,22 +7,16 @@ import numpy as np
 
 from waxglm.diagnostics.features import seldom_connected
 from waxglm.errors import EstimationError, UndefinedError, listing, plural
-from waxglm.inference.fit import Fit
+from waxglm.inference import decay
 from waxglm.inference.intervals import Inference
+from waxglm.model.fit import Fit
 from waxglm.observed.lengths import Lengths
-from waxglm.results import decay
 from waxglm.results.estimates import Estimates
 from waxglm.results.hypotheses import distance_test
 from waxglm.results.render import Facts, Summary, Table, number, p_value
 
 _STARS = ((0.001, "***"), (0.01, "**"), (0.05, "*"), (0.1, "."))
 _LEGEND = "Signif. codes: 0 '***' 0.001 '**' 0.01 '*' 0.05 '.' 0.1 ' ' 1"
-_MODELS = {
-    "binomial": "Link probability model",
-    "poisson": "Flow model",
-    "gamma": "Link strength model",
-    "gaussian": "Link strength model",
-}
 _LIMITS: dict[tuple, str] = {
     ("power", "shape", "infinity"): "the exponential",
     ("hill", "shape", "infinity"): "a threshold",
@@ -33,21 +27,22 @@ _LIMITS: dict[tuple, str] = {
 
 def summarise(results: Estimates, fit: Fit, inference: Inference, alpha: float) -> Summary:
     """Build the summary of `results`, whose record is `fit`."""
-    model = decay.model_name(fit)[0] if decay.has_q(fit) else _MODELS[fit.family.kind]
+    model = decay.model_name(fit)[0] if decay.has_q(fit) else fit.family.title
     name = fit.meta.name
     title = f"{model} of {name}" if name else model
     parts: list[Facts | Table] = [
         Facts(list(_setting(results, fit))),
         _coefficients(results, alpha),
     ]
-    has_decay = bool(fit.slope_name or fit.model.curve)
+    has_decay = bool(fit.model.curve) or decay.has_decay(fit)
     if has_decay:
         parts.append(_decay(results, fit, alpha))
     # Against the Erdos-Renyi graph, the test needs no second fit.
     if fit.refits_quickly or (fit.is_curve and fit.model.curve is None):
         with suppress(UndefinedError, EstimationError):
-            result = distance_test(inference).result + " (one-sided)" * has_decay
-            result += ", under the exponential curve" * (fit.model.curve is not None)
+            test = distance_test(inference)
+            result = test.result + (" (one-sided)" if test.alternative.endswith("(s > 0)") else "")
+            result += ", under the exponential curve" if fit.model.curve else ""
             parts.append(Facts([("Distance test", result)]))
     if fit.scores_are_quick:
         parts.append(_scores(results, fit))
@@ -58,7 +53,7 @@ def summarise(results: Estimates, fit: Fit, inference: Inference, alpha: float) 
 
 def _setting(results: Estimates, fit: Fit) -> Iterator[tuple[str, str]]:
     meta = fit.meta
-    yield "Estimator", _estimator(fit)
+    yield "Estimator", fit.title
     yield "Formula", results.formula
     if decay.has_q(fit):
         yield "Curve", decay.model_name(fit)[1]
@@ -68,11 +63,11 @@ def _setting(results: Estimates, fit: Fit) -> Iterator[tuple[str, str]]:
         yield "Distance", meta.label + (f", from {', '.join(meta.axes)}" if meta.axes else "")
     if not meta.window.is_open:
         yield "Truncation", f"distances from {meta.window.low:g} to {meta.window.high:g}"
-    data, counts = fit.observed, [plural(fit.n_links, "link")]
+    data, counts = fit.data, [plural(results.n_edges, "link")]
     if not isinstance(data, Lengths):
-        counts += [plural(results.nobs, "pair")] * meta.response.has_zeros
-    elif data.is_sample:
-        counts[0] += f" ({data.tally.count:,} sampled)"
+        counts += [plural(results.nobs, "pair")] if fit.family.has_zeros else []
+    elif data.share_read < 1:
+        counts[0] += f" ({data.summary.count:,} sampled)"
     if results.n_nodes is not None:
         counts.insert(0, plural(results.n_nodes, "node"))
         counts.append("two modes" if meta.first else "directed" if meta.directed else "undirected")
@@ -80,24 +75,25 @@ def _setting(results: Estimates, fit: Fit) -> Iterator[tuple[str, str]]:
         yield "Region", repr(data.region)
         counts.append(f"mean length {number(data.mean)}")
     yield "Data", ", ".join(counts)
-    if fit.route.n_sampled:
+    if results.route == "sample":
+        count = round(fit.route.sums.cost) - results.n_edges
         yield (
             "Sample",
-            f"all the links, and {fit.route.n_sampled:,} of the unlinked pairs, drawn by distance "
+            f"all the links, and about {count:,} of the unlinked pairs, drawn by distance "
             "and any other terms",
         )
-    if fit.effects is not None:
+    if fit.coefficients.effects is not None:
         yield "Node effects", _effects(results)
     if results.left_out:
         yield "Left out", "; ".join(results.left_out)
     if fit.cov_type == "cluster":
-        count = len(fit.covariance.loads.parts)
+        count = fit.data.pairs.source.clusters.size
         yield "Std. errors", f"clustered by {meta.cluster} ({count:,} clusters)"
     elif fit.cov_type == "dyadic":
         yield "Std. errors", "dyadic (pairs that share a node may be dependent)"
     elif not isinstance(data, Lengths):
         yield "Std. errors", "model (independent pairs)"
-    elif fit.observed.knows_q:
+    elif fit.estimable[0]:
         yield "Std. errors", "model (allowing for the nodes' random places in the region)"
     else:
         yield "Std. errors", "model (the largest for any number of nodes; see n_nodes=)"
@@ -117,34 +113,6 @@ def _effects(results: Estimates) -> str:
     return "; ".join(parts)
 
 
-def _estimator(fit: Fit) -> str:
-    if fit.model.connected is not None:
-        return f"maximum likelihood given that the network is connected, {fit.family.name} link"
-    if fit.model.estimator == "glm":
-        kind = ", corrected for the bias of node effects" * fit.model.debias
-        trials = fit.meta.response.trials
-        kind += "" if trials is None else f"; successes out of {trials}"
-        law = (
-            "Poisson pseudo-likelihood"
-            if fit.family.kind == "poisson"
-            else f"{fit.family.kind} GLM"
-        )
-        return f"{law}, {fit.family.name} link{kind}"
-    if fit.model.estimator == "mle":
-        kind = "MLE-E" if fit.meta.window.is_open else "MLE-T"
-        if isinstance(fit.observed, Lengths):
-            grid = fit.observed.grid
-            kind = f"from lengths; MLE-N on {grid:,} quantiles" if grid else "from lengths"
-        if fit.model.curve is not None and not isinstance(fit.observed, Lengths):
-            kind = "within q <= 1"
-        return f"maximum likelihood ({kind})"
-    details = fit.details
-    return (
-        f"log-linear regression, {'weighted' if details['weighted'] else 'unweighted'}, on the "
-        f"{details['bins_used']} of {len(details['bin_edges']) - 1} bins that hold links"
-    )
-
-
 def _coefficients(results: Estimates, alpha: float) -> Table:
     dyadic, degrees = results.cov_type != "model", results.df_inference
     rows = [
@@ -152,7 +120,7 @@ def _coefficients(results: Estimates, alpha: float) -> Table:
             row.term,
             number(row.estimate),
             number(row.std_error),
-            *[_degrees(degrees[row.term])] * dyadic,
+            *([_degrees(degrees[row.term])] if dyadic else []),
             *(
                 ["", ""]
                 if np.isnan(row.statistic)
@@ -182,10 +150,14 @@ def _decay(results: Estimates, fit: Fit, alpha: float) -> Table:
         "alpha": "alpha (networkx)",
         "beta": "beta (networkx)",
     }
-    rows = [[labels[name], *map(number, row)] for name, row in table.iterrows()]
+    rows = [
+        [labels[kind] + (own and f", {own[:-1]}"), *map(number, row)]
+        for name, row in table.iterrows()
+        for kind, _, own in [name.partition("[")]
+    ]
     footer = ""
     if "alpha" in table.index:
-        longest = f"{number(fit.observed.diameter())} {unit or ''}".strip()
+        longest = f"{number(fit.data.diameter)} {unit or ''}".strip()
         footer = f"networkx: p = beta exp(-d / (alpha L)), with L = {longest}, the largest distance"
     headers = ["Estimate", f"{50 * alpha:g}%", f"{100 - 50 * alpha:g}%"]
     return Table("Decay with distance", headers, rows, footer)
@@ -196,7 +168,7 @@ def _scores(results: Estimates, fit: Fit) -> Facts:
     if results.connected:
         value = f"{results.llf:,.1f}, given that the network is connected (by simulation)"
         return Facts([("Log-likelihood", value), ("AIC", f"{results.aic:,.1f}")])
-    if isinstance(fit.observed, Lengths) and fit.observed.network is None:
+    if isinstance(fit.data, Lengths) and fit.data.network is None:
         value = f"{results.llf:,.2f}, against {results.llnull:,.2f} at s = 0 (of the lengths)"
         return Facts([("Log-likelihood", value), ("AIC", criteria)])
     freedom = "{:,.2f} on {:,} degrees of freedom".format
@@ -204,7 +176,7 @@ def _scores(results: Estimates, fit: Fit) -> Facts:
         [
             ("Null deviance", freedom(results.null_deviance, results.nobs - 1)),
             ("Residual deviance", freedom(results.deviance, results.df_resid)),
-            *([] if fit.family.is_binary else [("Dispersion", number(results.dispersion))]),
+            *([] if np.isnan(results.dispersion) else [("Dispersion", number(results.dispersion))]),
             ("Log-likelihood", f"{results.llf:,.2f}"),
             ("AIC", criteria),
         ]
@@ -212,19 +184,7 @@ def _scores(results: Estimates, fit: Fit) -> Facts:
 
 
 def _notes(results: Estimates, fit: Fit) -> Iterator[str]:
-    details = fit.details
-    if "s_unbounded" in details:
-        s, q = details["s_unbounded"], details["q_unbounded"]
-        also = f" and q = {number(q)}" if fit.observed.knows_q else ""
-        unbounded = (
-            f"gives the unbounded estimates s = {number(s)}{also}"
-            if np.isfinite(s)
-            else "has no finite solution"
-        )
-        yield (
-            f"Matching the links' number and mean length {unbounded}. The estimates above "
-            "maximise the likelihood within s >= 0 and q <= 1."
-        )
+    yield from fit.notes
     yield from _route_notes(results, fit)
     if fit.model.curve is not None:
         yield from _curve_notes(results, fit)
@@ -234,25 +194,26 @@ def _notes(results: Estimates, fit: Fit) -> Iterator[str]:
             "to be, as a backbone must, fit with connected=True. To draw connected graphs, use "
             "simulate(connected=True)."
         )
-    if fit.effects is not None:
+    if fit.coefficients.effects is not None:
         yield from _effect_notes(results, fit)
     if fit.needs_profile:
         bound = "p = 1 at a linked pair"
-        if fit.model.nonpositive:
+        if fit.model.is_bounded:
             bound = "s = 0" if getattr(results, "s", None) == 0 else "q = 1"
         yield (
             f"The estimate lies on the boundary {bound}. Intervals and tests come "
             "from the profile likelihood; the standard errors are only a rough guide."
         )
-    if fit.model.family.name == "log" and decay.has_q(fit) and results.q > 1 and fit.model.curve:
+    is_capped = results.link == "log" and getattr(results, "q", 0) > 1
+    if is_capped and fit.model.curve:
         yield "q exceeds 1, so predictions are capped at 1 at short distances. mle keeps q <= 1."
-    elif fit.model.family.name == "log" and decay.has_q(fit) and results.q > 1 and results.s > 0:
+    elif is_capped and results.s > 0:
         yield (
             f"q exceeds 1, so predictions are capped at 1 for distances below "
             f"{number(results.params['Intercept'] / results.s)}. mle keeps q <= 1."
         )
     if fit.slope_name and results.s < 0:
-        yield f"s is negative: in these data the {fit.meta.response.noun} rises with distance."
+        yield f"s is negative: in these data the {fit.family.noun} rises with distance."
     if not fit.scores_are_quick:
         yield "The log-likelihood needs all pairs, so it is computed only if you ask for llf."
     elif results.llf == -np.inf:
@@ -260,10 +221,8 @@ def _notes(results: Estimates, fit: Fit) -> Iterator[str]:
             "The log-likelihood is -inf because the curve reaches p = 1 at a pair that is not "
             "linked. glm cannot do that."
         )
-    if outside := details.get("links_outside_bins"):
-        yield f"The bins leave out {plural(outside, 'link')}, which count towards q but not s."
     yield from fit.meta.remarks
-    if fit.observed.knows_q and results.n_nodes is None:
+    if fit.estimable[0] and results.n_nodes is None:
         yield (
             "The frame does not say which nodes form each pair, so the standard errors cannot "
             "allow for shared nodes, and may be much too small. Name the two columns with "
@@ -272,33 +231,41 @@ def _notes(results: Estimates, fit: Fit) -> Iterator[str]:
 
 
 def _curve_notes(results: Estimates, fit: Fit) -> Iterator[str]:
-    tangent, table = fit.design.tangent, results.decay_params()
-    for name in tangent.curve.smooth:
-        ways = ["0"] * bool(table["conf_low"][name] == 0) + ["infinity"] * bool(
-            table["conf_high"][name] == np.inf
-        )
-        if ways or name in tangent.held:
-            limit = _LIMITS.get((tangent.curve.name, name, *ways))
+    curve = fit.model.curve
+    assert curve is not None
+    for row in results.decay_params().itertuples():
+        kind = row.Index.partition("[")[0]
+        ways = [
+            way
+            for way, is_open in (("0", row.conf_low == 0), ("infinity", row.conf_high == np.inf))
+            if is_open
+        ]
+        if kind in curve.smooth and (ways or row.Index in fit.held):
+            limit = _LIMITS.get((curve.name, kind, *ways))
             limit = f", where the curve tends to {limit}" if limit else ""
-            yield (
-                f"The data do not identify the {name}"
-                + (
-                    f": it could go to {' or '.join(ways)}{limit}, so its interval is open there."
-                    if ways
-                    else "."
-                )
-                + " Its estimate only marks where the search stopped." * (name in tangent.held)
+            how = (
+                f": it could go to {' or '.join(ways)}{limit}, so its interval is open there."
+                if ways
+                else "."
             )
-    if tangent.curve.end is not None:
+            stopped = (
+                " Its estimate only marks where the search stopped."
+                if row.Index in fit.held
+                else ""
+            )
+            yield f"The data do not identify the {row.Index}{how}{stopped}"
+    if curve.end is not None:
         yield (
-            f"The {tangent.curve.end} is the longest link. That estimate is not regular: it has no "
+            f"The {curve.end} is the longest link. That estimate is not regular: it has no "
             "standard error, and its interval is one-sided."
         )
 
 
 def _route_notes(results: Estimates, fit: Fit) -> Iterator[str]:
     if results.route == "sample":
-        share = np.nanmax(fit.covariance.noise.diagonal() / fit.cov.diagonal(), initial=0)
+        share = np.nanmax(
+            fit.covariance.noise.diagonal() / fit.covariance.matrix.diagonal(), initial=0
+        )
         yield (
             "The unlinked pairs were sampled. The standard errors include the variance that this "
             f"adds, which is up to {share:.1%} of a coefficient's."
@@ -318,12 +285,12 @@ def _effect_notes(results: Estimates, fit: Fit) -> Iterator[str]:
             "infinite effect. Its pairs are fitted exactly, and say nothing of the other terms."
         )
     # This is the variance of the predictor of two typical nodes.
-    if fit.link_means @ fit.covariance.model @ fit.link_means > 100:
+    if (means := fit.edge_means()) @ fit.covariance.model @ means > 100:
         yield (
             "Some effects can grow without limit in opposite directions, so they and the intercept "
             "mean little. The other terms are not affected."
         )
-    if fit.at_boundary:
+    if fit.coefficients.at_boundary:
         yield (
             "Some links have p = 1, which flattens the curve of plain maximum likelihood. The "
             "default, debias=True, has no such boundary."

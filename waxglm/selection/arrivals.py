@@ -113,7 +113,7 @@ class OrderChain(SideBySide):
         graph, (weight, slope) = arrivals.graph, tangents
         by_time = np.array([np.arange(graph.n), slope.sum() - np.cumsum(slope), weight + 1])
         a, b = counts = arrivals.counts(orders)
-        own = timed.py_func(a, b, *by_time[1:], arrivals.gamma, graph.directed)
+        own = timed.py_func(a, b, *by_time[1:], arrivals.gamma, graph.directed)  # type: ignore[attr-defined]
         self.arrivals, self._energy = arrivals, (arrivals.by_count(a, b) + own).sum(axis=1)
         time = inverse(graph.by_degree[1][orders])
         self._times = rows(by_time[:, time.T])

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from scipy.interpolate import CubicSpline
@@ -14,7 +14,7 @@ from waxglm.parallel import progress
 from waxglm.seeds import Seed, generator
 from waxglm.selection import annealing
 from waxglm.selection.arrivals import Arrivals, OrderChain
-from waxglm.selection.graph import Graph
+from waxglm.selection.graph import Graph, GraphLike
 from waxglm.selection.model import BuiltIn, Score, check_probability
 
 MAX_EXACT_NODES = 18
@@ -66,7 +66,7 @@ class PreferentialAttachment(BuiltIn):
                 )
 
     @classmethod
-    def fit(cls, graph: Any, seed: Seed = None) -> Self:
+    def fit(cls, graph: GraphLike, seed: Seed = None) -> Self:
         """Return the most likely model for a graph, by stochastic EM over the order of arrival.
 
         Parameters
@@ -88,11 +88,6 @@ class PreferentialAttachment(BuiltIn):
         return cls(p=arrivals.p, q=arrivals.q if own.directed else None, gamma=arrivals.gamma)
 
     @property
-    def params(self) -> dict[str, float]:  # noqa: D102
-        values = {"p": self.p, "q": self.q, "gamma": self.gamma}
-        return {name: value for name, value in values.items() if value is not None}
-
-    @property
     def at_boundary(self) -> tuple[str, ...]:  # noqa: D102
         ends = np.isclose(self.gamma, GAMMA_RANGE).any()
         rare = [k for k, v in self.params.items() if k != "gamma" and v < 2 * _LEAST_SHARE]
@@ -104,7 +99,7 @@ class PreferentialAttachment(BuiltIn):
         newcomers = np.repeat(np.arange(1, n), rng.geometric(1 - going, n - 1) - 1)
         inward, draws = rng.random(len(newcomers)) * going >= self.p, rng.random(len(newcomers))
         # An urn lists each node once for every link that draws others to it.
-        urns: tuple[list, list] = ([], []) if self.directed else ([],) * 2  # type: ignore[assignment]
+        urns: tuple[list, list] = ([], []) if self.directed else ([],) * 2
         waiting: list[bool] = []
         links, present = [], 0
         for t, way, draw in zip(newcomers.tolist(), inward.tolist(), draws.tolist(), strict=True):

@@ -1,7 +1,7 @@
 """The Erdos-Renyi graph."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from scipy.special import xlog1py, xlogy
@@ -9,7 +9,7 @@ from scipy.special import xlog1py, xlogy
 from waxglm.errors import check_flag
 from waxglm.pairs.sampling import require_few_links
 from waxglm.seeds import Seed
-from waxglm.selection.graph import Graph
+from waxglm.selection.graph import Graph, GraphLike
 from waxglm.selection.model import BuiltIn, Score, check_probability
 
 
@@ -42,14 +42,10 @@ class ErdosRenyi(BuiltIn):
         check_flag("directed", self.directed)
 
     @classmethod
-    def fit(cls, graph: Any, seed: Seed = None) -> Self:
+    def fit(cls, graph: GraphLike, seed: Seed = None) -> Self:
         """Return the model with the density of a `Network` or networkx graph; `seed` is unused."""
         own = cls.checked(graph)
         return cls(own.e / own.n_pairs, own.directed)
-
-    @property
-    def params(self) -> dict[str, float]:  # noqa: D102
-        return {"p": self.p}
 
     def draw(self, n: int, rng: np.random.Generator) -> Graph:  # noqa: D102
         pairs = n * (n - 1) // (1 if self.directed else 2)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -11,8 +11,14 @@ from waxglm.arrays import inverse
 from waxglm.errors import DataError, plural
 from waxglm.network.network import Network
 
+if TYPE_CHECKING:
+    import networkx as nx
 
-def as_network(graph: Any) -> Network:
+# What the models fit and score.
+GraphLike: TypeAlias = "Network | nx.Graph | Graph"
+
+
+def as_network(graph: object) -> Network:
     """Return a `Network` or a networkx graph as a `Network` in which every pair was observed."""
     if hasattr(graph, "adjacency"):
         graph = Network.from_networkx(graph)
@@ -45,7 +51,7 @@ class Graph:
     directed: bool
 
     @classmethod
-    def of(cls, graph: Any) -> "Graph":
+    def of(cls, graph: object) -> "Graph":
         """Number the nodes of a `Network` or a networkx graph."""
         if isinstance(graph, Graph):
             return graph
@@ -96,7 +102,7 @@ class Graph:
         edges = pd.DataFrame({"source": self.source, "target": self.target})
         return Network(pd.DataFrame(index=range(self.n)), edges, directed=self.directed, name=name)
 
-    def multigraph(self, name: str) -> Any:
+    def multigraph(self, name: str) -> "nx.MultiGraph":
         """Return the whole graph, for networkx."""
         import networkx as nx
 

@@ -8,18 +8,20 @@ stands for itself in each lane, and a comparison gives 1 or 0.
 import math
 import operator
 from collections.abc import Callable
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
 from llvmlite import ir
 from numba import types
+from numba.core.base import BaseContext
+from numba.core.typing import Signature
 from numba.extending import intrinsic, models, overload, register_model
 
 from waxglm.arrays import aligned
 from waxglm.compiled import jit
 from waxglm.selection.annealing import LANES
 
-Lanes = Any
+Lanes: TypeAlias = np.ndarray  # It behaves as an array with a number for each lane.
 
 _FLOATS, _WHOLE = (ir.VectorType(each, LANES) for each in (ir.FloatType(), ir.IntType(32)))
 _ROOT_HALF_BITS = int(np.float32(math.sqrt(0.5)).view(np.int32))
@@ -33,23 +35,25 @@ _TYPE = _LanesType("Lanes")
 register_model(_LanesType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _FLOATS))
 
 
+def _repeated(b: ir.IRBuilder, kind: ir.VectorType, number: ir.Value) -> ir.Value:
+    first = b.insert_element(kind(None), number, _WHOLE.element(0))
+    return b.shuffle_vector(first, first, _WHOLE(None))
+
+
 def _by_lane(emit: Callable) -> Callable:
     """Return the code generator that hands `emit` the builder, and each argument as a vector."""
 
-    def generate(context: Any, builder: Any, signature: Any, values: list) -> Any:
-        def vector(kind: Any, value: Any) -> Any:
-            if kind == _TYPE:
-                return value
-            number = context.cast(builder, value, kind, types.float32)
-            first = builder.insert_element(_FLOATS(None), number, _WHOLE.element(0))
-            return builder.shuffle_vector(first, first, _WHOLE(None))
-
-        return emit(builder, *map(vector, signature.args, values))
+    def generate(context: BaseContext, b: ir.IRBuilder, call: Signature, values: list) -> ir.Value:
+        vectors = (
+            x if kind == _TYPE else _repeated(b, _FLOATS, context.cast(b, x, kind, types.float32))
+            for kind, x in zip(call.args, values, strict=True)
+        )
+        return emit(b, *vectors)
 
     return generate
 
 
-def _unary(emit: Callable) -> Any:
+def _unary(emit: Callable[..., ir.Value]) -> Callable[[Lanes | float], Lanes]:
     return intrinsic(lambda _, x: (_TYPE(x), _by_lane(emit)))
 
 
@@ -66,27 +70,24 @@ _define(lambda b, x, y: b.fdiv(x, y), operator.truediv)
 _define(lambda b, x, y: b.uitofp(b.fcmp_ordered("<", x, y), _FLOATS), operator.lt)
 
 
-def _is_set(builder: Any, x: Any) -> Any:
-    return builder.fcmp_unordered("!=", x, _FLOATS(None))
+def _is_set(b: ir.IRBuilder, x: ir.Value) -> ir.Value:
+    return b.fcmp_unordered("!=", x, _FLOATS(None))
 
 
-def _power(builder: Any, x: Any) -> Any:
+def _power(b: ir.IRBuilder, x: ir.Value) -> ir.Value:
     """Return the exponent of the power of 2 that is nearest in ratio."""
-    bits = builder.sub(builder.bitcast(x, _WHOLE), _WHOLE(_ROOT_HALF_BITS))
-    return builder.ashr(bits, _WHOLE(23))
+    bits = b.sub(b.bitcast(x, _WHOLE), _WHOLE(_ROOT_HALF_BITS))
+    return b.ashr(bits, _WHOLE(23))
 
 
-def _uniform(context: Any, builder: Any, signature: Any, values: list) -> Any:
+def _uniform(context: BaseContext, b: ir.IRBuilder, call: Signature, values: list) -> ir.Value:
     """Hash the low half of a key with each lane's number, by MurmurHash3's finaliser."""
-    first = builder.insert_element(
-        _WHOLE(None), builder.trunc(values[0], _WHOLE.element), _WHOLE.element(0)
-    )
     apart = _WHOLE([lane * 0x9E3779B9 % 2**32 for lane in range(LANES)])
-    bits = builder.add(builder.shuffle_vector(first, first, _WHOLE(None)), apart)
+    bits = b.add(_repeated(b, _WHOLE, b.trunc(values[0], _WHOLE.element)), apart)
     for shift, factor in ((16, 0x85EBCA6B), (13, 0xC2B2AE35)):
-        bits = builder.mul(builder.xor(bits, builder.lshr(bits, _WHOLE(shift))), _WHOLE(factor))
-    odd = builder.sitofp(builder.or_(builder.lshr(bits, _WHOLE(1)), _WHOLE(1)), _FLOATS)
-    return builder.fmul(odd, _FLOATS(2.0**-31))
+        bits = b.mul(b.xor(bits, b.lshr(bits, _WHOLE(shift))), _WHOLE(factor))
+    odd = b.sitofp(b.or_(b.lshr(bits, _WHOLE(1)), _WHOLE(1)), _FLOATS)
+    return b.fmul(odd, _FLOATS(2.0**-31))
 
 
 # A random number between 0 and 1 for each lane; a number in every lane; the absolute value.
@@ -100,37 +101,37 @@ _mantissa = _unary(
 
 
 @intrinsic
-def where(_: Any, chosen: Any, x: Any, y: Any) -> tuple:
+def where(_: object, chosen: types.Type, x: types.Type, y: types.Type) -> tuple:
     """Return `x` in the lanes where `chosen` is not 0, and `y` in the others."""
     return _TYPE(chosen, x, y), _by_lane(lambda b, m, x, y: b.select(_is_set(b, m), x, y))
 
 
 @intrinsic
-def anywhere(_: Any, x: Any) -> tuple:
+def anywhere(_: object, x: types.Type) -> tuple:
     """Return whether some lane is not 0."""
     bits = ir.IntType(LANES)
     emit = _by_lane(lambda b, x: b.icmp_unsigned("!=", b.bitcast(_is_set(b, x), bits), bits(0)))
     return types.boolean(x), emit
 
 
-def _address(context: Any, builder: Any, signature: Any, values: list) -> Any:
-    data = context.make_array(signature.args[0])(context, builder, values[0]).data
-    offset = builder.mul(values[1], values[1].type(LANES))
-    return builder.bitcast(builder.gep(data, [offset]), _FLOATS.as_pointer())
+def _address(context: BaseContext, b: ir.IRBuilder, call: Signature, values: list) -> ir.Value:
+    data = context.make_array(call.args[0])(context, b, values[0]).data
+    offset = b.mul(values[1], values[1].type(LANES))
+    return b.bitcast(b.gep(data, [offset]), _FLOATS.as_pointer())
 
 
 @intrinsic
-def load(_: Any, array: Any, index: Any) -> tuple:
+def load(_: object, array: types.Array, index: types.Integer) -> tuple:
     """Return a row of a contiguous float32 array that has `LANES` columns."""
     return _TYPE(array, types.intp), lambda *given: given[1].load(_address(*given), align=4)
 
 
 @intrinsic
-def store(_: Any, array: Any, index: Any, x: Any) -> tuple:
+def store(_: object, array: types.Array, index: types.Integer, x: types.Type) -> tuple:
     """Put `x` where `load` finds it."""
 
-    def generate(context: Any, builder: Any, signature: Any, values: list) -> None:
-        builder.store(values[2], _address(context, builder, signature, values), align=4)
+    def generate(context: BaseContext, b: ir.IRBuilder, call: Signature, values: list) -> None:
+        b.store(values[2], _address(context, b, call, values), align=4)
 
     return types.void(array, types.intp, x), generate
 

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import Field, asdict, dataclass
 from numbers import Real
 from typing import Any, ClassVar, Protocol, Self, runtime_checkable
 
@@ -12,7 +12,7 @@ from scipy.optimize import brentq
 from waxglm.errors import DataError, check_count, check_number, plural, quote
 from waxglm.network.network import Network
 from waxglm.seeds import Seed, generator
-from waxglm.selection.graph import Graph
+from waxglm.selection.graph import Graph, GraphLike
 
 MAX_SIMULATED_NODES = 10_000_000
 
@@ -94,15 +94,16 @@ class GraphModel(Protocol):
 class BuiltIn(ABC):
     """The checks and conversions around a model that works on a `Graph`."""
 
+    __dataclass_fields__: ClassVar[dict[str, Field]]  # Its fields are its parameters.
     title: ClassVar[str]
     max_nodes: ClassVar[float] = np.inf
     max_links: ClassVar[float] = np.inf
     directed: bool
 
     @property
-    @abstractmethod
     def params(self) -> dict[str, float]:
         """The free parameters, by name."""
+        return {k: v for k, v in asdict(self).items() if k != "directed" and v is not None}
 
     @property
     def at_boundary(self) -> tuple[str, ...]:
@@ -110,7 +111,7 @@ class BuiltIn(ABC):
         return ()
 
     def score(
-        self, graph: Any, seed: Seed = None, *, effort: float = 1.0, n_jobs: int | None = None
+        self, graph: GraphLike, seed: Seed = None, *, effort: float = 1.0, n_jobs: int | None = None
     ) -> Score:
         """Return the log-probability of a graph at these parameters.
 
@@ -132,7 +133,7 @@ class BuiltIn(ABC):
         """
         own = self.checked(graph, least_links=0)
         if own.directed != self.directed:
-            kinds = ("directed", "undirected")[:: 1 if self.directed else -1]
+            kinds = ("directed", "undirected") if self.directed else ("undirected", "directed")
             raise DataError(
                 f"The model is {kinds[0]} and the graph {kinds[1]}, and the two kinds of score "
                 "cannot be mixed. Fit the model to this graph, or give it matching parameters."
@@ -160,7 +161,7 @@ class BuiltIn(ABC):
         return graph.multigraph(name) if multigraph else graph.network(name)
 
     @classmethod
-    def checked(cls, graph: Any, least_links: int = 1) -> Graph:
+    def checked(cls, graph: GraphLike, least_links: int = 1) -> Graph:
         """Return a graph's arrays, if this model can take it.
 
         :meta private:
@@ -192,7 +193,7 @@ class BuiltIn(ABC):
     ) -> Score: ...
 
 
-def check_probability(name: str, value: Any, ends: bool = False) -> None:
+def check_probability(name: str, value: object, ends: bool = False) -> None:
     """Raise unless `value` lies between 0 and 1, which may themselves be allowed as `ends`."""
     if not isinstance(value, Real) or not (0 < float(value) < 1 or (ends and value in (0, 1))):
         kind = "from 0 to 1" if ends else "above 0 and below 1"

@@ -35,7 +35,7 @@ def draw_scores(
     marks = everything.groupby(level=0, sort=False)["coordinates"].any()
     labels = [f"{model}*" if marks[model] else model for model in models]
     several = len(tables) > 1
-    legend: dict[str, Any] = {}
+    legend: dict[str, object] = {}
     width = 0.85 / len(models) if several else 0.7
     with sheet(1, ax) as (figure, (ax,)):
         colours = cycle(PALETTE if several else [BLUE])

@@ -1,7 +1,7 @@
 """The power-law random graph: degrees from a power law, and their stubs matched at random."""
 
-from dataclasses import dataclass
-from typing import Any, Self
+from dataclasses import asdict, astuple, dataclass, fields
+from typing import Self
 
 import numpy as np
 from scipy.special import gammaln, log_softmax, softmax
@@ -9,7 +9,7 @@ from scipy.special import gammaln, log_softmax, softmax
 from waxglm.errors import DataError, check_count, check_flag, check_number
 from waxglm.pairs.sampling import require_few_links
 from waxglm.seeds import Seed
-from waxglm.selection.graph import Graph
+from waxglm.selection.graph import Graph, GraphLike
 from waxglm.selection.model import BuiltIn, Score, check_probability, falling_root
 
 MAX_BETA = 20.0
@@ -81,7 +81,7 @@ class PowerLaw(BuiltIn):
     zero: float | tuple[float, float] | None = None
 
     def __post_init__(self) -> None:
-        values: Any = self.beta, self.cutoff, self.zero
+        values = [getattr(self, field.name) for field in fields(self)]
         if any(np.shape(value) not in ((), (2,)) for value in values):
             raise DataError(
                 f"{self} needs one value for each parameter, or two: for indegree and outdegree."
@@ -90,7 +90,7 @@ class PowerLaw(BuiltIn):
         self._laws()
 
     @classmethod
-    def fit(cls, graph: Any, seed: Seed = None, *, zero: bool = False) -> Self:
+    def fit(cls, graph: GraphLike, seed: Seed = None, *, zero: bool = False) -> Self:
         """Return the most likely model for a graph.
 
         Parameters
@@ -107,7 +107,7 @@ class PowerLaw(BuiltIn):
             Its cutoff is the highest degree, and its exponent lies from 0 to 20.
         """
         own, zero = cls.checked(graph), check_flag("zero", zero)
-        laws = [vars(DegreeLaw.fit(degrees, zero)).values() for degrees in own.degrees]
+        laws = [astuple(DegreeLaw.fit(degrees, zero)) for degrees in own.degrees]
         values = [
             pair if own.directed and None not in pair else pair[0]
             for pair in zip(*laws, strict=True)
@@ -120,7 +120,7 @@ class PowerLaw(BuiltIn):
         return {
             name + side: value
             for side, law in zip(sides, self._laws(), strict=True)
-            for name, value in vars(law).items()
+            for name, value in asdict(law).items()
             if value is not None
         }
 
@@ -153,8 +153,8 @@ class PowerLaw(BuiltIn):
         )
 
     def _laws(self) -> list[DegreeLaw]:
-        values: Any = self.beta, self.cutoff, self.zero
-        columns = (each if np.ndim(each) else [each] * (1 + self.directed) for each in values)
+        values = (getattr(self, field.name) for field in fields(self))
+        columns = (v if np.ndim(v) else [v, v] if self.directed else [v] for v in values)
         return [DegreeLaw(*row) for row in zip(*columns, strict=True)]
 
     def _score(

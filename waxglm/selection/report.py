@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Real
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -26,7 +26,7 @@ _ROUNDING = 1e-5  # Bits per edge; the ends of the ranges searched cost less tha
 class Entry:
     """A fitted model, with what its row of the table needs."""
 
-    model: Any
+    model: object
     score: Score
     params: dict[str, float]
     n_params: int
@@ -203,5 +203,5 @@ def _table(entries: dict[str, Entry], network: Network) -> pd.DataFrame:
     return table
 
 
-def _value(value: Any) -> str:
+def _value(value: object) -> str:
     return number(float(value)) if isinstance(value, Real) else str(value)

@@ -2,22 +2,29 @@
 
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
 from waxglm.errors import check_flag, check_number
 from waxglm.geometry.metrics import Planar
+from waxglm.pairs.blocks import PairSet
 from waxglm.pairs.sampling import draw_links
 from waxglm.parallel import progress
 from waxglm.seeds import Seed, generator
 from waxglm.selection import annealing
-from waxglm.selection.embedding import Embedding
-from waxglm.selection.graph import Graph, as_network
-from waxglm.selection.grid import MAX_ALPHA, MAX_BETA, Grid, GridChain, side_for
-from waxglm.selection.layout import laid_out
+from waxglm.selection.embedding import Embedding, laid_out
+from waxglm.selection.graph import Graph, GraphLike, as_network
+from waxglm.selection.grid import (
+    MAX_ALPHA,
+    MAX_BETA,
+    Grid,
+    GridChain,
+    Scattering,
+    StandIn,
+    side_for,
+)
 from waxglm.selection.model import BuiltIn, Score, check_probability
-from waxglm.selection.scattering import Scattering, StandIn
 
 SWEEPS, LONG_SWEEPS = 5_500, 10_000
 
@@ -60,7 +67,7 @@ class SmallWorld(BuiltIn):
         check_flag("directed", self.directed)
 
     @classmethod
-    def fit(cls, graph: Any, seed: Seed = None) -> Self:
+    def fit(cls, graph: GraphLike, seed: Seed = None) -> Self:
         """Return the most likely model for a graph, by stochastic EM over the nodes' places.
 
         Parameters
@@ -83,7 +90,7 @@ class SmallWorld(BuiltIn):
         return max(fits, key=lambda fit: fit._score(grid.graph, rng, 0.1, 1).llf)
 
     @classmethod
-    def embed(cls, graph: Any, seed: Seed = None) -> Embedding:
+    def embed(cls, graph: GraphLike, seed: Seed = None) -> Embedding:
         """Search for the places on the grid that make a graph most likely.
 
         Parameters
@@ -100,19 +107,15 @@ class SmallWorld(BuiltIn):
         return Embedding(network, Grid(cls.checked(network)), generator(seed))
 
     @property
-    def params(self) -> dict[str, float]:  # noqa: D102
-        return {"alpha": self.alpha, "beta": self.beta}
-
-    @property
     def at_boundary(self) -> tuple[str, ...]:  # noqa: D102
-        return ("alpha",) * (self.alpha >= MAX_ALPHA) + ("beta",) * (self.beta in (0, MAX_BETA))
+        ends = {"alpha": self.alpha >= MAX_ALPHA, "beta": self.beta in (0, MAX_BETA)}
+        return tuple(name for name in ends if ends[name])
 
     def draw(self, n: int, rng: np.random.Generator) -> Graph:  # noqa: D102
         side = side_for(n)
         sites = Planar(np.indices((side, side), float).reshape(2, -1).T, "manhattan", None)
-        ends = draw_links(
-            sites, lambda d: self.alpha * np.maximum(d, 1) ** -self.beta, self.directed, rng
-        )
+        pairs = PairSet.unlinked(sites, self.directed)
+        ends = draw_links(pairs, lambda d: self.alpha * np.maximum(d, 1) ** -self.beta, rng)
         linked, numbers = np.unique(np.concatenate(ends), return_inverse=True)
         source, target = numbers.reshape(2, -1)
         return Graph(max(n, len(linked)), source, target, self.directed)

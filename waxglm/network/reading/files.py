@@ -9,6 +9,7 @@ from scipy import sparse
 
 from waxglm.errors import DataError, check_flag, listing
 from waxglm.network.columns import find_column, first_row, numbers
+from waxglm.network.labels import Matrix, Positions
 from waxglm.network.links import ENDS
 from waxglm.network.network import Network
 from waxglm.network.reading.cells import FILTERS
@@ -17,7 +18,7 @@ from waxglm.network.reading.layout import Layout, count_named, counts_columns
 from waxglm.network.reading.link_lists import from_tables
 from waxglm.network.reading.matrix_files import from_matrices, is_matrix
 from waxglm.network.reading.node_tables import is_saved, node_roles
-from waxglm.network.reading.opening import Answers, File, is_path, naming
+from waxglm.network.reading.opening import Answers, File, FileName, is_path, naming
 from waxglm.network.reading.tabular import (
     Table,
     choose,
@@ -30,11 +31,11 @@ from waxglm.network.writing import node_file_of
 
 
 def read_network(
-    path: Any,
-    nodes: Any = None,
+    path: FileName | Matrix,
+    nodes: FileName | pd.DataFrame | None = None,
     *,
-    positions: Any = None,
-    distances: Any = None,
+    positions: FileName | Positions = None,
+    distances: FileName | Matrix | None = None,
     unknown: Literal["error", "drop"] = "error",
     header: bool | None = None,
     footer: bool | None = None,
@@ -110,7 +111,7 @@ def read_network(
 
 
 def read_lengths(
-    path: Any,
+    path: FileName | pd.DataFrame,
     column: Hashable = None,
     *,
     header: bool | None = None,
@@ -137,9 +138,8 @@ def read_lengths(
         The lengths, in the file's unit.
     """
     answers = _answers(encoding, header=header, footer=footer, comments=True)
-    with FILTERS:
-        table = read_table(path, {"distance": column}, [], answers)
     with FILTERS, naming(path):
+        table = read_table(path, {"distance": column}, [], answers)
         frame, layout = table.frame, table.layout
         if header is None and layout and not table.header and counts_columns(layout.rows[0].cells):
             raise DataError(
@@ -163,11 +163,11 @@ def read_lengths(
         return lengths
 
 
-def holds_lengths(path: Any, encoding: str | None) -> bool:
+def holds_lengths(path: FileName, encoding: str | None) -> bool:
     """Whether a file is a table that gives no positions, so that only lengths can come from it."""
     file = File.at(path, Answers(encoding, footer=False, comments=False))
     with FILTERS, naming(path):
-        if file.kind not in ("text", "xlsx", "Parquet"):
+        if not file.path.is_file() or file.kind not in ("text", "xlsx", "Parquet"):
             return False
         beside = node_file_of(file.path)
         sheets = len(layouts(file)) if file.kind == "xlsx" and not file.part else 1
@@ -179,7 +179,7 @@ def _answers(encoding: str | None, **flags: bool | None) -> Answers:
     return Answers(encoding, **checked)
 
 
-def _kind_in_memory(source: Any) -> str:
+def _kind_in_memory(source: object) -> str:
     if isinstance(source, pd.DataFrame):
         return "a table"
     if isinstance(source, np.ndarray) or sparse.issparse(source):
@@ -191,7 +191,7 @@ def _kind_in_memory(source: Any) -> str:
 
 
 def _link_table(
-    source: Any, file: File | None, options: dict, seek_nodes: bool
+    source: object, file: File | None, options: dict, seek_nodes: bool
 ) -> tuple[Table | Layout, Table | None]:
     """Return the links (or the layout of a matrix), and a table of nodes that comes with them."""
     ends, nodes = {end: options.get(end) for end in ENDS}, node_roles(options)
@@ -199,7 +199,7 @@ def _link_table(
     if file is None or file.kind not in ("text", "xlsx"):
         return read_table(source, roles, ENDS, file.answers if file else Answers()), None
     answers = file.answers._replace(header=None)
-    with FILTERS, naming(source):
+    with naming(source):
         sheets = layouts(file)
         layout = choose(file, sheets, ends)
         row = layout.naming(ends)

@@ -1,7 +1,6 @@
 """A network from files that hold an adjacency matrix, and positions or distances."""
 
 import io
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,11 +9,12 @@ from scipy import sparse
 from waxglm.errors import DataError, quote
 from waxglm.network.columns import numbers
 from waxglm.network.ids import as_text
+from waxglm.network.labels import Matrix, Positions
 from waxglm.network.network import Network
 from waxglm.network.reading.cells import read_cells
 from waxglm.network.reading.layout import MISSING_NUMBERS, Layout, is_number, is_unnamed
 from waxglm.network.reading.node_tables import keyed_by_matrix, node_roles
-from waxglm.network.reading.opening import Answers, File, is_path, naming, parsing
+from waxglm.network.reading.opening import Answers, File, FileName, is_path, naming, parsing
 from waxglm.network.reading.tabular import Table, choose, layouts, read_table
 
 
@@ -25,7 +25,11 @@ def is_matrix(layout: Layout) -> bool:
 
 
 def from_matrices(
-    adjacency: Any, positions: Any, distances: Any, answers: Answers, options: dict
+    adjacency: FileName | Layout | Matrix,
+    positions: FileName | Positions,
+    distances: FileName | Matrix | None,
+    answers: Answers,
+    options: dict,
 ) -> Network:
     """Read whichever of the matrices and the ids are files; ``header`` is about the first."""
     adjacency, answers = _matrix(adjacency, answers), answers._replace(header=None)
@@ -42,13 +46,12 @@ def from_matrices(
         else:
             table = read_table(positions, roles, ["id"], answers)
         positions, options = keyed_by_matrix(table, getattr(adjacency, "index", None), options)
-    options = {key: value for key, value in options.items() if value is not None}
     return Network.from_matrix(
         adjacency, positions=positions, distances=distances, ids=ids, **options
     ).with_text_ids()
 
 
-def _matrix(source: Any, answers: Answers, square: bool = True) -> Any:
+def _matrix(source: FileName | Layout | Matrix, answers: Answers, square: bool = True) -> Matrix:
     """Return an array, a sparse matrix, or a frame with the labels that the file has."""
     if isinstance(source, Layout):
         return _of_layout(source, answers.header)
@@ -83,7 +86,7 @@ def _n_rows(layout: Layout) -> int:
     return sum(bool(line.strip(" \t,;")) for line in lines)
 
 
-def _of_layout(layout: Layout, has_header: bool | None) -> Any:
+def _of_layout(layout: Layout, has_header: bool | None) -> np.ndarray | pd.DataFrame:
     """Read a matrix, whose shape shows whether it has labels; if not, its corner does."""
     top, end = layout.first
     ends_in_separator = all(not row.cells[-1] for row in layout.rows if row.end >= end)
@@ -96,7 +99,8 @@ def _of_layout(layout: Layout, has_header: bool | None) -> Any:
         words = not all(map(_is_entry, top[1:]))
         has_header = words or cornered or is_unnamed(top) or (spare == 1 and distinct)
     has_labels = spare <= 0 if has_header else not _is_entry(layout.rows[-1].cells[0])
-    table = read_cells(layout, end - (not has_header), list(range(layout.width)), [0] * has_labels)
+    skip = end if has_header else end - 1
+    table = read_cells(layout, skip, list(range(layout.width)), [0] if has_labels else [])
     labels = pd.Index(as_text(table[0]), name="id") if has_labels else None
     values = np.column_stack([numbers(table[k]) for k in range(has_labels, width)])
     if values.shape[0] != values.shape[1]:

@@ -2,6 +2,7 @@
 
 import bz2
 import gzip
+import io
 import lzma
 import os
 import re
@@ -12,11 +13,12 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import IO, Any, NamedTuple, TypeVar
+from typing import IO, NamedTuple, TypeGuard, TypeVar
 
 from waxglm.errors import DataError, listing, quote
 
 T = TypeVar("T")
+FileName = str | os.PathLike[str]
 
 
 class Format(NamedTuple):
@@ -64,7 +66,7 @@ def _only_member(path: Path) -> IO[bytes]:
         return archive.open(names[0])
 
 
-_UNPACK: dict[str, Callable[[Path], Any]] = {
+_UNPACK: dict[str, Callable[[Path], IO[bytes] | io.BufferedIOBase]] = {
     ".gz": gzip.open,
     ".graphmlz": gzip.open,
     ".bz2": bz2.open,
@@ -73,20 +75,20 @@ _UNPACK: dict[str, Callable[[Path], Any]] = {
 }
 
 
-def is_path(source: Any) -> bool:
+def is_path(source: object) -> TypeGuard[FileName]:
     """Whether `source` names a file."""
     return isinstance(source, str | os.PathLike)
 
 
 @contextmanager
-def naming(*sources: Any) -> Iterator[None]:
+def naming(*sources: object) -> Iterator[None]:
     """Start the message of any `DataError` with the names of those `sources` that are files."""
     try:
         yield
     except DataError as error:
         names = " with ".join(str(source) for source in sources if is_path(source))
-        if names and not vars(error).get("names_its_file"):
-            error.args, vars(error)["names_its_file"] = (f"{names}: {error}",), True
+        if names and not error._names_its_file:
+            error.args, error._names_its_file = (f"{names}: {error}",), True
         raise
 
 
@@ -121,7 +123,7 @@ class File:
     part: str | None
 
     @classmethod
-    def at(cls, path: str | os.PathLike[str], answers: Answers | None = None) -> "File":
+    def at(cls, path: FileName, answers: Answers | None = None) -> "File":
         """Return the file at a path that may start with a tilde, and end in ``:PART``."""
         parted = re.fullmatch(r"(?is)(.*\.(?:xls[xm]|gpkg|mat|npz)):(.+)", os.fspath(path))
         path, part = parted.groups() if parted else (path, None)

@@ -8,7 +8,6 @@ from collections.abc import Collection, Hashable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
-from typing import Any
 
 import pandas as pd
 
@@ -58,7 +57,7 @@ class Table:
         return any(isinstance(name, str) for name in self.columns)
 
 
-def read_table(source: Any, roles: Roles, ids: Collection[str], answers: Answers) -> Table:
+def read_table(source: object, roles: Roles, ids: Collection[str], answers: Answers) -> Table:
     """Read a file, or take a data frame, in which the roles `ids` hold node ids."""
     if not is_path(source):
         return _of_frame(check_frame(source, "table"), roles)
@@ -133,7 +132,7 @@ def of_layout(layout: Layout, roles: Roles, ids: Collection[str], stated: bool |
     frame = read_cells(layout, skip, names, texts, set(record.get("text", ())) & set(names))
     blank = [c for c in names if not isinstance(c, str) and frame[c].isna().all()]
     blank = [c for c in blank if c not in given.values() and len(blank) < len(names)]
-    frame = frame.drop(columns=blank + [stamp] * (stamp is not None))
+    frame = frame.drop(columns=blank if stamp is None else [*blank, stamp])
     return Table(frame, given, key if key in frame else None, layout, header, stamp, record)
 
 

@@ -1,0 +1,1 @@
+"""Families: link functions, log-likelihoods, and the distribution of a response."""

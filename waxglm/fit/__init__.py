@@ -1,0 +1,1 @@
+"""Likelihoods, the search for their maxima, and the estimating equations there."""

@@ -1,0 +1,191 @@
+"""A likelihood with effects, whose many coordinates need sparse second derivatives."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from waxglm.fit.equations import Equations
+from waxglm.fit.existence import require_optimum
+from waxglm.fit.hessian import SparseInformation
+from waxglm.fit.influence import Influence
+from waxglm.fit.interior_point import InteriorPoint
+from waxglm.fit.likelihood import Likelihood, leverage
+from waxglm.fit.solver import Point, Stepper
+from waxglm.pairs import Block, Columns, Pairs, Rows
+from waxglm.predictor.effects import Effects
+from waxglm.predictor.predictor import Coefficients
+
+# Pairs to keep for each effect: more while they are few in all, and fewer as memory requires.
+_FEW, _MANY, _USUAL, _LEAST = 50_000, 10_000_000, 30, 12
+_PER_TERM, _NEAR = 3_000, 1.5
+# Rough pairs get a correction right to some percent, which will do up to these standard errors.
+_LONG_STEP = 0.2
+# One step will do if the likelihood falls along it as a parabola does, within this share.
+_BENT = 0.25
+
+
+@dataclass(eq=False)
+class AbsorbedLikelihood(Likelihood):
+    """A `Likelihood` whose predictor has `Effects`."""
+
+    _sample: tuple[np.ndarray, Rows] | None = field(default=None, init=False)
+
+    @cached_property
+    def effects(self) -> Effects:
+        """That term."""
+        effects = self.predictor.find(Effects)
+        assert effects is not None
+        return effects
+
+    def sampled(
+        self, weigh: Callable, diagonal: np.ndarray, vector: np.ndarray
+    ) -> SparseInformation:
+        """Return the sum of weights times J J' at `vector`, from a sample of the pairs.
+
+        `weigh` gives the weights from pairs and their predictor, and `diagonal` is their sum in
+        each group. A small sample for a Poisson likelihood serves again nearby.
+        """
+        predictor, route, groups = self.predictor, self.route, self.effects.groups
+        if len(groups.codes) == 1:  # No pair has two effects, so sums by group give it all.
+
+            def sums(pairs: Pairs) -> tuple:
+                eta, x = predictor.linearize(pairs, vector)
+                return pairs.gram(weight := weigh(pairs, eta), x), pairs.sum(weight, x, groups)
+
+            none = sparse.coo_array((groups.size,) * 2)
+            return SparseInformation.from_sums(  # type: ignore[call-arg]
+                predictor.coding, *route.for_information.total(sums), none
+            )
+        drawn_at, rows = self._sample or (np.inf, route.edges)
+        if np.abs(vector - drawn_at).max() > _NEAR:
+            each = max(_FEW / groups.size, min(_USUAL, _MANY / groups.size), _LEAST)
+            by_group = each / np.maximum(diagonal, 1e-100)
+            by_term = (
+                _PER_TERM
+                * predictor.size
+                / self.scale
+                * leverage(Coefficients(predictor, vector), route.edges)
+            )
+
+            def integrand(pairs: Pairs) -> tuple:
+                eta, x = predictor.linearize(pairs, vector)
+                share = pairs.at(groups, by_group) + x.squared() @ by_term
+                return (
+                    pairs.sample(
+                        weigh(pairs, eta) * share, each * groups.size + _PER_TERM * len(by_term)
+                    ),
+                )
+
+            kept = route.for_information.total(integrand)[0]
+            rows = route.data.pairs.rows(Block.joined([route.edges.block[:0], *kept]))
+            if route.data.family.name == "poisson" and rows.cost < _MANY:
+                self._sample = vector, rows
+        (weights,) = rows.total(lambda pairs: ([weigh(pairs, predictor.eta(pairs, vector))],))
+        x = predictor.replaced(self.effects, None).linearize(rows, vector)[1]
+        return SparseInformation.of(
+            groups, predictor.coding, rows, x, np.concatenate(weights), diagonal
+        )
+
+    def observed(self, point: Point) -> SparseInformation:
+        """Return the `sampled` observed information."""
+        return self.sampled(
+            lambda pairs, eta: self.family.derivatives(pairs, eta).weight,
+            point.information,
+            point.vector,
+        )
+
+    def maximum(self, guess: np.ndarray, is_near: bool = True) -> Point:  # noqa: D102
+        if not self.predictor.linear.from_edges:
+            require_optimum(self.route, self.predictor.linear, self.family, False)
+        return self.maximize(self.start(guess, is_near))
+
+    def is_feasible(self, vector: np.ndarray) -> bool:  # noqa: D102
+        return self.limits.room(vector).min(initial=1) > 0 and self.evaluate(vector).value > -np.inf
+
+    def coefficients(self, vector: np.ndarray) -> Coefficients:  # noqa: D102
+        return Coefficients(
+            self.predictor, vector, bool(self.limits.room(vector).min(initial=1) < 1e-6)
+        )
+
+    def information(self, point: Point) -> np.ndarray:
+        """Return that on the coordinates that have columns, with the effects free to follow."""
+        return self.observed(point).partial_out(1e-10)
+
+    def near(self, vector: np.ndarray, size: int) -> Likelihood:
+        """Return itself, since every node needs its pairs."""
+        return self
+
+    def equations(self, at: Coefficients, cov_type: str) -> Equations:  # noqa: D102
+        return Influence(self, at).equations(at, cov_type)
+
+    def debiased(self, at: Coefficients) -> tuple[Coefficients, Influence]:
+        """Return the coefficients after one step that takes the first-order bias off the slopes.
+
+        The intercept and the effects follow them, so that the degrees stay matched. With them comes
+        the influence that gave the step.
+        """
+        own = replace(self, predictor=self.predictor.linearized(at.vector))
+        influence, sums = Influence(self, at), self.route.for_information
+        step = influence.bias()
+        force = np.linalg.solve(influence.covariance[1:, 1:], step)
+        if self.route.hessian_subsample is not None and step @ force > _LONG_STEP**2:
+            return replace(self, route=replace(self.route, hessian_subsample=None)).debiased(at)
+        change = force @ influence.rows[1:]
+
+        def fall(pairs: Pairs) -> tuple:
+            eta, x = at.linearize(pairs)
+            rise = self.predictor.jvp(pairs, x, change)
+            before, after = (self.family.derivatives(pairs, each) for each in (eta, eta + rise))
+            return (pairs.sum(before.loglike + before.score * rise - after.loglike),)
+
+        if (
+            not step @ force > _LONG_STEP**2 / 100
+            or abs(2 * sums.total(fall)[0] / (step @ force) - 1) < _BENT
+        ):
+            return Coefficients(self.predictor, self.limits.restore(at.vector + change)), influence
+        # Near separation the likelihood is far from a parabola, and the step would overshoot. So
+        # the force behind it tilts the likelihood, whose new maximum is found.
+        tilt = np.pad(force, (1, self.effects.size))
+        own.tilt = -tilt @ at.vector - step @ force, tilt
+        at = Coefficients(self.predictor, self.limits.restore(own.maximize(at.vector).vector))
+        return at, Influence(self, at)
+
+    def _stepper(self) -> Stepper:
+        return InteriorPoint(self)
+
+    def _information_sums(self, pairs: Pairs, x: Columns, weight: np.ndarray) -> tuple:
+        return () if self._zeros else self.effects.vjp(pairs, weight)
+
+    def _information(self, sums: tuple, gradient: np.ndarray) -> np.ndarray:
+        # A Poisson zero's weight is minus its score.
+        return sums[0] if sums else -gradient[self.predictor.size :]
+
+    def _improve_start(self, guess: np.ndarray) -> np.ndarray:
+        """Move the effects where Newton's method would move them by only 1 a step.
+
+        For a probability those are lowered whose pairs are far too likely, or break p <= 1. A
+        count's are moved towards matching their totals, as proportional fitting does.
+        """
+        groups, count, capped = self.effects.groups, self.predictor.size, self.limits.pairs.cost > 0
+
+        def integrand(pairs: Pairs) -> tuple:
+            excess = np.minimum(
+                self.predictor.eta(pairs, guess) - (-1e-12 if capped else 3.0), 600.0
+            )
+            counted = (excess > 0) * (1.0 if capped else 1.0 - pairs.response)
+            return (pairs.sum(counted * np.exp(excess + 0.2), by=groups),)
+
+        change = np.zeros(groups.size)
+        if self.family.name == "binomial":
+            (sums,) = (self.route.sums if capped else self.route.for_information).total(integrand)
+            change = -np.log(np.maximum(sums, 1)) / len(groups.codes)
+        elif self.family.has_zeros and (point := self.evaluate(guess)).value > -np.inf:
+            ratio = 1 + point.gradient[count:] / np.maximum(point.information, 1e-300)
+            change = np.log(np.clip(ratio, 1e-10, 1e100))
+            # What all the groups lack alike, each of a pair's effects makes up only its share of.
+            change -= np.average(change, weights=self.effects.degree) * (1 - 1 / len(groups.codes))
+            change *= abs(change).max() > 0.3
+        return guess + np.pad(change, (count, 0))

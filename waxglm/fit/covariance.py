@@ -1,0 +1,304 @@
+"""Sandwich covariances: for independent pairs, for pairs that share nodes, and for clusters."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import eigvalsh
+
+from waxglm import constants
+from waxglm.errors import DataError
+from waxglm.families.family import Bernoulli, Poisson
+from waxglm.fit.equations import Equations, SandwichComponents, Score
+from waxglm.observed.data import MAX_ENTRIES, PairData
+from waxglm.pairs import Groups, Pairs
+from waxglm.pairs.sums import REPLICATES, WHOLE
+
+_HEAVY = 10_000
+# A cluster with all but this much of the information in some direction shows no variance there.
+_ALONE = 1e-6
+
+
+class SatterthwaiteWeights(NamedTuple):
+    """The weight w of each node, or pair, on the coefficients: those that matter `most`.
+
+    Of the `others`, only `rest` is kept, the sum of w w'.
+    """
+
+    most: np.ndarray
+    rest: np.ndarray
+    others: int
+
+    @classmethod
+    def of(
+        cls, weights: np.ndarray, meat: np.ndarray, change: np.ndarray
+    ) -> "SatterthwaiteWeights":
+        """Keep the rows that are largest beside the `meat`; `change` makes coefficients."""
+        sizes, weights = (
+            np.einsum("ij,ij->i", weights @ np.linalg.pinv(meat, 1e-14), weights),
+            weights @ change.T,
+        )
+        count = max(
+            len(weights) - constants.HEAVY_NODES - constants.HEAVY_NODES_PER_TERM * len(change), 0
+        )
+        most = weights[np.argpartition(sizes, count)[count:]]
+        return cls(most, weights.T @ weights - most.T @ most, count)
+
+    def concentration(self, rows: np.ndarray, jointly: bool = False) -> np.ndarray:
+        """Return sum(w^4) / sum(w^2)^2 along each of the `rows`, or along them all."""
+        most, rest = (rows @ self.most.T) ** 2, np.maximum(variances(rows, self.rest), 0)
+        if jointly:
+            most, rest = most.sum(axis=0, keepdims=True), rest.sum(keepdims=True)
+        squares = (most * most).sum(axis=1) + 3 * rest**2 / max(self.others, 1)
+        return squares / np.maximum((most.sum(axis=1) + rest) ** 2, 1e-300)
+
+
+class ClusterShares(NamedTuple):
+    """Each cluster's part of the coefficients' covariance, if pairs were independent."""
+
+    parts: np.ndarray
+
+    def concentration(self, rows: np.ndarray, jointly: bool = False) -> np.ndarray:
+        """Return one over the degrees of freedom of each of the `rows`, or of them all."""
+        shares = np.array([variances(rows, part) for part in self.parts])
+        shares = shares.sum(axis=1, keepdims=True) if jointly else shares
+        count = shares.sum(axis=0) ** 2 / np.maximum((shares**2).sum(axis=0), 1e-300)
+        return 1 / np.maximum(count - constants.CLUSTERS_SPENT, 1)
+
+
+class Covariance(NamedTuple):
+    """The covariance `matrix` of the coefficients, and what goes with it.
+
+    Attributes
+    ----------
+    model : ndarray
+        That for independent pairs, all of which are visited.
+    noise, bias : ndarray
+        The variance and the mean that thinning the pairs adds.
+    implied, nominal : ndarray
+        That which the estimator's objective implies, and that which the fit's `llf` does.
+    dfbeta : ndarray or None
+        The one-step change in the coefficients if each node, or cluster, were dropped.
+    estimated : tuple
+        Each part of `matrix` that is a sum of squares, with what gives their `concentration`.
+    wobble : float
+        The greatest relative error that thinning gives a standard error.
+    """
+
+    matrix: np.ndarray
+    model: np.ndarray
+    noise: np.ndarray
+    bias: np.ndarray
+    implied: np.ndarray
+    nominal: np.ndarray
+    dfbeta: np.ndarray | None = None
+    estimated: tuple[tuple[np.ndarray, SatterthwaiteWeights | ClusterShares], ...] = ()
+    wobble: float = 0.0
+
+    def inflations(self, rows: np.ndarray, reference: np.ndarray | None = None) -> np.ndarray:
+        """Return the eigenvalues of the covariance of ``rows @ params`` over the `nominal` one."""
+        robust, plain = (
+            _of(rows, self.matrix),
+            _of(rows, self.nominal if reference is None else reference),
+        )
+        if not (plain.diagonal() > 0).all():
+            return np.ones(len(rows))
+        scale = np.outer(plain.diagonal(), plain.diagonal()) ** -0.5
+        return eigvalsh(robust * scale, plain * scale)
+
+    def df(self, rows: np.ndarray, jointly: bool = False) -> np.ndarray:
+        """Return the degrees of freedom of the variance of each of ``rows @ params``, or their sum.
+
+        By Satterthwaite's rule, 1 / df is the sum over the `estimated` parts of their
+        concentration times the square of their share of the variance.
+        """
+        if len(rows) > 4096 and not jointly:
+            return np.concatenate(
+                [self.df(part) for part in np.array_split(rows, len(rows) // 4096 + 1)]
+            )
+        total, error = (
+            variances(rows, np.nan_to_num(self.matrix)),
+            np.zeros(1 if jointly else len(rows)),
+        )
+        for part, weights in self.estimated:
+            own = variances(rows, np.nan_to_num(part))
+            share = own.sum() / total.sum() if jointly else own / np.maximum(total, 1e-300)
+            error += weights.concentration(rows, jointly) * share**2
+        return np.divide(1, error, out=np.full(len(error), np.inf), where=error > 1e-12)
+
+    def joint_df(self, rows: np.ndarray, relative_to: np.ndarray) -> float:
+        """Do as `df` for the sum of the rows' variances, `relative_to` another covariance."""
+        if not self.estimated or not ((metric := _of(rows, relative_to)).diagonal() > 0).all():
+            return np.inf
+        return float(self.df(np.linalg.solve(np.linalg.cholesky(metric), rows), jointly=True)[0])
+
+
+def variances(rows: np.ndarray, matrix: np.ndarray) -> np.ndarray:
+    """Return the diagonal of ``rows @ matrix @ rows.T``."""
+    return ((rows @ matrix) * rows).sum(axis=1)
+
+
+def vcov(equations: Equations, by: str) -> Covariance:
+    """Return the covariance of the coefficients, `by` "model", "dyadic" or "cluster"."""
+    route, coding, basis = equations.route, equations.coding, equations.basis
+    sums, finish = {
+        "model": (None, None),
+        "dyadic": (_node_sums, _dyadic),
+        "cluster": (_cluster_sums, _clustered),
+    }[by]
+
+    def integrand(pairs: Pairs) -> tuple:
+        x, _, information, variance = score = equations.score(pairs)
+        grams = [
+            pairs.gram(each, x) for each in (information, variance)[: 2 - (variance is information)]
+        ]
+        return grams[0], grams[-1], sums(route.data.pairs, pairs, score, coding) if sums else ()
+
+    def by_replicate(pairs: Pairs) -> tuple:
+        x, residual, *_ = equations.score(pairs)
+        return (pairs.sum(residual, x, Groups(WHOLE + 1, pairs.replicate)),)
+
+    *grams, totals = equations.sums.total(integrand)
+    parts, noise = (
+        equations.components(*(coding.T @ gram @ coding for gram in grams)),
+        np.zeros((len(basis),) * 2),
+    )
+    for replicates in () if route.is_exact else route.sums.total(by_replicate):
+        halves = (replicates[:REPLICATES] - replicates[REPLICATES:WHOLE]) @ coding
+        noise = halves.T @ halves
+    change = basis @ np.linalg.pinv(parts.bread, 1e-14)
+    model, implied = sandwich(basis, parts.bread, parts.meat), basis @ parts.implied @ basis.T
+    added, bias = change @ noise @ change.T, change @ (equations.bias + np.zeros(len(basis)))
+    plain = Covariance(
+        model + added,
+        model,
+        added,
+        bias,
+        implied,
+        model if isinstance(route.data.family, Bernoulli) else implied,
+    )
+    return finish(equations, parts, change, plain, *totals) if finish else plain
+
+
+def _node_sums(data: PairData, pairs: Pairs, score: Score, coding: np.ndarray) -> tuple:
+    (x, residual, *_), dyads = score, data.source.dyads
+    own = pairs.dyad_gram(residual, x) if dyads is None else pairs.sum(residual, x, dyads)
+    return pairs.sum(residual, x, data.groups("node")), own
+
+
+def _dyadic(
+    equations: Equations,
+    parts: SandwichComponents,
+    change: np.ndarray,
+    plain: Covariance,
+    sums: np.ndarray,
+    own: np.ndarray,
+) -> Covariance:
+    """Take as the meat sum U U' over the nodes less sum u u' over the dyads, which that has twice.
+
+    That estimates the variance of the summed scores if pairs that share a node may be dependent.
+    """
+    data, coding, basis, (bread, meat, _) = (
+        equations.route.data.pairs,
+        equations.coding,
+        equations.basis,
+        parts,
+    )
+
+    def integrand(pairs: Pairs) -> tuple:
+        x, residual, *_ = equations.score(pairs)
+        return (pairs.sum(residual, x, data.groups("node")),)
+
+    # Thinning adds noise to each node's sum, which would pass for dependence.
+    gaps = (equations.sums.half_differences().total(integrand) or [sums[:0]])[0] @ coding
+    own = coding.T @ (own if data.source.dyads is None else own.T @ own) @ coding
+    nodes = (equations.node_scores or equations.jackknife)(sums @ coding, own + gaps.T @ gaps)
+    if not isinstance(data.family, Bernoulli):  # Only the squares show how much values vary.
+        meat = nodes.own - gaps.T @ gaps + 1e-30 * bread
+        plain = plain._replace(model=sandwich(basis, bread, meat))
+    matrix = sandwich(basis, bread, meat, nodes.scores.T @ nodes.scores - nodes.own) + plain.noise
+    excess, dfbeta = matrix - plain.model - plain.noise, nodes.scores @ -change.T
+    estimated = [(excess, SatterthwaiteWeights.of(nodes.weights, meat, change))]
+    if isinstance(data.family, Poisson):  # The rest then rests on the largest flows.
+        others = max(data.edges.cost - _HEAVY, 0)
+        x, _, information, _ = equations.score(
+            data.edges.take(np.argpartition(data.edges.response, others)[others:])
+        )
+        weights = np.reshape(information, (-1, 1)) * x.times(coding)
+        estimated.append((matrix - excess, SatterthwaiteWeights.of(weights, meat, change)))
+    errors = np.linalg.norm(dfbeta[: len(gaps)] * (gaps @ change.T), axis=0) / np.maximum(
+        matrix.diagonal(), 1e-300
+    )
+    return plain._replace(
+        matrix=matrix, dfbeta=dfbeta, estimated=tuple(estimated), wobble=np.nanmax([0, *errors])
+    )
+
+
+def _cluster_sums(data: PairData, pairs: Pairs, score: Score, coding: np.ndarray) -> tuple:
+    (x, residual, information, _), by = score, data.source.clusters
+    if by.size * len(coding) ** 2 > MAX_ENTRIES / 10:
+        raise DataError(
+            f"{by.size:,} clusters and {len(coding):,} terms would not fit in memory. Use fewer."
+        )
+    return pairs.sum(residual, x, by), *(
+        pairs.sum(information * (x @ column), x, by) for column in coding.T
+    )
+
+
+def _clustered(
+    equations: Equations,
+    parts: SandwichComponents,
+    change: np.ndarray,
+    plain: Covariance,
+    *sums: np.ndarray,
+) -> Covariance:
+    """Take as the meat the sum of the clusters' squares, as Bell and McCaffrey correct them.
+
+    A cluster's score is multiplied by (I - H)^-1/2, for its share H of the information.
+    """
+    scores, shares = sums[0] @ equations.coding, np.stack(sums[1:], axis=1) @ equations.coding
+    white = np.linalg.inv(root := np.linalg.cholesky(shares.sum(axis=0)))
+    leverage, directions = np.linalg.eigh(white @ shares @ white.T)
+    alone = leverage > 1 - _ALONE
+    along = np.einsum("cij,ci->cj", directions, (scores - scores.mean(axis=0)) @ white.T)
+    raised = along * ~alone / np.sqrt(np.maximum(1 - leverage, _ALONE))
+    scores = np.einsum("cij,cj->ci", directions, raised) @ root.T
+    # Where one cluster decides alone, only the variance of its pairs is known.
+    lone = np.einsum("cij,cj,ckj->ik", directions, alone, directions)
+    known = root @ lone @ white @ parts.meat @ white.T @ lone @ root.T
+    # With fewer clusters than terms, a sliver keeps it from being singular.
+    matrix = change @ (scores.T @ scores + known) @ change.T + 1e-9 * plain.model
+    estimated = ((matrix, ClusterShares(change @ shares @ change.T)),)
+    return plain._replace(matrix=matrix, dfbeta=scores @ -change.T, estimated=estimated)
+
+
+def _of(rows: np.ndarray, matrix: np.ndarray) -> np.ndarray:
+    """Return the covariance of some rows, which a NaN at a coefficient they lack must not spoil."""
+    used = rows.any(axis=0)
+    return rows[:, used] @ matrix[np.ix_(used, used)] @ rows[:, used].T
+
+
+def sandwich(
+    basis: np.ndarray, bread: np.ndarray, meat: np.ndarray, dyadic: np.ndarray | None = None
+) -> np.ndarray:
+    """Return the covariance of the coefficients; NaN for those on which there is no curvature.
+
+    On a small graph the `dyadic` meat is too small, even negative, so in each direction it
+    is raised to at least the model's `meat`.
+    """
+    scale = np.sqrt(np.maximum(meat.diagonal(), 1e-12 * meat.max() + 1e-150))
+    values, vectors = np.linalg.eigh(meat / np.outer(scale, scale))
+    informed = values > 1e-12 * values[-1]
+    root = scale[:, None] * vectors[:, informed] * np.sqrt(values[informed])
+    if dyadic is not None:
+        inverse = vectors[:, informed] / np.sqrt(values[informed]) / scale[:, None]
+        ratios, directions = np.linalg.eigh(inverse.T @ dyadic @ inverse)
+        root = root @ directions * np.sqrt(np.maximum(ratios, 1))
+    if informed.all():
+        spread = basis @ np.linalg.solve(bread, root)
+    else:
+        spread = basis @ np.linalg.pinv(bread, 1e-12) @ root
+        flat = basis / scale
+        unknown = np.abs(flat @ vectors[:, ~informed]).max(axis=1) > 1e-6 * abs(flat).max(axis=1)
+        spread = np.column_stack([spread, np.where(unknown, np.nan, 0.0)])
+        spread[unknown] = np.nan
+    return spread @ spread.T

@@ -1,0 +1,344 @@
+"""The log-likelihood of a family and a predictor, summed over some route's pairs."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+
+import numpy as np
+
+from waxglm.errors import EstimationError
+from waxglm.families.family import Family
+from waxglm.fit.active_set import ActiveSet, Limits
+from waxglm.fit.equations import Equations, SandwichComponents, Score, dispersion_for
+from waxglm.fit.existence import inner_point, require_optimum
+from waxglm.fit.solver import NO_PENALTY, Penalty, Point, Stepper, newton
+from waxglm.observed.data import Route
+from waxglm.pairs import Block, Columns, Pairs, Rows
+from waxglm.predictor.effects import Effects
+from waxglm.predictor.predictor import Coefficients, Predictor
+
+# Separation leaves a direction with far less information than this, where an edge has about 1.
+_FIRM = 1e-2
+
+
+@dataclass(eq=False)
+class Likelihood:
+    """The log-likelihood as a function of a vector; see `Predictor`.
+
+    Attributes
+    ----------
+    family : Family
+        That of the data, or a working one with the same mean.
+    is_bounded : bool
+        Whether it keeps to q <= 1 and s >= 0.
+    is_start : bool
+        Whether its maximum is only the start on a better route, and may be rough.
+    tilt : (float, ndarray), optional
+        A constant and a gradient to add.
+    """
+
+    route: Route
+    predictor: Predictor
+    family: Family
+    is_bounded: bool = False
+    is_start: bool = False
+    tilt: tuple[float, np.ndarray] | None = None
+    _last: Point | None = field(default=None, init=False)
+
+    @cached_property
+    def limits(self) -> Limits:
+        """The constraints. A pair with no edge needs none, since p = 1 makes it impossible."""
+        data, pairs = self.route.data, self.route.edges
+        if not self.is_bounded:
+            pairs = pairs if self.family.link.ceiling == 0 else pairs.take(slice(0))
+            if "Intercept" not in self.predictor.names:  # Then some predictors may not move.
+                used = 1.0 * self.predictor.coding.any(axis=1)
+                pairs = pairs.take(np.flatnonzero(pairs.x.squared() @ np.asarray(used)))
+            return Limits(self.predictor, pairs)
+        ends = data.at_distances(np.array([0, pairs.distance.mean()])).covariates
+        if self.predictor.others:
+            zero = Block.unlinked(np.append(0, pairs.distance))
+            ends = ends._replace(
+                x=Columns(np.asarray(ends.x.dense)[: len(pairs.x.dense), [0] * len(zero)])
+            )
+            return Limits(
+                self.predictor, Rows(zero, ends).take(slice(None if data.estimable[0] else 0))
+            )
+        # The predictor at distance 0, and its change from there to the mean length.
+        ends = ends._replace(x=Columns(np.diff(ends.x.dense, prepend=0)))  # type: ignore[type-var]
+        return Limits(self.predictor, Rows(Block.unlinked(np.zeros(2)), ends).take(data.estimable))
+
+    @cached_property
+    def scale(self) -> float:
+        """About the information on each coordinate: the number of edges, with their trials."""
+        return float(self.route.edges.sum(self.route.edges.trials))
+
+    @cached_property
+    def accuracy(self) -> float:
+        """By how many standard errors the solver may miss the maximum, to save a pass."""
+        if self.is_start:
+            return 2e-2
+        if self.route.is_long:
+            return 2e-5 if self.route.is_exact else 2e-3
+        return 3e-8 if self.route.is_exact and not self.predictor.is_curved.any() else 1e-5
+
+    def evaluate(self, vector: np.ndarray) -> Point:
+        """Return the log-likelihood with its derivatives; the caller keeps to the `limits`."""
+        last = self._last
+        if last is None or not np.array_equal(last.vector, vector):
+            with np.errstate(invalid="ignore", over="ignore"):
+                last = self._evaluate(vector)
+            parts = last.value, last.gradient, last.information, last.bend
+            last = self._last = (
+                last if all(np.isfinite(p).all() for p in parts) else replace(last, value=-np.inf)
+            )
+        return last
+
+    def value(self, vector: np.ndarray) -> float:
+        """Return the log-likelihood with p capped at 1; -inf if a pair with no edge is certain."""
+        return float(
+            self.route.sums.total(lambda pairs: (pairs.sum(self.values(pairs, vector)),))[0]
+        )
+
+    def values(self, pairs: Pairs, vector: np.ndarray) -> np.ndarray:
+        """Return the terms of that sum."""
+        return np.minimum(
+            self.family.derivatives(pairs, self.predictor.eta(pairs, vector)).loglike, 0.0
+        )
+
+    def null_value(self) -> float:
+        """Return the log-likelihood if all pairs are alike, as in the Erdos-Renyi graph."""
+        family, edges, count = self.family, self.route.edges, self.route.n_pairs
+        if self.route.data.family.trials is not None:
+            (count,) = self.route.sums.total(lambda pairs: (pairs.sum(pairs.trials),))
+        eta = np.full(edges.cost, family.link(edges.sum(edges.trials * edges.response) / count))
+        zeros = (
+            (count - self.scale) * family.of_one_trial(False, eta[:1]).loglike[0]
+            if count > self.scale
+            else 0.0
+        )
+        return float(edges.sum(family.derivatives(edges, eta).loglike) + zeros)
+
+    def maximize(self, start: np.ndarray, penalty: Penalty = NO_PENALTY) -> Point:
+        """Return the maximum within the limits that lies uphill of a feasible `start`."""
+        return newton(self.evaluate, start, self._stepper(), penalty)
+
+    def maximum(self, guess: np.ndarray, is_near: bool = True) -> Point:
+        """Return the maximum, from the `start`; raise unless there is a single one."""
+        linear, separation = (
+            self.predictor.linear,
+            partial(
+                require_optimum, self.route, self.predictor.linear, self.family, self.is_bounded
+            ),
+        )
+        if not linear.from_edges:
+            separation()
+        try:
+            best = self.maximize(self.start(guess, is_near))
+        except EstimationError:
+            separation()
+            raise
+        information = best.information[: linear.size, : linear.size]
+        if np.linalg.eigvalsh(information)[0] < _FIRM + 30 * self.accuracy:
+            separation()
+            binding = self.limits.binding(best.vector)[:, : linear.size]
+            firmness = np.linalg.eigvalsh(information + self.scale * binding.T @ binding)
+            if self.limits.pairs.cost and firmness[0] < 1e-13 * firmness[-1]:
+                raise EstimationError(
+                    "Many estimates fit equally well, because there are too few distinct unlinked "
+                    "pairs to pin down the terms. Use fewer terms, or more data."
+                )
+        return best
+
+    def start(self, guess: np.ndarray, is_near: bool = True) -> np.ndarray:
+        """Return a vector with a finite likelihood: close to a `guess` that `is_near`, or flat."""
+        if is_near and self.is_feasible(guess := self._improve_start(guess)):
+            return guess
+        flat = self._flat(guess)
+        # A guess from other pairs may give one of these p > 1.
+        mixes = (guess + share * (flat - guess) for share in (0.003, 0.03, 0.3) if is_near)
+        if self.evaluate(start := next(filter(self.is_feasible, mixes), flat)).value == -np.inf:
+            self.route.check()
+        return start
+
+    def is_feasible(self, vector: np.ndarray) -> bool:
+        """Whether `vector` is within the limits, and makes no pair impossible."""
+        return (
+            self.limits.room(vector).min(initial=0) > -1e-12
+            and self.evaluate(vector).value > -np.inf
+        )
+
+    def coefficients(self, vector: np.ndarray) -> Coefficients:
+        """Return those at a maximum, with whether one of the limits binds."""
+        return Coefficients(
+            self.predictor, vector, bool(self.limits.room(vector).min(initial=1) < 1e-9)
+        )
+
+    def information(self, point: Point) -> np.ndarray:
+        """Return the observed information on the coordinates that have columns."""
+        return point.information
+
+    def is_settled(self, point: Point, step: np.ndarray, decrement: float) -> bool:
+        """Whether a `step` of squared length `decrement`, in standard errors, may end the search.
+
+        Newton's step errs by at most `decrement`; away from p = 1, by about its length times what
+        it changes the predictors by.
+        """
+        if decrement < self.accuracy**2 or not (self.is_start or self.route.is_long):
+            return decrement < self.accuracy**2
+        eta, x = self.predictor.linearize(edges := self.route.edges, point.vector)
+        moved = np.abs(self.predictor.jvp(edges, x, step)).max()
+        steep = eta.max() > self.family.link.ceiling - 0.5 or moved > 0.02
+        return (decrement if steep else np.sqrt(decrement) * moved) < self.accuracy
+
+    def near(self, vector: np.ndarray, size: int) -> "Likelihood":
+        """Return a stand-in on about `size` pairs, with the same value and gradient at `vector`."""
+        route = self.route
+        if route.sums.cost <= 20 * size:
+            return self
+        point, weights = (
+            self.evaluate(vector),
+            leverage(Coefficients(self.predictor, vector), route.edges),
+        )
+
+        def integrand(pairs: Pairs) -> tuple:
+            eta, x = self.predictor.linearize(pairs, vector)
+            share = self.family.derivatives(pairs, eta).weight * (x.squared() @ weights)
+            return (
+                pairs.sample(
+                    size
+                    * (0.9 * share / point.information.diagonal().mean() + 0.1 / route.n_pairs),
+                    size,
+                ),
+            )
+
+        rows = route.data.pairs.rows(Block.joined(route.sums.total(integrand)[0]))
+        other = replace(self, route=Route("exact", route.data, rows, route.edges))
+        own = other.evaluate(vector)
+        gradient = point.gradient - own.gradient
+        return replace(other, tilt=(point.value - own.value - gradient @ vector, gradient))
+
+    def equations(self, at: Coefficients, cov_type: str) -> Equations:
+        """Return the score equations, which the coefficients `at` solve."""
+        family, route, true = self.family, self.route, self.route.data.family
+        # Where an edge has p = 1 the expected information is infinite, but the observed is not.
+        expected = family.unbounded if at.at_boundary else family
+
+        def score(pairs: Pairs) -> Score:
+            eta, x = at.linearize(pairs)
+            _, residual, weight = family.derivatives(pairs, eta)
+            variance = information = pairs.trials * expected.information(eta)
+            if family is not true:  # The score is Poisson's, y - mu.
+                variance = pairs.trials * true.variance(family.information(eta))
+            return Score(x, residual, information, weight if at.at_boundary else variance)
+
+        def components(information: np.ndarray, variance: np.ndarray) -> SandwichComponents:
+            bread = variance if at.at_boundary else information
+            return SandwichComponents(
+                bread, variance * dispersion_for(route, at), np.linalg.pinv(bread, 1e-14)
+            )
+
+        return Equations(
+            route,
+            route.hessian_subsample or route.sums,
+            score,
+            self.predictor.coding,
+            at.basis,
+            components,
+        )
+
+    def _stepper(self) -> Stepper:
+        return ActiveSet(self.limits, self.scale, self.is_settled)
+
+    def _improve_start(self, guess: np.ndarray) -> np.ndarray:
+        """Return a better start than a `guess` from other pairs, if one is easy to see."""
+        return self.limits.restore(guess) if self.predictor.is_curved.any() else guess
+
+    def _flat(self, guess: np.ndarray) -> np.ndarray:
+        """Return the other terms as in a `guess`, with no slopes, and with p < 1 everywhere."""
+        family, edges, count = self.family, self.route.edges, self.predictor.linear.size
+        if "Intercept" not in self.predictor.names:
+            capped = self.limits.pairs.cost > 0
+            return (
+                inner_point(self.route, self.predictor.linear, self.is_feasible)
+                if capped
+                else 0 * guess
+            )
+        predictor, sums = (
+            self.predictor.replaced(self.predictor.find(Effects), None),
+            self.route.zero_response_sums or self.route.sums,
+        )
+        flat = np.append(np.zeros(count), guess[count:])
+        if family.link.name == "identity":
+            return predictor.raised(
+                flat, np.mean(family.link(edges.response) - predictor.eta(edges, flat))
+            )
+        top = max(sums.total(lambda pairs: (pairs.maxima(predictor.eta(pairs, flat)),))[0])
+        (total,) = sums.total(
+            lambda pairs: (pairs.sum(pairs.trials * np.exp(predictor.eta(pairs, flat) - top)),)
+        )
+        mean = edges.sum(edges.trials * edges.response) / total
+        level = float(family.link(min(mean, 0.9) if family.name == "binomial" else mean))
+        flat[predictor.size :] = np.minimum(
+            flat[predictor.size :], (family.link.ceiling - level) / 4
+        )
+        return self.limits.restore(predictor.raised(flat, level - top))
+
+    def _information_sums(self, pairs: Pairs, x: Columns, weight: np.ndarray) -> tuple:
+        return (pairs.gram(weight, x),)
+
+    def _information(self, sums: tuple, gradient: np.ndarray) -> np.ndarray:
+        return self.predictor.coding.T @ sums[0] @ self.predictor.coding
+
+    @cached_property
+    def _zeros(self) -> tuple[float, np.ndarray] | None:
+        """What the edges add to the Poisson log-likelihood of zeros, if that is the way to sum.
+
+        It is linear in the predictor, so it is a constant and a gradient.
+        """
+        predictor = self.predictor
+        if self.route.zero_response_sums is None or predictor.is_curved.any():
+            return None
+        origin = np.zeros(sum(term.size for term in (predictor.linear, *predictor.others)))
+
+        def integrand(edges: Pairs) -> tuple:
+            (eta, x), values = predictor.linearize(edges, origin), edges.response / self.family.unit
+            return edges.sum(values * (1 + eta - np.log(edges.response))), predictor.vjp(
+                edges, x, values
+            )
+
+        constant, sums = self.route.edges.total(integrand)
+        return constant, predictor.gradient(sums)
+
+    def _evaluate(self, vector: np.ndarray) -> Point:
+        predictor, route = self.predictor, self.route
+        few = None if predictor.size < len(vector) else route.hessian_subsample
+
+        def integrand(pairs: Pairs, first: bool = True, second: bool = few is None) -> tuple:
+            eta, x = predictor.linearize(pairs, vector)
+            loglike, score, weight = self.family.derivatives(pairs, eta)
+            sums = self._information_sums(pairs, x, weight) if second else ()
+            if not first:
+                return sums
+            return (
+                pairs.sum(loglike),
+                predictor.vjp(pairs, x, score),
+                predictor.bends(pairs, vector, score),
+                sums,
+            )
+
+        value, sums, bends, second = (
+            (self._zeros and route.zero_response_sums) or route.sums
+        ).total(integrand)
+        second = second if few is None else few.total(partial(integrand, first=False, second=True))
+        gradient = predictor.gradient(sums)
+        information, bend = self._information(second, gradient), predictor.hessian(bends, gradient)
+        for constant, slope in filter(None, [self.tilt, self._zeros]):
+            value, gradient = value + constant + slope @ vector, gradient + slope
+        return Point(vector, float(value), gradient, information, bend)
+
+
+def leverage(at: Coefficients, edges: Rows) -> np.ndarray:
+    """Return weights for the squares of a pair's columns, whose sum is 1 for a typical edge."""
+    squares = edges.sum(edges.trials, at.linearize(edges)[1].squared())
+    size = edges.sum(edges.trials) / np.count_nonzero(squares)
+    return np.divide(size, squares, out=np.zeros_like(squares), where=squares > 0)

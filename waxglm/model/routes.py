@@ -1,0 +1,198 @@
+"""Fitting on ever better routes over the pairs, each from the estimate on the one before."""
+
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from waxglm.errors import EstimationError
+from waxglm.fit.covariance import Covariance, vcov
+from waxglm.model.model import Estimate, Model
+from waxglm.model.strata import Strata
+from waxglm.observed.data import PairData, Route
+from waxglm.pairs import Block, Joined
+from waxglm.pairs.extent import spread_pairs
+from waxglm.pairs.thinning import Tree
+from waxglm.predictor.predictor import Coefficients, Predictor
+from waxglm.predictor.term import Linear
+
+# Thinning may add this much error, in standard errors: noise with that standard deviation, and
+# with effects a bias. Together they stay within the 0.02 that the manual states. The standard
+# errors themselves may have noise of the third share, which keeps them within 2%.
+NOISE_TOLERANCE, BIAS_TOLERANCE, WOBBLE_TOLERANCE = 0.0055, 0.007, 0.005
+# A route holds only while no effect has risen by more than this since it was planned.
+_RISE = 4.0
+# Pairs for each edge, without effects and with them: on the first thinned route, and for second
+# derivatives on the later ones. An effect needs no more because its node has many edges.
+_FIRST_WORK, _HESSIAN_WORK, _MOST_DEGREE = (6.0, 60.0), (24.0, 100.0), 8
+# However few the edges, standard errors need this many pairs.
+_LEAST_FOR_ERRORS = 300_000
+# Many rows are first fitted on about this many of their edges, and as many others.
+_PILOT_ROWS = 30_000
+
+
+class Search:
+    """The way to the estimate of a `model`; `known` holds the best coefficients so far."""
+
+    def __init__(self, model: Model, known: Coefficients | None = None) -> None:
+        self.model, self.known, self._effects = model, known, bool(model.node_effects)
+
+    def run(self, cov_type: str) -> tuple[Route, Estimate, Covariance | None]:
+        """Return the last route, the estimate on it, and any covariance that the route needed."""
+        data = self.model.data
+        if data.tiles is None or not isinstance(data, PairData):
+            if data.exact.sums.cost > 8 * _PILOT_ROWS:
+                for count in (_PILOT_ROWS, 12 * _PILOT_ROWS)[
+                    : 1 + (data.exact.sums.cost > 100 * _PILOT_ROWS and not self._effects)
+                ]:
+                    rows = data.pairs.listed.thinned(count)
+                    self._start(Route("sample", data, rows, rows.take(rows.block.linked)), False)
+        elif data.budget.samples(graph := data.tiles.plan.pairs) or not data.budget.visits_all(
+            graph
+        ):
+            if found := self._on_the_tree(data, cov_type):
+                return found
+        elif data.exact.zero_response_sums is not None:  # Many pairs are edges, so any will do.
+            some, rows = (
+                spread_pairs(graph, _PILOT_ROWS // 2),
+                data.listed.thinned(_PILOT_ROWS // 2),
+            )
+            some = replace(
+                some, weight=some.weight * (graph.n_pairs - data.listed.cost) / len(some)
+            )
+            sums = Joined([rows, data.rows(data.meta.window.apply(some))])
+            self._start(Route("sample", data, sums, rows.take(rows.block.linked)), False)
+        else:
+            self._start(data.route("sample", self._strata.pilot), False)
+            work = min(graph.n_pairs / 32, 50 * self._work(_FIRST_WORK))
+            for each in (each for each in (work / 30, work) if each >= self._work(_FIRST_WORK)):
+                self._start(data.route("tree", self.thinned(each)[0]))
+        return data.exact, self.model.estimate(data.exact, self.known), None
+
+    def whole(self) -> Route:
+        """Return a route that a fit could end on, for the `known` coefficients."""
+        data = self.model.data.pairs
+        if data.tiles is None or data.budget.visits_all(data.tiles.plan.pairs):
+            return data.exact
+        return data.route("tree", self.thinned(self._work(_FIRST_WORK), 0.0, 5.0)[0])
+
+    def thinned(self, work: float, excess: float = 0.0, growth: float = 1.0) -> tuple:
+        """Do as `Strata.thinned` at what is known, or else at a model with no slopes."""
+        data, at = self.model.data.pairs, self.known
+        if at is None:
+            linear = Linear(data.design.names, np.eye(len(data.design.names)), data.design.coding)
+            level = (
+                np.log(data.family.unit * data.meta.n_edges / data.meta.n_pairs)
+                * data.design.has_intercept
+            )
+            at = Coefficients(Predictor(linear), level * linear.basis[0])
+        if self._effects and at.effects is None:
+            at = self.model.starting(data.route("tree", Joined([])), at)
+        return self._strata.thinned(at, work, excess, growth)
+
+    def _start(self, route: Route, with_effects: bool = True) -> Estimate | None:
+        # Whatever is wrong with the data, the next route describes it better.
+        with suppress(EstimationError):
+            estimate = self.model.estimate(route, self.known, True, with_effects)
+            self.known = estimate.maximum
+            return estimate
+        return None
+
+    def _on_the_tree(self, data: PairData, cov_type: str) -> tuple | None:
+        """Thin ever less until the error is small enough, unless that grows too much work."""
+        assert data.tiles is not None
+        self._start(data.route("sample", self._strata.pilot), False)
+        _check_closest(data)
+        sums, work = self.thinned(self._work(_FIRST_WORK))
+        first, excess, enough = (
+            self._start(data.route("tree", sums)),
+            0.0,
+            max(self._work(_HESSIAN_WORK), _LEAST_FOR_ERRORS),
+        )
+        if data.budget.samples(data.tiles.plan.pairs):
+            return self._sampled(data)
+        if self._effects:  # This is about what the first route leaves.
+            excess = 10 * (data.n_edges / 150_000) ** 0.2
+        elif first is not None:
+            excess = _excess_error(
+                vcov(first.equations(kind := self.model.quickest(cov_type)), kind)
+            )
+        sums, work = self.thinned(work, excess, 5.0)
+        while sums.cost < data.tiles.cost * data.budget.most_thinned:
+            few = Joined([data.listed, self.thinned(enough)[0]]) if work > 2 * enough else None
+            route, planned = replace(data.route("tree", sums), hessian_subsample=few), self.known
+            estimate = self.model.estimate(route, planned)
+            covariance, self.known = vcov(estimate.equations(cov_type), cov_type), estimate.maximum
+            excess, wobble = _excess_error(covariance), covariance.wobble / WOBBLE_TOLERANCE
+            if (
+                planned
+                and planned.effects
+                and (self.known.vector[-planned.effects.size :] - planned[planned.effects]).max()
+                > _RISE
+            ):
+                excess = max(excess, 1.01)
+            if max(excess, wobble) <= 1:
+                return route, estimate, covariance
+            enough *= 1 if wobble <= 1 else 2 * wobble**1.25
+            sums, work = self.thinned(work, excess if few else max(excess, wobble), 1.5)
+        return None
+
+    def _sampled(self, data: PairData) -> tuple | None:
+        """Fit about the asked number of pairs; more, while another would have p > 1."""
+        assert data.tiles is not None
+        work, pairs, ceiling = (
+            data.budget.sample or 0,
+            data.tiles.plan.pairs,
+            data.family.link.ceiling,
+        )
+        while work < pairs.n_pairs:
+            route = data.route("sample", self.thinned(work)[0])
+            estimate = self.model.estimate(route, self.known)
+            self.known, others = (
+                estimate.maximum,
+                data.tiles if data.budget.visits_all(pairs) else route.sums.finer(),
+            )
+            if (
+                ceiling > 0
+                or max(
+                    others.total(lambda each: (each.maxima(self.known.eta(each) - each.response),))[  # type: ignore[union-attr]
+                        0
+                    ]
+                )
+                < 0
+            ):
+                return route, estimate, None
+            work *= 2
+        return None
+
+    def _work(self, each: tuple[float, float]) -> float:
+        most = _MOST_DEGREE * len(self.model.data.pairs.source.node_of) if self._effects else np.inf
+        return min(self.model.data.n_edges, most) * each[self._effects]
+
+    @cached_property
+    def _strata(self) -> Strata:
+        return Strata(self.model.data.pairs, self._effects)
+
+
+def _excess_error(covariance: Covariance) -> float:
+    """Return the error that thinning gave the estimate, as a multiple of what may be."""
+    errors = np.sqrt(np.maximum(covariance.model.diagonal(), 1e-300))
+    # As pairs are added, the bias falls more than twice as fast as the noise does.
+    bias = (np.abs(covariance.bias) / errors / BIAS_TOLERANCE) ** 0.4
+    return float(
+        np.nanmax([0, *bias, *np.sqrt(abs(covariance.noise.diagonal())) / errors / NOISE_TOLERANCE])
+    )
+
+
+def _check_closest(data: PairData) -> None:
+    """Try the formula on the closest pair, which may go unvisited, if it is undefined at 0."""
+    graph, window = data.graph, data.meta.window
+    at_zero = window.apply(Block.unlinked(np.zeros(1), *data.edges.block[:1].ends))
+    if graph is not None and (
+        data.covariates.traced is None or data.design.first_not_finite(data.covariates(at_zero))
+    ):
+        ends = Tree(graph).extreme_pair(-1)
+        data.checked(
+            data.rows(window.apply(graph.unlinked_block(*ends[:, graph.is_implicit(*ends)])))
+        )
