@@ -179,12 +179,15 @@ def check_predictions(fit):
 
 def check_draws(fit):
     drawn = fit.simulate(seed=0)
-    if isinstance(drawn, pd.DataFrame):
-        count = np.count_nonzero(drawn.iloc[:, -1])
+    if not isinstance(drawn, pd.DataFrame):
+        nets = drawn.values() if isinstance(drawn, dict) else [drawn]
+        drawn = pd.concat([net.edges for net in nets]).assign(edge=1)
+    # A fit matches the total of the values, and so the number of edges only if those are 0 or 1.
+    bins = fit.residuals("binned")
+    if fit.formula.startswith("count"):
+        assert 0.6 < drawn["count"].sum() / bins["total"].sum() < 1.7
     else:
-        count = sum(net.n_edges for net in (drawn.values() if isinstance(drawn, dict) else [drawn]))
-    # The data have more zeros than a Poisson or binomial count, which draws allow for in part.
-    assert 0.6 < count / fit.n_edges < 1.7
+        assert 0.6 < np.count_nonzero(drawn.iloc[:, -1]) / fit.n_edges < 1.7
     assert fit.bootstrap(3, seed=0).params.shape[1] == len(fit.params)
     assert 0.05 <= fit.gof(19, seed=0).pvalue <= 1
 

@@ -6,7 +6,7 @@ import pytest
 import statsmodels.api as sm
 from scipy.optimize import minimize
 from scipy.spatial.distance import cdist
-from support import SHARED, assert_same_fit, needs_shared, real_network, waxman_tables
+from support import SHARED, TREE, assert_same_fit, needs_shared, refit, waxman_tables
 
 import waxglm as wg
 
@@ -110,31 +110,39 @@ def test_a_cohort_with_an_empty_network_is_its_stacked_pairs():
     assert fit.nobs == len(pairs) and fit.plot("map").axes
 
 
-def test_mle_on_a_cohort_is_the_log_link():
+def test_mle_on_a_cohort_solves_the_equations_of_a_poisson_regression():
     cohort = {"a": network(50), "b": network(40, 1)}
-    assert_same_fit(wg.mle(cohort), wg.glm("edge ~ distance", cohort))
+    pairs = pd.concat([net.pairs()[["edge", "distance"]] for net in cohort.values()])
+    known = sm.GLM.from_formula("edge ~ distance", pairs, family=sm.families.Poisson()).fit()
+    np.testing.assert_allclose(wg.mle(cohort).params, known.params, rtol=1e-6)
+    with pytest.raises(wg.DataError, match="2 clusters"):
+        wg.mle(cohort, cov_type="cluster")
 
 
 @pytest.mark.parametrize("kind", ["two modes", "cohort", "trials"])
 def test_the_tree_takes_each_kind_of_data(kind):
-    q, s, options = 0.2, 25.0, {}
+    q, s, options = 0.2, 15.0, {}
     if kind == "two modes":
-        nodes = scattered(14_000).assign(side=np.arange(14_000) % 2)
+        nodes = scattered(4_000).assign(side=np.arange(4_000) % 2)
         data = sparse_network(nodes, q, s, 0, modes="side")
     elif kind == "cohort":
-        data = {k: sparse_network(scattered(6_000, k), q, s, 10 + k) for k in range(3)}
+        data = {k: sparse_network(scattered(2_000, k), q, s, 10 + k) for k in range(3)}
     else:  # One success in three trials, for the pairs that are edges.
-        data, options = sparse_network(scattered(10_000), q, s, 1), {"trials": 3}
-    fit = wg.glm("edge ~ distance", data, **options)
-    assert fit.route == "tree" and fit.nobs > 4e7
-    assert fit.params["distance"] == pytest.approx(-s, rel=0.02)
-    assert np.exp(fit.params["Intercept"]) == pytest.approx(q / options.get("trials", 1), rel=0.03)
+        data, options = sparse_network(scattered(3_000), q, s, 1), {"trials": 3}
+    exact = wg.glm("edge ~ distance", data, cov_type="dyadic", **options)
+    fit = refit(exact, TREE)
+    assert fit.route == "tree" and fit._fit.route.sums.cost < fit.nobs / 2
+    assert (abs(fit.params - exact.params) < 0.02 * exact.bse).all()
+    np.testing.assert_allclose(fit.bse, exact.bse, rtol=0.02)
+    known = [np.log(q / options.get("trials", 1)), -s]
+    assert (abs(fit.params - known) < 4 * fit.bse).all()
 
 
 def test_standard_errors_on_the_tree_with_rare_hubs():
     n = 10_000
     net = sparse_network(scattered(n).assign(hub=1.0 * (np.arange(n) % 1000 == 0)), 0.2, 25.0, 1)
-    tree, exact = (wg.glm("edge ~ distance + total(hub)", net, exact=e) for e in (False, True))
+    exact = wg.glm("edge ~ distance + total(hub)", net)
+    tree = refit(exact, TREE)
     assert tree.route == "tree"
     np.testing.assert_allclose(tree.bse, exact.bse, rtol=0.02)
 
@@ -143,12 +151,11 @@ def test_standard_errors_on_the_tree_with_rare_hubs():
 def test_a_curve_with_node_effects_has_a_summary(decay):
     fit = wg.glm("edge ~ distance", wg.datasets.load("tatanld"), decay=decay, node_effects=True)
     low, half, high = fit.decay_params().loc["half_distance", ["conf_low", "estimate", "conf_high"]]
-    assert "half_distance" in str(fit.summary()) and low <= half <= high and 1 < half < 1000
+    assert "half-distance" in str(fit.summary()) and low <= half <= high and 1 < half < 1000
 
 
-@needs_shared
 def test_zegura_with_cloglog_and_node_effects():
-    net, options = real_network("bteurope"), {"link": "cloglog", "node_effects": True}
+    net, options = wg.datasets.load("bteurope"), {"link": "cloglog", "node_effects": True}
     fit = wg.glm("edge ~ distance", net, decay="zegura", **options)
     assert wg.glm("edge ~ 1", net, **options).llf - 1e-6 <= fit.llf < 0
 
@@ -179,7 +186,7 @@ def test_what_statsmodels_offers_is_right_or_refused(formula, options):
     fit = wg.glm(formula, network(), **options)
     model, params, h = fit.model, fit.params.to_numpy(), 1e-4 * np.diag(fit.bse)
     assert model.loglike(params) == pytest.approx(fit.llf)
-    assert fit.scale == pytest.approx(fit.dispersion)
+    assert fit.scale == pytest.approx(1 if formula.startswith("edge") else fit.dispersion)
     assert_same_fit(model.fit(params + 0.1 * fit.bse), fit)
     slopes = [(model.score(params + step) - model.score(params - step)) / 2 for step in h]
     np.testing.assert_allclose(slopes, h @ model.hessian(params), rtol=1e-4)

@@ -160,7 +160,7 @@ def test_a_sampled_fit_has_all_its_diagnostics():
     assert fit.simulate(seed=0).n_edges == pytest.approx(fit.n_edges, rel=0.1)
     assert fit.residuals("node")["residual"].std() == pytest.approx(1, abs=0.1)
     assert fit.residuals("binned")["expected"].sum() == pytest.approx(fit.n_edges, rel=0.01)
-    assert fit.gof(19, seed=0).pvalue > 0.05
+    assert fit.gof(99, seed=0).pvalue > 0.05
     assert len(fit.plot().axes) == 4
 
 

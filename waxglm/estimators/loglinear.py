@@ -117,21 +117,15 @@ def _on_pairs(
     given: object, weighted: bool, likelihood: Likelihood, guess: np.ndarray, is_near: bool
 ) -> Estimate:
     """Fit a line through the log rates of the bins, with q to match the number of edges."""
-    route, predictor, lengths = (
-        likelihood.route,
-        likelihood.predictor,
-        likelihood.route.data.lengths,
-    )
-    bins = Bins.of(route.data, given)
+    route, predictor = likelihood.route, likelihood.predictor
+    bins, lengths = Bins.of(route.data, given), route.data.lengths
     pairs, total = route.sums.total(
-        lambda p: (p.sum(1.0, Columns.of([1.0, p.distance]), bins.groups(p)),)
-    )[0].T
+        lambda each: tuple(each.sum(value, by=bins.groups(each)) for value in (1.0, each.distance))
+    )
     edges = np.bincount(bins.place(lengths), minlength=len(pairs)).astype(float)
     place, pairs = total / np.maximum(pairs, 1e-300), np.maximum(pairs.round(), edges)
-    rate, (s, bias, effect, *words) = (
-        edges / np.maximum(pairs, 1),
-        _line(bins, pairs, edges, place, weighted),
-    )
+    s, bias, effect, *_ = line = _line(bins, pairs, edges, place, weighted)
+    rate = edges / np.maximum(pairs, 1)
     if np.isin(rate[1:-1], [0, 1]).all():
         raise EstimationError(
             "Every pair is linked in each bin that has a link (separation), so the bins show "
@@ -140,9 +134,8 @@ def _on_pairs(
     # The curve is measured from where it is about highest, so that nothing overflows.
     origin = (np.min if s > 0 else np.max)(place[total > 0] if s < 0 else lengths)
     (sums,) = route.sums.total(lambda p: (p.sum(np.exp(-s * (p.distance - origin)), p.x),))
-    at = Coefficients(predictor, guess).with_params(
-        np.array([np.log(len(lengths) / sums[0]) + s * origin, -s])
-    )
+    intercept = np.log(len(lengths) / sums[0]) + s * origin
+    at = Coefficients(predictor, guess).with_params(np.array([intercept, -s]))
     # One equation matches the count of edges. The other gives the slope, and is scaled alike.
     unit = len(lengths) / np.linalg.norm(at.basis[1])
     bread = np.vstack([len(lengths) / sums[0] * sums @ predictor.coding, unit * at.basis[1]])
@@ -153,18 +146,17 @@ def _on_pairs(
     misfit = np.log(np.maximum(rate, 1e-300)) + s * place
     misfit = (misfit - np.average(misfit[1:-1], weights=edges[1:-1])) * weighted
     tilt, known = moves[1] * rate * weighted * s, SandwichComponents(bread, meat, meat)
+    level = moves[1] * rate + tilt * place
 
     def score(each: Pairs) -> Score:
         where = bins.place(each.distance)
-        slope = look_up(tilt, where) * each.distance - look_up(
-            moves[1] * rate + tilt * place, where
-        )
+        slope = look_up(tilt, where) * each.distance - look_up(level, where)
         slope = slope + each.response * look_up(moves[1] * (1 + misfit), where)
         # The squares of the terms stand for their information, which a cluster's share needs.
         return Score(Columns.of([each.response - np.exp(at.eta(each)), slope]), 1.0, 1.0)
 
     equations = Equations(route, route.sums, score, np.eye(2), at.basis, lambda *_: known)
-    return Estimate(at, lambda _: equations, None, at, None, *words)  # type: ignore[arg-type]
+    return Estimate(lambda _: equations, at, None, at, None, line.title, line.notes)
 
 
 def _in_region(
@@ -172,69 +164,58 @@ def _in_region(
 ) -> Estimate:
     """Fit the same line, with a region's distances in place of the pairs."""
     assert isinstance(likelihood, LengthLikelihood)
-    data, predictor, bins = likelihood.data, likelihood.predictor, Bins.of(likelihood.data, given)
+    data, bins = likelihood.data, Bins.of(likelihood.data, given)
     rule, mass, edges, distance = data.histogram(bins)
     if (stray := np.flatnonzero((edges > 0) & (mass == 0))).size:
         raise EstimationError(
             f"A link has length {data.lengths[bins.place(data.lengths) == stray[0]][0]:g}, but "
             f"{data.region} has no pair in that bin. Check the region, or use wider bins."
         )
-    s, bias, effect, *words = _line(bins, mass, edges, distance, weighted)
-    at = Coefficients(
-        predictor,
-        likelihood.matching(Coefficients(predictor, guess).with_params(np.array([0, -s])).vector),
-    )
+    s, bias, effect, *_ = line = _line(bins, mass, edges, distance, weighted)
+    at = likelihood.line(s)
     _, share, _, columns = likelihood.along_rule(at.vector)
     density = (edges / edges.sum() / np.maximum(mass, 1e-300))[bins.place(rule.t)]
 
     def terms(length: np.ndarray) -> np.ndarray:
-        return np.array(
-            [np.ones(len(length)), effect[bins.place(length)] * edges.sum() * data.mean]
-        )
+        slope = effect[bins.place(length)] * edges.sum() * data.mean
+        return np.array([np.ones(len(length)), slope])
 
     bread, more = (
         data.n_edges * np.array([columns @ share, data.mean * at.basis[1]]),
         np.diag([0, (data.n_edges * data.mean * bias) ** 2]),
     )
     along = rule.t, density * np.exp(rule.log_weight), density * data.n_edges / data.meta.n_pairs
-    return Estimate(
-        at,
-        lambda by: likelihood.edge_equations(at, by, terms, bread, along, more),
-        None,
-        at,
-        None,
-        *words,  # type: ignore[arg-type]
-    )
+    equations = partial(likelihood.edge_equations, at, terms, bread, along, more)
+    return Estimate(equations, at, None, at, None, line.title, line.notes)
 
 
 def _line(
-    bins: Bins, pairs: np.ndarray, links: np.ndarray, distance: np.ndarray, weighted: bool
+    bins: Bins, pairs: np.ndarray, edges: np.ndarray, distance: np.ndarray, weighted: bool
 ) -> Line:
     """Regress, given each place's pairs (in any unit), edges and mean distance."""
-    used = np.flatnonzero(links[1:-1]) + 1
+    used = np.flatnonzero(edges[1:-1]) + 1
     if len(used) < 2:
         raise EstimationError(
-            f"A line needs links in at least two bins, but {len(used)} of the {len(links) - 2} "
+            f"A line needs links in at least two bins, but {len(used)} of the {len(edges) - 2} "
             "bins hold any. Use more bins or other edges, or use glm or mle, which need none."
         )
-    weight = links[used] if weighted else np.ones(len(used))
+    weight = edges[used] if weighted else np.ones(len(used))
     places = distance if weighted else np.pad((bins.edges[:-1] + bins.edges[1:]) / 2, 1)
     place = places[used]
     centred = place - np.average(place, weights=weight)
     leverage = weight * centred / (weight @ centred**2)
-    effect = np.zeros(len(links))
-    effect[used] = leverage / links[used]
-    s = -leverage @ np.log(links[used] / pairs[used])
+    effect = np.zeros(len(edges))
+    effect[used] = leverage / edges[used]
+    s = -leverage @ np.log(edges[used] / pairs[used])
     held, bias = np.flatnonzero(pairs[1:-1]) + 1, 0.0
+    count = edges[held].sum()
     for _ in range(3):
-        bias = _bias(
-            s + bias, pairs[held], places[held], links[held].sum(), weighted, bins.is_tight
-        )
+        bias = _bias(s + bias, pairs[held], places[held], count, weighted, bins.is_tight)
     title = (
         f"log-linear regression, {'weighted' if weighted else 'unweighted'}, on the "
         f"{len(used)} of {len(bins.edges) - 1} bins that hold links"
     )
-    outside = int(links[0] + links[-1])
+    outside = int(edges[0] + edges[-1])
     note = f"The bins leave out {plural(outside, 'link')}, which count towards q but not s."
     return Line(s, bias, effect, title, (note,) if outside else ())
 

@@ -2,7 +2,6 @@
 
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -20,7 +19,6 @@ from waxglm.model.model import Estimate, Model, maximum_likelihood
 from waxglm.observed.data import Data
 from waxglm.observed.lengths import KEPT_FOR_PLOTS, observe_lengths
 from waxglm.observed.metadata import Truncation
-from waxglm.predictor.predictor import Coefficients
 from waxglm.refusals import refusal
 from waxglm.results.render import number
 from waxglm.results.results import Results
@@ -124,15 +122,13 @@ def mle(
     elif curve and mean_length is not None:
         raise refusal("a curve with mean_length=")
     else:
-        observed = observe_lengths(
-            data, region, truncate, keep=np.inf if curve else KEPT_FOR_PLOTS, seed=seed, **options
-        )
+        keep = np.inf if curve else KEPT_FOR_PLOTS
+        observed = observe_lengths(data, region, truncate, keep=keep, seed=seed, **options)
         observed = replace(observed, for_curves=curve is not None)
         kind = f"from lengths; MLE-N on {observed.grid:,} quantiles" if grid else "from lengths"
     estimator = maximum_likelihood if curve or given is not None else mean_length_matching
-    model = Model(
-        observed, "mle", f"maximum likelihood ({kind})", estimator, False, curve, given, True
-    )
+    title = f"maximum likelihood ({kind})"
+    model = Model(observed, "mle", title, estimator, False, curve, given, is_bounded=True)
     return Results(Fit.of(model, cov_type))
 
 
@@ -141,12 +137,8 @@ def mean_length_matching(likelihood: Likelihood, guess: np.ndarray, is_near: boo
     knows_count, s, intercept = likelihood.route.data.estimable[0], np.inf, np.nan
     if isinstance(likelihood, LengthLikelihood):
         if np.isfinite(s := _in_region(likelihood)):
-            line = Coefficients(likelihood.predictor, guess).with_params(np.array([0, -s]))
-            at = Coefficients(likelihood.predictor, likelihood.matching(line.vector))
-            matched, intercept = (
-                Estimate(at, partial(likelihood.equations, at), likelihood, at),
-                at.params[0],
-            )
+            matched = Estimate.at(likelihood, likelihood.line(s), None)
+            intercept = matched.maximum.params[0]
     else:  # On pairs, those are the equations of a Poisson regression.
         poisson = replace(likelihood, family=Poisson())
         with suppress(EstimationError):  # The edges are all as short, or as long, as any pair.
@@ -158,11 +150,8 @@ def mean_length_matching(likelihood: Likelihood, guess: np.ndarray, is_near: boo
     if 0 < s < np.inf and (intercept < -FUZZ or not knows_count):
         return matched
     also = f" and q = {number(np.exp(min(intercept, 700)))}" if knows_count else ""
-    found = (
-        f"gives the unbounded estimates s = {number(s)}{also}"
-        if np.isfinite(s)
-        else "has no finite solution"
-    )
+    found = f"gives the unbounded estimates s = {number(s)}{also}"
+    found = found if np.isfinite(s) else "has no finite solution"
     note = (
         f"Matching the links' number and mean length {found}. The estimates above "
         "maximise the likelihood within s >= 0 and q <= 1."

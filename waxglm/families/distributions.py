@@ -27,6 +27,7 @@ class Fitted(Protocol):
     dispersion: float
     mean: Callable[[Pairs], np.ndarray]
     total: Callable
+    add_up: Callable
 
 
 class Distribution(ABC):
@@ -36,11 +37,9 @@ class Distribution(ABC):
     def variance(self, mean: np.ndarray, trials: Values = 1.0) -> np.ndarray:
         """Return the variance of each value."""
 
-    @abstractmethod
-    def draw_edges(
-        self, mean: np.ndarray, trials: Values, rng: np.random.Generator
-    ) -> np.ndarray | None:
-        """Draw the `Block.value` of pairs that are known to be edges."""
+    def draw_edges(self, mean: np.ndarray, trials: Values, rng: np.random.Generator) -> np.ndarray:
+        """Draw the responses of pairs that are known to be edges."""
+        return np.ones_like(mean)
 
     @abstractmethod
     def tails(self, value: np.ndarray, mean: np.ndarray, trials: Values) -> Tails:
@@ -56,9 +55,6 @@ class Coin(Distribution):
 
     def variance(self, mean: np.ndarray, trials: Values = 1.0) -> np.ndarray:  # noqa: D102
         return mean * (1 - mean)
-
-    def draw_edges(self, mean: np.ndarray, trials: Values, rng: np.random.Generator) -> None:  # noqa: D102
-        return None
 
     def tails(self, value: np.ndarray, mean: np.ndarray, trials: Values) -> Tails:  # noqa: D102
         return np.where(value, 0.0, mean), np.where(value, mean, 1.0)
@@ -154,9 +150,8 @@ class Flows(Distribution):
             mean = fit.mean(pairs) * (1 / typical)
             gap, small = pairs.response * (1 / typical) - mean, 1 / (1 + mean)
             weights = small * small, small * small * (1 - small)
-            return tuple(
-                pairs.sum(w * part) for w in weights for part in (mean, mean * mean, gap * gap)
-            )
+            parts = mean, mean * mean, gap * gap
+            return tuple(pairs.sum(weight * part) for weight in weights for part in parts)
 
         system = np.reshape(fit.total(sums), (2, 3)) + 1e-300
         system /= system[:, :1] + system[:, 1:2]
@@ -166,8 +161,7 @@ class Flows(Distribution):
         linear, square = lsq_linear(system[:, :2], squares, ([least, 0], [most, np.inf]), "bvls").x
 
         def count_edges(probability: Callable) -> float:
-            (total,) = fit.total(lambda pairs: (pairs.sum(probability(fit.mean(pairs))),))
-            return np.log(total / len(values))
+            return np.log(fit.add_up(lambda pairs: probability(fit.mean(pairs))) / len(values))
 
         return cls(linear * typical, max(square, 1e-9), whole, None if full else count_edges)
 
@@ -178,7 +172,7 @@ class Flows(Distribution):
         assert count_edges is not None
 
         def excess(log_rate: float) -> float:
-            return count_edges(lambda mean: self._linked(mean, np.exp(log_rate)))
+            return count_edges(lambda mean: self._nonzero(mean, np.exp(log_rate)))
 
         low = high = 0.0 if self.whole else -np.log(max(self.linear, 1e-100))
         while excess(low) > 0:
@@ -191,15 +185,13 @@ class Flows(Distribution):
         return mean * (self.linear + self.square * mean)
 
     def edge_probability(self, mean: np.ndarray, trials: Values = 1.0) -> np.ndarray:  # noqa: D102
-        return 1.0 * (mean > 0) if self.count_edges is None else self._linked(mean, self.rate)
+        return 1.0 * (mean > 0) if self.count_edges is None else self._nonzero(mean, self.rate)
 
     def draw_edges(self, mean: np.ndarray, trials: Values, rng: np.random.Generator) -> np.ndarray:  # noqa: D102
         values = rng.gamma(*self._gamma(mean))
-        return (
-            1.0 + rng.poisson(np.minimum(values, 1e18))
-            if self.whole
-            else np.maximum(values, 1e-300)
-        )
+        if self.whole:
+            return 1.0 + rng.poisson(np.minimum(values, 1e18))
+        return np.maximum(values, 1e-300)
 
     def tails(self, value: np.ndarray, mean: np.ndarray, trials: Values) -> Tails:  # noqa: D102
         (shape, scale), linked = self._gamma(mean), self.edge_probability(mean)
@@ -212,7 +204,7 @@ class Flows(Distribution):
             above = from_it = gammaincc(shape, value / scale)
         return linked * above, np.where(value > 0, linked * from_it, 1)
 
-    def _linked(self, mean: np.ndarray, rate: float) -> np.ndarray:
+    def _nonzero(self, mean: np.ndarray, rate: float) -> np.ndarray:
         spread = min(self.square, 1.0)  # Beyond this, a few large values would rule out all links.
         return -np.expm1(np.log1p(mean * (rate * spread)) * (-1 / spread))
 

@@ -60,11 +60,9 @@ class Family(ABC):
     def derivatives(self, pairs: Pairs, eta: np.ndarray) -> Derivatives:
         """Return the log-likelihood of each of `pairs`, with all its trials."""
         each, trials = self.of_one_trial(pairs.response, eta), pairs.trials
-        return (
-            each
-            if isinstance(trials, float) and trials == 1
-            else Derivatives(*(trials * d for d in each))
-        )
+        if isinstance(trials, float) and trials == 1:
+            return each
+        return Derivatives(*(trials * part for part in each))
 
     def information(self, eta: np.ndarray) -> np.ndarray:
         """Return the expected weight of one trial."""
@@ -147,7 +145,7 @@ class Binomial(Family):
         return value + float(np.sum(gammaln(n + 1) - gammaln(count + 1) - gammaln(n - count + 1)))
 
     def distribution(self, fit: Fitted) -> Distribution:  # noqa: D102
-        (trials,) = fit.total(lambda pairs: (pairs.sum(pairs.trials),))
+        trials = fit.add_up(lambda pairs: pairs.trials)
         return BetaBinomial(max(fit.dispersion - 1, 0) / max(trials / fit.nobs - 1, 1e-9))
 
     def read(self, values: pd.Series, trials: Values) -> tuple[np.ndarray, np.ndarray | None]:  # noqa: D102
@@ -175,10 +173,8 @@ class Bernoulli(Binomial):
         return Coin()
 
     def read(self, values: pd.Series, trials: Values) -> tuple[np.ndarray, np.ndarray | None]:  # noqa: D102
-        linked, remedy = (
-            np.asarray(values == 1),
-            f'Make it a comparison, such as I({values.name} == "yes").',
-        )
+        linked = np.asarray(values == 1)
+        remedy = f'Make it a comparison, such as I({values.name} == "yes").'
         if values.dtype.kind in "iuf":
             remedy = (
                 'For flows or counts pass family="poisson", and for successes trials=. For '
@@ -272,9 +268,8 @@ def choose_family(family: object, link: object, trials: Hashable) -> Family:
         if link is not None:
             raise DataError("A statsmodels family holds its own link. Leave out link=.")
         link, family = family.link, type(family).__name__
-    check_choice(
-        "family", family := family.lower() if isinstance(family, str) else family, FAMILIES
-    )
+    family = family.lower() if isinstance(family, str) else family
+    check_choice("family", family, FAMILIES)
     chosen, kind = FAMILIES[str(family)], link if isinstance(link, type) else type(link)
     given = kind.__name__ if issubclass(kind, families.links.Link) else link
     name = chosen.link.name if link is None else link if given is link else str(given).lower()
@@ -296,11 +291,11 @@ def choose_family(family: object, link: object, trials: Hashable) -> Family:
 
 
 def _numbers(values: pd.Series) -> np.ndarray:
-    numbers = values if values.dtype.kind in "biuf" else pd.to_numeric(values, errors="coerce")
-    _require(
-        numbers is values or numbers.notna(), values, "a number", "Write it as a plain number."
-    )
-    return numbers.to_numpy(float, copy=True)
+    if values.dtype.kind not in "biuf":
+        numbers = pd.to_numeric(values, errors="coerce")
+        _require(numbers.notna(), values, "a number", "Write it as a plain number.")
+        values = numbers
+    return values.to_numpy(float, copy=True)
 
 
 def _require(good: object, values: pd.Series, what: str, remedy: str) -> None:

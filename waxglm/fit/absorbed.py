@@ -32,6 +32,7 @@ class AbsorbedLikelihood(Likelihood):
     """A `Likelihood` whose predictor has `Effects`."""
 
     _sample: tuple[np.ndarray, Rows] | None = field(default=None, init=False)
+    least_room, binding_room = 0.0, 1e-6
 
     @cached_property
     def effects(self) -> Effects:
@@ -55,66 +56,48 @@ class AbsorbedLikelihood(Likelihood):
                 eta, x = predictor.linearize(pairs, vector)
                 return pairs.gram(weight := weigh(pairs, eta), x), pairs.sum(weight, x, groups)
 
-            none = sparse.coo_array((groups.size,) * 2)
-            return SparseInformation.from_sums(  # type: ignore[call-arg]
-                predictor.coding, *route.for_information.total(sums), none
+            (gram, mixed), none = (
+                route.for_information.total(sums),
+                sparse.coo_array((groups.size,) * 2),
             )
+            return SparseInformation.from_sums(predictor.coding, gram, mixed, none)
         drawn_at, rows = self._sample or (np.inf, route.edges)
         if np.abs(vector - drawn_at).max() > _NEAR:
             each = max(_FEW / groups.size, min(_USUAL, _MANY / groups.size), _LEAST)
             by_group = each / np.maximum(diagonal, 1e-100)
-            by_term = (
-                _PER_TERM
-                * predictor.size
-                / self.scale
-                * leverage(Coefficients(predictor, vector), route.edges)
-            )
+            count = _PER_TERM * predictor.size
+            by_term = count / self.scale * leverage(predictor, vector, route.edges)
 
             def integrand(pairs: Pairs) -> tuple:
                 eta, x = predictor.linearize(pairs, vector)
                 share = pairs.at(groups, by_group) + x.squared() @ by_term
-                return (
-                    pairs.sample(
-                        weigh(pairs, eta) * share, each * groups.size + _PER_TERM * len(by_term)
-                    ),
-                )
+                return (pairs.sample(weigh(pairs, eta) * share, each * groups.size + count),)
 
             kept = route.for_information.total(integrand)[0]
             rows = route.data.pairs.rows(Block.joined([route.edges.block[:0], *kept]))
             if route.data.family.name == "poisson" and rows.cost < _MANY:
                 self._sample = vector, rows
-        (weights,) = rows.total(lambda pairs: ([weigh(pairs, predictor.eta(pairs, vector))],))
-        x = predictor.replaced(self.effects, None).linearize(rows, vector)[1]
-        return SparseInformation.of(
-            groups, predictor.coding, rows, x, np.concatenate(weights), diagonal
-        )
+        eta, x = predictor.linearize(rows, vector)
+        return SparseInformation.of(groups, predictor.coding, rows, x, weigh(rows, eta), diagonal)
 
     def observed(self, point: Point) -> SparseInformation:
         """Return the `sampled` observed information."""
-        return self.sampled(
-            lambda pairs, eta: self.family.derivatives(pairs, eta).weight,
-            point.information,
-            point.vector,
-        )
+
+        def weigh(pairs: Pairs, eta: np.ndarray) -> np.ndarray:
+            return self.family.derivatives(pairs, eta).weight
+
+        return self.sampled(weigh, point.information, point.vector)
 
     def maximum(self, guess: np.ndarray, is_near: bool = True) -> Point:  # noqa: D102
         if not self.predictor.linear.from_edges:
             require_optimum(self.route, self.predictor.linear, self.family, False)
         return self.maximize(self.start(guess, is_near))
 
-    def is_feasible(self, vector: np.ndarray) -> bool:  # noqa: D102
-        return self.limits.room(vector).min(initial=1) > 0 and self.evaluate(vector).value > -np.inf
-
-    def coefficients(self, vector: np.ndarray) -> Coefficients:  # noqa: D102
-        return Coefficients(
-            self.predictor, vector, bool(self.limits.room(vector).min(initial=1) < 1e-6)
-        )
-
     def information(self, point: Point) -> np.ndarray:
         """Return that on the coordinates that have columns, with the effects free to follow."""
         return self.observed(point).partial_out(1e-10)
 
-    def near(self, vector: np.ndarray, size: int) -> Likelihood:
+    def near(self, vector: np.ndarray, size: float) -> Likelihood:
         """Return itself, since every node needs its pairs."""
         return self
 
@@ -133,23 +116,20 @@ class AbsorbedLikelihood(Likelihood):
         force = np.linalg.solve(influence.covariance[1:, 1:], step)
         if self.route.hessian_subsample is not None and step @ force > _LONG_STEP**2:
             return replace(self, route=replace(self.route, hessian_subsample=None)).debiased(at)
-        change = force @ influence.rows[1:]
+        change, length = force @ influence.rows[1:], step @ force
 
-        def fall(pairs: Pairs) -> tuple:
-            eta, x = at.linearize(pairs)
+        def fall(pairs: Pairs) -> np.ndarray:
+            eta, x = own.predictor.linearize(pairs, at.vector)
             rise = self.predictor.jvp(pairs, x, change)
             before, after = (self.family.derivatives(pairs, each) for each in (eta, eta + rise))
-            return (pairs.sum(before.loglike + before.score * rise - after.loglike),)
+            return before.loglike + before.score * rise - after.loglike
 
-        if (
-            not step @ force > _LONG_STEP**2 / 100
-            or abs(2 * sums.total(fall)[0] / (step @ force) - 1) < _BENT
-        ):
+        if not length > _LONG_STEP**2 / 100 or abs(2 * sums.add_up(fall) / length - 1) < _BENT:
             return Coefficients(self.predictor, self.limits.restore(at.vector + change)), influence
         # Near separation the likelihood is far from a parabola, and the step would overshoot. So
         # the force behind it tilts the likelihood, whose new maximum is found.
         tilt = np.pad(force, (1, self.effects.size))
-        own.tilt = -tilt @ at.vector - step @ force, tilt
+        own.tilt = -tilt @ at.vector - length, tilt
         at = Coefficients(self.predictor, self.limits.restore(own.maximize(at.vector).vector))
         return at, Influence(self, at)
 
@@ -171,16 +151,17 @@ class AbsorbedLikelihood(Likelihood):
         """
         groups, count, capped = self.effects.groups, self.predictor.size, self.limits.pairs.cost > 0
 
-        def integrand(pairs: Pairs) -> tuple:
-            excess = np.minimum(
+        def excess(pairs: Pairs) -> np.ndarray:
+            above = np.minimum(
                 self.predictor.eta(pairs, guess) - (-1e-12 if capped else 3.0), 600.0
             )
-            counted = (excess > 0) * (1.0 if capped else 1.0 - pairs.response)
-            return (pairs.sum(counted * np.exp(excess + 0.2), by=groups),)
+            return (above > 0) * (1.0 if capped else 1.0 - pairs.response) * np.exp(above + 0.2)
 
         change = np.zeros(groups.size)
         if self.family.name == "binomial":
-            (sums,) = (self.route.sums if capped else self.route.for_information).total(integrand)
+            sums = (self.route.sums if capped else self.route.for_information).add_up(
+                excess, groups
+            )
             change = -np.log(np.maximum(sums, 1)) / len(groups.codes)
         elif self.family.has_zeros and (point := self.evaluate(guess)).value > -np.inf:
             ratio = 1 + point.gradient[count:] / np.maximum(point.information, 1e-300)

@@ -29,9 +29,8 @@ class Limits:
         """Return the gradients of the predictor at some of them."""
         if not len(index):
             return np.empty((0, self.predictor.size))
-        return self.predictor.linearize(self.pairs.take(index), vector)[1].times(
-            self.predictor.coding
-        )
+        _, x = self.predictor.linearize(self.pairs.take(index), vector)
+        return x.times(self.predictor.coding)
 
     def binding(self, vector: np.ndarray) -> np.ndarray:
         """Return the gradients of those that are at 0."""
@@ -46,10 +45,8 @@ class Limits:
         vector[: predictor.size] = np.clip(vector[: predictor.size], *predictor.box)
         room = self.room(vector)
         if binding is not None and len(binding):
-            step = (
-                np.linalg.pinv(self.pairs.x.take(binding).times(predictor.linear.coding), 1e-9)
-                @ room[binding]
-            )
+            normals = self.pairs.x.take(binding).times(predictor.linear.coding)
+            step = np.linalg.pinv(normals, 1e-9) @ room[binding]
             vector[:count] += step
             room = room - self.pairs.x @ (predictor.linear.coding @ step)
         return predictor.raised(vector, room.min(initial=0))
@@ -72,9 +69,8 @@ class Damping:
         if size >= step.size:
             self._size = max(self._size / 8, 1e-9)
         elif square:
-            self._size = 4 * self._size + min(
-                step.gain * (step.size / size - 1) / square / 4, 1e3 * self._size + 1
-            )
+            wanted = step.gain * (step.size / size - 1) / square / 4
+            self._size = 4 * self._size + min(wanted, 1e3 * self._size + 1)
 
 
 class ActiveSet(Stepper):
@@ -86,10 +82,8 @@ class ActiveSet(Stepper):
 
     def __init__(self, limits: Limits, scale: float, is_settled: Callable) -> None:
         self._limits, self._scale, self._is_settled = limits, scale, is_settled
-        self._curved, self._levenberg = (
-            limits.predictor.is_curved,
-            Damping(limits.predictor.is_curved),
-        )
+        self._curved = limits.predictor.is_curved
+        self._levenberg = Damping(self._curved)
         self._ridge, self._idle, self._mostly_ridge = 1e-9 * scale, 0, False
         self._active = self._binding = np.empty(0, int)
 
@@ -103,7 +97,8 @@ class ActiveSet(Stepper):
             bend = point.bend
             if len(binding := np.flatnonzero(room < 1e-9)[:50]):  # Those constraints bend too.
                 normals = x.take(binding).times(predictor.coding)
-                forces = nnls(normals.T[~curved], gradient[~curved])[0]
+                # A penalty's own bend is unknown, and cancels that of a constraint which resists it.
+                forces = nnls(normals.T[~curved], point.gradient[~curved])[0]
                 bends = predictor.bends(pairs.take(binding), vector, forces)
                 bend = bend - predictor.hessian(bends, forces @ normals)
             hessian = _positive(hessian - bend) + self._levenberg.matrix
@@ -112,24 +107,19 @@ class ActiveSet(Stepper):
         hessian = hessian + rows.T @ rows
         hessian += np.diag(self._ridge * ~curved + 1e-14 * hessian.diagonal())
         while True:
-            working = (
-                x.take(self._active).times(predictor.coding) if len(self._active) else sides[:0]
-            )
-            step = constrained_step(
-                gradient, hessian, np.vstack([working, sides]), np.append(room[self._active], ends)
-            )
+            working = np.vstack([self._limits.rows(vector, self._active), sides])
+            step = constrained_step(gradient, hessian, working, np.append(room[self._active], ends))
             left = room - x @ (predictor.coding @ step) if pairs.cost else room
             self._binding, left[self._active] = self._active[left[self._active] < 1e-10], 0
             if not len(broken := np.flatnonzero(left < -1e-13)):
                 break
-            count = min(len(broken), 20 + 4 * len(vector))
-            self._active = np.union1d(
-                self._active, broken[np.argpartition(left[broken], count - 1)[:count]]
-            )
+            worst = np.argsort(left[broken])[: 20 + 4 * len(vector)]
+            self._active = np.union1d(self._active, broken[worst])
         decrement = step @ hessian @ step
         self._mostly_ridge = self._ridge * step[~curved] @ step[~curved] > decrement / 2
         # Rounding, or a curve's way to one of its limits, may keep the step from becoming short.
-        self._idle = self._idle + 1 if decrement < (1e-7 if curved.any() else 1e-9) else 0
+        short = 1e-9 if not curved.any() else 2e-4 if len(rows) else 1e-7
+        self._idle = self._idle + 1 if decrement < short else 0
         if self._idle == 30:
             return Step(0 * step, 0.0, is_last=True)
         self._step = Step(step, gradient @ step, is_last=self._is_settled(point, step, decrement))

@@ -34,10 +34,8 @@ def chain_of(data: PairData, mean: Callable | None = None) -> Chain:
     require_few_pairs(data.meta.n_pairs)
     rows, vertices = data.everything, data.source.vertices
     source, target = rows.codes(vertices)
-    if (
-        data.graph is None
-        and len(np.unique(pair_keys(source, target, vertices.size, data.meta.directed))) < rows.cost
-    ):
+    keys = pair_keys(source, target, vertices.size, data.meta.directed)
+    if data.graph is None and len(np.unique(keys)) < rows.cost:
         raise refusal("connected=True with repeated pairs")
     p = np.zeros(rows.cost) if mean is None else mean(rows)
     return Chain.of(vertices.size, source, target, p, data.source.clusters.size)
@@ -46,12 +44,8 @@ def chain_of(data: PairData, mean: Callable | None = None) -> Chain:
 def check_connected(data: PairData) -> None:
     """Raise unless there can be an estimate given that each network is connected."""
     require_few_pairs(data.meta.n_pairs)
-    meta, edges, n, count = (
-        data.meta,
-        data.edges,
-        data.source.vertices.size,
-        data.source.clusters.size,
-    )
+    meta, edges = data.meta, data.edges
+    n, count = data.source.vertices.size, data.source.clusters.size
     if (parts := count_components(n, *edges.codes(data.source.vertices))) > count:
         alone = meta.nodes.ids[edges.sum(1.0, by=data.groups("node")) == 0]
         also = f", with no link at {listing(alone, 3)}" if len(alone) else ""
@@ -71,12 +65,8 @@ def given_connected(
     likelihood: Likelihood, vector: np.ndarray, seed: int
 ) -> tuple[Coefficients, Equations]:
     """Return the estimate and its equations, from the `vector` that has no condition."""
-    predictor, family, limits, data = (
-        likelihood.predictor,
-        likelihood.family,
-        likelihood.limits,
-        likelihood.route.data.pairs,
-    )
+    predictor, family, limits = likelihood.predictor, likelihood.family, likelihood.limits
+    data = likelihood.route.data.pairs
     rng, chain, rows = np.random.default_rng(seed), chain_of(data), data.everything
     linked = rows.block.linked
     states, span, wanted = [np.flatnonzero(linked)] * 2, 2.0, _ROUGH
@@ -101,17 +91,12 @@ def given_connected(
         length, rise = step @ information @ step, x @ step
         # No edge's predictor or curve's place moves far, and no other pair halfway to p = 1.
         gaps = np.maximum(family.link.ceiling - eta, 1e-9) / (2 - linked)
-        size = 1 / max(
-            1,
-            np.abs(rise[linked]).max() / 1.5,
-            (rise / gaps).max(),
-            *abs(step[predictor.is_curved]),
-        )
+        moves = np.abs(rise[linked]).max() / 1.5, (rise / gaps).max()
+        size = 1 / max(1, *moves, *abs(step[predictor.is_curved]))
         vector = vector + (size if size < 0.999 else 1) * step
         if predictor.is_curved.any():
-            vector = limits.restore(
-                vector, nearest[(walls @ step > room[nearest] - 1e-10) & (size >= 0.999)]
-            )
+            reached = (walls @ step > room[nearest] - 1e-10) & (size >= 0.999)
+            vector = limits.restore(vector, nearest[reached])
         if wanted == _FINE and length < 0.25:
             break
         wanted = _FINE if length < 0.5 + 0.1 * len(vector) else _ROUGH
@@ -121,7 +106,7 @@ def given_connected(
             "links beyond a tree, or they are the shortest possible. Leave out connected=True."
         )
     at, mean = likelihood.coefficients(vector), p + (1 - p) * bridging
-    known = SandwichComponents(information, information, np.linalg.inv(information))
+    known = SandwichComponents.of(information, information)
 
     def pair_scores(pairs: Pairs) -> Score:
         return Score(pairs.x, pairs.response - pairs.offset, pairs.offset * (1 - pairs.offset))
@@ -135,15 +120,11 @@ def given_connected(
         ends = sparse.csr_array((np.ones(2 * rows.cost), places), (rows.cost, len(sums)))
         expected = ends.T @ (mean[:, None] * lever)
         graphs = sparse.vstack([run.linked[:: sweeps // 100 + 1] for run in runs], "csr")
-        drawn = (
-            np.stack([(graphs.multiply(each).tocsr() @ ends).toarray() for each in lever.T], -1)
-            - expected
-        )
-        return NodeScores(
-            sums, expected, np.einsum("gnj,gnk->jk", drawn, drawn) / len(drawn) - information
-        )
+        drawn = [(graphs.multiply(each).tocsr() @ ends).toarray() for each in lever.T]
+        gaps = np.stack(drawn, -1) - expected
+        own = np.einsum("gnj,gnk->jk", gaps, gaps) / len(gaps) - information
+        return NodeScores(sums, expected, own)
 
     sums, unit = Rows(rows.block, Covariates(Columns(lever.T), mean)), np.eye(len(vector))
-    return at, Equations(
-        likelihood.route, sums, pair_scores, unit, at.basis, lambda *_: known, node_scores
-    )
+    route = likelihood.route
+    return at, Equations(route, sums, pair_scores, unit, at.basis, lambda *_: known, node_scores)

@@ -1,6 +1,6 @@
 """Sandwich covariances: for independent pairs, for pairs that share nodes, and for clusters."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.linalg import eigvalsh
@@ -9,7 +9,7 @@ from waxglm import constants
 from waxglm.errors import DataError
 from waxglm.families.family import Bernoulli, Poisson
 from waxglm.fit.equations import Equations, SandwichComponents, Score
-from waxglm.observed.data import MAX_ENTRIES, PairData
+from waxglm.observed.data import MAX_ENTRIES
 from waxglm.pairs import Groups, Pairs
 from waxglm.pairs.sums import REPLICATES, WHOLE
 
@@ -29,17 +29,11 @@ class SatterthwaiteWeights(NamedTuple):
     others: int
 
     @classmethod
-    def of(
-        cls, weights: np.ndarray, meat: np.ndarray, change: np.ndarray
-    ) -> "SatterthwaiteWeights":
+    def of(cls, weights: np.ndarray, meat: np.ndarray, change: np.ndarray) -> Self:
         """Keep the rows that are largest beside the `meat`; `change` makes coefficients."""
-        sizes, weights = (
-            np.einsum("ij,ij->i", weights @ np.linalg.pinv(meat, 1e-14), weights),
-            weights @ change.T,
-        )
-        count = max(
-            len(weights) - constants.HEAVY_NODES - constants.HEAVY_NODES_PER_TERM * len(change), 0
-        )
+        sizes, weights = variances(weights, np.linalg.pinv(meat, 1e-14)), weights @ change.T
+        kept = constants.HEAVY_NODES + constants.HEAVY_NODES_PER_TERM * len(change)
+        count = max(len(weights) - kept, 0)
         most = weights[np.argpartition(sizes, count)[count:]]
         return cls(most, weights.T @ weights - most.T @ most, count)
 
@@ -80,7 +74,7 @@ class Covariance(NamedTuple):
         The one-step change in the coefficients if each node, or cluster, were dropped.
     estimated : tuple
         Each part of `matrix` that is a sum of squares, with what gives their `concentration`.
-    wobble : float
+    se_noise : float
         The greatest relative error that thinning gives a standard error.
     """
 
@@ -92,7 +86,7 @@ class Covariance(NamedTuple):
     nominal: np.ndarray
     dfbeta: np.ndarray | None = None
     estimated: tuple[tuple[np.ndarray, SatterthwaiteWeights | ClusterShares], ...] = ()
-    wobble: float = 0.0
+    se_noise: float = 0.0
 
     def inflations(self, rows: np.ndarray, reference: np.ndarray | None = None) -> np.ndarray:
         """Return the eigenvalues of the covariance of ``rows @ params`` over the `nominal` one."""
@@ -112,9 +106,7 @@ class Covariance(NamedTuple):
         concentration times the square of their share of the variance.
         """
         if len(rows) > 4096 and not jointly:
-            return np.concatenate(
-                [self.df(part) for part in np.array_split(rows, len(rows) // 4096 + 1)]
-            )
+            return np.concatenate([*map(self.df, np.array_split(rows, len(rows) // 4096 + 1))])
         total, error = (
             variances(rows, np.nan_to_num(self.matrix)),
             np.zeros(1 if jointly else len(rows)),
@@ -148,10 +140,9 @@ def vcov(equations: Equations, by: str) -> Covariance:
 
     def integrand(pairs: Pairs) -> tuple:
         x, _, information, variance = score = equations.score(pairs)
-        grams = [
-            pairs.gram(each, x) for each in (information, variance)[: 2 - (variance is information)]
-        ]
-        return grams[0], grams[-1], sums(route.data.pairs, pairs, score, coding) if sums else ()
+        bread = pairs.gram(information, x)
+        meat = bread if variance is information else pairs.gram(variance, x)
+        return bread, meat, sums(equations, pairs, score) if sums else ()
 
     def by_replicate(pairs: Pairs) -> tuple:
         x, residual, *_ = equations.score(pairs)
@@ -168,18 +159,13 @@ def vcov(equations: Equations, by: str) -> Covariance:
     change = basis @ np.linalg.pinv(parts.bread, 1e-14)
     model, implied = sandwich(basis, parts.bread, parts.meat), basis @ parts.implied @ basis.T
     added, bias = change @ noise @ change.T, change @ (equations.bias + np.zeros(len(basis)))
-    plain = Covariance(
-        model + added,
-        model,
-        added,
-        bias,
-        implied,
-        model if isinstance(route.data.family, Bernoulli) else implied,
-    )
-    return finish(equations, parts, change, plain, *totals) if finish else plain
+    nominal = model if isinstance(route.data.family, Bernoulli) else implied
+    plain = Covariance(model + added, model, added, bias, implied, nominal)
+    return finish(equations, parts, change, plain, totals) if finish else plain
 
 
-def _node_sums(data: PairData, pairs: Pairs, score: Score, coding: np.ndarray) -> tuple:
+def _node_sums(equations: Equations, pairs: Pairs, score: Score) -> tuple:
+    data = equations.route.data.pairs
     (x, residual, *_), dyads = score, data.source.dyads
     own = pairs.dyad_gram(residual, x) if dyads is None else pairs.sum(residual, x, dyads)
     return pairs.sum(residual, x, data.groups("node")), own
@@ -190,58 +176,49 @@ def _dyadic(
     parts: SandwichComponents,
     change: np.ndarray,
     plain: Covariance,
-    sums: np.ndarray,
-    own: np.ndarray,
+    totals: tuple,
 ) -> Covariance:
     """Take as the meat sum U U' over the nodes less sum u u' over the dyads, which that has twice.
 
     That estimates the variance of the summed scores if pairs that share a node may be dependent.
     """
-    data, coding, basis, (bread, meat, _) = (
-        equations.route.data.pairs,
-        equations.coding,
-        equations.basis,
-        parts,
-    )
+    data, coding, basis = equations.route.data.pairs, equations.coding, equations.basis
+    (bread, meat, _), (sums, own) = parts, totals
 
     def integrand(pairs: Pairs) -> tuple:
         x, residual, *_ = equations.score(pairs)
         return (pairs.sum(residual, x, data.groups("node")),)
 
     # Thinning adds noise to each node's sum, which would pass for dependence.
-    gaps = (equations.sums.half_differences().total(integrand) or [sums[:0]])[0] @ coding
+    halves = (equations.sums.half_differences().total(integrand) or [sums[:0]])[0] @ coding
     own = coding.T @ (own if data.source.dyads is None else own.T @ own) @ coding
-    nodes = (equations.node_scores or equations.jackknife)(sums @ coding, own + gaps.T @ gaps)
+    nodes = (equations.node_scores or equations.jackknife)(sums @ coding, own + halves.T @ halves)
     if not isinstance(data.family, Bernoulli):  # Only the squares show how much values vary.
-        meat = nodes.own - gaps.T @ gaps + 1e-30 * bread
+        meat = nodes.own - halves.T @ halves + 1e-30 * bread
         plain = plain._replace(model=sandwich(basis, bread, meat))
     matrix = sandwich(basis, bread, meat, nodes.scores.T @ nodes.scores - nodes.own) + plain.noise
     excess, dfbeta = matrix - plain.model - plain.noise, nodes.scores @ -change.T
     estimated = [(excess, SatterthwaiteWeights.of(nodes.weights, meat, change))]
     if isinstance(data.family, Poisson):  # The rest then rests on the largest flows.
         others = max(data.edges.cost - _HEAVY, 0)
-        x, _, information, _ = equations.score(
-            data.edges.take(np.argpartition(data.edges.response, others)[others:])
-        )
+        heavy = data.edges.take(np.argpartition(data.edges.response, others)[others:])
+        x, _, information, _ = equations.score(heavy)
         weights = np.reshape(information, (-1, 1)) * x.times(coding)
         estimated.append((matrix - excess, SatterthwaiteWeights.of(weights, meat, change)))
-    errors = np.linalg.norm(dfbeta[: len(gaps)] * (gaps @ change.T), axis=0) / np.maximum(
-        matrix.diagonal(), 1e-300
-    )
-    return plain._replace(
-        matrix=matrix, dfbeta=dfbeta, estimated=tuple(estimated), wobble=np.nanmax([0, *errors])
-    )
+    errors = np.linalg.norm(dfbeta[: len(halves)] * (halves @ change.T), axis=0)
+    error = np.nanmax(errors / np.maximum(matrix.diagonal(), 1e-300), initial=0)
+    return plain._replace(matrix=matrix, dfbeta=dfbeta, estimated=tuple(estimated), se_noise=error)
 
 
-def _cluster_sums(data: PairData, pairs: Pairs, score: Score, coding: np.ndarray) -> tuple:
-    (x, residual, information, _), by = score, data.source.clusters
+def _cluster_sums(equations: Equations, pairs: Pairs, score: Score) -> tuple:
+    (x, residual, information, _), coding = score, equations.coding
+    by = equations.route.data.pairs.source.clusters
     if by.size * len(coding) ** 2 > MAX_ENTRIES / 10:
         raise DataError(
             f"{by.size:,} clusters and {len(coding):,} terms would not fit in memory. Use fewer."
         )
-    return pairs.sum(residual, x, by), *(
-        pairs.sum(information * (x @ column), x, by) for column in coding.T
-    )
+    shares = tuple(pairs.sum(information * (x @ column), x, by) for column in coding.T)
+    return pairs.sum(residual, x, by), shares
 
 
 def _clustered(
@@ -249,13 +226,13 @@ def _clustered(
     parts: SandwichComponents,
     change: np.ndarray,
     plain: Covariance,
-    *sums: np.ndarray,
+    totals: tuple,
 ) -> Covariance:
     """Take as the meat the sum of the clusters' squares, as Bell and McCaffrey correct them.
 
     A cluster's score is multiplied by (I - H)^-1/2, for its share H of the information.
     """
-    scores, shares = sums[0] @ equations.coding, np.stack(sums[1:], axis=1) @ equations.coding
+    scores, shares = totals[0] @ equations.coding, np.stack(totals[1], axis=1) @ equations.coding
     white = np.linalg.inv(root := np.linalg.cholesky(shares.sum(axis=0)))
     leverage, directions = np.linalg.eigh(white @ shares @ white.T)
     alone = leverage > 1 - _ALONE

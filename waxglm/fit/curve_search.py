@@ -67,24 +67,18 @@ def binned(
     rest = others.raised(np.delete(vector, part), -level)
 
     def offset(pairs: Pairs) -> tuple:
-        eta, own = (
-            others.eta(pairs, rest),
-            (pairs.classes >= classes.start) & (pairs.classes < classes.stop),
-        )
+        eta = others.eta(pairs, rest)
+        own = (pairs.classes >= classes.start) & (pairs.classes < classes.stop)
         return eta, pairs.trials * (is_finite(eta) & own)
 
-    own = Predictor(
-        Linear(["Intercept"], np.array([[stretch]]), np.ones((1, 1))), (curve.of_class(classes),), 1
-    )
+    intercept = Linear(["Intercept"], np.array([[stretch]]), np.eye(2, 1))
+    own = Predictor(intercept, (curve.of_class(classes),), 1)
     if isinstance(likelihood, LengthLikelihood):
-        edges, points = _merged(route.edges, offset, route.edges, *_FINE), route.sums
-        assert isinstance(points, Rows)
-        rows = Rows(points.block, points.covariates._replace(x=Columns(np.ones((1, points.cost)))))
-        few = replace(likelihood, route=replace(route, sums=rows, edges=edges), predictor=own)
+        route = replace(route, edges=_merged(route.edges, offset, route.edges, *_FINE))
+        few: Likelihood = replace(likelihood, route=route, predictor=own)
     else:
-        rows = _merged(route.sums, offset, route.edges, *_FINE)
-        route = Route("exact", route.data, rows, rows.take(rows.block.linked))
-        few = Likelihood(route, own, likelihood.family, likelihood.is_bounded)  # type: ignore[assignment]
+        route = Route.of_rows("exact", route.data, _merged(route.sums, offset, route.edges, *_FINE))
+        few = Likelihood(route, own, likelihood.family, likelihood.is_bounded)
     few.accuracy = 3e-3
     start = np.append(level, curve.place(vector[part])[:, classes.start])
     shift = _curve(few).at(start[1:])[2][0, 0] - curve.at(vector[part])[2][0, classes.start]
@@ -96,81 +90,63 @@ def _searched(
 ) -> np.ndarray | None:
     """Return `vector` with the best curve of each class; with `only_better`, None if no gain."""
     predictor, curve, vector = likelihood.predictor, _curve(likelihood), vector.copy()
-    count, part, linear, improved = (
-        len(curve.classes),
-        predictor.part(curve),
-        slice(predictor.linear.size),
-        False,
-    )
+    count, part, improved = len(curve.classes), predictor.part(curve), False
+    linear, rows = slice(predictor.linear.size), _intercepts(likelihood)
     # Classes that share their intercept start from one curve.
-    for classes in (
-        [slice(k, k + 1) for k in range(count)] if curve.intercepts.any() else [slice(0, count)]
-    ):
+    each = 1 if curve.intercepts.any() else count
+    for classes in (slice(k, k + each) for k in range(0, count, each)):
         few, own = binned(likelihood, vector, classes)
-        known, tops = _climbed(few, [own] if is_near else []), _climbed(few, _peaks(few))
-        if (top := max([*known, *tops], key=lambda each: each.value, default=None)) is None:
+        known, maxima = _maxima(few, [own] if is_near else []), _maxima(few, _peaks(few))
+        if (best := max([*known, *maxima], key=lambda point: point.value, default=None)) is None:
             raise EstimationError(
-                f"No scale or shape lets the {curve.chart.curve.name} curve give each link a "
-                "chance "
+                f"No scale or shape lets the {curve.curve.name} curve give each link a chance "
                 "above 0. Check the function."
             )
-        if only_better and (not known or top.value < known[0].value + 1e-3):
+        if only_better and (not known or best.value < known[0].value + 1e-3):
             continue
-        place, rows, improved = curve.place(vector[part]), _intercepts(likelihood), True
-        logs = _curve(few).at(top.vector[1:])[0]
+        place, logs = curve.place(vector[part]), _curve(few).at(best.vector[1:])[0]
         place[:, classes] = (
-            top.vector[1:, None]
-            if classes.stop - classes.start == 1
-            else curve.chart.place(logs + np.zeros(count))
+            curve.place_of(logs + np.zeros(count)) if each > 1 else best.vector[1:, None]
         )
-        vector[part] = curve.coordinates(place)
-        levels = few.predictor.report(top.vector)[0][0] + curve.at(vector[part])[2][0] - 1e-11
+        vector[part], improved = curve.coordinates(place), True
+        levels = few.predictor.report(best.vector)[0][0] + curve.at(vector[part])[2][0] - 1e-11
         gaps = np.zeros(count)
         gaps[classes] = (levels - rows @ vector[linear])[classes]
         vector[linear] += np.linalg.lstsq(rows, gaps, rcond=None)[0]
     return vector if improved else None
 
 
-def _climbed(few: Likelihood, starts: list[np.ndarray]) -> list[Point]:
-    tops = []
+def _maxima(few: Likelihood, starts: list[np.ndarray]) -> list[Point]:
+    maxima = []
     for start in starts:
         with suppress(EstimationError):
-            tops.append(few.maximize(few.limits.restore(start)))
-    return tops
+            maxima.append(few.maximize(few.limits.restore(start)))
+    return maxima
 
 
 def _peaks(few: Likelihood) -> list[np.ndarray]:
     """Return the vectors at the highest peaks of a grid of places."""
     curve, route = _curve(few), few.route
-    lengths, longest = route.edges.distance, curve.chart.longest[0]
-    grid = curve.chart.grid(max(lengths[lengths > 0].min(), longest * 1e-6))
+    lengths, longest = route.edges.distance, curve.longest[0]
+    grid = curve.grid(max(lengths[lengths > 0].min(), longest * 1e-6))
     places = grid.reshape(grid[..., :1].size or 1, -1)
-    is_lengths = isinstance(few, LengthLikelihood)
-    rows = _merged(
-        route.edges if is_lengths else route.sums,
-        lambda pairs: (pairs.offset, 1.0),
-        route.edges,
-        *_COARSE,
-    )
-    distance = np.concatenate(
-        [rows.distance, curve.lengths.ravel(), [0], route.sums.distance if is_lengths else []]  # type: ignore[attr-defined]
-    )
-    logs = np.array(
-        [curve.chart.curve(distance, each)[0] for each in curve.chart.logs(places.T)[0].T]
-    )
-    logs, samples, zero, points = np.split(
-        np.maximum(logs, -1e50) / curve.stretch,
-        np.cumsum([rows.cost, curve.lengths.size, 1]),
-        axis=1,
-    )
-    centres = samples.mean(axis=1, keepdims=True)
+    logs = curve.logs(places.T)[0].T
+
+    def heights(distance: np.ndarray) -> np.ndarray:
+        values = [curve.curve(distance, each)[0] for each in logs]
+        return np.maximum(values, -1e50) / curve.stretch
+
+    sums = route.edges if isinstance(few, LengthLikelihood) else route.sums
+    rows = _merged(sums, lambda pairs: (pairs.offset, 1.0), route.edges, *_COARSE)
+    centres = heights(curve.lengths.ravel()).mean(axis=1, keepdims=True)
+    eta = heights(rows.distance) - centres + rows.offset
     if isinstance(few, LengthLikelihood):  # Given their number, the lengths have a density.
-        masses = logsumexp(points - centres + few.data.rule.log_weight, axis=1)
+        masses = logsumexp(heights(few.data.rule.t) - centres + few.data.rule.log_weight, axis=1)
         levels = np.log(few.data.n_edges / few.data.n_candidates) - masses
-        values = (logs - centres + levels[:, None]) @ rows.block.weight
+        values = (eta + levels[:, None]) @ rows.block.weight
     else:
-        most = (centres - zero)[:, 0] if few.is_bounded else np.inf
-        levels, values = _levelled(few.family, rows, logs - centres + rows.offset, most)
+        most = (centres - heights(np.zeros(1)))[:, 0] if few.is_bounded else np.inf
+        levels, values = _levelled(few.family, rows, eta, most)
     around = maximum_filter(values.reshape(grid.shape[:-1] or 1), 3).ravel()
     peaks = np.flatnonzero((values >= around) & (values > values.max() - 25))
     return [np.append(levels[k], places[k]) for k in peaks[np.argsort(-values[peaks])[:4]]]
@@ -182,13 +158,11 @@ def _levelled(
     """Return about the best intercept up to `most` for each row of predictors, and the values."""
     weight, y = rows.block.weight, rows.block.response
 
-    def totals(level: np.ndarray) -> list[np.ndarray]:
+    def totals(level: np.ndarray) -> np.ndarray:
         with np.errstate(all="ignore"):
             terms = family.of_one_trial(np.tile(y, len(eta)), (eta + level[:, None]).ravel())
-            return [
-                np.nan_to_num(t.reshape(eta.shape) @ weight, nan=-1e300, neginf=-1e300)
-                for t in terms
-            ]
+            sums = np.reshape(terms, (3, *eta.shape)) @ weight
+        return np.nan_to_num(sums, nan=-1e300, neginf=-1e300)
 
     if family.has_zeros:
         level = np.log(weight @ y) - logsumexp(eta, axis=1, b=weight)
@@ -199,10 +173,8 @@ def _levelled(
     level = np.minimum(np.minimum(level, most), wall - 0.1)
     for _ in range(3):
         _, score, information = totals(level)
-        step = (
-            np.clip(score, -3 * (information := information.clip(1e-9, 1e300)), 3 * information)
-            / information
-        )
+        information = information.clip(1e-9, 1e300)
+        step = np.clip(score, -3 * information, 3 * information) / information
         level = np.minimum(level + np.minimum(step, 0.8 * (wall - level)), most)
     return level, totals(level)[0]
 
@@ -215,9 +187,8 @@ def _merged(sums: PairSums, offset: Callable, edges: Rows, most: int, per_octave
     """
     eta, weight = np.broadcast_arrays(*offset(edges), edges.distance)[:2]
     eta, longest = eta[weight > 0], edges.distance[weight > 0].max()
-    per_octave, steps = (
-        (per_octave // 2, per_octave / 24) if np.ptp(eta) > 1e-9 else (per_octave, 0)
-    )
+    steps = per_octave / 24 if np.ptp(eta) > 1e-9 else 0
+    per_octave //= 2 if steps else 1
     count, levels = 2 * _OCTAVES * per_octave, int(_DEPTH * steps) + 1
 
     def integrand(pairs: Pairs) -> tuple:
@@ -228,25 +199,17 @@ def _merged(sums: PairSums, offset: Callable, edges: Rows, most: int, per_octave
         # A cell ends just beyond the longest edge, as a threshold would.
         cell = np.floor(np.clip((octaves - 1e-11 + _OCTAVES) * per_octave, 0.0, count - 1.0))
         if steps:
-            cell = cell * levels + np.floor(
-                np.clip((eta.max() + 3 - own) * steps, 0.0, levels - 1.0)
-            )
+            depth = np.floor(np.clip((eta.max() + 3 - own) * steps, 0.0, levels - 1.0))
+            cell = cell * levels + depth
         return (pairs.sum(weight, x, Groups(2 * count * levels, 2 * cell + (pairs.response != 0))),)
 
-    totals = np.vstack(
-        [rows.total(integrand)[0] for rows in sums.chunks()]
-        if sums.cost <= most
-        else sums.total(integrand)
-    ).T
+    parts = sums.chunks() if sums.cost <= most else [sums]
+    totals = np.vstack([part.total(integrand)[0] for part in parts]).T
     weight, *others = totals[:, totals[0] > 0]
     distance, value, mean = others / weight
-    block = Block(
-        np.minimum(distance, np.where(value != 0, longest, np.inf)),
-        (value != 0) | (sums.cost == edges.cost),
-        weight,
-        value=value,
-    )
-    return Rows(block, Covariates(Columns(np.ones((1, len(block)))), mean))
+    distance = np.minimum(distance, np.where(value != 0, longest, np.inf))
+    block = Block(distance, (value != 0) | (sums.cost == edges.cost), weight, value=value)
+    return Rows(block, Covariates(Columns.of([1.0, distance]), mean))
 
 
 def _held(likelihood: Likelihood, best: Point) -> tuple[Likelihood, Point]:
@@ -256,19 +219,15 @@ def _held(likelihood: Likelihood, best: Point) -> tuple[Likelihood, Point]:
         return likelihood, best
     count, binding = predictor.linear.size, likelihood.limits.binding(best.vector)
     whole = likelihood.information(likelihood.evaluate(best.vector)) + 1e3 * binding.T @ binding
-    mixed = whole[:count, count:]
-    rest = whole[count:, count:] - mixed.T @ np.linalg.solve(
-        whole[:count, :count] + 1e-6 * np.eye(count), mixed
-    )
+    mixed, corner = whole[:count, count:], whole[:count, :count] + 1e-6 * np.eye(count)
+    rest = whole[count:, count:] - mixed.T @ np.linalg.solve(corner, mixed)
     coef, free = best.vector[predictor.part(curve)], np.zeros_like(curve.free)
     inside = (np.abs(curve.box - coef) > 1e-6).all(axis=0).reshape(free.T.shape)
     for k in range(free.shape[1]):
         for chosen in ([0, 1], [0], [1]) if len(free) > 1 else ([0],):
             own = rest[np.ix_(*[k * len(free) + np.array(chosen)] * 2)]
-            if (
-                inside[k, chosen].all()
-                and np.linalg.eigvalsh(own)[0] > _UNBOUNDED**-2 + 1e-10 * own.trace()
-            ):
+            is_bounded = np.linalg.eigvalsh(own)[0] > _UNBOUNDED**-2 + 1e-10 * own.trace()
+            if is_bounded and inside[k, chosen].all():
                 free[chosen, k] = True
                 break
     if free.all():

@@ -42,6 +42,11 @@ class SandwichComponents(NamedTuple):
     meat: np.ndarray
     implied: np.ndarray
 
+    @classmethod
+    def of(cls, bread: np.ndarray, meat: np.ndarray) -> "SandwichComponents":
+        """Return those of score equations, which imply the inverse of the bread."""
+        return cls(bread, meat, np.linalg.pinv(bread, 1e-14))
+
 
 class NodeScores(NamedTuple):
     """What each node (rows) does to the estimating equations.
@@ -104,29 +109,24 @@ class Equations:
         # An edge is dropped with either of its nodes, so what its leverage adds counts twice too.
         growth = (1 - constants.DROPPED * information.leverages()) ** -2 - 1
         own = own + coding.T @ edges.gram(growth * residual**2, x) @ coding
-        return NodeScores(
-            information.without_each_node(sums, nodes),
-            edges.sum(weight, x, nodes) @ coding - sums,
-            own,
-        )
+        weights = edges.sum(weight, x, nodes) @ coding - sums
+        return NodeScores(information.without_each_node(sums, nodes), weights, own)
 
 
 def pearson(route: Route, at: Coefficients) -> float:
     """Return Pearson's statistic over its degrees of freedom, in the family's unit."""
     family, count = route.data.family, len(at.params) + (at.effects.n_params if at.effects else 0)
 
-    def integrand(pairs: Pairs) -> tuple:
+    def squares(pairs: Pairs) -> Values:
         score = family.of_one_trial(pairs.response, eta := at.eta(pairs)).score
-        return (
-            pairs.sum(pairs.trials * score * (score / np.maximum(family.information(eta), 1e-300))),
-        )
+        return pairs.trials * score * (score / np.maximum(family.information(eta), 1e-300))
 
     if route.n_pairs <= count:
         raise EstimationError(
             f"The model has {count:,} parameters for {route.n_pairs:,} values, so "
             "nothing is left to show how they vary. Use fewer terms, or no node effects."
         )
-    return max(float(route.sums.total(integrand)[0]) / (route.n_pairs - count), 1e-30)
+    return max(float(route.sums.add_up(squares)) / (route.n_pairs - count), 1e-30)
 
 
 def dispersion_for(route: Route, at: Coefficients) -> float:
@@ -160,9 +160,9 @@ class _Information:
         edges, ends, right = self._edges, self._edges.codes(nodes), sums @ self._into
 
         def times(rows: np.ndarray) -> np.ndarray:
-            by_node = self._coding @ rows.T
+            table = self._coding @ rows.T
             image = sum(
-                edges.sum(self._weight * self._times(by_node, end), self._x, Groups(len(rows), end))
+                edges.sum(self._weight * self._times(table, end), self._x, Groups(len(rows), end))
                 for end in ends
             )
             return rows - constants.DROPPED * (image @ self._coding)

@@ -1,6 +1,6 @@
 """Linear programs that show whether a likelihood has a finite maximum, and a finite start."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 import numpy as np
 from scipy.optimize import linprog
@@ -31,12 +31,11 @@ def require_optimum(route: Route, linear: Linear, family: Family, is_bounded: bo
         may_rise = linked & (chunk.block.response == 1) & family.saturates
         return np.vstack([matrix[~may_rise], -matrix[linked]])
 
-    gain = -np.sum([rows.sum(axis=0) for rows in _all_rows(route, constraints)], axis=0)
+    gain = -np.sum([rows.sum(axis=0) for rows in map(constraints, route.sums.chunks())], axis=0)
     bounds = _unit(linear.basis if is_bounded else linear.basis[:0])
     direction = _best_direction(gain, route, constraints, bounds)
-    if (
-        min((rows @ direction).min(initial=0) for rows in _all_rows(route, constraints))
-        > -100 * _SLACK
+    if all(
+        (rows @ direction > -100 * _SLACK).all() for rows in map(constraints, route.sums.chunks())
     ):
         return
     names = listing(linear.along(direction, 1e-6))
@@ -61,10 +60,9 @@ def inner_point(route: Route, linear: Linear, is_feasible: Callable) -> np.ndarr
     *found, margin = _best_direction(unknowns[-1], route, constraints, unknowns[:0])
     if margin > 10 * _SLACK:
         direction = np.array(found)
-        total, count = route.sums.total(
-            lambda pairs: (pairs.sum(pairs.x @ (linear.coding @ direction)), pairs.sum(1.0))
-        )
-        vector = direction * np.log(min(route.edges.cost / count, 0.9)) * count / total
+        total = route.sums.add_up(lambda pairs: pairs.x @ (linear.coding @ direction))
+        mean = total / route.n_pairs
+        vector = direction * np.log(min(route.edges.cost / route.n_pairs, 0.9)) / mean
         # An offset may lift p above 1, and going further in the same direction lowers it.
         for start in filter(is_feasible, (vector * 4**k for k in range(20))):
             return start
@@ -72,10 +70,6 @@ def inner_point(route: Route, linear: Linear, is_feasible: Callable) -> np.ndarr
         "Without an intercept, no coefficients keep p below 1 at every unlinked pair (as "
         "when two unlinked nodes are at the same place). Keep the intercept."
     )
-
-
-def _all_rows(route: Route, constraints: Constraints) -> Iterator[np.ndarray]:
-    return map(constraints, route.sums.chunks())
 
 
 def _unit(rows: np.ndarray) -> np.ndarray:
@@ -92,18 +86,13 @@ def _best_direction(
     """
     direction = np.sign(gain)
     while True:
-        broken = [_worst(rows, direction) for rows in _all_rows(route, constraints)]
+        broken = [_worst(rows, direction) for rows in map(constraints, route.sums.chunks())]
         new = _worst(np.concatenate([active, *broken]), direction)
         if not len(new):
             return direction
         active = np.concatenate([active, new])
-        result = linprog(
-            -gain,
-            A_ub=active,
-            b_ub=np.zeros(len(active)),
-            bounds=(-1, 1),
-            options={"primal_feasibility_tolerance": _SLACK / 10},
-        )
+        options = {"primal_feasibility_tolerance": _SLACK / 10}
+        result = linprog(-gain, active, np.zeros(len(active)), bounds=(-1, 1), options=options)
         if not result.success or (active @ result.x).max() > _SLACK:
             raise EstimationError(
                 f"Could not tell whether a finite estimate exists ({result.message}). "

@@ -24,8 +24,7 @@ class SparseInformation:
     """The sum over some pairs of a weight times g g', for the gradient g of their predictor.
 
     `terms` and `mixed` are its columns for the formula and any curve. Among the effects it is
-    `diagonal`, plus each
-    matrix of `between` and its transpose.
+    the `diagonal` plus the matrices `between`.
     """
 
     terms: np.ndarray
@@ -44,13 +43,10 @@ class SparseInformation:
         diagonal: np.ndarray | None = None,
     ) -> "SparseInformation":
         """Sum over `pairs`; a sample's weights are first calibrated to the true `diagonal`."""
-        ends = np.array([*combinations(pairs.codes(groups), 2)], np.int32).reshape(
-            -1, 2, pairs.cost
-        )
+        ends = np.array([*combinations(pairs.codes(groups), 2)], np.int32)
+        one, other = ends.reshape(-1, 2, pairs.cost).swapaxes(0, 1).reshape(2, -1)
         data = np.tile(weight * pairs.block.weight, len(ends))
-        between = sparse.coo_array(
-            (data, (ends[:, 0].ravel(), ends[:, 1].ravel())), (groups.size,) * 2
-        )
+        between = sparse.coo_array((data, (one, other)), (groups.size,) * 2)
         if diagonal is not None:
             factor = np.ones(groups.size)
             for _ in range(_CALIBRATIONS):
@@ -74,18 +70,16 @@ class SparseInformation:
 
     def partial_out(self, tolerance: float) -> np.ndarray:
         """Return what is left of `terms` once the effects move too: its Schur complement."""
-        return (
-            self.terms - Hessian(self.among_effects()).solve(self.mixed.T, tolerance) @ self.mixed
-        )
+        solved = Hessian(self.among_effects()).solve(self.mixed.T, tolerance)
+        return self.terms - solved @ self.mixed
 
     def strong(self) -> sparse.coo_array:
         """Return the entries of the first matrix that are much of either effect's diagonal."""
         matrix = self.between[0]
         least = np.minimum(self.diagonal.take(matrix.row), self.diagonal.take(matrix.col))
         keep = np.flatnonzero(matrix.data > _STRONG * least)
-        return sparse.coo_array(
-            (matrix.data[keep], (matrix.row[keep], matrix.col[keep])), matrix.shape
-        )
+        ends = matrix.row[keep], matrix.col[keep]
+        return sparse.coo_array((matrix.data[keep], ends), matrix.shape)
 
     def among_effects(self) -> "SparseInformation":
         """Return the block of the effects alone."""
@@ -93,10 +87,8 @@ class SparseInformation:
 
     def __matmul__(self, vector: np.ndarray) -> np.ndarray:
         theta, effects = np.split(vector, [len(self.terms)])
-        own = (
-            self.mixed @ theta
-            + self.diagonal * effects
-            + sum(half @ effects for half in self.between)
+        own = sum(
+            (half @ effects for half in self.between), self.mixed @ theta + self.diagonal * effects
         )
         return np.append(self.terms @ theta + effects @ self.mixed, own)
 
@@ -135,13 +127,10 @@ class Hessian:
         self._direct = None
         if ties is not None or strong.nnz:
             ties = sparse.csr_array((size, size)) if ties is None else ties
-            rest = sparse.diags_array(
-                np.maximum(blocks.diagonal - ties.diagonal()[count:], 0) + ridge
-            )
-            light = sparse.block_diag([corner - ties[:count, :count], rest + strong + strong.T])
-            self._direct = splu(
-                sparse.csc_array(light + ties), "MMD_AT_PLUS_A", 0, options={"SymmetricMode": True}
-            )
+            rest = np.maximum(blocks.diagonal - ties.diagonal()[count:], 0) + ridge
+            rest = sparse.diags_array(rest) + strong + strong.T
+            matrix = sparse.block_diag([corner - ties[:count, :count], rest]) + ties
+            self._direct = splu(matrix.tocsc(), "MMD_AT_PLUS_A", 0, options={"SymmetricMode": True})
 
     def solve(self, right: np.ndarray, tolerance: float) -> np.ndarray:
         """Return the inverse times each row of `right`; see `conjugate_gradients`."""
@@ -150,15 +139,13 @@ class Hessian:
             rows = self._rows
             return np.array([self._blocks @ v + self._ridge * v + rows @ v @ rows for v in vectors])
 
-        return conjugate_gradients(
-            times, lambda rows: np.array([*map(self._roughly, rows)]), right, tolerance, 1000
-        )[0]
+        return conjugate_gradients(times, self._roughly, right, tolerance, 1000)[0]
 
     def _roughly(self, right: np.ndarray) -> np.ndarray:
         if self._direct is not None:
-            return self._direct.solve(right)
+            return self._direct.solve(right.T).T
         count = len(self._corner)
-        return np.append(self._corner @ right[:count], right[count:] / self._diagonal)
+        return np.hstack([right[:, :count] @ self._corner, right[:, count:] / self._diagonal])
 
 
 def conjugate_gradients(

@@ -37,9 +37,7 @@ class Influence:
         self._likelihood, self._at, self._groups = likelihood, at, likelihood.effects.groups
         self._sums, family = likelihood.route.for_information, likelihood.family
         self._family = family.unbounded if at.at_boundary else family
-        (diagonal,) = self._sums.total(
-            lambda p: (p.sum(self._weigh(p, at.eta(p)), by=self._groups),)
-        )
+        diagonal = self._sums.add_up(lambda each: self._weigh(each, at.eta(each)), self._groups)
         self._inverse = 1 / (diagonal + _LEAST_INFORMATION)
         self.rows, self.covariance = self._inverse_information(diagonal)
         if self.covariance.diagonal()[1 : at.predictor.linear.size].max(initial=0) > _LOST:
@@ -64,23 +62,16 @@ class Influence:
 
     def equations(self, at: Coefficients, cov_type: str) -> Equations:
         """Return the equations of the influences `at` the maximum, or close to it."""
-        route, family, groups, unit = (
-            self._likelihood.route,
-            self._family,
-            self._groups,
-            np.eye(len(self.rows)),
-        )
+        route, family, groups = self._likelihood.route, self._family, self._groups
+        unit = np.eye(len(self.rows))
         # Values are mended for leverage pair by pair, which takes the place of the jackknife.
         by_leverage = cov_type == "dyadic" and not isinstance(route.data.family, Bernoulli)
 
         def score(pairs: Pairs) -> Score:
             eta, z = self._partial_out(pairs)
             own = eta if at is self._at else at.eta(pairs)
-            residual, information, surplus = (
-                family.derivatives(pairs, own).score,
-                self._weigh(pairs, own),
-                0.0,
-            )
+            residual = family.derivatives(pairs, own).score
+            information, surplus = self._weigh(pairs, own), 0.0
             if by_leverage:
                 residual = residual / (1 - self._leverage(pairs, z, information))
             if self._likelihood.family is not route.data.family:
@@ -139,9 +130,8 @@ class Influence:
             def integrand(pairs: Pairs) -> tuple:
                 eta, x = at.linearize(pairs)
                 weight = self._weigh(pairs, eta)
-                return tuple(
-                    predictor.vjp(pairs, x, weight * predictor.jvp(pairs, x, row)) for row in rows
-                )
+                moves = (weight * predictor.jvp(pairs, x, row) for row in rows)
+                return tuple(predictor.vjp(pairs, x, move) for move in moves)
 
             image = np.array([predictor.gradient(each) for each in self._sums.total(integrand)])
             image[:, predictor.size :] += ridge * rows[:, predictor.size :]
@@ -151,9 +141,8 @@ class Influence:
         floor = 1e-3 * diagonal if likelihood.route.is_long else 0.0
         hessian = Hessian(likelihood.sampled(self._weigh, diagonal, at.vector), ridge + floor)
         tolerance = np.clip(likelihood.accuracy / 20, 1e-9, 1e-3)
-        rows, solved = conjugate_gradients(
-            times, partial(hessian.solve, tolerance=1e-3), goal, tolerance, 100
-        )
+        roughly = partial(hessian.solve, tolerance=1e-3)
+        rows, solved = conjugate_gradients(times, roughly, goal, tolerance, 100)
         if not solved:
             raise EstimationError(
                 "The data barely constrain the terms beside the node effects, so they have no "

@@ -20,23 +20,16 @@ _LONGEST_STEP = 3.0
 # The sampled Hessian is kept until some parameter has moved this far.
 _DRIFT = 0.1
 _FIRST_BARRIER, _LAST_BARRIER = 0.03, 1e-9
-_PERFECT = 1e-3
+_PERFECT, _SIDES = 1e-3, np.array([[-1], [1]])
 
 
 class InteriorPoint(Stepper):
     """Steps for an `AbsorbedLikelihood`."""
 
     def __init__(self, likelihood: Any) -> None:
-        self._likelihood, self._predictor, self._limits = (
-            likelihood,
-            likelihood.predictor,
-            likelihood.limits,
-        )
-        self._capped, self._drift, self._levenberg = (
-            self._limits.pairs.cost > 0,
-            np.inf,
-            Damping(self._predictor.is_curved),
-        )
+        self._likelihood, self._predictor = likelihood, likelihood.predictor
+        self._limits, self._levenberg = likelihood.limits, Damping(self._predictor.is_curved)
+        self._capped, self._drift = self._limits.pairs.cost > 0, np.inf
         self._blocks: SparseInformation | None = None
         self._height, self._force = _LAST_BARRIER * self._capped, np.zeros(0)
 
@@ -63,13 +56,8 @@ class InteriorPoint(Stepper):
                 f"{listing(predictor.names)}, can fit every pair exactly, as in "
                 "a star or a chain. Fit without them."
             )
-        blocks, ties, size, bend, right = (
-            self._sampled(point, not len(rows)),
-            None,
-            1.0,
-            point.bend,
-            gradient,
-        )
+        blocks = self._sampled(point, not len(rows))
+        ties, size, bend, right = None, 1.0, point.bend, gradient
         if self._capped:
             eta, x = predictor.linearize(edges, point.vector)
             slack, push = -eta, self._height / -eta
@@ -79,20 +67,13 @@ class InteriorPoint(Stepper):
             blocks, ties = self._with_edges(blocks, edges, x, force / slack)
         if predictor.is_curved.any():  # Of a curve's own bend, the part that shortens the step.
             sizes, axes = np.linalg.eigh(-bend)
-            outward = (point.vector[:count] == predictor.box) & (
-                np.outer([-1, 1], right[:count]) > 0
-            )
-            own = (
-                axes * sizes.clip(0) @ axes.T
-                + self._levenberg.matrix
-                + np.diag(1e30 * outward.any(axis=0))
-            )
-            blocks = replace(blocks, terms=blocks.terms + own)
+            at_wall = (point.vector[:count] == predictor.box) & (_SIDES * right[:count] > 0)
+            own = axes * sizes.clip(0) @ axes.T + np.diag(1e30 * at_wall.any(axis=0))
+            blocks = replace(blocks, terms=blocks.terms + own + self._levenberg.matrix)
         # This damping vanishes at the maximum, and keeps any one effect from leaping.
         ridge = np.abs(right[count:]) / _LONGEST_STEP
-        (change,) = Hessian(blocks, ridge, rows, ties).solve(
-            right[None], 1e-3 if ties is None else 1e-8
-        )
+        tolerance = 1e-3 if ties is None else 1e-8
+        (change,) = Hessian(blocks, ridge, rows, ties).solve(right[None], tolerance)
         if self._capped:
             rise = predictor.jvp(edges, x, change)
             size = min(1, 0.99 / max((rise / slack).max(), 1e-300))
@@ -102,11 +83,9 @@ class InteriorPoint(Stepper):
             if self._height > _LAST_BARRIER or len(self._force):
                 self._force = np.maximum((self._height + force * rise) / slack, 0.01 * force)
         self._step = Step(change, right @ change, size)
-        return (
-            Step(size * change, size * self._step.gain, is_last=True)
-            if self._is_settled()
-            else self._step
-        )
+        if self._is_settled():
+            return Step(size * change, size * self._step.gain, is_last=True)
+        return self._step
 
     def accept(self, size: float) -> None:  # noqa: D102
         self._levenberg.update(self._step, size)
@@ -116,22 +95,15 @@ class InteriorPoint(Stepper):
 
     def _is_settled(self) -> bool:
         """Whether to stop. Among many effects, some always creep on in ways that hardly matter."""
-        likelihood, linear, (change, gain, *_) = (
-            self._likelihood,
-            self._predictor.linear,
-            self._step,
-        )
-        size, slopes = likelihood.effects.size, np.append(0, change[1 : linear.size])
+        likelihood, linear, gain = self._likelihood, self._predictor.linear, self._step.gain
+        size, slopes = likelihood.effects.size, np.append(0, self._step.change[1 : linear.size])
         if likelihood.is_start:
             return gain < 0.01 * size
         if likelihood.route.is_exact:
             is_settled = gain < likelihood.accuracy / 200 and self._height <= _LAST_BARRIER
         else:
-            is_settled = (
-                gain < 2e-6 * size
-                and likelihood.scale * slopes @ slopes < 3e-4
-                and self._height <= 1e-6
-            )
+            is_still = likelihood.scale * slopes @ slopes < 3e-4
+            is_settled = is_still and gain < 2e-6 * size and self._height <= 1e-6
         # Slopes that still move when the likelihood has all but stopped rising always will.
         if is_settled and np.abs(slopes).max() > 1e-2:
             raise EstimationError(
@@ -164,19 +136,12 @@ class InteriorPoint(Stepper):
 
     def _require_identified(self, blocks: SparseInformation, vector: np.ndarray) -> None:
         """Raise if the effects can stand in for some mix of the formula's columns."""
-        predictor, effects, edges = (
-            self._predictor,
-            self._likelihood.effects,
-            self._likelihood.route.edges,
-        )
-        edges, own = (
-            edges.take(slice(None, None, edges.cost // max(20 * effects.size, 50_000) + 1)),
-            slice(1, predictor.linear.size),
-        )
+        predictor, effects = self._predictor, self._likelihood.effects
+        edges, own = self._likelihood.route.edges, slice(1, predictor.linear.size)
+        edges = edges.take(slice(None, None, edges.cost // max(20 * effects.size, 50_000) + 1))
         weight = 0.1 * edges.trials * (edges.at(effects.groups, effects.infinite != 0) == 0)
-        blocks += SparseInformation.of(
-            effects.groups, predictor.coding, edges, predictor.linearize(edges, vector)[1], weight
-        )
+        _, x = predictor.linearize(edges, vector)
+        blocks += SparseInformation.of(effects.groups, predictor.coding, edges, x, weight)
         blocks = replace(blocks, terms=blocks.terms[own, own], mixed=blocks.mixed[:, own])
         for tolerance, least in ((1e-5, 1e-2), (1e-13, 1e-8)):
             sizes, directions = np.linalg.eigh(blocks.partial_out(tolerance))

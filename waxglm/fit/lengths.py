@@ -11,7 +11,7 @@ from waxglm.fit.likelihood import Likelihood
 from waxglm.fit.solver import Point
 from waxglm.geometry.neighbours import link_sum_variance
 from waxglm.observed.lengths import Lengths
-from waxglm.pairs import Columns, Pairs
+from waxglm.pairs import Columns, Pairs, Values
 from waxglm.predictor.predictor import Coefficients
 
 
@@ -34,6 +34,11 @@ class LengthLikelihood(Likelihood):
         """Return `vector` with the intercept at which the observed edges are expected."""
         level = np.log(self.data.n_edges / self.data.n_candidates)
         return self.predictor.raised(vector, level - self.along_rule(vector)[0])
+
+    def line(self, s: float) -> Coefficients:
+        """Return the exponential curve with the rate `s` that expects the observed edges."""
+        vector = np.linalg.solve(self.predictor.linear.basis, [0, -s])
+        return Coefficients(self.predictor, self.matching(vector))
 
     def along_rule(self, vector: np.ndarray) -> tuple[float, np.ndarray, np.ndarray, np.ndarray]:
         """Return log G; and at the rule's points the edges' share, eta and its gradient (rows)."""
@@ -65,17 +70,18 @@ class LengthLikelihood(Likelihood):
             x = at.linearize(data.at_distances(t))[1]
             return (x.times(self.predictor.coding) + odds * (columns @ share)).T
 
+        bread = self.evaluate(at.vector).information
         along = data.rule.t, share, np.exp(np.minimum(eta, 700))
-        return self.edge_equations(at, cov_type, terms, self.evaluate(at.vector).information, along)
+        return self.edge_equations(at, terms, bread, along, 0.0, cov_type)
 
     def edge_equations(
         self,
         at: Coefficients,
-        cov_type: str,
         terms: Callable,
         bread: np.ndarray,
         along: tuple,
-        more: np.ndarray | float = 0.0,
+        more: Values,
+        by: str,
     ) -> Equations:
         """Return equations that are a sum over the edges of some `terms` (rows) of their length.
 
@@ -104,12 +110,11 @@ class LengthLikelihood(Likelihood):
 
         def node_scores(sums: np.ndarray, own: np.ndarray) -> NodeScores:
             total = sums.sum(axis=0) / 2
-            return equations.jackknife(
-                sums, own - np.outer(total, total) / (n_nodes * (n_nodes - 1) / 2)
-            )
+            dyads = n_nodes * (n_nodes - 1) / 2
+            return equations.jackknife(sums, own - np.outer(total, total) / dyads)
 
-        sums = data.pairs.listed if cov_type == "dyadic" else data.edges.take(slice(1))
-        known = SandwichComponents(bread, meat, np.linalg.pinv(bread, 1e-14))
+        sums = data.pairs.listed if by == "dyadic" else data.edges.take(slice(1))
+        known = SandwichComponents.of(bread, meat)
         equations = Equations(
             self.route, sums, score, np.eye(len(bread)), at.basis, lambda *_: known, node_scores
         )
@@ -134,8 +139,7 @@ class LengthLikelihood(Likelihood):
             slope = (others := data.meta.n_pairs - data.n_edges) / (1 - mean)
             value, curvature = others * np.log1p(-mean), slope / (1 - mean)
         gradient = predictor.gradient(sums)
-        information = slope * point.information + curvature * np.outer(
-            point.gradient, point.gradient
-        )
+        outer = np.outer(point.gradient, point.gradient)
+        information = slope * point.information + curvature * outer
         bend = predictor.hessian(bends, gradient) + slope * point.bend
         return Point(vector, total + value, gradient + slope * point.gradient, information, bend)

@@ -12,7 +12,7 @@ from waxglm.fit.equations import Equations, SandwichComponents, Score, dispersio
 from waxglm.fit.existence import inner_point, require_optimum
 from waxglm.fit.solver import NO_PENALTY, Penalty, Point, Stepper, newton
 from waxglm.observed.data import Route
-from waxglm.pairs import Block, Columns, Pairs, Rows
+from waxglm.pairs import Block, Columns, Covariates, Pairs, Rows
 from waxglm.predictor.effects import Effects
 from waxglm.predictor.predictor import Coefficients, Predictor
 
@@ -43,6 +43,8 @@ class Likelihood:
     is_start: bool = False
     tilt: tuple[float, np.ndarray] | None = None
     _last: Point | None = field(default=None, init=False)
+    # How far below its limit a predictor must be, and within how much of it the limit binds.
+    least_room, binding_room = -1e-12, 1e-9
 
     @cached_property
     def limits(self) -> Limits:
@@ -50,22 +52,18 @@ class Likelihood:
         data, pairs = self.route.data, self.route.edges
         if not self.is_bounded:
             pairs = pairs if self.family.link.ceiling == 0 else pairs.take(slice(0))
-            if "Intercept" not in self.predictor.names:  # Then some predictors may not move.
+            if not data.design.has_intercept:  # Then some predictors may not move.
                 used = 1.0 * self.predictor.coding.any(axis=1)
-                pairs = pairs.take(np.flatnonzero(pairs.x.squared() @ np.asarray(used)))
+                pairs = pairs.take(np.flatnonzero(pairs.x.squared() @ used))
             return Limits(self.predictor, pairs)
-        ends = data.at_distances(np.array([0, pairs.distance.mean()])).covariates
-        if self.predictor.others:
-            zero = Block.unlinked(np.append(0, pairs.distance))
-            ends = ends._replace(
-                x=Columns(np.asarray(ends.x.dense)[: len(pairs.x.dense), [0] * len(zero)])
-            )
-            return Limits(
-                self.predictor, Rows(zero, ends).take(slice(None if data.estimable[0] else 0))
-            )
+        if self.predictor.others:  # A curve is at most 1 at distance 0, and at each edge.
+            distance = np.append(0, pairs.distance)[: None if data.estimable[0] else 0]
+            intercepts = pairs.covariates.take(np.zeros(len(distance), int))
+            return Limits(self.predictor, Rows(Block.unlinked(distance), intercepts))
         # The predictor at distance 0, and its change from there to the mean length.
-        ends = ends._replace(x=Columns(np.diff(ends.x.dense, prepend=0)))  # type: ignore[type-var]
-        return Limits(self.predictor, Rows(Block.unlinked(np.zeros(2)), ends).take(data.estimable))
+        ends = data.at_distances(np.array([0, pairs.distance.mean()]))
+        changes = Covariates(Columns(np.diff(np.asarray(ends.x.dense), prepend=0)))
+        return Limits(self.predictor, Rows(ends.block, changes).take(data.estimable))
 
     @cached_property
     def scale(self) -> float:
@@ -83,40 +81,33 @@ class Likelihood:
 
     def evaluate(self, vector: np.ndarray) -> Point:
         """Return the log-likelihood with its derivatives; the caller keeps to the `limits`."""
-        last = self._last
-        if last is None or not np.array_equal(last.vector, vector):
+        if self._last is None or not np.array_equal(self._last.vector, vector):
             with np.errstate(invalid="ignore", over="ignore"):
-                last = self._evaluate(vector)
-            parts = last.value, last.gradient, last.information, last.bend
-            last = self._last = (
-                last if all(np.isfinite(p).all() for p in parts) else replace(last, value=-np.inf)
-            )
-        return last
+                point = self._evaluate(vector)
+            parts = point.value, point.gradient, point.information, point.bend
+            is_finite = all(np.isfinite(part).all() for part in parts)
+            self._last = point if is_finite else replace(point, value=-np.inf)
+        return self._last
 
     def value(self, vector: np.ndarray) -> float:
         """Return the log-likelihood with p capped at 1; -inf if a pair with no edge is certain."""
-        return float(
-            self.route.sums.total(lambda pairs: (pairs.sum(self.values(pairs, vector)),))[0]
-        )
+        return float(self.route.sums.add_up(partial(self.values, vector=vector)))
 
     def values(self, pairs: Pairs, vector: np.ndarray) -> np.ndarray:
         """Return the terms of that sum."""
-        return np.minimum(
-            self.family.derivatives(pairs, self.predictor.eta(pairs, vector)).loglike, 0.0
-        )
+        eta = self.predictor.eta(pairs, vector)
+        return np.minimum(self.family.derivatives(pairs, eta).loglike, 0.0)
 
     def null_value(self) -> float:
         """Return the log-likelihood if all pairs are alike, as in the Erdos-Renyi graph."""
         family, edges, count = self.family, self.route.edges, self.route.n_pairs
         if self.route.data.family.trials is not None:
-            (count,) = self.route.sums.total(lambda pairs: (pairs.sum(pairs.trials),))
+            count = self.route.sums.add_up(lambda pairs: pairs.trials)
         eta = np.full(edges.cost, family.link(edges.sum(edges.trials * edges.response) / count))
-        zeros = (
-            (count - self.scale) * family.of_one_trial(False, eta[:1]).loglike[0]
-            if count > self.scale
-            else 0.0
-        )
-        return float(edges.sum(family.derivatives(edges, eta).loglike) + zeros)
+        value = edges.sum(family.derivatives(edges, eta).loglike)
+        if count > self.scale:
+            value += (count - self.scale) * family.of_one_trial(False, eta[:1]).loglike[0]
+        return float(value)
 
     def maximize(self, start: np.ndarray, penalty: Penalty = NO_PENALTY) -> Point:
         """Return the maximum within the limits that lies uphill of a feasible `start`."""
@@ -124,12 +115,8 @@ class Likelihood:
 
     def maximum(self, guess: np.ndarray, is_near: bool = True) -> Point:
         """Return the maximum, from the `start`; raise unless there is a single one."""
-        linear, separation = (
-            self.predictor.linear,
-            partial(
-                require_optimum, self.route, self.predictor.linear, self.family, self.is_bounded
-            ),
-        )
+        linear = self.predictor.linear
+        separation = partial(require_optimum, self.route, linear, self.family, self.is_bounded)
         if not linear.from_edges:
             separation()
         try:
@@ -162,16 +149,11 @@ class Likelihood:
 
     def is_feasible(self, vector: np.ndarray) -> bool:
         """Whether `vector` is within the limits, and makes no pair impossible."""
-        return (
-            self.limits.room(vector).min(initial=0) > -1e-12
-            and self.evaluate(vector).value > -np.inf
-        )
+        return self._room(vector) > self.least_room and self.evaluate(vector).value > -np.inf
 
     def coefficients(self, vector: np.ndarray) -> Coefficients:
         """Return those at a maximum, with whether one of the limits binds."""
-        return Coefficients(
-            self.predictor, vector, bool(self.limits.room(vector).min(initial=1) < 1e-9)
-        )
+        return Coefficients(self.predictor, vector, self._room(vector) < self.binding_room)
 
     def information(self, point: Point) -> np.ndarray:
         """Return the observed information on the coordinates that have columns."""
@@ -190,26 +172,20 @@ class Likelihood:
         steep = eta.max() > self.family.link.ceiling - 0.5 or moved > 0.02
         return (decrement if steep else np.sqrt(decrement) * moved) < self.accuracy
 
-    def near(self, vector: np.ndarray, size: int) -> "Likelihood":
+    def near(self, vector: np.ndarray, size: float) -> "Likelihood":
         """Return a stand-in on about `size` pairs, with the same value and gradient at `vector`."""
         route = self.route
         if route.sums.cost <= 20 * size:
             return self
-        point, weights = (
-            self.evaluate(vector),
-            leverage(Coefficients(self.predictor, vector), route.edges),
+        point = self.evaluate(vector)
+        weights = (
+            leverage(self.predictor, vector, route.edges) / point.information.diagonal().mean()
         )
 
         def integrand(pairs: Pairs) -> tuple:
             eta, x = self.predictor.linearize(pairs, vector)
             share = self.family.derivatives(pairs, eta).weight * (x.squared() @ weights)
-            return (
-                pairs.sample(
-                    size
-                    * (0.9 * share / point.information.diagonal().mean() + 0.1 / route.n_pairs),
-                    size,
-                ),
-            )
+            return (pairs.sample(size * (0.9 * share + 0.1 / route.n_pairs), size),)
 
         rows = route.data.pairs.rows(Block.joined(route.sums.total(integrand)[0]))
         other = replace(self, route=Route("exact", route.data, rows, route.edges))
@@ -233,18 +209,13 @@ class Likelihood:
 
         def components(information: np.ndarray, variance: np.ndarray) -> SandwichComponents:
             bread = variance if at.at_boundary else information
-            return SandwichComponents(
-                bread, variance * dispersion_for(route, at), np.linalg.pinv(bread, 1e-14)
-            )
+            return SandwichComponents.of(bread, variance * dispersion_for(route, at))
 
-        return Equations(
-            route,
-            route.hessian_subsample or route.sums,
-            score,
-            self.predictor.coding,
-            at.basis,
-            components,
-        )
+        sums = route.hessian_subsample or route.sums
+        return Equations(route, sums, score, self.predictor.coding, at.basis, components)
+
+    def _room(self, vector: np.ndarray) -> float:
+        return float(self.limits.room(vector).min(initial=1))
 
     def _stepper(self) -> Stepper:
         return ActiveSet(self.limits, self.scale, self.is_settled)
@@ -255,32 +226,22 @@ class Likelihood:
 
     def _flat(self, guess: np.ndarray) -> np.ndarray:
         """Return the other terms as in a `guess`, with no slopes, and with p < 1 everywhere."""
-        family, edges, count = self.family, self.route.edges, self.predictor.linear.size
-        if "Intercept" not in self.predictor.names:
-            capped = self.limits.pairs.cost > 0
-            return (
-                inner_point(self.route, self.predictor.linear, self.is_feasible)
-                if capped
-                else 0 * guess
-            )
-        predictor, sums = (
-            self.predictor.replaced(self.predictor.find(Effects), None),
-            self.route.zero_response_sums or self.route.sums,
-        )
-        flat = np.append(np.zeros(count), guess[count:])
+        family, route, edges = self.family, self.route, self.route.edges
+        if not route.data.design.has_intercept:
+            if self.limits.pairs.cost:
+                return inner_point(route, self.predictor.linear, self.is_feasible)
+            return 0 * guess
+        predictor = self.predictor.replaced(self.predictor.find(Effects), None)
+        flat, sums = guess.copy(), route.zero_response_sums or route.sums
+        flat[: predictor.linear.size] = 0
+        eta = partial(predictor.eta, vector=flat)
         if family.link.name == "identity":
-            return predictor.raised(
-                flat, np.mean(family.link(edges.response) - predictor.eta(edges, flat))
-            )
-        top = max(sums.total(lambda pairs: (pairs.maxima(predictor.eta(pairs, flat)),))[0])
-        (total,) = sums.total(
-            lambda pairs: (pairs.sum(pairs.trials * np.exp(predictor.eta(pairs, flat) - top)),)
-        )
+            return predictor.raised(flat, np.mean(family.link(edges.response) - eta(edges)))
+        top = sums.greatest(eta)
+        total = sums.add_up(lambda pairs: pairs.trials * np.exp(eta(pairs) - top))
         mean = edges.sum(edges.trials * edges.response) / total
         level = float(family.link(min(mean, 0.9) if family.name == "binomial" else mean))
-        flat[predictor.size :] = np.minimum(
-            flat[predictor.size :], (family.link.ceiling - level) / 4
-        )
+        flat[predictor.size :] = flat[predictor.size :].clip(max=(family.link.ceiling - level) / 4)
         return self.limits.restore(predictor.raised(flat, level - top))
 
     def _information_sums(self, pairs: Pairs, x: Columns, weight: np.ndarray) -> tuple:
@@ -302,9 +263,8 @@ class Likelihood:
 
         def integrand(edges: Pairs) -> tuple:
             (eta, x), values = predictor.linearize(edges, origin), edges.response / self.family.unit
-            return edges.sum(values * (1 + eta - np.log(edges.response))), predictor.vjp(
-                edges, x, values
-            )
+            constant = edges.sum(values * (1 + eta - np.log(edges.response)))
+            return constant, predictor.vjp(edges, x, values)
 
         constant, sums = self.route.edges.total(integrand)
         return constant, predictor.gradient(sums)
@@ -313,23 +273,20 @@ class Likelihood:
         predictor, route = self.predictor, self.route
         few = None if predictor.size < len(vector) else route.hessian_subsample
 
-        def integrand(pairs: Pairs, first: bool = True, second: bool = few is None) -> tuple:
+        def weighted(pairs: Pairs) -> tuple:
+            eta, x = predictor.linearize(pairs, vector)
+            return self._information_sums(pairs, x, self.family.derivatives(pairs, eta).weight)
+
+        def integrand(pairs: Pairs) -> tuple:
             eta, x = predictor.linearize(pairs, vector)
             loglike, score, weight = self.family.derivatives(pairs, eta)
-            sums = self._information_sums(pairs, x, weight) if second else ()
-            if not first:
-                return sums
-            return (
-                pairs.sum(loglike),
-                predictor.vjp(pairs, x, score),
-                predictor.bends(pairs, vector, score),
-                sums,
-            )
+            first = predictor.vjp(pairs, x, score), predictor.bends(pairs, vector, score)
+            second = () if few else self._information_sums(pairs, x, weight)
+            return pairs.sum(loglike), *first, second
 
-        value, sums, bends, second = (
-            (self._zeros and route.zero_response_sums) or route.sums
-        ).total(integrand)
-        second = second if few is None else few.total(partial(integrand, first=False, second=True))
+        visited = (self._zeros and route.zero_response_sums) or route.sums
+        value, sums, bends, second = visited.total(integrand)
+        second = few.total(weighted) if few else second
         gradient = predictor.gradient(sums)
         information, bend = self._information(second, gradient), predictor.hessian(bends, gradient)
         for constant, slope in filter(None, [self.tilt, self._zeros]):
@@ -337,8 +294,8 @@ class Likelihood:
         return Point(vector, float(value), gradient, information, bend)
 
 
-def leverage(at: Coefficients, edges: Rows) -> np.ndarray:
+def leverage(predictor: Predictor, vector: np.ndarray, edges: Rows) -> np.ndarray:
     """Return weights for the squares of a pair's columns, whose sum is 1 for a typical edge."""
-    squares = edges.sum(edges.trials, at.linearize(edges)[1].squared())
+    squares = edges.sum(edges.trials, predictor.linearize(edges, vector)[1].squared())
     size = edges.sum(edges.trials) / np.count_nonzero(squares)
     return np.divide(size, squares, out=np.zeros_like(squares), where=squares > 0)

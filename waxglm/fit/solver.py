@@ -84,18 +84,16 @@ def newton(
     point = evaluate(stepper.prepare(start))
     for _ in progress(range(MAX_ITERATIONS if point.value > -np.inf else 0), None, "Newton steps"):
         rows = penalty.rows(point.vector)
+        gradient = point.gradient - penalty.gaps(point.vector) @ rows
         try:
-            change, gain, size, is_last = stepper.propose(
-                point, point.gradient - penalty.gaps(point.vector) @ rows, rows
-            )
+            change, gain, size, is_last = stepper.propose(point, gradient, rows)
         except np.linalg.LinAlgError:
             break
         if is_last:
             # So short a step is safe to take unseen, and lands on the constraints that bind.
             rise = point.gradient @ change - (gain - np.sum((rows @ change) ** 2)) / 2
-            return replace(
-                point, vector=stepper.move(point.vector, change), value=point.value + rise
-            )
+            vector = stepper.move(point.vector, change)
+            return replace(point, vector=vector, value=point.value + rise)
         before = merit(point)
         noise = 1e-13 * (abs(before) + abs(point.gradient) @ np.minimum(abs(point.vector), 1e3) + 1)
         for _ in range(100):

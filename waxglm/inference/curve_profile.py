@@ -12,7 +12,7 @@ from waxglm.inference.profile import Profile, Quantity
 from waxglm.model.fit import Fit
 from waxglm.observed.lengths import Lengths
 from waxglm.pairs import Groups, Pairs, Rows
-from waxglm.pairs.expressions import count_below
+from waxglm.pairs.expressions import DISTANCE, count_below
 from waxglm.predictor.curve import STEP, CurveTerm
 
 # An interval has no end if it reaches this far, in logs, from 1 or from the longest edge.
@@ -31,23 +31,19 @@ class CurveProfile(Profile):
         if fit.objective is not None:  # A correction for bias may have fitted another family.
             whole = replace(whole, family=fit.objective.family)
         super().__init__(*binned(whole, fit.coefficients.vector, slice(group, group + 1)))
-        self._fit, self._term, self._group, self._curve = fit, term, group, term.chart.curve
-        self._free, self._longest = term.free[:, group], term.chart.longest[group]
+        self._fit, self._term, self._group, self._curve = fit, term, group, term.curve
+        self._own = term.of_class(slice(group, group + 1))
+        self._free, self._longest = term.free[:, group], term.longest[group]
 
     def estimate(self, name: str, vector: np.ndarray | None = None) -> float:
         """Return the log of a quantity, by default at the fit."""
-        vector, predictor, edges = (
-            self._start if vector is None else vector,
-            self.likelihood.predictor,
-            self.likelihood.route.edges,
-        )
-        logs, _, centres = predictor.others[0].at(vector[1:])  # type: ignore[attr-defined]
+        vector, edges = self._start if vector is None else vector, self.likelihood.route.edges
+        logs, _, centres = self._own.at(vector[1:])
         intercept = vector[0] - centres[0, 0] / self._term.stretch
         if name != "half_distance":
             return float(intercept if name == "q" else logs[self._curve.smooth.index(name), 0])
-        fall = self._fit.family.link.halving(
-            intercept + np.average(edges.offset, weights=edges.block.weight * abs(edges.response))
-        )
+        offset = np.average(edges.offset, weights=edges.block.weight * abs(edges.response))
+        fall = self._fit.family.link.halving(intercept + offset)
         if self._curve.end:  # As if the curve went on, since the profile needs a smooth quantity.
             logs = np.vstack([logs[:-1], [700.0]])
         return float(np.clip(self._curve.log_reach(logs[:, 0], float(fall)), -700, 700))
@@ -70,12 +66,8 @@ class CurveProfile(Profile):
 
     def end_limit(self, alpha: float) -> float:
         """Return the end at which so long a gap after the last edge has probability `alpha`."""
-        fit, data, family, end = (
-            self._fit,
-            self._fit.data,
-            self._fit.family,
-            self._longest * (1 + FUZZ),
-        )
+        fit, data, family = self._fit, self._fit.data, self._fit.family
+        end = self._longest * (1 + FUZZ)
         if (high := data.span[1]) <= end:
             return np.inf
         edges, at = end + (high - end) * np.geomspace(1e-9, 1 + 1e-9, 3000), fit.coefficients
@@ -89,28 +81,23 @@ class CurveProfile(Profile):
             own = self._curve(pairs.distance, [*logs[:-1, self._group], np.log(2 * high)])[0]
             return others.eta(pairs, rest) + own - centres[0, self._group]
 
-        def expected(pairs: Pairs) -> tuple:
-            mean = -family.of_one_trial(
-                False, np.minimum(eta(pairs), family.link.ceiling - 1e-9)
-            ).loglike
+        def expected(pairs: Pairs) -> np.ndarray:
+            capped = np.minimum(eta(pairs), family.link.ceiling - 1e-9)
             counted = pairs.trials * (pairs.distance > end) * (pairs.classes == self._group)
-            return (
-                pairs.sum(
-                    counted * mean, by=Groups(len(edges) + 1, count_below(edges, pairs.distance))
-                ),
-            )
+            return -counted * family.of_one_trial(False, capped).loglike
 
         if isinstance(data, Lengths):
             rule = data.region.rule(end, high, edges[::60])
             mass = data.n_candidates * np.exp(rule.log_weight + eta(data.at_distances(rule.t)))
             return float(np.interp(-np.log(alpha), np.cumsum(mass), rule.t, right=np.inf))
         # Heavy flows bunch the edges, so a gap is likelier than their mean says.
-        bunching = (
-            1
-            if data.edges.block.value is None
-            else max(fit.covariance.inflations(fit.edge_means(self._group)[None])[0], 1)
+        bunching = 1.0
+        if data.edges.block.value is not None:
+            bunching = max(fit.covariance.inflations(fit.edge_means(self._group)[None])[0], 1)
+        counts = fit.route.sums.add_up(
+            expected, Groups(len(edges) + 1, count_below(edges, DISTANCE))
         )
-        beyond = np.cumsum(fit.route.sums.total(expected)[0]) > -np.log(alpha) * bunching
+        beyond = np.cumsum(counts) > -np.log(alpha) * bunching
         return float(edges[min(np.argmax(beyond), len(edges) - 1)]) if beyond.any() else np.inf
 
     def _quantity(self, name: str) -> Quantity:
@@ -129,47 +116,31 @@ class CurveProfile(Profile):
 
     def _values(self, name: str, places: np.ndarray) -> np.ndarray:
         """Undo `_quantity`. The top is off the estimate by any correction, and by merging rows."""
-        shift = (
-            self.estimate(name) - self.estimate(name, self.top.vector) if self._free.all() else 0.0
-        )
-        return np.sinh(places) + self._middle(name) + shift
+        shift = self.estimate(name) - self.estimate(name, self.optimum.vector)
+        return np.sinh(places) + self._middle(name) + (shift if self._free.all() else 0.0)
 
     def _ends(self, name: str, reach: float) -> np.ndarray:
         quantity, ends, box = self._quantity(name), [], self.likelihood.predictor.box
-        slope = quantity.rows(self.top.vector)[0]
-        step = np.clip(
-            reach * np.sqrt(max(slope @ np.linalg.pinv(self.top.information) @ slope, 0)), 1e-4, 0.4
-        )
+        slope = quantity.rows(self.optimum.vector)[0]
+        variance = max(slope @ np.linalg.pinv(self.optimum.information) @ slope, 0)
+        step = np.clip(reach * np.sqrt(variance), 1e-4, 0.4)
         for side in (-1, 1):
             at, vector = self.limit(quantity, side * reach, step, step / 30, 2e-3, 0.8, _ENDLESS)
-            is_open = (
-                name != "q"
-                and (abs(vector - box) < 1e-3).any()
-                and 2 * (self.top.value - self.likelihood.evaluate(vector).value) < 0.99 * reach**2
-            )
+            ratio = 2 * (self.optimum.value - self.likelihood.evaluate(vector).value)
+            is_open = name != "q" and (abs(vector - box) < 1e-3).any() and ratio < 0.99 * reach**2
             ends.append(side * np.inf if is_open else at)
         return np.array(ends)
 
     def _spread(self, name: str) -> tuple[np.ndarray, float]:
         """Return a quantity's weights on the coefficients, and its variance over that here."""
-        fit, at, few, kept = (
-            self._fit,
-            self._fit.coefficients,
-            self.likelihood,
-            np.append(True, self._free),
-        )
+        fit, at, few = self._fit, self._fit.coefficients, self.likelihood
+        kept, edges = np.append(True, self._free), few.route.edges
         # The first coordinate here is the edges' mean predictor, and the others are the fit's own.
-        own = at.predictor.part(self._term).start + np.flatnonzero(
-            self._term.index[1] == self._group
-        )
-        edges = few.route.edges
-        centres = (edges.sum(1.0, few.predictor.linearize(edges, self._start)[1]) / edges.sum(1.0))[
-            1:
-        ][self._free]
-        places = np.linalg.inv(at.basis)[own]
-        gradient = _gradient(lambda vector: np.array([self.estimate(name, vector)]), self._start)[
-            0, kept
-        ]
+        places = np.linalg.inv(at.basis)[at.predictor.part(self._term)]
+        places = places[self._term.index[1] == self._group]
+        columns = self._own.linearize(edges, self._start[1:])[1]
+        centres = (edges.sum(1.0, columns) @ self._own.coding)[self._free] / edges.sum(1.0)
+        (gradient,) = _gradient(lambda v: np.array([self.estimate(name, v)]), self._start)[:, kept]
         if not np.abs(gradient).max() > 1e-6:  # It is held, so any parameter must stand for it.
             gradient = np.eye(len(gradient))[-1]
         row = gradient @ np.vstack([fit.edge_means(self._group) - centres @ places, places])
@@ -180,7 +151,8 @@ class CurveProfile(Profile):
         if at.at_boundary or isinstance(fit.data, Lengths) or eta.max() >= few.family.link.ceiling:
             information = few.evaluate(few.start(self._start)).information
         else:
-            information = rows.gram(few.family.information(eta), x)
+            coding = few.predictor.coding
+            information = coding.T @ rows.gram(few.family.information(eta), x) @ coding
         with np.errstate(all="ignore"):
             here = gradient @ np.linalg.pinv(information[np.ix_(kept, kept)]) @ gradient
             inflation = row @ fit.covariance.matrix @ row / here
@@ -190,7 +162,5 @@ class CurveProfile(Profile):
 
 def _gradient(function: Callable[[np.ndarray], np.ndarray], vector: np.ndarray) -> np.ndarray:
     """Return derivatives (rows) by forward differences."""
-    return (
-        np.transpose([function(vector + h) - function(vector) for h in STEP * np.eye(len(vector))])
-        / STEP
-    )
+    changes = [function(vector + h) - function(vector) for h in STEP * np.eye(len(vector))]
+    return np.transpose(changes) / STEP

@@ -12,19 +12,15 @@ def has_decay(fit: Fit) -> bool:
     """Whether distance enters only through a curve, or a slope, in each class."""
     design, name = fit.design, fit.meta.distance
     in_offset = any(f.is_offset and name in f.variables for f in design.formula.factors)
-    return (
-        design.is_slope.any()  # type: ignore[return-value]
-        and (design.columns_using(name) == design.is_slope).all()
-        and not in_offset
-    )
+    is_plain = design.is_slope.any() and (design.columns_using(name) == design.is_slope).all()
+    return bool(is_plain) and not in_offset
 
 
 def has_q(fit: Fit) -> bool:
     """Whether a class's predictor is just log q and its decay; with no intercept, q is 1."""
-    plain = not (fit.model.node_effects or fit.design.offsets) and isinstance(
-        fit.family.link, ProbabilityLink
-    )
-    return plain and has_decay(fit) and bool(np.any(fit.design.lines, axis=(0, 1)).all())
+    if fit.model.node_effects or fit.design.offsets or fit.family.name != "binomial":
+        return False
+    return has_decay(fit) and bool(np.any(fit.design.lines, axis=(0, 1)).all())
 
 
 def model_name(fit: Fit) -> tuple[str, str]:
@@ -64,7 +60,7 @@ def curve_values(inference: Inference) -> dict[str, float]:
 def _of_curve(inference: Inference, group: int, alpha: float | None) -> dict[str, np.ndarray]:
     fit, profile, term = inference.fit, inference.curves[group], inference.fit.coefficients.curve
     assert term is not None
-    curve, end, rows = term.chart.curve, term.chart.longest[group], {}
+    curve, end, rows = term.curve, term.longest[group], {}
     for name in ["q", *curve.params, "half_distance"]:
         if name == curve.end:
             rows[name] = np.array([end, end, profile.end_limit(alpha) if alpha else np.nan])
@@ -74,14 +70,8 @@ def _of_curve(inference: Inference, group: int, alpha: float | None) -> dict[str
             rows[name] = rows["scale"]
         elif name in curve.smooth or (has_q if name == "q" else has_decay)(fit):
             ends = inference.curve_interval(name, group, alpha) if alpha else (np.nan, np.nan)
-            rows[name] = np.exp(
-                [
-                    fit.params[0]
-                    if name == "q" and not group and len(term.classes) == 1
-                    else profile.estimate(name),
-                    *ends,
-                ]
-            )
+            is_intercept = name == "q" and len(term.classes) == 1
+            rows[name] = np.exp([fit.params[0] if is_intercept else profile.estimate(name), *ends])
     if fit.model.is_bounded:
         rows["q"] = np.minimum(rows["q"], 1)
     if curve.end is not None and (half := rows.get("half_distance")) is not None:
@@ -99,16 +89,14 @@ def _of_slope(inference: Inference, group: int, alpha: float | None) -> dict[str
     if level:
         rows["q"] = np.exp(level[0]) * (1 if fit.estimable[0] else np.nan)
     if link.name != "identity":
-        halvings = (
-            rows["s"] / np.log(2) if link.name == "log" else _halvings(fit, group, alpha or 0.05)
-        )
+        halvings = rows["s"] / np.log(2) if link.name == "log" else _halvings(fit, group, alpha)
         rows["half_distance"] = 1 / np.maximum(halvings, 0)[[0, 2, 1]]
     if level and link.name == "log" and len(fit.design.classes) == 1:
         rows |= {"alpha": rows["half_distance"] / np.log(2) / fit.data.diameter, "beta": rows["q"]}
     return rows
 
 
-def _halvings(fit: Fit, group: int, alpha: float) -> np.ndarray:
+def _halvings(fit: Fit, group: int, alpha: float | None) -> np.ndarray:
     """Return one over the distance at which the probability is half that at 0, and its limits.
 
     Any other terms are at their mean over the edges. The limits are the extremes on the ellipse
@@ -118,12 +106,9 @@ def _halvings(fit: Fit, group: int, alpha: float) -> np.ndarray:
     rows = np.array([fit.edge_means(group) * ~fit.design.is_slope, -fit.design.lines[1][group]])
     sizes, axes = np.linalg.eigh(rows @ cov.matrix @ rows.T)
     angles = np.linspace(0, 2 * np.pi, 1000)
-    ellipse = (
-        axes * np.sqrt(sizes.clip(0)) @ np.pad([np.cos(angles), np.sin(angles)], [(0, 0), (1, 0)])
-    )
+    circle = np.pad([np.cos(angles), np.sin(angles)], [(0, 0), (1, 0)])
+    ellipse = t_quantile(alpha or 0.05, cov.df(rows[1:])) * (axes * np.sqrt(sizes.clip(0)) @ circle)
     offset = edges.sum(edges.offset * (own := edges.classes == group)) / edges.sum(own)
-    top, s = (rows @ fit.params + [offset, 0])[:, None] + t_quantile(
-        alpha, cov.df(rows[1:])
-    ) * ellipse
+    top, s = (rows @ fit.params + [offset, 0])[:, None] + ellipse
     rates = s / fit.family.link.halving(top)
     return np.array([rates[0], rates.min(), rates.max()])

@@ -36,35 +36,26 @@ class Inference:
         """
         fit, rows = self.fit, np.eye(len(self.fit.params))
         if not fit.needs_profile:
-            return np.where(
-                fit.of_curve, np.nan, fit.params / np.sqrt(fit.covariance.matrix.diagonal())
-            )
-        return np.array(
-            [np.nan if row @ fit.of_curve else self.profile.signed_root(row) for row in rows]
-        )
+            return np.where(fit.of_curve, np.nan, fit.params / fit.errors)
+        roots = [np.nan if row @ fit.of_curve else self.profile.signed_root(row) for row in rows]
+        return np.array(roots)
 
     def term_intervals(self, alpha: float, method: str | None) -> np.ndarray:
         """Return the limits of the coefficients."""
-        fit, rows, own = (
-            self.fit,
-            np.eye(len(self.fit.params)),
-            {} if method == "wald" else self._of_curve,
-        )
+        fit, rows = self.fit, np.eye(len(self.fit.params))
+        own = {} if method == "wald" else self._of_curve
         ends, others = np.empty((len(rows), 2)), [k for k in range(len(rows)) if k not in own]
         ends[others] = self.intervals(rows[others], alpha, method)
         for k, (name, group) in own.items():
-            ends[k] = np.multiply(
-                self.curve_interval(name, group, alpha), 1 if k else fit.design.stretch
-            )
+            ends[k] = self.curve_interval(name, group, alpha)
+            ends[k] *= 1 if k else fit.design.stretch
         return np.minimum(ends, fit.ceilings[:, None])
 
     def curve_interval(self, name: str, group: int, alpha: float) -> tuple[float, float]:
         """Return the limits of the log of a quantity of `CurveProfile`."""
         if (key := (name, group, alpha)) not in self._profiled:
-            df = self.fit.covariance.df
-            self._profiled[key] = self.curves[group].interval(
-                name, lambda row: t_quantile(alpha, df(row[None]))[0]
-            )
+            quantile = lambda row: t_quantile(alpha, self.fit.covariance.df(row[None]))[0]  # noqa: E731
+            self._profiled[key] = self.curves[group].interval(name, quantile)
         return self._profiled[key]
 
     def intervals(self, rows: np.ndarray, alpha: float, method: str | None = None) -> np.ndarray:
@@ -92,11 +83,11 @@ class Inference:
         fit = self.fit
         check_choice("term", name, np.array(fit.names)[fit.estimable].tolist())
         (df,) = fit.covariance.df((row := np.eye(len(fit.names))[k := fit.names.index(name)])[None])
-        reach = min(t_quantile(0.001, df), 2 * t_quantile(0.05, df))
+        reach = float(np.minimum(t_quantile(0.001, df), 2 * t_quantile(0.05, df)))
         if fit.of_curve[k]:
-            values, roots = self.curves[self._of_curve[k][1]].points(self._of_curve[k][0], reach)  # type: ignore[arg-type]
+            values, roots = self.curves[self._of_curve[k][1]].points(self._of_curve[k][0], reach)
         else:
-            values, roots = self.profile.points(row, reach)  # type: ignore[arg-type]
+            values, roots = self.profile.points(row, reach)
         table = pd.DataFrame({"value": values, "statistic": chdtri(1, two_sided(roots, df))})
         return table.drop_duplicates(ignore_index=True)
 
@@ -112,10 +103,8 @@ class Inference:
         fit, link, cov = self.fit, self.fit.family.link, self.fit.covariance
         eta, inverse = self.predictor(pairs), link.inverse if fit.estimable[0] else np.exp
         rows = fit.coefficients.typical.linearize(pairs)[1].times(fit.coefficients.coding)
-        eta, variance = (
-            eta - (0 if fit.estimable[0] else fit.params[0]),
-            variances(rows, cov.matrix),
-        )
+        eta = eta - (0 if fit.estimable[0] else fit.params[0])
+        variance = variances(rows, cov.matrix)
         is_named = fit.model.node_effects and pairs.block.source is not None
         if is_named:
             rows, rest = partial_out(fit, pairs)
@@ -160,10 +149,9 @@ class Inference:
     def test_profile(self) -> LinearProfile:
         """The profile for tests of terms. Between hubs, the cap on p distorts the likelihood's."""
         fit = self.fit
-        is_working = (
-            fit.model.node_effects and fit.objective and fit.objective.family is not fit.family
-        )
-        return self.profile if is_working else self.likelihood_profile
+        if fit.model.node_effects and fit.objective and fit.objective.family is not fit.family:
+            return self.profile
+        return self.likelihood_profile
 
     @cached_property
     def _of_curve(self) -> dict[int, tuple[str, int]]:
@@ -172,11 +160,9 @@ class Inference:
         if term is None:
             return {}
         own = zip(np.flatnonzero(fit.of_curve).tolist(), *term.index, strict=True)
-        return {k: (term.chart.curve.smooth[j], int(group)) for k, j, group in own} | (
-            {0: ("q", 0)}
-            if fit.is_curve and fit.estimable[0] and len(fit.design.names) == 2
-            else {}
-        )
+        is_alone = fit.is_curve and fit.estimable[0] and len(fit.design.names) == 2
+        intercept = {0: ("q", 0)} if is_alone else {}
+        return intercept | {k: (term.curve.smooth[j], int(group)) for k, j, group in own}
 
 
 def t_quantile(alpha: float, df: Values = np.inf) -> np.ndarray:

@@ -34,10 +34,10 @@ def partial_out(fit: Fit, pairs: Rows) -> tuple[np.ndarray, np.ndarray]:
     def information(each: Pairs, eta: np.ndarray) -> np.ndarray:
         return each.trials * family.information(eta)
 
-    blocks = _summed(likelihood, at.vector, information)
-    noise = _summed(
-        likelihood, at.vector, lambda each, eta: information(each, eta) * fit.inflation(each)
-    )
+    def variance(each: Pairs, eta: np.ndarray) -> np.ndarray:
+        return information(each, eta) * fit.inflation(each)
+
+    blocks, noise = (_summed(likelihood, at.vector, weigh) for weigh in (information, variance))
     picks = 1.0 * (used[:, None] == np.arange(size))
     # The ridge settles the constant that effects can trade, which no pair's predictor has.
     ridge = 1e-9 * blocks.diagonal + 1e-12
@@ -53,8 +53,7 @@ def partial_out(fit: Fit, pairs: Rows) -> tuple[np.ndarray, np.ndarray]:
         solved -= np.outer(solved @ (sign * blocks.diagonal) / blocks.diagonal.sum(), sign)
     matrix = _among(noise)
     cov = solved @ ((matrix.toarray() if size <= _MOST_DENSE else matrix) @ solved.T)
-    variance = cov[places[:, None], places].sum(axis=(0, 1))
-    return rows @ np.linalg.inv(at.basis), np.maximum(variance, 0)
+    return rows @ np.linalg.inv(at.basis), cov[places[:, None], places].sum(axis=(0, 1)).clip(0)
 
 
 def _summed(
@@ -62,9 +61,7 @@ def _summed(
 ) -> SparseInformation:
     predictor, route, groups = likelihood.predictor, likelihood.route, likelihood.effects.groups
     if groups.size > _MOST_DENSE or route.sums.cost > _MOST_DENSE**2:
-        (diagonal,) = route.sums.total(
-            lambda p: (p.sum(weigh(p, predictor.eta(p, vector)), by=groups),)
-        )
+        diagonal = route.sums.add_up(lambda each: weigh(each, predictor.eta(each, vector)), groups)
         return likelihood.sampled(weigh, diagonal, vector)
     rows = route.data.pairs.rows(Block.joined([each.block for each in route.sums.chunks()]))
     eta, x = predictor.linearize(rows, vector)
@@ -72,6 +69,4 @@ def _summed(
 
 
 def _among(blocks: SparseInformation) -> sparse.csr_array:
-    return sparse.csr_array(
-        sparse.diags_array(blocks.diagonal) + blocks.between[0] + blocks.between[1]
-    )
+    return sparse.csr_array(sum(blocks.between, sparse.diags_array(blocks.diagonal)))

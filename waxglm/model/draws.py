@@ -25,7 +25,8 @@ from waxglm.refusals import refusal
 def sampler(fit: Fit, connected: bool | None = None) -> Callable[[np.random.Generator], Block]:
     """Return what draws edges with their values; by default `connected` if the fit is."""
     if isinstance(fit.data, Lengths):
-        return lambda rng: _in_region(fit, fit.data, rng, connected).located().pairs.link_block()  # type: ignore[arg-type]
+        draw = partial(_in_region, fit, fit.data, connected=connected)
+        return lambda rng: draw(rng).located().pairs.link_block()
     data, distribution = fit.data.pairs, fit.distribution
     if fit.model.connected is not None if connected is None else connected:
         require_graph(data)
@@ -72,20 +73,18 @@ def _connected(fit: Fit, rng: np.random.Generator) -> Block:
     size = len(data.source.node_of), data.meta.n_pairs, data.source.clusters.size
     if data.held is None and (ends := by_rejection(partial(_ends, fit, rng), *size)) is not None:
         return _with_values(fit, _between(fit, ends), rng)
-    block = data.held or data.meta.window.apply(data.graph.block())  # type: ignore[union-attr]
+    block = data.held or data.meta.window.apply(data.implicit.block())
     return _with_values(fit, block[fit.chain.draw(rng)], rng)
 
 
 def _between(fit: Fit, ends: np.ndarray) -> Block:
-    assert fit.data.pairs.graph is not None
-    return Block.unlinked(fit.data.pairs.graph.space.distances(*ends), *ends)
+    return Block.unlinked(fit.data.pairs.implicit.space.distances(*ends), *ends)
 
 
 def _ends(fit: Fit, rng: np.random.Generator) -> np.ndarray:
     """Draw the edges among implicit pairs and listed ones alike."""
-    data, graph = fit.data.pairs, fit.data.pairs.graph
-    assert graph is not None
-    hidden = pair_keys(*graph.hidden, graph.n_nodes, graph.directed)  # type: ignore[call-arg]
+    data, graph = fit.data.pairs, fit.data.pairs.implicit
+    hidden = pair_keys(graph.hidden[0], graph.hidden[1], graph.n_nodes, graph.directed)
     if fit.is_curve and not len(hidden) and fit.family.trials is None:
         return draw_links(graph, partial(_curve, fit), rng, fit.jumps)
 
@@ -98,13 +97,8 @@ def _ends(fit: Fit, rng: np.random.Generator) -> np.ndarray:
         values[inside] = fit.distribution.edge_probability(fit.mean(rows), rows.trials)
         return values
 
-    return draw_links(
-        graph,
-        lambda d: fit.envelope[1][np.searchsorted(fit.envelope[0][:-1], d)],
-        rng,
-        (),
-        probability,
-    )
+    ends, bounds = fit.envelope
+    return draw_links(graph, lambda d: bounds[np.searchsorted(ends[:-1], d)], rng, (), probability)
 
 
 def _curve(fit: Fit, distance: np.ndarray) -> np.ndarray:
@@ -119,6 +113,5 @@ def _in_region(
 ) -> Network:
     if (n := data.meta.n_nodes) is None:
         raise refusal("probabilities from lengths alone")
-    return simulate_in(
-        data.region, n, partial(_curve, fit), data.meta.directed, rng, fit.jumps, bool(connected)
-    )
+    curve, directed = partial(_curve, fit), data.meta.directed
+    return simulate_in(data.region, n, curve, directed, rng, fit.jumps, bool(connected))

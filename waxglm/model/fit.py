@@ -1,5 +1,6 @@
 """The record of a finished fit."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 
@@ -21,7 +22,7 @@ from waxglm.observed.data import Data, Route
 from waxglm.observed.metadata import Metadata
 from waxglm.pairs import Groups, Pairs, Rows, Values
 from waxglm.pairs.connected import Chain
-from waxglm.pairs.expressions import count_below
+from waxglm.pairs.expressions import DISTANCE, count_below
 from waxglm.pairs.sums import REPLICATES, WHOLE, Integrand
 from waxglm.predictor.predictor import Coefficients
 
@@ -57,32 +58,20 @@ class Fit:
             check_connected(model.data.pairs)
         route, estimate, covariance = Search(model).run(cov_type)
         if model.connected is not None and estimate.objective is not None:
-            at, equations = given_connected(
-                estimate.objective, estimate.maximum.vector, model.connected
-            )
+            likelihood, start = estimate.objective, estimate.maximum.vector
+            at, equations = given_connected(likelihood, start, model.connected)
             link = model.data.family.link.name
             title = f"maximum likelihood given that the network is connected, {link} link"
-            estimate = Estimate(at, lambda _: equations, None, at, title=title)
-        at, solved, objective, maximum, value, title, notes = estimate
-        covariance = covariance or vcov(solved(cov_type), cov_type)
-        if np.isnan(covariance.model).any() and not at.at_boundary:
+            estimate = Estimate(lambda _: equations, at, None, at, title=title)
+        covariance = covariance or vcov(estimate.equations(cov_type), cov_type)
+        if np.isnan(covariance.model).any() and not estimate.coefficients.at_boundary:
             raise EstimationError(
                 "The data barely constrain the terms, so they have no standard errors. They are "
                 "close to collinear, or to separating the links. Use fewer terms, or more data."
             )
-        value = None if route.name in ("sample", "lengths") else value
-        return cls(
-            model,
-            route,
-            covariance,
-            cov_type,
-            at,
-            objective,
-            maximum,
-            value,
-            title or model.title,
-            notes,
-        )
+        if route.name in ("sample", "lengths"):
+            estimate = estimate._replace(value=None)
+        return cls(model, route, covariance, cov_type, *estimate[1:])
 
     def __reduce__(self) -> tuple:
         return type(self), tuple(getattr(self, each.name) for each in fields(self))
@@ -148,21 +137,24 @@ class Fit:
         """The coefficients."""
         return np.minimum(self.coefficients.params, np.where(self.estimable, self.ceilings, np.inf))
 
+    @property
+    def errors(self) -> np.ndarray:
+        """Their standard errors."""
+        return np.sqrt(self.covariance.matrix.diagonal())
+
     @cached_property
     def n_irregular(self) -> int:
         """How many of a decay curve's parameters have no coefficient."""
         curve = self.coefficients.curve
-        return len(curve.chart.curve.params) * len(curve.classes) - curve.size if curve else 0
+        return len(curve.curve.params) * len(curve.classes) - curve.size if curve else 0
 
     @property
     def held(self) -> list[str]:
         """The smooth parameters of a decay curve that the data do not bound, by class."""
         curve = self.coefficients.curve
-        held = np.argwhere(~curve.free.T) if curve else ()
-        return [
-            curve.chart.curve.smooth[j] + (curve.classes[k] and f"[{curve.classes[k]}]")  # type: ignore[union-attr]
-            for k, j in held
-        ]
+        if curve is None:
+            return []
+        return [curve.curve.smooth[j] + curve.suffix(k) for k, j in np.argwhere(~curve.free.T)]
 
     @cached_property
     def n_params(self) -> int:
@@ -181,11 +173,8 @@ class Fit:
         """Return the mean derivative of the predictor by the coefficients, over a class's edges."""
         edges = self.data.edges
         weight = edges.trials * (1.0 if group is None else edges.classes == group)
-        return (
-            edges.sum(weight, self.coefficients.linearize(edges)[1])
-            @ self.coefficients.coding
-            / edges.sum(weight)
-        )
+        _, x = self.coefficients.linearize(edges)
+        return edges.sum(weight, x) @ self.coefficients.coding / edges.sum(weight)
 
     @cached_property
     def dispersion(self) -> float:
@@ -225,6 +214,10 @@ class Fit:
         """Sum `integrand` over the pairs; see `PairSums.total`."""
         return self.pair_route.sums.total(integrand)
 
+    def add_up(self, values: Callable[[Pairs], Values], by: Groups | None = None) -> np.ndarray:
+        """Do the same for one sum; see `PairSums.add_up`."""
+        return self.pair_route.sums.add_up(values, by)
+
     @property
     def is_curve(self) -> bool:
         """Whether the mean is a piecewise smooth function of distance alone."""
@@ -234,24 +227,21 @@ class Fit:
     def jumps(self) -> list[float]:
         """The distances at which such a function may jump."""
         curve = self.coefficients.curve
-        ends = curve.chart.longest * (1 + FUZZ) if curve and curve.chart.curve.end else []
+        ends = curve.longest * (1 + FUZZ) if curve and curve.curve.end else []
         return [*self.data.span, *self.meta.window.cuts, *self.design.formula.steps, *ends]
 
     @property
     def needs_profile(self) -> bool:
         """Whether intervals and tests come from the profile likelihood by default."""
         return (
-            self.coefficients.at_boundary
-            and not self.model.node_effects
-            and self.objective is not None
+            self.coefficients.at_boundary and bool(self.objective) and not self.model.node_effects
         )
 
     @property
     def refits_quickly(self) -> bool:
         """Whether maximising the likelihood again takes no more than a few seconds."""
-        return self.route.sums.cost <= (
-            QUICK_FIT_WITH_EFFECTS if self.model.node_effects else QUICK_FIT
-        )
+        most = QUICK_FIT_WITH_EFFECTS if self.model.node_effects else QUICK_FIT
+        return self.route.sums.cost <= most
 
     @property
     def slope_name(self) -> str | None:
@@ -274,12 +264,10 @@ class Fit:
     @cached_property
     def for_plots(self) -> "Fit":
         """The same fit on fewer pairs, if it has so many that no eye could tell."""
-        tiles, work = self.data.tiles, max(8.0 * self.data.n_edges, 500_000)
-        if (
-            tiles is None
-            or isinstance(tiles.plan.pairs.space, Given)
-            or self.pair_route.sums.cost <= max(_MANY_TO_PLOT, 4 * work)
-        ):
+        work = max(8.0 * self.data.n_edges, 500_000)
+        if self.data.tiles is None or isinstance(self.data.pairs.implicit.space, Given):
+            return self
+        if self.pair_route.sums.cost <= max(_MANY_TO_PLOT, 4 * work):
             return self
         sums = Search(self.model, self.coefficients).thinned(work)[0]
         return replace(self, coarse=self.data.pairs.route("tree", sums))
@@ -293,40 +281,32 @@ class Fit:
     def envelope(self) -> tuple[np.ndarray, np.ndarray]:
         """The upper ends of ranges of distance, and a bound on the probability from there on."""
         ends = self.data.span[1] * 2.0 ** np.arange(-40, 0.1, 0.125)
-
-        def integrand(pairs: Pairs) -> tuple:
-            groups = Groups(len(ends), count_below(ends[:-1] * (1 + 1e-13), pairs.distance))
-            return (pairs.maxima(pairs.trials * self.mean(pairs), groups),)
-
-        # Pairs that were not visited may be likelier still.
-        heights = np.max(self.total(integrand)[0], axis=0).clip(0) * (
-            1 + 1e-9 if self.pair_route.is_exact else 3
+        route, groups = (
+            self.pair_route,
+            Groups(len(ends), count_below(ends[:-1] * (1 + 1e-13), DISTANCE)),
         )
+        heights = route.sums.greatest(lambda pairs: pairs.trials * self.mean(pairs), groups).clip(0)
+        heights *= 1 + 1e-9 if route.is_exact else 3  # Pairs that were not visited may be likelier.
         return ends, np.maximum.accumulate(self.distribution.edge_probability(heights)[::-1])[::-1]
 
     @property
     def scores_are_quick(self) -> bool:
         """Whether `value` can be had without a long pass over pairs that the fit did not visit."""
-        return (
-            self.route.name != "lengths"
-            or self.meta.n_pairs <= QUICK_PASS
-            or self.data.scored is self.data
-        )
+        is_long = self.route.name == "lengths" and self.meta.n_pairs > QUICK_PASS
+        return not is_long or self.data.scored is self.data
 
     @cached_property
     def scored(self) -> Likelihood:
         """The likelihood on which all estimators are scored: of the pairs, if those are known."""
         is_own = self.data.scored is self.data and self.route.name != "sample"
-        return self.model.likelihood(
-            self.route if is_own else self.pair_route, self.maximum.predictor
-        )
+        route = self.route if is_own else self.pair_route
+        return self.model.likelihood(route, self.maximum.predictor)
 
     @cached_property
     def value(self) -> float:
         """That likelihood at the `maximum`, without its constants; see `Family`."""
-        value = (
-            self.scored.value(self.maximum.vector) if self.known_value is None else self.known_value
-        )
+        if (value := self.known_value) is None:
+            value = self.scored.value(self.maximum.vector)
         if self.model.connected is not None:
             value -= self.chain.log_probability(np.random.default_rng(self.model.connected))
         return value

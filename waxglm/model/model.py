@@ -16,6 +16,7 @@ from waxglm.fit.equations import Equations
 from waxglm.fit.lengths import LengthLikelihood
 from waxglm.fit.likelihood import Likelihood
 from waxglm.observed.data import Data, Route
+from waxglm.observed.source import too_few_clusters
 from waxglm.predictor.curve import CurveTerm
 from waxglm.predictor.effects import Effects
 from waxglm.predictor.predictor import Coefficients, Predictor
@@ -40,13 +41,18 @@ class Estimate(NamedTuple):
         The method, for the summary, if it depends on the data.
     """
 
-    coefficients: Coefficients
     equations: Callable[[str], Equations]
+    coefficients: Coefficients
     objective: Likelihood | None
     maximum: Coefficients
     value: float | None = None
     title: str = ""
     notes: tuple[str, ...] = ()
+
+    @classmethod
+    def at(cls, likelihood: Likelihood, best: Coefficients, value: float | None) -> "Estimate":
+        """Return the estimate that is the maximum of a `likelihood`."""
+        return cls(partial(likelihood.equations, best), best, likelihood, best, value)
 
 
 def maximum_likelihood(likelihood: Likelihood, guess: np.ndarray, is_near: bool) -> Estimate:
@@ -55,8 +61,7 @@ def maximum_likelihood(likelihood: Likelihood, guess: np.ndarray, is_near: bool)
         likelihood, best = curve_maximum(likelihood, guess, is_near)
     else:
         best = likelihood.maximum(guess, is_near)
-    at = likelihood.coefficients(best.vector)
-    return Estimate(at, partial(likelihood.equations, at), likelihood, at, best.value)
+    return Estimate.at(likelihood, likelihood.coefficients(best.vector), best.value)
 
 
 def bias_corrected(likelihood: Likelihood, guess: np.ndarray, is_near: bool) -> Estimate:
@@ -116,10 +121,8 @@ class Model:
         """Return the predictor for a `route`, at a `guess` from another or else with no slopes."""
         design = self.data.design
         if guess is not None:
-            predictor, vector = (
-                guess.predictor.replaced(guess.effects, None),
-                guess.vector[: guess.predictor.size],
-            )
+            predictor = guess.predictor.replaced(guess.effects, None)
+            vector = guess.vector[: predictor.size]
         else:
             curves = (CurveTerm.of(self.curve, self.data),) if self.curve else ()
             linear = Linear.of(route, ~(design.is_slope & bool(curves)))
@@ -129,9 +132,8 @@ class Model:
             return Coefficients(predictor, vector)
         effects = Effects.of(route, self.node_effects, predictor.linear.size)
         known = guess[guess.effects] if guess and guess.effects else None
-        return Coefficients(
-            predictor.replaced(None, effects), np.append(vector, effects.start(known))
-        )
+        vector = np.append(vector, effects.start(known))
+        return Coefficients(predictor.replaced(None, effects), vector)
 
     def likelihood(self, route: Route, predictor: Predictor, is_start: bool = False) -> Likelihood:
         """Return the likelihood on a route."""
@@ -149,11 +151,8 @@ class Model:
     ) -> Estimate:
         """Estimate on one route, starting near any `guess`."""
         data = self.data
-        if (
-            isinstance(data.family, Bernoulli)
-            and route.name == "exact"
-            and route.n_pairs <= data.n_edges
-        ):
+        is_whole = isinstance(data.family, Bernoulli) and route.name == "exact"
+        if is_whole and route.n_pairs <= data.n_edges:
             where = "" if data.meta.window.is_open else " within the truncation"
             raise EstimationError(
                 f"All {data.n_edges:,} pairs{where} are linked, so nothing shows what makes a "
@@ -161,15 +160,17 @@ class Model:
                 'for links with values, see family="poisson".'
             )
         at = self.starting(route, guess, with_effects)
-        return self.estimator(
-            self.likelihood(route, at.predictor, is_start), at.vector, guess is not None
-        )
+        likelihood = self.likelihood(route, at.predictor, is_start)
+        return self.estimator(likelihood, at.vector, guess is not None)
 
     def choose_cov_type(self, cov_type: str | None) -> str:
         """Check `cov_type`. By default it is by cluster, or dyadic, as far as the data allow."""
         meta, choices = self.data.meta, ["dyadic", "model"]
-        if meta.cluster is not None and self.data.pairs.source.clusters.size > 2:
+        if meta.cluster is not None:
             choices.insert(0, "cluster")
+            if (count := self.data.pairs.source.clusters.size) < 3 and cov_type == "cluster":
+                raise too_few_clusters(count, meta.cluster)
+            cov_type = cov_type or ("cluster" if count > 2 else None)
         check_choice("cov_type", cov_type or "model", choices)
         if cov_type == "dyadic" and meta.ids is None:
             raise DataError(
@@ -177,9 +178,7 @@ class Model:
                 "Network, name a frame's columns with source= and target=, or use "
                 'cov_type="model".'
             )
-        return cov_type or next(
-            each for each in choices if each != "dyadic" or meta.ids is not None
-        )
+        return cov_type or ("model" if meta.ids is None else "dyadic")
 
     def quickest(self, cov_type: str) -> str:
         """Return the quickest kind of covariance that shows how large errors of that kind are."""

@@ -20,7 +20,7 @@ from waxglm.predictor.term import Linear
 # Thinning may add this much error, in standard errors: noise with that standard deviation, and
 # with effects a bias. Together they stay within the 0.02 that the manual states. The standard
 # errors themselves may have noise of the third share, which keeps them within 2%.
-NOISE_TOLERANCE, BIAS_TOLERANCE, WOBBLE_TOLERANCE = 0.0055, 0.007, 0.005
+NOISE_TOLERANCE, BIAS_TOLERANCE, SE_TOLERANCE = 0.0055, 0.007, 0.005
 # A route holds only while no effect has risen by more than this since it was planned.
 _RISE = 4.0
 # Pairs for each edge, without effects and with them: on the first thinned route, and for second
@@ -41,16 +41,12 @@ class Search:
     def run(self, cov_type: str) -> tuple[Route, Estimate, Covariance | None]:
         """Return the last route, the estimate on it, and any covariance that the route needed."""
         data = self.model.data
-        if data.tiles is None or not isinstance(data, PairData):
-            if data.exact.sums.cost > 8 * _PILOT_ROWS:
-                for count in (_PILOT_ROWS, 12 * _PILOT_ROWS)[
-                    : 1 + (data.exact.sums.cost > 100 * _PILOT_ROWS and not self._effects)
-                ]:
-                    rows = data.pairs.listed.thinned(count)
-                    self._start(Route("sample", data, rows, rows.take(rows.block.linked)), False)
-        elif data.budget.samples(graph := data.tiles.plan.pairs) or not data.budget.visits_all(
-            graph
-        ):
+        if not isinstance(data, PairData):
+            return data.exact, self.model.estimate(data.exact, None), None
+        if data.tiles is None:
+            if data.listed.cost > 8 * _PILOT_ROWS:
+                self._start(Route.of_rows("sample", data, data.listed.thinned(_PILOT_ROWS)), False)
+        elif data.budget.samples(graph := data.implicit) or not data.budget.visits_all(graph):
             if found := self._on_the_tree(data, cov_type):
                 return found
         elif data.exact.zero_response_sums is not None:  # Many pairs are edges, so any will do.
@@ -58,11 +54,9 @@ class Search:
                 spread_pairs(graph, _PILOT_ROWS // 2),
                 data.listed.thinned(_PILOT_ROWS // 2),
             )
-            some = replace(
-                some, weight=some.weight * (graph.n_pairs - data.listed.cost) / len(some)
-            )
-            sums = Joined([rows, data.rows(data.meta.window.apply(some))])
-            self._start(Route("sample", data, sums, rows.take(rows.block.linked)), False)
+            weight = some.weight * (graph.n_pairs - data.listed.cost) / len(some)
+            sums = Joined([rows, data.rows(data.meta.window.apply(replace(some, weight=weight)))])
+            self._start(replace(Route.of_rows("sample", data, rows), sums=sums), False)
         else:
             self._start(data.route("sample", self._strata.pilot), False)
             work = min(graph.n_pairs / 32, 50 * self._work(_FIRST_WORK))
@@ -73,7 +67,7 @@ class Search:
     def whole(self) -> Route:
         """Return a route that a fit could end on, for the `known` coefficients."""
         data = self.model.data.pairs
-        if data.tiles is None or data.budget.visits_all(data.tiles.plan.pairs):
+        if data.tiles is None or data.budget.visits_all(data.implicit):
             return data.exact
         return data.route("tree", self.thinned(self._work(_FIRST_WORK), 0.0, 5.0)[0])
 
@@ -82,10 +76,8 @@ class Search:
         data, at = self.model.data.pairs, self.known
         if at is None:
             linear = Linear(data.design.names, np.eye(len(data.design.names)), data.design.coding)
-            level = (
-                np.log(data.family.unit * data.meta.n_edges / data.meta.n_pairs)
-                * data.design.has_intercept
-            )
+            level = np.log(data.family.unit * data.meta.n_edges / data.meta.n_pairs)
+            level *= data.design.has_intercept
             at = Coefficients(Predictor(linear), level * linear.basis[0])
         if self._effects and at.effects is None:
             at = self.model.starting(data.route("tree", Joined([])), at)
@@ -101,67 +93,45 @@ class Search:
 
     def _on_the_tree(self, data: PairData, cov_type: str) -> tuple | None:
         """Thin ever less until the error is small enough, unless that grows too much work."""
-        assert data.tiles is not None
         self._start(data.route("sample", self._strata.pilot), False)
         _check_closest(data)
         sums, work = self.thinned(self._work(_FIRST_WORK))
-        first, excess, enough = (
-            self._start(data.route("tree", sums)),
-            0.0,
-            max(self._work(_HESSIAN_WORK), _LEAST_FOR_ERRORS),
-        )
-        if data.budget.samples(data.tiles.plan.pairs):
+        first, excess = self._start(data.route("tree", sums)), 0.0
+        enough = max(self._work(_HESSIAN_WORK), _LEAST_FOR_ERRORS)
+        if data.budget.samples(data.implicit):
             return self._sampled(data)
         if self._effects:  # This is about what the first route leaves.
             excess = 10 * (data.n_edges / 150_000) ** 0.2
         elif first is not None:
-            excess = _excess_error(
-                vcov(first.equations(kind := self.model.quickest(cov_type)), kind)
-            )
+            kind = self.model.quickest(cov_type)
+            excess = _excess_error(vcov(first.equations(kind), kind))
         sums, work = self.thinned(work, excess, 5.0)
-        while sums.cost < data.tiles.cost * data.budget.most_thinned:
+        while sums.cost < data.meta.n_pairs * data.budget.most_thinned:
             few = Joined([data.listed, self.thinned(enough)[0]]) if work > 2 * enough else None
             route, planned = replace(data.route("tree", sums), hessian_subsample=few), self.known
             estimate = self.model.estimate(route, planned)
             covariance, self.known = vcov(estimate.equations(cov_type), cov_type), estimate.maximum
-            excess, wobble = _excess_error(covariance), covariance.wobble / WOBBLE_TOLERANCE
-            if (
-                planned
-                and planned.effects
-                and (self.known.vector[-planned.effects.size :] - planned[planned.effects]).max()
-                > _RISE
-            ):
-                excess = max(excess, 1.01)
-            if max(excess, wobble) <= 1:
+            excess, se_excess = _excess_error(covariance), covariance.se_noise / SE_TOLERANCE
+            if planned and (effects := planned.effects):
+                rise = (self.known.vector[-effects.size :] - planned[effects]).max()
+                excess = max(excess, 1.01) if rise > _RISE else excess
+            if max(excess, se_excess) <= 1:
                 return route, estimate, covariance
-            enough *= 1 if wobble <= 1 else 2 * wobble**1.25
-            sums, work = self.thinned(work, excess if few else max(excess, wobble), 1.5)
+            enough *= 1 if se_excess <= 1 else 2 * se_excess**1.25
+            sums, work = self.thinned(work, excess if few else max(excess, se_excess), 1.5)
         return None
 
     def _sampled(self, data: PairData) -> tuple | None:
         """Fit about the asked number of pairs; more, while another would have p > 1."""
-        assert data.tiles is not None
-        work, pairs, ceiling = (
-            data.budget.sample or 0,
-            data.tiles.plan.pairs,
-            data.family.link.ceiling,
-        )
-        while work < pairs.n_pairs:
+        work = data.budget.sample or 0
+        while work < data.meta.n_pairs:
             route = data.route("sample", self.thinned(work)[0])
             estimate = self.model.estimate(route, self.known)
-            self.known, others = (
-                estimate.maximum,
-                data.tiles if data.budget.visits_all(pairs) else route.sums.finer(),
-            )
-            if (
-                ceiling > 0
-                or max(
-                    others.total(lambda each: (each.maxima(self.known.eta(each) - each.response),))[  # type: ignore[union-attr]
-                        0
-                    ]
-                )
-                < 0
-            ):
+            self.known = at = estimate.maximum
+            if data.family.link.ceiling > 0:
+                return route, estimate, None
+            others = (data.exact if data.budget.visits_all(data.implicit) else route).sums.finer()
+            if others.greatest(lambda each, at=at: at.eta(each) - each.response) < 0:
                 return route, estimate, None
             work *= 2
         return None
@@ -180,19 +150,15 @@ def _excess_error(covariance: Covariance) -> float:
     errors = np.sqrt(np.maximum(covariance.model.diagonal(), 1e-300))
     # As pairs are added, the bias falls more than twice as fast as the noise does.
     bias = (np.abs(covariance.bias) / errors / BIAS_TOLERANCE) ** 0.4
-    return float(
-        np.nanmax([0, *bias, *np.sqrt(abs(covariance.noise.diagonal())) / errors / NOISE_TOLERANCE])
-    )
+    noise = np.sqrt(abs(covariance.noise.diagonal())) / errors / NOISE_TOLERANCE
+    return float(np.nanmax([0, *bias, *noise]))
 
 
 def _check_closest(data: PairData) -> None:
     """Try the formula on the closest pair, which may go unvisited, if it is undefined at 0."""
-    graph, window = data.graph, data.meta.window
+    graph, window = data.implicit, data.meta.window
     at_zero = window.apply(Block.unlinked(np.zeros(1), *data.edges.block[:1].ends))
-    if graph is not None and (
-        data.covariates.traced is None or data.design.first_not_finite(data.covariates(at_zero))
-    ):
+    if data.covariates.traced is None or data.design.first_not_finite(data.covariates(at_zero)):
         ends = Tree(graph).extreme_pair(-1)
-        data.checked(
-            data.rows(window.apply(graph.unlinked_block(*ends[:, graph.is_implicit(*ends)])))
-        )
+        closest = graph.unlinked_block(*ends[:, graph.is_implicit(*ends)])
+        data.checked(data.rows(window.apply(closest)))

@@ -35,16 +35,9 @@ class Strata:
         unit = float(np.median(lengths[:: len(lengths) // 1000 + 1]))
         self._strata: list[tuple[Tree, Expression | None, Rows]] = []
         for match in [*rare.values(), None]:
-            tree = Tree(
-                data.tiles.plan.pairs,
-                attributes,
-                unit,
-                None if match is None else match.args[0].args[0],
-            )
-            block, own = (
-                tree.pilot(int(np.clip(2 * len(lengths), _LEAST_PILOT, _MOST_PILOT))),
-                _both(mask, match),
-            )
+            groups = None if match is None else match.args[0].args[0]
+            tree, own = Tree(data.implicit, attributes, unit, groups), _both(mask, match)
+            block = tree.pilot(int(np.clip(2 * len(lengths), _LEAST_PILOT, _MOST_PILOT)))
             block = block if own is None else block[evaluate(own, block, {})]  # type: ignore[index]
             self._strata.append((tree, mask, data.checked(data.rows(block))))
             mask = mask if match is None else _both(mask, ~match)
@@ -62,7 +55,11 @@ class Strata:
         A pair's importance is how far it moves the estimate `at`, which is 1 for a typical edge:
         its score times the length of its scaled columns.
         """
-        data, family, weights = self._data, self._data.family, leverage(at, self._data.edges)
+        data, family, weights = (
+            self._data,
+            self._data.family,
+            leverage(at.predictor, at.vector, self._data.edges),
+        )
 
         def importance(pairs: Rows) -> np.ndarray:
             eta, x = at.linearize(pairs)
@@ -90,22 +87,15 @@ def activity(
     """
     n = len(data.source.node_of)
     points = np.arange(n if data.covariates.variables.columns else 1)
-    alone = data.rows(
-        Block.unlinked(np.full(len(points), np.median(data.lengths[:1000])), points, points)
-    )
+    typical = np.full(len(points), np.median(data.lengths[:1000]))
+    alone = data.rows(Block.unlinked(typical, points, points))
     with np.errstate(invalid="ignore"):
         eta, x = at.typical.linearize(alone)
         levels = np.nan_to_num(eta / 2, posinf=0, neginf=0)
-        sizes = (
-            np.nan_to_num(
-                x.squared() @ (np.ones(x.size) if weights is None else weights), nan=1, posinf=1
-            )
-            + 1e-9
-        )
+        sizes = x.squared() @ (np.ones(x.size) if weights is None else weights)
     levels = np.clip(levels - np.median(levels[:: len(levels) // 1000 + 1]), -4, 20)
-    return np.broadcast_to(
-        levels + (at.effects.at_points(at[at.effects]) if at.effects else 0), n
-    ), sizes
+    levels = levels + (at.effects.at_points(at[at.effects]) if at.effects else 0)
+    return np.broadcast_to(levels, n), np.nan_to_num(sizes, nan=1, posinf=1) + 1e-9
 
 
 def _expressions(traced: Covariates | None) -> list[Expression]:
@@ -138,11 +128,7 @@ def _coordinate(values: np.ndarray) -> np.ndarray:
 
 
 def _effort(
-    weight: np.ndarray,
-    importance: np.ndarray,
-    work: float,
-    excess: float = 0.0,
-    growth: float = 1.0,
+    weight: np.ndarray, importance: np.ndarray, work: float, excess: float, growth: float
 ) -> tuple[float, float]:
     """Return the effort and the work that remove the `excess` of error which `work` has left.
 

@@ -49,6 +49,11 @@ class Route:
     hessian_subsample: PairSums | None = None
     zero_response_sums: PairSums | None = None
 
+    @classmethod
+    def of_rows(cls, name: str, data: "Data", rows: Rows) -> "Route":
+        """Return the route on which some `rows` stand for all the pairs."""
+        return cls(name, data, rows, rows.take(rows.block.linked))
+
     @property
     def is_exact(self) -> bool:
         """Whether the sums are those of all the pairs, and not estimates."""
@@ -69,7 +74,7 @@ class Route:
         """The number of pairs in the window; unless the route is exact, that takes an estimate."""
         if self.data.meta.window.is_open or self.name == "lengths":
             return self.data.meta.n_pairs
-        return round(self.sums.total(lambda pairs: (pairs.sum(1.0),))[0])
+        return round(self.sums.add_up(lambda _: 1.0))
 
     def check(self) -> None:
         """Raise if a covariate is infinite or undefined at some pair."""
@@ -224,7 +229,7 @@ class PairData(Data):
             return replace(other, held=replace(self.held, linked=linked, value=value))
         source, target = edges.ends
         return replace(
-            other, graph=replace(self._graph, source=source, target=target, value=edges.value)
+            other, graph=replace(self.implicit, source=source, target=target, value=edges.value)
         )
 
     def without(self, node: int) -> "PairData":
@@ -254,7 +259,7 @@ class PairData(Data):
         block = (
             self.held
             if self.held is not None
-            else self.meta.window.apply(self._graph.listed_block())
+            else self.meta.window.apply(self.implicit.listed_block())
         )
         nodes, size = self.meta.n_nodes or 0, len(self.design.names)
         dense, edges = size - int(self.design.is_coded.sum()), np.count_nonzero(block.linked)
@@ -285,14 +290,14 @@ class PairData(Data):
                 '"binned" or "node" residuals.'
             )
         return self.rows(
-            self.held if self.held is not None else self.meta.window.apply(self._graph.block())
+            self.held if self.held is not None else self.meta.window.apply(self.implicit.block())
         )
 
     @property
     def index(self) -> pd.Index:
         """The labels of all the pairs: a frame's own, or their rows in `Network.pairs`."""
         if self.labels is None and not self.meta.window.is_open:
-            return self.meta.window.numbered(self._graph.block())[1]
+            return self.meta.window.numbered(self.implicit.block())[1]
         return pd.RangeIndex(self.meta.n_pairs) if self.labels is None else self.labels
 
     @cached_property
@@ -300,7 +305,7 @@ class PairData(Data):
         return (
             None
             if self.held is not None
-            else Tiles(Plan.everything(self._graph), self.covariates, self._mask)
+            else Tiles(Plan.everything(self.implicit), self.covariates, self._mask)
         )
 
     @cached_property
@@ -312,7 +317,9 @@ class PairData(Data):
         if self.tiles is None:
             zeros = replace(block, linked=np.zeros(len(block), bool), value=None)
             return replace(route, zero_response_sums=Rows(zeros, self.listed.covariates))
-        bare = replace(self._graph, source=block.ends[0][:0], target=block.ends[1][:0], value=None)
+        bare = replace(
+            self.implicit, source=block.ends[0][:0], target=block.ends[1][:0], value=None
+        )
         listed = self.rows(self.meta.window.apply(bare.listed_block()))
         return replace(
             route,
@@ -334,10 +341,10 @@ class PairData(Data):
     @cached_property
     def span(self) -> tuple[float, float]:  # noqa: D102
         low, high, listed = np.inf, -np.inf, self.listed.distance
-        if self.held is None and not self.budget.visits_all(self._graph):
-            low, high = np.clip(outer_span(self._graph), *self.meta.window.cuts)
+        if self.held is None and not self.budget.visits_all(self.implicit):
+            low, high = np.clip(outer_span(self.implicit), *self.meta.window.cuts)
         elif self.held is None:  # The kernel's great circles may differ in their last bits.
-            low, high = unlisted_span(self._graph, self._mask) * (1 + np.array([1e-14, -1e-14]))
+            low, high = unlisted_span(self.implicit, self._mask) * (1 + np.array([1e-14, -1e-14]))
         return float(listed.min(initial=low)), float(listed.max(initial=high))
 
     @cached_property
@@ -374,10 +381,10 @@ class PairData(Data):
         If the pairs are too many to visit, those outside the window count too.
         """
         if self.held is not None or (
-            self._mask is not None and self.budget.visits_all(self._graph)
+            self._mask is not None and self.budget.visits_all(self.implicit)
         ):
-            return self.exact.sums.total(lambda pairs: (pairs.sum(1.0, by=groups),))[0]
-        (start, stop), graph, n = self._graph.partners, self._graph, self._graph.n_nodes
+            return self.exact.sums.add_up(lambda _: 1.0, groups)
+        (start, stop), graph, n = self.implicit.partners, self.implicit, self.implicit.n_nodes
         opened = np.bincount(start, minlength=n + 1) - np.bincount(stop, minlength=n + 1)
         ends = np.array([stop - start, opened.cumsum()[:n]])
         ends = ends + ends[::-1] if graph.directed else ends
@@ -411,7 +418,7 @@ class PairData(Data):
         """Return pairs that show all values of `variables`; beside effects, `with_cycles`."""
         if self.held is not None:
             return self.held
-        graph, edges = self._graph, self.edges.block
+        graph, edges = self.implicit, self.edges.block
         some = spread_pairs(graph, max(1 << 15, 4 * graph.n_nodes if with_cycles else 0))
         others = Block.joined([some, special_pairs(variables or self.covariates.variables, graph)])
         edges = edges if with_cycles else edges[:: len(edges) // 100_000 + 1]
@@ -450,7 +457,8 @@ class PairData(Data):
         )
 
     @property
-    def _graph(self) -> PairSet:
+    def implicit(self) -> PairSet:
+        """The `graph`, which there must be."""
         assert self.graph is not None
         return self.graph
 

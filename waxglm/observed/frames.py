@@ -18,7 +18,7 @@ from waxglm.network.located import check_distances, origin_of
 from waxglm.network.network import Network
 from waxglm.observed.data import PairData
 from waxglm.observed.metadata import MIRRORED, Budget, Metadata, Window
-from waxglm.observed.source import Source, no_order, number_nodes, read_trials
+from waxglm.observed.source import Source, no_order, number_nodes, read_trials, too_few_clusters
 from waxglm.observed.variables import Variables
 from waxglm.pairs import Block, Groups, Rows
 from waxglm.pairs.blocks import pair_keys
@@ -205,10 +205,7 @@ def observe_frame(
     used = [formula.response.bare or "edge", name, cluster, *formula.variables, trials]
     own = Frame(frame, block, meta, distances.max(initial=0), repeats, lacks_roles, used)
     if cluster is not None and (count := own.clusters.size) < 3:
-        raise DataError(
-            f"There are {plural(count, 'cluster')} in {quote(cluster)}, which is too "
-            "few to show how they vary. Use at least 3, or fit each on its own with fit_many."
-        )
+        raise too_few_clusters(count, cluster)
     return PairData.of(meta, formula, family, own, None, (block, frame.index), Budget())
 
 

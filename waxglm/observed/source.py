@@ -7,7 +7,7 @@ from numbers import Real
 import numpy as np
 import pandas as pd
 
-from waxglm.errors import DataError, quote
+from waxglm.errors import DataError, plural, quote
 from waxglm.formula.factors import Factor
 from waxglm.formula.parsing import Formula
 from waxglm.network.columns import first_row
@@ -127,4 +127,12 @@ def no_order(fault: str) -> DataError:
         f"{fault}, and an undirected network gives them no order. Treat both ends alike with "
         "same(a), absdiff(a) or total(a), which read a_source and a_target, or build the network "
         "with directed=True. If the ends of a frame do have roles, name its columns after those."
+    )
+
+
+def too_few_clusters(count: int, name: Hashable) -> DataError:
+    """Return the error for clustering by a column with under three values."""
+    return DataError(
+        f"There are {plural(count, 'cluster')} in {quote(name)}, which is too few to show how they "
+        "vary. Use at least 3, or fit each on its own with fit_many."
     )

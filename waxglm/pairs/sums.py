@@ -114,6 +114,14 @@ class PairSums(ABC):
     def total(self, integrand: Integrand) -> tuple:
         """Add up, place by place, the tuples that `integrand` makes of the pairs."""
 
+    def add_up(self, values: Callable[[Pairs], Values], by: Groups | None = None) -> Any:
+        """Return the sum of some `values` of the pairs, or that in each group."""
+        return self.total(lambda pairs: (pairs.sum(values(pairs), by=by),))[0]
+
+    def greatest(self, values: Callable[[Pairs], Values], by: Groups | None = None) -> Any:
+        """Do the same for their maximum."""
+        return np.max(self.total(lambda pairs: (pairs.maxima(values(pairs), by),))[0], axis=0)
+
     @abstractmethod
     def chunks(self) -> Iterator[Any]:
         """Yield all the pairs as `Rows`, some at a time; far slower than `total`."""

@@ -14,6 +14,7 @@ from waxglm.predictor.term import Term
 
 # This stands for infinity. Multiples of it say which of two infinite effects prevails.
 _HUGE = 1e6
+_ROLES = {"source": "sender", "target": "receiver"}
 
 
 def is_finite(values: np.ndarray) -> np.ndarray:
@@ -50,7 +51,7 @@ class Effects(Term):
     infinite: np.ndarray
     degree: np.ndarray
     count: int
-    coding = np.empty((0, 0))
+    coding, names = np.empty((0, 0)), ()
 
     @classmethod
     def of(cls, route: Route, ends: bool | str, count: int) -> "Effects":
@@ -67,20 +68,16 @@ class Effects(Term):
 
         def counted(successes: bool, pairs: Pairs) -> tuple:
             free = pairs.at(groups, 1.0 * (rounds != 0)) == 0 if rounds.any() else 1.0
-            return (
-                pairs.sum(
-                    pairs.trials * free * (1.0 if successes else 1.0 - pairs.response), by=groups
-                ),
-            )
+            share = 1.0 if successes else 1.0 - pairs.response
+            return (pairs.sum(pairs.trials * free * share, by=groups),)
 
         for step in range(1, 2 * groups.size, 2):
             (degree,) = data.edges.total(partial(counted, True))
             rounds[(rounds == 0) & (degree == 0)] = -step
             if not (data.family.saturates and route.is_exact):
                 break
-            if not (
-                full := (rounds == 0) & (route.sums.total(partial(counted, False))[0] == 0)
-            ).any():
+            (failures,) = route.sums.total(partial(counted, False))
+            if not (full := (rounds == 0) & (failures == 0)).any():
                 break
             rounds[full] = step + 1
         if not degree.any():
@@ -94,10 +91,6 @@ class Effects(Term):
     @cached_property
     def size(self) -> int:  # noqa: D102
         return self.groups.size
-
-    @cached_property
-    def names(self) -> list[str]:  # noqa: D102
-        return []
 
     @cached_property
     def unseen(self) -> np.ndarray:
@@ -128,9 +121,8 @@ class Effects(Term):
 
     def report(self, coef: np.ndarray) -> tuple[np.ndarray, np.ndarray]:  # noqa: D102
         jacobian = np.zeros((self.count, self.size))
-        jacobian[0] = (
-            self.data.design.stretch * len(self.groups.codes) * self.degree / self.degree.sum()
-        )
+        jacobian[0] = len(self.groups.codes) * self.degree / self.degree.sum()
+        jacobian *= self.data.design.stretch
         return jacobian @ coef, jacobian
 
     def start(self, known: np.ndarray | None = None) -> np.ndarray:
@@ -144,10 +136,8 @@ class Effects(Term):
 
     def centred(self, coef: np.ndarray) -> np.ndarray:
         """Return the effects less their mean over the edges, with a row for each role."""
-        values, degree = (
-            each.reshape(-1, self.data.meta.n_nodes or 0) for each in (coef, self.degree)
-        )
-        return values - ((values * degree).sum(axis=1) / degree.sum(axis=1))[:, None]
+        values, degree = np.reshape([coef, self.degree], (2, -1, len(self.data.meta.nodes.ids)))
+        return values - np.average(values, 1, degree, keepdims=True)
 
     def at_points(self, coef: np.ndarray) -> np.ndarray:
         """Return the most that each point's finite effects add to a predictor; else far below 0."""
@@ -162,9 +152,7 @@ class Effects(Term):
             self.data.design.stretch * with_infinities(self.centred(coef)),
         )
         values = np.where(self.unseen.reshape(values.shape), np.nan, values)
-        roles = {"source": ["sender"], "target": ["receiver"]}.get(
-            str(self.ends), ["sender", "receiver"]
-        )
+        roles = [role for end, role in _ROLES.items() if self.ends in (end, True)]
         table = pd.DataFrame(values.T, meta.nodes.labels, roles if meta.directed else ["effect"])
         own = {"source": slice(meta.first or None), "target": slice(meta.first, None)}
         return table.iloc[own.get(str(self.ends), slice(None))]

@@ -86,9 +86,8 @@ class Predictor:
 
     def linearize(self, pairs: Pairs, vector: np.ndarray) -> tuple[np.ndarray, Columns]:
         """Return `eta`, and the columns of its Jacobian."""
-        etas, parts = zip(
-            *(term.linearize(pairs, c) for term, c in self.split(vector)), strict=True
-        )
+        each = (term.linearize(pairs, coef) for term, coef in self.split(vector))
+        etas, parts = zip(*each, strict=True)
         return reduce(np.add, etas), reduce(Columns.beside, parts)
 
     def jvp(self, pairs: Pairs, x: Columns, step: np.ndarray) -> np.ndarray:
@@ -98,9 +97,7 @@ class Predictor:
 
     def vjp(self, pairs: Pairs, x: Columns, values: Values) -> tuple:
         """Return the sums that `gradient` turns into ``J' @ values``."""
-        return pairs.sum(values, x), *(
-            each for term in self.others for each in term.vjp(pairs, values)
-        )
+        return sum((term.vjp(pairs, values) for term in self.others), (pairs.sum(values, x),))
 
     def gradient(self, sums: tuple) -> np.ndarray:
         """Finish `vjp`."""
@@ -120,11 +117,8 @@ class Predictor:
 
     def report(self, vector: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the coefficients, and their derivatives (rows) by the whole vector."""
-        params, jacobian, count = (
-            np.zeros(self.size),
-            np.zeros((self.size, len(vector))),
-            self.linear.size,
-        )
+        params, count = np.zeros(self.size), self.linear.size
+        jacobian = np.zeros((self.size, len(vector)))
         for term, part in self._parts.items():
             values, slopes = term.report(vector[part])
             rows = np.r_[:count, part.start : part.start + len(values) - count]
@@ -140,9 +134,7 @@ class Predictor:
     def _parts(self) -> dict[Term, slice]:
         terms = (self.linear, *self.others)
         stops = np.cumsum([term.size for term in terms]).tolist()
-        return {
-            term: slice(stop - term.size, stop) for term, stop in zip(terms, stops, strict=True)
-        }
+        return dict(zip(terms, map(slice, [0, *stops], stops), strict=True))
 
 
 @dataclass(frozen=True, eq=False)
@@ -185,14 +177,9 @@ class Coefficients:
         """The same for pairs whose effects are at their mean."""
         if (effects := self.effects) is None:
             return self
-        predictor, level = (
-            self.predictor.replaced(effects, None),
-            effects.report(self[effects])[0][0],
-        )
-        return Coefficients(
-            predictor,
-            predictor.raised(self.vector[: predictor.size], level / effects.data.design.stretch),
-        )
+        predictor = self.predictor.replaced(effects, None)
+        level = effects.report(self[effects])[0][0] / effects.data.design.stretch
+        return Coefficients(predictor, predictor.raised(self.vector[: predictor.size], level))
 
     def __getitem__(self, term: Term) -> np.ndarray:
         return self.vector[self.predictor.part(term)]
@@ -212,7 +199,7 @@ class Coefficients:
         if (curve := self.curve) is not None:
             logs = curve.at(self[curve])[0].copy()
             logs[: len(curve.free)].T[curve.free.T] = own[count:]
-            vector[predictor.part(curve)] = curve.coordinates(curve.chart.place(logs))
+            vector[predictor.part(curve)] = curve.coordinates(curve.place_of(logs))
         gap = own - predictor.report(vector)[0][np.argsort(predictor.order)]
         vector[:count] += np.linalg.solve(predictor.linear.basis, gap[:count])
         return Coefficients(predictor, vector)

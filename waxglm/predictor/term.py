@@ -1,6 +1,7 @@
 """The interface of a term of the predictor, and the term that holds a formula's columns."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -31,7 +32,7 @@ class Term(ABC):
 
     size: int
     coding: np.ndarray
-    names: list[str]
+    names: Sequence[str]
 
     @abstractmethod
     def eta(self, pairs: Pairs, coef: np.ndarray) -> Values:
@@ -122,9 +123,7 @@ class Linear(Term):
 
 def _triangle(coding: np.ndarray, sums: PairSums) -> np.ndarray:
     """Return the triangular R for which R'R is the mean of x x' over the design matrix."""
-    gram, count = sums.total(
-        lambda pairs: (pairs.gram(pairs.trials, pairs.x), pairs.sum(pairs.trials))
-    )
+    gram, count = sums.total(lambda each: (each.gram(each.trials, each.x), each.sum(each.trials)))
     scale = np.sqrt(np.maximum(gram.diagonal(), 1e-300))
     values, vectors = np.linalg.eigh(gram / np.outer(scale, scale))
     root = (vectors * np.sqrt(np.maximum(values, 0))).T * scale
@@ -146,8 +145,7 @@ def _collinear(names: list[str], triangle: np.ndarray, column: int) -> Estimatio
     mix = np.linalg.solve(triangle[:column, :column], triangle[:column, column])
     used = (abs(mix) * sizes[:column] > 1e-6 * sizes[column]) & (sizes[column] > 1e-140)
     others = [names[k] for k in np.flatnonzero(used)]
-    cause = f"can be worked out from {listing(others)}"
-    remedy = "Drop it from the formula."
+    cause, remedy = f"can be worked out from {listing(others)}", "Drop it from the formula."
     if others in ([], ["Intercept"]):
         cause = "is the same for every pair"
     if names[column].startswith(("cr(", "cc(", "te(")):

@@ -66,7 +66,7 @@ def anova(*fits: Results | Mapping[str, Results]) -> pd.DataFrame:
     deviance = {
         name: fit.deviance
         if (fit.estimator == "glm" and fit._fit.known_value is not None) or fit._fit.model.curve
-        else fit._fit.deviance(fit._inference.likelihood_profile.top.value)
+        else fit._fit.deviance(fit._inference.likelihood_profile.optimum.value)
         for name, fit in named.items()
     }
     rows = {

@@ -20,9 +20,7 @@ def claic(fit: Fit) -> float:
             charged = Fit.of(Model(fit.data.pairs), fit.cov_type)
     # Where a curve ends gains as much by chance as two regular parameters do.
     others = (
-        fit.n_params
-        - len(fit.params)
-        + (len(curve.classes) if curve and curve.chart.curve.end else 0)
+        fit.n_params - len(fit.params) + (len(curve.classes) if curve and curve.curve.end else 0)
     )
     charge = _inflations(charged).sum() + others * _steady_dispersion(fit)
     # Pearson's estimate of a dispersion would add noise of its own to the log-likelihood.

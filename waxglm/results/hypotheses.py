@@ -122,7 +122,7 @@ def distance_test(inference: Inference) -> HypothesisTest:
         profile = inference.test_profile
         params, likelihood = profile.params, profile.likelihood
         ratio = (
-            2 * (profile.top.value - likelihood.null_value())
+            2 * (profile.optimum.value - likelihood.null_value())
             if only_distance
             else profile.ratio(rows, exactly=True)
         )

@@ -33,7 +33,10 @@ def lr_test(small: Inference, large: Inference, gain: float, df: int) -> tuple |
         return None
     (rows, absorbed), null, profile = found, NullDistribution(0.0, 0.0), large.likelihood_profile
     if all(each.test_profile is not each.likelihood_profile for each in (small, large)):
-        profile, gain = large.profile, 2 * (large.profile.top.value - small.profile.top.value)
+        profile, gain = (
+            large.profile,
+            2 * (large.profile.optimum.value - small.profile.optimum.value),
+        )
     if len(rows):
         null = NullDistribution.of(profile.inflations(rows), rows, large.fit.covariance)
     if effects is not None and ends[0] != ends[1]:

@@ -53,7 +53,7 @@ def summarise(results: Estimates, fit: Fit, inference: Inference, alpha: float) 
 
 def _setting(results: Estimates, fit: Fit) -> Iterator[tuple[str, str]]:
     meta = fit.meta
-    yield "Estimator", fit.title
+    yield "Estimator", fit.title or fit.model.title
     yield "Formula", results.formula
     if decay.has_q(fit):
         yield "Curve", decay.model_name(fit)[1]
