@@ -41,11 +41,8 @@ class PlotOptions(NamedTuple):
             if least > 0:
                 ax.set_xscale("log")
             else:  # Nodes at one place need a linear stretch.
-                ax.set_xscale(
-                    "symlog",
-                    linthresh=10 ** np.floor(np.log10(positive.min(initial=1e9))),
-                    linscale=0.4,
-                )
+                threshold = 10 ** np.floor(np.log10(positive.min(initial=1e9)))
+                ax.set_xscale("symlog", linthresh=threshold, linscale=0.4)
             if least > 0 and lengths.max() < 100 * least:
                 ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
             ax.xaxis.set_major_formatter("{x:,g}")
@@ -98,16 +95,12 @@ class DecayAxes(Artist):
             middle = prediction.predicted_mean
             limits = [*prediction.conf_int().T] if band else []
         else:
-            distance, middle, *limits = (
-                bins[["distance", "fitted", "fitted_low", "fitted_high"]].to_numpy().T
-            )
-        handles: list = self.ax.plot(
-            distance, middle, style, color=colour, linewidth=2 if band else 1.2
-        )
+            columns = ["distance", "fitted", "fitted_low", "fitted_high"]
+            distance, middle, *limits = bins[columns].to_numpy().T
+        ax, width = self.ax, 2 if band else 1.2
+        handles: list = ax.plot(distance, middle, style, color=colour, linewidth=width)
         if band:
-            handles.append(
-                self.ax.fill_between(distance, *limits, color=colour, alpha=0.18, linewidth=0)
-            )
+            handles.append(ax.fill_between(distance, *limits, color=colour, alpha=0.18, lw=0))
         while label in self.legend:
             label += " (again)"
         self.legend[label] = tuple(handles[::-1])
@@ -121,11 +114,10 @@ class DecayAxes(Artist):
         seen, empty = bins[bins["links"] > 0], bins[bins["links"] == 0]
         bars = np.abs(seen[["rate_low", "rate_high"]].to_numpy().T - seen["rate"].to_numpy())
         drawn = self.ax.errorbar(
-            seen["distance"], seen["rate"], bars, fmt="o", color=colour, markersize=4, linewidth=1
+            seen["distance"], seen["rate"], bars, fmt="o", c=colour, ms=4, lw=1
         )
-        self.legend.setdefault(
-            f"observed {'mean' if 'total' in bins else 'rate'}, with 95% interval", drawn
-        )
+        noun = "mean" if "total" in bins else "rate"
+        self.legend.setdefault(f"observed {noun}, with 95% interval", drawn)
         self.heights.append(seen[["rate_low", "rate_high"]].to_numpy().ravel())
         if len(empty):
             at = empty["distance"]
@@ -134,18 +126,16 @@ class DecayAxes(Artist):
             self.empties.append((marks, bars, at.to_numpy(), empty["rate_high"].to_numpy()))
             self.legend.setdefault("no links", marks)
 
-    def finish(self, fit: Fit, look: PlotOptions) -> None:
+    def finish(self, fit: Fit, options: PlotOptions) -> None:
         """Set the scales so that every marker is inside, and add the labels."""
         ax, heights = self.ax, np.concatenate(self.heights)
-        check_choice("yscale", look.yscale, [None, "linear", "log"])
-        on_logs = look.yscale == "log" or (
-            look.yscale is None and fit.family.link.name != "identity"
-        )
+        check_choice("yscale", options.yscale, [None, "linear", "log"])
+        on_logs = options.yscale == "log" if options.yscale else fit.family.link.name != "identity"
         highest, floor = heights[np.isfinite(heights)].max(), self.floor / 1.5 if on_logs else 0.0
         for marks, bars, at, high in self.empties:
             marks.set_ydata(np.full(len(at), floor))
             bars.set_segments(
-                [[(x, floor), (x, max(y, floor))] for x, y in zip(at, high, strict=True)]
+                [[(x, floor), (x, y)] for x, y in zip(at, high.clip(floor), strict=True)]
             )
         if on_logs and floor > 0:
             ax.set(yscale="log", ylim=(floor / (highest / floor) ** 0.04, 1.3 * highest))
@@ -153,11 +143,11 @@ class DecayAxes(Artist):
                 ax.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
                 ax.yaxis.set_major_formatter("{x:,g}")
                 ax.yaxis.set_minor_formatter("")
-        look.scale_distance(ax, fit, self.least)
+        options.scale_distance(ax, fit, self.least)
         quantity = fit.family.noun.replace("value", fit.design.formula.response.label)
         quantity += "" if fit.estimable[0] else ", relative to distance 0"
         legend = dict(sorted(self.legend.items(), key=lambda item: type(item[1]) is not tuple))
-        label_axes(ax, "Decay with distance", look.distance_label(fit), quantity, legend)
+        label_axes(ax, "Decay with distance", options.distance_label(fit), quantity, legend)
         if len(legend) > 7 and len(ax.figure.axes) == 1 and (box := ax.get_legend()):
             box.set(loc="upper left", bbox_to_anchor=(1, 1))
 

@@ -37,7 +37,7 @@ class GraphStatistics:
 
     @classmethod
     def of(cls, fit: Fit) -> "GraphStatistics":
-        """Return the ruler for `fit`."""
+        """Return those for `fit`."""
         meta = fit.meta
         grid = None if meta.distance is None else np.unique(length_quantiles(fit, _LENGTH_LEVELS))
         if meta.ids is None or fit.route.name == "lengths":
@@ -84,26 +84,22 @@ def seldom_connected(fit: Fit) -> bool:
     """Whether the fitted links connect the nodes, and those drawn from the fit seldom would."""
     data, n = fit.data, fit.meta.n_nodes or 0
     plain = not fit.model.node_effects and fit.model.connected is None and fit.meta.cluster is None
-    if not (
-        plain
-        and fit.route.name != "lengths"
-        and data.edges.block.value is None
-        and 1 < n <= data.n_edges
-    ):
+    if not plain or fit.route.name == "lengths" or data.edges.block.value is not None:
         return False
-    if count_components(n, *data.edges.block.ends) > 1:
+    if not 1 < n <= data.n_edges or count_components(n, *data.edges.block.ends) > 1:
         return False
-    nodes = data.pairs.groups("node")
-    (logs,) = fit.for_plots.total(
-        lambda each: (each.sum(np.log1p(-np.minimum(fit.mean(each), 0.999)), by=nodes),)
-    )
-    if (lonely := np.exp(logs).sum()) > -np.log(_SELDOM) or fit.meta.n_pairs > COMPILE_FROM_PAIRS:
+
+    def hazard(pairs: Pairs) -> np.ndarray:
+        return -np.log1p(-np.minimum(fit.mean(pairs), 0.999))
+
+    lonely = np.exp(-fit.for_plots.add_up(hazard, data.pairs.groups("node"))).sum()
+    if lonely > -np.log(_SELDOM) or fit.meta.n_pairs > COMPILE_FROM_PAIRS:
         return bool(lonely > -np.log(_SELDOM))
     # Few nodes would be alone, but whole regions may be cut off. The draws make one large graph.
     block, rng = (everything := data.pairs.everything).block, np.random.default_rng(0)
-    hazard = -np.log1p(-np.minimum(fit.mean(everything), 0.999))
-    draws = int(np.clip(1e5 / hazard.sum(), 10, 200))
-    rows = np.repeat(np.arange(len(block)), rng.poisson(draws * hazard))
+    rates = hazard(everything)
+    draws = int(np.clip(1e5 / rates.sum(), 10, 200))
+    rows = np.repeat(np.arange(len(block)), rng.poisson(draws * rates))
     ends = np.array(block[rows].ends) + n * rng.integers(draws, size=len(rows))
     labels = components(n * draws, *ends)
     return bool(np.mean(np.ptp(labels.reshape(draws, n), axis=1) == 0) < _SELDOM)

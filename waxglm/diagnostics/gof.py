@@ -13,9 +13,9 @@ from waxglm.model.draws import sampler, simulate
 from waxglm.model.fit import Fit
 from waxglm.network.network import Network
 from waxglm.observed.lengths import Lengths
+from waxglm.pairs import Groups
 from waxglm.pairs.blocks import Block, pair_keys
 from waxglm.parallel import replicate
-from waxglm.predictor.effects import Effects
 from waxglm.seeds import Seed, generator
 
 DISTRIBUTIONS = ("degree", "length")
@@ -59,10 +59,8 @@ class Comparison:
     def pvalues(self) -> pd.DataFrame:
         """Each graph's Monte Carlo p-values among all of them; a distance has one tail."""
         values, plain = self.statistics(adjusted=True), self.statistics()
-        above, below = (
-            values.rank(method="max", ascending=up) / len(values) for up in (False, True)
-        )
-        pvalues = np.minimum(2 * np.minimum(above, below), 1)
+        above = values.rank(method="max", ascending=False) / len(values)
+        pvalues = np.minimum(2 * np.minimum(above, values.rank(method="max") / len(values)), 1)
         distances = values.columns.intersection(_DISTANCES)
         pvalues[distances] = above[distances]
         # However the adjustment orders them, a value that many graphs have is no rarer than that.
@@ -109,41 +107,32 @@ def compare_with_simulations(
     fit: Fit, draws: int, seed: Seed, n_jobs: int | None, own: Statistics
 ) -> Comparison:
     """Measure the observed graph and `draws` simulated ones."""
-    ruler, rng, data, effects = (
-        GraphStatistics.of(fit),
-        generator(seed),
-        fit.data,
-        fit.coefficients.effects,
-    )
+    statistics, rng = GraphStatistics.of(fit), generator(seed)
+    data, effects = fit.data, fit.coefficients.effects
     in_region, draw = isinstance(data, Lengths), sampler(fit)
     edges = Block.unlinked(data.lengths) if in_region and fit.meta.ids is None else fit.edges.block
     if effects is not None:
-        draw = _rewiring(fit, effects, [draw(rng) for _ in range(_POOLED)], rng)
+        draw = _rewiring(fit, effects.groups, [draw(rng) for _ in range(_POOLED)], rng)
 
     def simulated(rng: np.random.Generator) -> tuple[dict, np.ndarray]:
         if own.functions and in_region:  # Each graph has nodes of its own.
             network = simulate(fit, rng)
-            return measure(network.located().pairs.link_block(), network)  # type: ignore[union-attr,arg-type]
+            assert isinstance(network, Network)
+            return measure(network.located().pairs.link_block(), network)
         block = draw(rng)
-        return measure(
-            block[rng.permutation(len(block))[: len(edges)]] if len(edges) < data.n_edges else block
-        )
+        if len(edges) < data.n_edges:  # Only a sample of the lengths was read.
+            block = block[rng.permutation(len(block))[: len(edges)]]
+        return measure(block)
 
     def measure(block: Block, network: Network | None = None) -> tuple[dict, np.ndarray]:
         rows = data.at_distances(block.distance) if in_region else data.pairs.rows(block)
-        ends = (
-            []
-            if fit.meta.ids is None
-            else block.ends
-            if in_region
-            else rows.codes(data.pairs.source.vertices)
-        )
-        features = ruler.measure(block.distance, list(ends)) | own.measure(
-            block if network is None else network
-        )
-        return features, rows.sum(
-            1.0, fit.coefficients.linearize(rows)[1]
-        ) @ fit.coefficients.coding
+        ends = []
+        if fit.meta.ids is not None:
+            ends = list(block.ends) if in_region else rows.codes(data.pairs.source.vertices)
+        features = statistics.measure(block.distance, ends)
+        features |= own.measure(block if network is None else network)
+        _, x = fit.coefficients.linearize(rows)
+        return features, rows.sum(1.0, x) @ fit.coefficients.coding
 
     (others,) = replicate([simulated], draws, rng, n_jobs, "gof")
     graphs, fitted = zip(measure(edges), *others, strict=True)
@@ -154,20 +143,17 @@ def compare_with_simulations(
     if fit.model.connected is not None:
         given = ", all connected"
         del features["components"], features["largest_component"]
-    grids = {} if ruler.grid is None else {"length": ruler.grid}
+    grids = {} if statistics.grid is None else {"length": statistics.grid}
     if "degree" in features:
         size = max(map(len, features["degree"]))
-        features["degree"] = [
-            np.pad(row, (0, size - len(row)), "edge") for row in features["degree"]
-        ]
+        rows = features["degree"]
+        features["degree"] = [np.pad(row, (0, size - len(row)), "edge") for row in rows]
         grids["degree"] = np.arange(size)
     arrays = {name: np.array(rows, float) for name, rows in features.items()}
     return Comparison(arrays, grids, np.array(fitted), given)
 
 
-def _rewiring(
-    fit: Fit, effects: Effects, others: list[Block], rng: np.random.Generator
-) -> Callable:
+def _rewiring(fit: Fit, groups: Groups, others: list[Block], rng: np.random.Generator) -> Callable:
     """Return what draws from the fit given the observed degrees, which node effects match anyway.
 
     The draws take their links from the observed graph and simulated `others`. Given that pool, a
@@ -176,25 +162,19 @@ def _rewiring(
     """
     from waxglm.pairs.rewiring import Candidates
 
-    data, groups, links = fit.data.pairs, effects.groups, fit.edges.block
-    pool = Block.joined([links, *others])
-    keys = (
-        pair_keys(*pool.ends, len(data.source.node_of), fit.meta.directed)
-        if pool.row is None
-        else pool.row
-    )
-    first = np.unique(keys, return_index=True)[1]
+    data, edges = fit.data.pairs, fit.edges.block
+    pool = Block.joined([edges, *others])
+    keys = pair_keys(*pool.ends, len(data.source.node_of), fit.meta.directed)
+    first = np.unique(keys if pool.row is None else pool.row, return_index=True)[1]
     pool, rows = pool[first], data.rows(pool[first])
     # Only the bend of the odds depends on the effects here, and their noise would overstate it.
     eta, degree = fit.coefficients.eta(rows), fit.edges.sum(1.0, by=groups)
     calmed = eta - rows.at(groups, np.log1p(1 / np.maximum(degree, 1)))
     p, calm = (np.clip(fit.family.link.inverse(each), 1e-12, 0.99) for each in (eta, calmed))
     weight = calm / (1 - calm) / -np.expm1(len(others) * np.log1p(-p))
-    ends = [
-        *rows.codes(groups),
-        np.full(len(pool), groups.size),
-    ]  # Ends with no effects are as one.
+    # Ends with no effects are as one.
+    ends = [*rows.codes(groups), np.full(len(pool), groups.size)]
     candidates = Candidates.of(ends[0], ends[1], weight)
-    move = candidates.chain(first < len(links), rng)
-    start = move(first < len(links), rng)
+    move = candidates.chain(first < len(edges), rng)
+    start = move(first < len(edges), rng)
     return lambda rng: pool[np.flatnonzero(move(start, rng))]

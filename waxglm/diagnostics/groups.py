@@ -1,6 +1,6 @@
 """Classes of pair, to draw a curve for each."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -26,26 +26,20 @@ class Grouping:
     code: Callable[[Pairs], np.ndarray]
 
     @classmethod
-    def of(cls, fit: Fit, by: str | Sequence[str]) -> "Grouping":
+    def of(cls, fit: Fit, by: object) -> "Grouping":
         """Read ``by=``: a column, a node attribute, a term, or a Series by row or by network."""
         data = fit.data.pairs
         if isinstance(by, pd.Series) and (data.graph is None or data.graph.stack):
-            keys, code = (
-                (data.index, Expression("row"))
-                if data.graph is None
-                else (data.source.cluster_names, *data.source.clusters.codes)
-            )
+            keys = data.source.cluster_names if data.graph else data.index
+            code = data.source.clusters.codes[0] if data.graph else Expression("row")
             names, table = _levels(by.reindex(keys), by.name)
             return cls(names, lambda each: look_up(1.0 * table, each.value(code)))
         columns = data.source.columns
-        attribute = (
-            isinstance(by, str)
-            and by not in columns
-            and {f"{by}_source", f"{by}_target"} <= {*columns}
-        )
-        texts = [f"{by}_source", f"{by}_target"] if attribute else [by]
+        ends = [f"{by}_source", f"{by}_target"]
+        is_attribute = isinstance(by, str) and by not in columns and {*ends} <= {*columns}
+        texts: list = ends if is_attribute else [by]
         try:
-            factors = tuple(Factor.read(f"Q({t!r})" if t in columns else t, columns) for t in texts)  # type: ignore[arg-type]
+            factors = tuple(Factor.read(f"Q({t!r})" if t in columns else t, columns) for t in texts)
         except (DataError, SyntaxError, TypeError, ValueError):
             raise DataError(
                 f'by={by!r:.40} must be a node attribute, a column, or one term such as "same(a)" '
@@ -55,8 +49,8 @@ class Grouping:
         label = partial(_labels, variables, factors, data.meta.directed or bool(data.meta.first))
         if data.held is None and (kinds := _kinds_of_point(variables)) is not None:
             count, first = kinds.max() + 1, np.unique(kinds, return_index=True)[1]
-            ends = first[np.indices((count, count)).reshape(2, -1)]
-            names, table = _levels(label(Block.unlinked(np.ones(count * count), *ends)), by)
+            points = first[np.indices((count, count)).reshape(2, -1)]
+            names, table = _levels(label(Block.unlinked(np.ones(count * count), *points)), by)
             code = Expression("source", 1.0 * count * kinds) + Expression("target", 1.0 * kinds)
             return cls(names, lambda each: look_up(1.0 * table, each.value(code)))
         some = data.overview(False, variables)
@@ -80,9 +74,8 @@ def _labels(
     one, other = (each.map(_text).astype(object).to_numpy() for each in values)
     if not ordered:
         one, other = np.minimum(one, other), np.maximum(one, other)
-    return pd.Series(
-        np.where(one == other, "within " + one, one + (" to " if ordered else " and ") + other)
-    )
+    between = one + (" to " if ordered else " and ") + other
+    return pd.Series(np.where(one == other, "within " + one, between))
 
 
 def _kinds_of_point(variables: Variables) -> np.ndarray | None:

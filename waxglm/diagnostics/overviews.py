@@ -37,25 +37,29 @@ _SCALES = {
 
 
 def draw_curves(
-    fits: dict[str, Inference], shared: bool, bands: int | None, look: PlotOptions, ax: Axes | None
+    fits: dict[str, Inference],
+    shared: bool,
+    bands: int | None,
+    options: PlotOptions,
+    ax: Axes | None,
 ) -> Figure:
     """Draw several fitted curves, the first so many with `bands`, and the observed rates.
 
     Unless the data are `shared`, each fit has rates of its own colour.
     """
     with sheet(1, ax) as (figure, (ax,)):
-        drawn, first = DecayAxes.on(ax), Panels(next(iter(fits.values())), look)
+        drawn, first = DecayAxes.on(ax), Panels(next(iter(fits.values())), options)
         rates, styles = [], cycle(["-", "--", "-.", ":"])
         for k, (name, inference) in enumerate(fits.items()):
             fit, colour = inference.fit, drawn.next_colour()
             is_first = not k or (shared and fit.is_curve)
-            bins = (first if is_first else Panels(inference, look)).bins
+            bins = (first if is_first else Panels(inference, options)).bins
             band = bands is None or k < bands
             drawn.curve(inference, bins, str(name), colour, fit.is_curve, band, next(styles))
             rates.append((bins, "black" if shared else colour))
         for bins, colour in rates[: 1 if shared else None]:
             drawn.rates(bins, colour)
-        drawn.finish(first.fit, look)
+        drawn.finish(first.fit, options)
     return figure
 
 
@@ -70,15 +74,8 @@ def draw_forest(
         ax.hlines(rows, values[1], values[2], color=BLUE)
         ax.plot(values[0], rows, "s", color=BLUE, markersize=4)
         for row in rows[np.isnan(values[0])]:
-            ax.text(
-                0.01,
-                row,
-                "not fitted",
-                color=GREY,
-                va="center",
-                size="small",
-                transform=ax.get_yaxis_transform(),
-            )
+            place = ax.get_yaxis_transform()
+            ax.text(0.01, row, "not fitted", color=GREY, va="center", size="small", transform=place)
         if pooled is not None:
             s, low, high = pooled
             ax.axvline(s, color=ORANGE, linestyle="--", linewidth=1)
@@ -104,10 +101,8 @@ def draw_gof(
                 continue
             whole = name in ("components", "largest_component")
             width = max(np.ceil(np.ptp(values[1:]) / 20), 1)
-            bins = (
-                np.arange(values[1:].min() - 0.5, values[1:].max() + width, width) if whole else 20
-            )
-            each.hist(values[1:], bins, color=GREY, alpha=0.45, label="simulated")  # type: ignore[arg-type]
+            edges = np.arange(values[1:].min() - 0.5, values[1:].max() + width, width).tolist()
+            each.hist(values[1:], edges if whole else 20, color=GREY, alpha=0.45, label="simulated")
             each.axvline(values[0], color=BLUE, linewidth=2, label="observed")
             each.margins(x=0.05 if np.ptp(values) else 2)
             each.xaxis.set_major_locator(MaxNLocator(6, integer=whole, min_n_ticks=1))
@@ -130,8 +125,6 @@ def _distribution(
         values = shares - shares[1:].mean(axis=0)
         labels = distance, "share of links up to there, less the mean"
     low, high = np.quantile(values[1:], [0.025, 0.975], axis=0)
-    ax.fill_between(
-        grid, low, high, color=GREY, alpha=0.3, linewidth=0, label="simulated, middle 95%"
-    )
+    ax.fill_between(grid, low, high, color=GREY, alpha=0.3, lw=0, label="simulated, middle 95%")
     ax.plot(grid, values[0], "o-", color=BLUE, markersize=3, linewidth=1, label="observed")
     label_axes(ax, heading, *labels)

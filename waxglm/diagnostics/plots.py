@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from textwrap import fill
 
 import numpy as np
@@ -16,7 +16,7 @@ from scipy.stats import poisson
 from waxglm.diagnostics.decay_plot import DecayAxes, PlotOptions
 from waxglm.diagnostics.groups import Grouping
 from waxglm.diagnostics.rates import binned, length_quantiles, require_distance
-from waxglm.diagnostics.residuals import link_residuals, node_residuals, normal_scores
+from waxglm.diagnostics.residuals import edge_residuals, node_residuals, normal_scores
 from waxglm.errors import DataError, check_choice, check_count
 from waxglm.inference.intervals import Inference
 from waxglm.network.canvas import BLUE, GREY, ORANGE, label_axes, sheet
@@ -26,22 +26,18 @@ from waxglm.pairs import Rows
 from waxglm.refusals import refusal
 
 _MOST_DOTS = 20_000
-_ENVELOPE = {"color": GREY, "alpha": 0.18, "linewidth": 0, "label": "95% envelope"}
+_ENVELOPE: dict = {"color": GREY, "alpha": 0.18, "linewidth": 0, "label": "95% envelope"}
 
 
-def _ranks(count: int) -> tuple[np.ndarray, np.ndarray]:
-    """Return some ranks among `count` values, and the middle and the 95% limits of their levels."""
-    tail = np.geomspace(1, count, 60)
-    rank = np.unique(np.concatenate([np.linspace(1, count, 300), tail, count + 1 - tail]).round())
-    return rank.astype(int), betaincinv(rank, count + 1 - rank, [[0.025], [0.5], [0.975]])
-
-
-def _against_quantiles(
-    ax: Axes, values: np.ndarray, low: np.ndarray, middle: np.ndarray, high: np.ndarray
-) -> None:
-    ax.fill_between(middle, low, high, **_ENVELOPE)  # type: ignore[arg-type]
+def _against_quantiles(ax: Axes, values: np.ndarray, quantile: Callable) -> None:
+    """Plot some of the sorted `values`, and the middle and 95% limits of those order statistics."""
+    count, tail = len(values), np.geomspace(1, len(values), 60)
+    rank = np.concatenate([np.linspace(1, count, 300), tail, count + 1 - tail])
+    rank = np.unique(rank.round().astype(int))
+    low, middle, high = quantile(betaincinv(rank, count + 1 - rank, [[0.025], [0.5], [0.975]]))
+    ax.fill_between(middle, low, high, **_ENVELOPE)
     ax.plot(middle[[0, -1]], middle[[0, -1]], color=ORANGE, linewidth=1)
-    ax.plot(middle, values, "o", color=BLUE, markersize=3)
+    ax.plot(middle, np.sort(values)[rank - 1], "o", color=BLUE, markersize=3)
 
 
 def _dots(count: int) -> np.ndarray:
@@ -52,8 +48,8 @@ def _dots(count: int) -> np.ndarray:
 class Panels:
     """The panels of one fit; those that need the same binned counts share them."""
 
-    def __init__(self, inference: Inference, look: PlotOptions, name: str = "") -> None:
-        self.inference, self.fit, self.look = inference, inference.fit.for_plots, look
+    def __init__(self, inference: Inference, options: PlotOptions, name: str = "") -> None:
+        self.inference, self.fit, self.options = inference, inference.fit.for_plots, options
         self.meta, self.is_added = inference.fit.meta, False
         self.has_values = self.fit.data.edges.block.value is not None
         self.name = f"{self.meta.name}: {name}" if self.meta.name else name
@@ -90,7 +86,7 @@ class Panels:
     @cached_property
     def all_bins(self) -> pd.DataFrame:
         """The binned counts."""
-        return binned(self.fit, self.look.bins)  # type: ignore[arg-type]
+        return binned(self.fit, self.options.bins)
 
     @cached_property
     def bins(self) -> pd.DataFrame:
@@ -100,74 +96,59 @@ class Panels:
     def decay(self, ax: Axes) -> None:
         """Observed link rates and the fitted curve against distance, for each class of pair."""
         fit, drawn = self.fit, DecayAxes.on(ax)
-        if self.look.by is None:
+        if self.options.by is None:
             label = self.name if drawn.count or self.is_added else "fitted"
             label += " (mean of each bin)" if label == "fitted" and not fit.is_curve else ""
             parts = [(f"{label}, with 95% band", self.bins)]
         else:
-            by = Grouping.of(fit, self.look.by)  # type: ignore[arg-type]
-            table = self._near(binned(fit, self.look.bins, by))  # type: ignore[arg-type]
+            by = Grouping.of(fit, self.options.by)
+            table = self._near(binned(fit, self.options.bins, by))
             parts = [(by.names[k], rows) for k, rows in table.groupby("group")]
         for label, rows in parts:
             colour = drawn.next_colour()
             drawn.curve(self.inference, rows, label, colour, fit.is_curve)
             drawn.rates(rows, colour if self.is_added or len(parts) > 1 else BLUE)
-        drawn.finish(fit, self.look)
+        drawn.finish(fit, self.options)
 
     def residuals(self, ax: Axes) -> None:
         """Deviance residuals of the bins' link counts, against distance."""
         table = self.all_bins if self.all_bins["expected"].iloc[-1] > 1 else self.bins
         edges = table[["low", "high"]].to_numpy().ravel()
         low, high = (np.repeat(table[f"envelope_{end}"].to_numpy(), 2) for end in ("low", "high"))
-        ax.fill_between(edges, low, high, **_ENVELOPE)  # type: ignore[arg-type]
+        ax.fill_between(edges, low, high, **_ENVELOPE)
         ax.axhline(0, color=ORANGE, linewidth=1)
         ax.plot(table["distance"], table["residual"], "o-", color=BLUE, markersize=4, linewidth=0.6)
         kind, what = ("standardised", "total") if self.has_values else ("deviance", "link count")
-        self.look.scale_distance(ax, self.fit, table["distance"].min())
+        self.options.scale_distance(ax, self.fit, table["distance"].min())
         if ax.get_xscale() != "linear":
             ax.set_xlim(table["distance"].min() / 2, table["high"].max())
-        label_axes(
-            ax,
-            "Binned residuals",
-            self.look.distance_label(self.fit),
-            f"{kind} residual of the {what}",
-        )
+        distance = self.options.distance_label(self.fit)
+        label_axes(ax, "Binned residuals", distance, f"{kind} residual of the {what}")
 
     def quantiles(self, ax: Axes) -> None:
         """Link lengths against the quantiles that the fit expects."""
         require_distance(self.fit)
-        lengths = np.sort(self.fit.data.lengths)
-        rank, levels = _ranks(len(lengths))
-        low, middle, high = length_quantiles(self.fit, levels)
-        _against_quantiles(ax, lengths[rank - 1], low, middle, high)
-        label_axes(
-            ax,
-            "Q-Q plot of link lengths",
-            f"expected {self.look.distance_label(self.fit)}",
-            f"observed length ({self.look.unit or self.meta.unit or 'same units'})",
-        )
+        _against_quantiles(ax, self.fit.data.lengths, partial(length_quantiles, self.fit))
+        expected = f"expected {self.options.distance_label(self.fit)}"
+        observed = f"observed length ({self.options.unit or self.meta.unit or 'same units'})"
+        label_axes(ax, "Q-Q plot of link lengths", expected, observed)
 
     def value_quantiles(self, ax: Axes) -> None:
         """The links' quantile residuals, given that they are links, against the normal law."""
-        links, mean = self._some_links
-        linked = np.maximum(self.fit.distribution.edge_probability(mean, links.trials), 1e-300)
-        above, from_it = self.fit.distribution.tails(links.block.response, mean, links.trials)
-        scores = np.sort(normal_scores(above / linked, from_it / linked, np.random.default_rng(0)))
-        rank, levels = _ranks(len(scores))
-        low, middle, high = ndtri(levels)
-        _against_quantiles(ax, scores[rank - 1], low, middle, high)
+        edges, mean, linked = self._some_edges
+        above, from_it = self.fit.distribution.tails(edges.block.response, mean, edges.trials)
+        scores = normal_scores(above / linked, from_it / linked, np.random.default_rng(0))
+        _against_quantiles(ax, scores, ndtri)
         label_axes(ax, "Q-Q plot of the links' values", "normal quantile", "quantile residual")
 
     def fitted(self, ax: Axes) -> None:
         """The links' values against their fitted means, given that they are links."""
         if not self.has_values:
             raise refusal('the panel "fitted" with no values')
-        links, mean = self._some_links
-        linked = np.maximum(self.fit.distribution.edge_probability(mean, links.trials), 1e-300)
-        self._scatter(ax, mean / linked, links.block.response)
-        name = self.fit.design.formula.response.label + (
-            " per trial" if self.fit.family.trials else ""
-        )
+        edges, mean, linked = self._some_edges
+        self._scatter(ax, mean / linked, edges.block.response)
+        name = self.fit.design.formula.response.label
+        name += " per trial" if self.fit.family.trials else ""
         label_axes(
             ax, "Observed against fitted", f"fitted {name}, given a link", f"observed {name}"
         )
@@ -180,20 +161,15 @@ class Panels:
             return label_axes(ax, "Strengths", "expected total of a node", "observed total")
         grid = np.linspace(table["expected"].min(), table["expected"].max(), 200)
         low, high = poisson.interval(0.95, np.maximum(grid, 1e-9))
-        ax.fill_between(grid, low - 0.3, high + 0.3, **_ENVELOPE)  # type: ignore[arg-type]
+        ax.fill_between(grid, low - 0.3, high + 0.3, **_ENVELOPE)
         ax.plot(grid, grid, color=ORANGE, linewidth=1, zorder=3)
         size, opacity = _dots(len(table))
         if len(table) > _MOST_DOTS:  # Of the nodes that share a spot, a few make it solid.
             spot = (table["expected"] / table["expected"].max() * 500).round()
             table = table[table.groupby([spot, "degree"]).cumcount() < 12]
+        style: dict = {"lw": 0, "alpha": np.where(table["residual"].abs() > 3, 0.9, opacity)}
         ax.scatter(
-            table["expected"],
-            table["degree"],
-            size,
-            BLUE,
-            alpha=np.where(table["residual"].abs() > 3, 0.9, opacity),  # type: ignore[arg-type]
-            linewidths=0,
-            rasterized=len(table) > 5000,
+            table["expected"], table["degree"], size, BLUE, rasterized=len(table) > 5000, **style
         )
         ax.yaxis.set_major_locator(MaxNLocator(integer=True))
         kind = "degree (in and out)" if self.meta.directed else "degree"
@@ -201,9 +177,11 @@ class Panels:
 
     def residual_map(self, ax: Axes) -> None:
         """The network, with its nodes or its links coloured by their residuals."""
-        check_choice("residuals", self.look.residuals, [None, "nodes", "links"])
-        kind = self.look.residuals or ("links" if self.fit.model.node_effects is True else "nodes")
-        fit, top = self.fit, check_count("top", self.look.top, 0, 100)
+        check_choice("residuals", self.options.residuals, [None, "nodes", "links"])
+        kind = self.options.residuals or (
+            "links" if self.fit.model.node_effects is True else "nodes"
+        )
+        fit, top = self.fit, check_count("top", self.options.top, 0, 100)
         located = fit.data.pairs.source.on_a_map()
         source, target = fit.edges.codes(fit.data.pairs.groups("node"))
         pairs, names = replace(located.pairs, source=source, target=target), located.names
@@ -211,14 +189,9 @@ class Panels:
             values = node_residuals(fit)["residual"].to_numpy()
             label = f"{'strength' if self.has_values else 'degree'} residual (standard deviations)"
         else:
-            values, label = link_residuals(fit), "quantile residual of the link"
-        draw_map(
-            pairs,
-            located.axes,
-            "Residual map",
-            ax,
-            Shading(values, label, kind == "links", top, names),
-        )
+            values, label = edge_residuals(fit), "quantile residual of the link"
+        shading = Shading(values, label, kind == "links", top, names)
+        draw_map(pairs, located.axes, "Residual map", ax, shading)
 
     def profile(self, ax: Axes) -> None:
         """The profile likelihood of s, or else of the last coefficient."""
@@ -237,18 +210,18 @@ class Panels:
         return table[~(width > 1.5 * usual) | (table["links"] > 0)]
 
     @cached_property
-    def _some_links(self) -> tuple[Rows, np.ndarray]:
-        """As many links as can be drawn, and their fitted means."""
-        links = self.fit.edges
-        links = links.take(slice(None, None, len(links.block) // _MOST_DOTS + 1))
-        return links, self.fit.mean(links)
+    def _some_edges(self) -> tuple[Rows, np.ndarray, np.ndarray]:
+        """As many edges as can be drawn, their fitted means, and their probabilities."""
+        edges = self.fit.edges.take(slice(None, None, self.fit.edges.cost // _MOST_DOTS + 1))
+        mean = self.fit.mean(edges)
+        linked = self.fit.distribution.edge_probability(mean, edges.trials)
+        return edges, mean, np.maximum(linked, 1e-300)
 
     def _scatter(self, ax: Axes, expected: np.ndarray, observed: np.ndarray) -> None:
         if self.fit.family.link.ceiling > 0 and self.fit.family.link.name == "log":
             ax.set(xscale="log", yscale="log")
-            expected, observed = (
-                each[(observed > 0) & (expected > 0)] for each in (expected, observed)
-            )
+            shown = (observed > 0) & (expected > 0)
+            expected, observed = expected[shown], observed[shown]
         size, opacity = _dots(len(expected))
         ax.scatter(expected, observed, size, BLUE, alpha=opacity, linewidths=0, rasterized=True)
         ends = [max(expected.min(), observed.min()), min(expected.max(), observed.max())]

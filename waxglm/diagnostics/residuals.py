@@ -20,24 +20,17 @@ def pair_residuals(fit: Fit, kind: str, rng: np.random.Generator) -> pd.Series:
     """Return one of `PAIR_KINDS` for every pair."""
     rows, family = fit.data.pairs.everything, fit.family
     # Like the deviance, those that stem from the likelihood are taken at its maximum.
-    eta, y = (
-        (fit.coefficients if kind == "response" else fit.maximum).eta(rows),
-        rows.block.response,
-    )
+    eta = (fit.coefficients if kind == "response" else fit.maximum).eta(rows)
+    y = rows.block.response
     values = y - (mean := family.link.inverse(eta))
     if kind == "quantile":
         values = normal_scores(*fit.distribution.tails(y, mean, rows.trials), rng)
     elif kind != "response":
         with np.errstate(all="ignore"):
             loglike, score, _ = family.of_one_trial(y, eta)
-            pearson = np.nan_to_num(
-                score / np.maximum(family.information(eta), 1e-300) * score,
-                nan=np.inf,
-                posinf=np.inf,
-            )
-        squares = (
-            pearson if kind == "pearson" else 2 * np.maximum(family.perfect(1.0 * y) - loglike, 0)
-        )
+            pearson = score / np.maximum(family.information(eta), 1e-300) * score
+        deviance = 2 * np.maximum(family.perfect(1.0 * y) - loglike, 0)
+        squares = np.where(np.isnan(pearson), np.inf, pearson) if kind == "pearson" else deviance
         values = np.sign(score) * np.sqrt(squares * rows.trials * family.unit)
     return pd.Series(values + 0.0, fit.data.pairs.index, name=kind)
 
@@ -47,7 +40,7 @@ def normal_scores(above: np.ndarray, from_it: np.ndarray, rng: np.random.Generat
     return -ndtri(np.clip(above + rng.random(len(above)) * (from_it - above), 1e-300, 1 - 1e-16))
 
 
-def link_residuals(fit: Fit) -> np.ndarray:
+def edge_residuals(fit: Fit) -> np.ndarray:
     """Return the normal score of each edge's value; for an edge alone, of its being there."""
     tails = fit.distribution.tails(fit.edges.block.response, fit.mean(fit.edges), fit.edges.trials)
     return -ndtri(np.clip(np.mean(tails, axis=0), 1e-300, 1 - 1e-16))
@@ -67,23 +60,17 @@ def node_residuals(fit: Fit) -> pd.DataFrame:
     # One node's sum rests on far fewer of the visited pairs than a coefficient does.
     total, expected, variance = fit.pair_route.sums.finer().total(sums)
     residual = (total - expected) / np.sqrt(np.maximum(variance, 1e-300))
-    observed = (
-        {"degree": total.round().astype(int)}
-        if fit.edges.block.value is None
-        else {"strength": total}
-    )
-    return pd.DataFrame(
-        observed | {"expected": expected, "residual": residual}, fit.meta.nodes.labels
-    )
+    is_degree = fit.edges.block.value is None
+    columns = {"degree": total.round().astype(int)} if is_degree else {"strength": total}
+    columns |= {"expected": expected, "residual": residual}
+    return pd.DataFrame(columns, fit.meta.nodes.labels)
 
 
 def surprising_links(fit: Fit) -> pd.DataFrame:
     """Return all edges, the least likely first."""
     edges, mean, columns = fit.edges, fit.mean(fit.edges), fit.data.pairs.label(fit.edges.block)
     columns |= {} if edges.block.value is None else {"value": edges.block.value, "fitted": mean}
-    probability = np.maximum(
-        fit.distribution.tails(edges.block.response, mean, edges.trials)[1], 1e-300
-    )
+    probability = fit.distribution.tails(edges.block.response, mean, edges.trials)[1].clip(1e-300)
     table = pd.DataFrame(columns | {"probability": probability, "bits": 0.0 - np.log2(probability)})
     return table.sort_values("bits", ascending=False, kind="stable", ignore_index=True)
 
@@ -91,12 +78,10 @@ def surprising_links(fit: Fit) -> pd.DataFrame:
 def influential_nodes(fit: Fit) -> pd.DataFrame:
     """Return all nodes with the effect of dropping each, the largest first."""
     table, changes, cov = node_residuals(fit), _dfbeta(fit), fit.covariance.matrix
-    errors = np.sqrt(cov.diagonal())
-    known = np.flatnonzero(errors > 0)
+    known = np.flatnonzero((errors := fit.errors) > 0)
     correlation = cov[np.ix_(known, known)] / np.outer(errors[known], errors[known])
-    table["cooks_distance"] = variances(
-        changes[:, known] / errors[known], np.linalg.pinv(correlation)
-    ) / len(errors)
+    squares = variances(changes[:, known] / errors[known], np.linalg.pinv(correlation))
+    table["cooks_distance"] = squares / len(errors)
     table[[f"change_{name}" for name in fit.names]] = changes
     return table.sort_values("cooks_distance", ascending=False, kind="stable")
 
@@ -106,30 +91,23 @@ def like(fit: Fit, other: Fit) -> np.ndarray:
     params, curve, own = fit.params.copy(), other.coefficients.curve, fit.coefficients.curve
     params[~fit.of_curve] = other.params[~other.of_curve]
     if curve and own:
-        params[fit.of_curve] = own.coordinates(
-            curve.at(other.coefficients[curve])[0][: len(own.free)]
-        )
+        logs = curve.at(other.coefficients[curve])[0]
+        params[fit.of_curve] = own.coordinates(logs[: len(own.free)])
     return params
 
 
 def _dfbeta(fit: Fit) -> np.ndarray:
     """Return the change in the coefficients without each node: by refitting, if that is quick."""
     data = fit.data.pairs
-    changes = np.array(
-        (fit if fit.cov_type == "dyadic" else fit.refit(fit.data, "dyadic")).covariance.dfbeta
-    )
-    is_small = (
-        data.held is not None
-        and fit.meta.n_pairs < COMPILE_FROM_PAIRS
-        and fit.route.name == "exact"
-    )
+    dyadic = fit if fit.cov_type == "dyadic" else fit.refit(fit.data, "dyadic")
+    changes = np.array(dyadic.covariance.dfbeta)
+    is_small = data.held and fit.meta.n_pairs < COMPILE_FROM_PAIRS and fit.route.name == "exact"
     if not is_small or fit.model.node_effects or fit.model.connected is not None:
         return changes
     for node in range(len(changes)):
         # Where there is no estimate without the node, the approximation stays.
         with suppress(EstimationError):
-            if (rest := data.without(node)).n_edges and (
-                other := fit.refit(rest)
-            ).names == fit.names:
+            rest = data.without(node)
+            if rest.n_edges and (other := fit.refit(rest)).names == fit.names:
                 changes[node] = other.params - fit.params
     return changes

@@ -48,14 +48,13 @@ class Statistics:
         """Measure a network, or the fit's with these edges; several by the mean over them."""
         if not self.functions:
             return {}
-        networks = (
-            [graph]
-            if isinstance(graph, Network)
-            else self.fit.data.pairs.source.as_networks(*named(self.fit, graph))
-        )
-        return dict(zip(self.functions, np.mean([*map(self._of, networks)], axis=0), strict=True))
+        if isinstance(graph, Network):
+            return self._of(graph)
+        networks = self.fit.data.pairs.source.as_networks(*named(self.fit, graph))
+        each = [self._of(network) for network in networks]
+        return {name: np.mean([values[name] for values in each]) for name in self.functions}
 
-    def _of(self, network: Network) -> list[float]:
+    def _of(self, network: Network) -> dict[str, float]:
         values = {}
         for name, function in self.functions.items():
             try:
@@ -71,4 +70,4 @@ class Statistics:
                     f"The statistic {quote(name)} gave {value!r:.40} for {network}, but must give "
                     "one finite number for every graph, even one that is not connected."
                 )
-        return [float(value) for value in values.values()]
+        return values

@@ -16,7 +16,7 @@ from waxglm.families.distributions import Distribution
 from waxglm.model.draws import resample
 from waxglm.model.fit import Fit
 from waxglm.pairs import Columns, Groups, Pairs
-from waxglm.pairs.expressions import count_below
+from waxglm.pairs.expressions import DISTANCE, count_below
 from waxglm.parallel import replicate
 from waxglm.seeds import Seed
 
@@ -31,10 +31,8 @@ def compare_values(
     if fit.meta.distance is not None:
         cuts = np.unique(np.quantile(fit.data.lengths, np.arange(1, _BINS) / _BINS))
     (others,) = replicate([partial(_simulated, fit, cuts, own)], draws, seed, n_jobs, "gof")
-    graphs = [
-        _measure(fit, fit.distribution, cuts) | own.measure(fit.edges.block),
-        *filter(None, others),
-    ]
+    observed = _measure(fit, fit.distribution, cuts) | own.measure(fit.edges.block)
+    graphs = [observed, *filter(None, others)]
     if len(graphs) <= draws / 2:
         raise EstimationError(
             f"Only {len(graphs) - 1} of {draws:,} simulated graphs could be fitted, so the data "
@@ -56,47 +54,35 @@ def _simulated(
 def _measure(fit: Fit, spread: Distribution, cuts: np.ndarray | None) -> dict[str, float]:
     """Return how far the residuals add up by distance and by node, and agree within dyads."""
     meta, link = fit.meta, fit.family.link
-    roles = (
-        None
-        if meta.ids is None or fit.model.node_effects is True
-        else fit.data.pairs.groups("role")
-    )
+    has_nodes = meta.ids is not None and fit.model.node_effects is not True
+    bins = None if cuts is None else Groups(len(cuts) + 1, count_below(cuts, DISTANCE))
+    groups = {"decay": bins, "strength": fit.data.pairs.groups("role") if has_nodes else None}
 
     def sums(pairs: Pairs) -> tuple:
         eta, x = fit.coefficients.linearize(pairs)
         mean, slope = link.inverse(eta), link.slope(eta)
-        variance = np.maximum(
-            spread.variance(mean if link.ceiling else np.minimum(mean, 0.99), pairs.trials), 1e-300
-        )
+        variance = spread.variance(mean if link.ceiling else np.minimum(mean, 0.99), pairs.trials)
         # This weighs the pairs as the best test of a shift in their predictor would.
-        score, information = (pairs.response - mean) * (slope / variance), slope * slope / variance
-        square, by_bin = score * score, ()
-        if cuts is not None:
-            groups = Groups(len(cuts) + 1, count_below(cuts, pairs.distance))
-            totals = [pairs.sum(each, by=groups) for each in (score, square)]
-            by_bin = (
-                *totals,
-                pairs.sum(information, x, groups),
-                pairs.gram(information, x),
-                pairs.sum(score, x),
-            )
-        return (
-            by_bin,
-            tuple(pairs.sum(each, by=roles) for each in (score, square)) if roles else (),
-            (pairs.dyad_gram(score, Columns.of([0 * score + 1.0])), pairs.sum(square))
-            if meta.directed
-            else (),
+        weight = slope / np.maximum(variance, 1e-300)
+        score, information = (pairs.response - mean) * weight, slope * weight
+        totals = tuple(
+            (pairs.sum(score, by=by), pairs.sum(score * score, by=by)) if by else ()
+            for by in groups.values()
         )
+        terms = pairs.sum(information, x, bins), pairs.gram(information, x), pairs.sum(score, x)
+        dyads = pairs.dyad_gram(score, Columns.of([0 * score + 1.0])) if meta.directed else ()
+        return totals, terms, dyads, pairs.sum(score * score)
 
-    bins, nodes, dyads = fit.total(sums)
+    totals, (overlap, gram, gradient), dyads, square = fit.total(sums)
     if bins:  # What the terms themselves could still explain is chance in the fit, and no fault.
-        total, squares, overlap, gram, gradient = bins
         scale = np.sqrt(np.maximum(gram.diagonal(), 1e-300))
         step = np.linalg.pinv(gram / np.outer(scale, scale), 1e-12) @ (gradient / scale) / scale
-        bins = total - overlap @ step, squares
+        totals[0][0][:] -= overlap @ step
     features = {
         name: float(np.mean(each[0][each[1] > 0] ** 2 / each[1][each[1] > 0]))
-        for name, each in (("decay", bins), ("strength", nodes))
+        for name, each in zip(groups, totals, strict=True)
         if each
     }
-    return features | ({"reciprocity": dyads[0][0, 0] / max(dyads[1], 1e-300) - 1} if dyads else {})
+    if meta.directed:
+        features["reciprocity"] = dyads[0, 0] / max(square, 1e-300) - 1
+    return features

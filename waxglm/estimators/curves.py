@@ -1,6 +1,7 @@
 """Fitting every decay curve to the same data, and ranking them."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -61,31 +62,23 @@ def compare_decay(
         raise DataError("A fit with region= takes no formula. Leave out one or the other.")
     if not isinstance(named := CURVES if curves is None else curves, Mapping):
         listed = list(named)
-        if (
-            len(named := {choose_curve(each).name: each for each in listed}) < len(listed)
-            or not named
-        ):
+        named = {choose_curve(each).name: each for each in listed}
+        if len(named) < len(listed) or not named:
             raise DataError(
                 "Give at least one curve, and name those that share a name with a dict."
             )
     data = np.concatenate(list(data)) if hasattr(data, "__next__") else data
+    estimator: Callable = mle if "region" in options else partial(glm, formula)
     fits: dict[str, Results] = {}
     failures: dict[str, str] = {}
     with collected_warnings() as said:
         for name in progress(named, len(named), "curves"):
             decay = name if curves is None else named[name]
-            if (
-                curves is None
-                and CURVES[name].end
-                and any(not f._fit.family.has_zeros for f in fits.values())
-            ):
+            has_zeros = all(fit._fit.family.has_zeros for fit in fits.values())
+            if curves is None and CURVES[name].end and not has_zeros:
                 continue
             try:
-                fits[name] = (
-                    mle(data, decay=decay, **options)
-                    if "region" in options
-                    else glm(formula, data, decay=decay, **options)
-                )
+                fits[name] = estimator(data, decay=decay, **options)
             except EstimationError as error:
                 failures[name] = str(error)
     for message in dict.fromkeys(said):
@@ -128,7 +121,7 @@ class DecayComparison(Report):
         shown = [name for name in self._params if table[name].notna().any()]
         rows = [
             [
-                f"{name}" + "*" * row["tied"],
+                f"{name}*" if row["tied"] else str(name),
                 *("" if np.isnan(row[each]) else number(row[each]) for each in shown),
                 f"{row['llf']:,.2f}",
                 f"{row['delta_claic']:,.1f}",
@@ -136,27 +129,17 @@ class DecayComparison(Report):
             for name, row in table.iterrows()
         ]
         headers = [*(name.replace("_", "-") for name in shown), "Log-lik.", "CLAIC above best"]
-        facts = [
-            ("Data", best._fit.describe()),
-            ("Formula", best.formula),
-            ("Distance", best._fit.meta.label),
-        ]
-        parts: list = [
-            Facts(facts),
-            Table(
-                "Curves",
-                headers,
-                rows,
-                f"* the best, or tied with it: within {number(self._margin)}",
-            ),
-        ]
+        facts = {"Data": best._fit.describe(), "Formula": best.formula}
+        facts["Distance"] = best._fit.meta.label
+        footer = f"* the best, or tied with it: within {number(self._margin)}"
+        parts = Facts([*facts.items()]), Table("Curves", headers, rows, footer)
         notes = [("Not fitted", f"{name}: {error}") for name, error in self.failures.items()]
         notes += [
             ("Note", f"{name}: the data do not identify its {' or '.join(held)}.")
             for name, fit in self.fits.items()
             if (held := fit._fit.held)
         ]
-        return Summary("Decay curves", [*parts, Facts(notes)] if notes else parts)
+        return Summary("Decay curves", [*parts, Facts(notes)])
 
     def plot(self, ax: "Axes | None" = None, *, top: int | None = None, **options: Any) -> "Figure":
         """Draw the curves over the observed rates, with the band of the best.
@@ -175,9 +158,6 @@ class DecayComparison(Report):
         matplotlib.figure.Figure
         """
         delta = self.table["delta_claic"]
-        names = {
-            f"{k} (+{delta[k]:,.1f})" if delta[k] else f"{k} (best)": k for k in delta.index[:top]
-        }
-        return plot_fits(
-            {label: self.fits[k] for label, k in names.items()}, ax=ax, bands=1, **options
-        )
+        ranks = delta.map(lambda gap: f"+{gap:,.1f}" if gap else "best").iloc[:top]
+        fits = {f"{name} ({rank})": self.fits[name] for name, rank in ranks.items()}
+        return plot_fits(fits, ax=ax, bands=1, **options)

@@ -131,10 +131,8 @@ def glm(
     if ends and sample is not None:
         raise refusal("node effects with sample=")
     columns = {"source": source, "target": target, "cluster": cluster}
-    budget, has_roles = Budget.of(exact, sample, seed), isinstance(ends, str)
-    pairs = observe(
-        data, formula, chosen, truncate, budget, networks, has_roles, distance, **columns
-    )
+    budget, roles = Budget.of(exact, sample, seed), isinstance(ends, str)
+    pairs = observe(data, formula, chosen, truncate, budget, networks, roles, distance, **columns)
     title, estimator = f"{chosen.method}, {chosen.link.name} link", maximum_likelihood
     if check_flag("debias", debias) and ends and chosen.name == "binomial":
         title, estimator = f"{title}, corrected for the bias of node effects", bias_corrected

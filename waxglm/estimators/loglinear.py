@@ -48,8 +48,7 @@ def loglinear(
     ----------
     data : Network, DataFrame, array_like or iterator
         A network, a dict of them, or a frame of pairs with columns ``edge`` and ``distance``.
-        With `region`,
-        a network or the links' lengths, whole or as an iterator of chunks.
+        With `region`, a network or the links' lengths, whole or as an iterator of chunks.
     region : Region, optional
         Where the nodes lie, uniformly at random, in the unit of the lengths. With it, only the
         links' lengths are used, and the work grows with their number alone.
@@ -180,10 +179,8 @@ def _in_region(
         slope = effect[bins.place(length)] * edges.sum() * data.mean
         return np.array([np.ones(len(length)), slope])
 
-    bread, more = (
-        data.n_edges * np.array([columns @ share, data.mean * at.basis[1]]),
-        np.diag([0, (data.n_edges * data.mean * bias) ** 2]),
-    )
+    bread = data.n_edges * np.array([columns @ share, data.mean * at.basis[1]])
+    more = np.diag([0, (data.n_edges * data.mean * bias) ** 2])
     along = rule.t, density * np.exp(rule.log_weight), density * data.n_edges / data.meta.n_pairs
     equations = partial(likelihood.edge_equations, at, terms, bread, along, more)
     return Estimate(equations, at, None, at, None, line.title, line.notes)

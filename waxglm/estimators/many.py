@@ -41,6 +41,7 @@ if TYPE_CHECKING:
 _AS_IN_RESULTS = ["n_nodes", "n_edges", "q", "at_boundary", "unit"]
 # With this many edges a likelihood ratio is all but a parabola, which saves long passes.
 _MANY = 3_000
+_NOT_SHOWN = r"(scale|shape|end|half_distance)_(low|high)|log\(s(cale|hape)\)"
 _COLUMNS = (
     "n_nodes n_edges s std_error s_low s_high q at_boundary p_value unit left_out warning error"
 )
@@ -94,15 +95,13 @@ def fit_many(
         rows.append(row | {"warning": " ".join(said) or None})
     if count := sum(row["warning"] is not None for row in rows):
         warn(f"{count:,} of {len(rows):,} networks gave a warning; see that column of the table.")
-    index = pd.Index(
-        list(networks), name=None if isinstance(next(iter(networks)), tuple) else "network"
-    )
+    is_nested = isinstance(next(iter(networks)), tuple)
+    index = pd.Index(list(networks), name=None if is_nested else "network")
     table = pd.DataFrame(rows, index, list(dict.fromkeys(chain(_COLUMNS.split(), *rows))))
     terms = pd.DataFrame([dict(fits[k].params) if k in fits else {} for k in networks], index)
     table = pd.concat([table, set_aside(terms, list(table))], axis=1)
-    return Fits(
-        table.astype({"n_nodes": "Int64", "n_edges": "Int64", "at_boundary": "boolean"}), fits
-    )
+    types = {"n_nodes": "Int64", "n_edges": "Int64", "at_boundary": "boolean"}
+    return Fits(table.astype(types), fits)
 
 
 def _row(fit: Results) -> dict[str, object]:
@@ -176,8 +175,8 @@ class Fits(Report):
         s, least = self._common
         # Rates that differ by more than chance make their mean less sure, as in a meta-analysis.
         scatter = max(least / (len(self.fits) - 1), 1 + 1e-9)
-        degrees = (len(self.fits) - 1) / (1 - 1 / scatter) ** 2
-        level = least + scatter * t_quantile(alpha, degrees) ** 2
+        df = (len(self.fits) - 1) / (1 - 1 / scatter) ** 2
+        level = least + scatter * t_quantile(alpha, df) ** 2
         floor = 0.0 if any(fit._fit.model.is_bounded for fit in self.fits.values()) else -np.inf
         low, high = (
             _solve(self._ratios, lambda ratio, _: ratio - level, s, step, floor)[0]
@@ -198,9 +197,7 @@ class Fits(Report):
         DataFrame
             The column ``network``, and those of `Results.tidy`.
         """
-        tables = [
-            fit.tidy(alpha).assign(network=[k] * len(fit.params)) for k, fit in self.fits.items()
-        ]
+        tables = [f.tidy(alpha).assign(network=[k] * len(f.params)) for k, f in self.fits.items()]
         table = pd.concat(tables or [pd.DataFrame(columns=["network"])], ignore_index=True)
         return table[["network", *table.columns.drop("network")]]
 
@@ -213,15 +210,8 @@ class Fits(Report):
         """
         statistic, df = self._common[1], len(self.fits) - 1
         method, data = "Likelihood-ratio test of a common s", plural(df + 1, "network")
-        return HypothesisTest(
-            statistic,
-            df,
-            float(chdtrc(df, statistic)),
-            1.0,
-            method,
-            data,
-            "s differs between the networks",
-        )
+        pvalue, alternative = float(chdtrc(df, statistic)), "s differs between the networks"
+        return HypothesisTest(statistic, df, pvalue, 1.0, method, data, alternative)
 
     def plot(self, ax: "Axes | None" = None) -> "Figure":
         """Draw a forest plot of s with 95% intervals, and the common s below.
@@ -245,43 +235,27 @@ class Fits(Report):
             return draw_forest(self.table, "half_distance", None, f"half-distance ({unit})", ax)
         self._require_rates()
         pooled = self.pool() if len(self.fits) > 1 else None
+        per_unit = next((fit._fit.meta.per_unit for fit in self.fits.values()), "per unit")
         ends = None if pooled is None else (pooled.s, pooled.low, pooled.high)
-        return draw_forest(self.table, "s", ends, f"s ({self._per_unit})", ax)
+        return draw_forest(self.table, "s", ends, f"s ({per_unit})", ax)
 
     def summary(self) -> Summary:
         """Return the report: the table in short, and the reasons for any failures."""
         fitted = self.table[self.table["error"].isna()]
         columns = {"Links": "n_edges", "s": "s", "2.5%": "s_low", "97.5%": "s_high", "q": "q"}
         rows = [
-            [
-                str(name),
-                *(number(row[c]) for c in columns.values()),
-                fit._fit.meta.per_unit,
-            ]
+            [str(name), *(number(row[c]) for c in columns.values()), fit._fit.meta.per_unit]
             for (name, row), fit in zip(fitted.iterrows(), self.fits.values(), strict=True)
         ]
-        parts: list[Facts | Table] = (
-            [Table("Rates of decay", [*columns, "s is"], rows)] if rows else []
-        )
+        table = Table("Rates of decay", [*columns, "s is"], rows)
         if fitted["s"].isna().any():
             terms = fitted.columns[len(_COLUMNS.split()) :]
-            terms = terms[
-                ~terms.str.fullmatch(
-                    r"(scale|shape|end|half_distance)_(low|high)|log\(s(cale|hape)\)"
-                )
-            ]
+            terms = terms[~terms.str.fullmatch(_NOT_SHOWN)]
             rows = [[str(name), *map(number, row)] for name, row in fitted[terms].iterrows()]
-            parts = [Table("Coefficients", list(terms), rows)]
-        if failures := [
-            ("Not fitted", f"{name}: {error}")
-            for name, error in self.table["error"].dropna().items()
-        ]:
-            parts.append(Facts(failures))
-        return Summary(f"Fits of {plural(len(self.table), 'network')}", parts)
-
-    @property
-    def _per_unit(self) -> str:
-        return next((fit._fit.meta.per_unit for fit in self.fits.values()), "per unit")
+            table = Table("Coefficients", list(terms), rows)
+        errors = self.table["error"].dropna().items()
+        failures = Facts([("Not fitted", f"{name}: {error}") for name, error in errors])
+        return Summary(f"Fits of {plural(len(self.table), 'network')}", [table, failures])
 
     @property
     def _step(self) -> float:
@@ -329,10 +303,9 @@ class _Ratio:
         doubt = (t_quantile(0.05, fit.df_inference[name]) / t_quantile(0.05)) ** 2
         self._variance, self._point = doubt * fit.bse[name] ** 2, (fit.s, 0.0, 0.0)
         is_parabola = fit._fit.route.is_long and fit.n_edges > _MANY and not fit.at_boundary
-        self._profile = (
-            None if is_parabola or fit._fit.objective is None else fit._inference.profile
-        )
-        if self._profile is not None:
+        self._profile = None
+        if fit._fit.objective is not None and not is_parabola:
+            self._profile = fit._inference.profile
             self._inflation = doubt * self._profile.inflations(self._row[None])[0]
             self._variance = self._variance if self._variance > 0 else (fit.s or 1.0) ** 2
 
@@ -352,11 +325,7 @@ class _Ratio:
 
 
 def _solve(
-    ratios: list[_Ratio],
-    gap: Callable[[float, float], float],
-    start: float,
-    step: float,
-    floor: float,
+    ratios: list[_Ratio], gap: Callable, start: float, step: float, floor: float
 ) -> tuple[float, float]:
     """Return where `gap` of the summed ratio and its slope turns positive, and the ratio there.
 

@@ -53,8 +53,7 @@ def mle(
     ----------
     data : Network, DataFrame, array_like or iterator
         A network, a dict of them, or a frame of pairs with columns ``edge`` and ``distance``.
-        With `region`,
-        a network or the links' lengths, whole or as an iterator of chunks.
+        With `region`, a network or the links' lengths, whole or as an iterator of chunks.
     decay : str or callable
         Another curve in place of the exponential; see `glm`. Its estimate maximises the
         likelihood within q <= 1, and needs all the lengths, not only their mean.

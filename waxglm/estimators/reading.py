@@ -62,9 +62,7 @@ def observe_waxman(data: object, truncate: Truncation, exact: bool) -> PairData:
     """Return the pairs for an estimator that takes no formula."""
     distance = None
     if isinstance(data, pd.DataFrame):
-        if (
-            distance := find_column(data.columns, "distance")
-        ) is None or "edge" not in data.columns:
+        if (distance := find_column(data.columns, "distance")) is None or "edge" not in data:
             raise DataError(
                 "A frame of pairs needs the columns 'edge' (0 or 1) and 'distance', but this has "
                 f"{listing(data.columns)}. Rename them."

@@ -93,10 +93,8 @@ class BetaBinomial(Distribution):
         # Most edges come by rejection, and the rare ones by adding up the masses from 1.
         trials = np.broadcast_to(trials, len(mean))
         count = rng.binomial(trials.astype(np.int64), rng.beta(*self._shapes(mean)))
-        rows, left = (
-            np.flatnonzero(count == 0),
-            rng.random(len(mean)) * self.edge_probability(mean, trials),
-        )
+        rows = np.flatnonzero(count == 0)
+        left = rng.random(len(mean)) * self.edge_probability(mean, trials)
         while len(rows):
             count[rows] += 1
             left[rows] -= self._mass(count[rows], mean[rows], trials[rows])

@@ -56,10 +56,8 @@ class AbsorbedLikelihood(Likelihood):
                 eta, x = predictor.linearize(pairs, vector)
                 return pairs.gram(weight := weigh(pairs, eta), x), pairs.sum(weight, x, groups)
 
-            (gram, mixed), none = (
-                route.for_information.total(sums),
-                sparse.coo_array((groups.size,) * 2),
-            )
+            (gram, mixed) = route.for_information.total(sums)
+            none = sparse.coo_array((groups.size,) * 2)
             return SparseInformation.from_sums(predictor.coding, gram, mixed, none)
         drawn_at, rows = self._sample or (np.inf, route.edges)
         if np.abs(vector - drawn_at).max() > _NEAR:

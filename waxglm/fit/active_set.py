@@ -97,7 +97,7 @@ class ActiveSet(Stepper):
             bend = point.bend
             if len(binding := np.flatnonzero(room < 1e-9)[:50]):  # Those constraints bend too.
                 normals = x.take(binding).times(predictor.coding)
-                # A penalty's own bend is unknown, and cancels that of a constraint which resists it.
+                # A penalty's own bend is unknown, and cancels that of a constraint against it.
                 forces = nnls(normals.T[~curved], point.gradient[~curved])[0]
                 bends = predictor.bends(pairs.take(binding), vector, forces)
                 bend = bend - predictor.hessian(bends, forces @ normals)

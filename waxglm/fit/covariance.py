@@ -90,10 +90,8 @@ class Covariance(NamedTuple):
 
     def inflations(self, rows: np.ndarray, reference: np.ndarray | None = None) -> np.ndarray:
         """Return the eigenvalues of the covariance of ``rows @ params`` over the `nominal` one."""
-        robust, plain = (
-            _of(rows, self.matrix),
-            _of(rows, self.nominal if reference is None else reference),
-        )
+        robust = _of(rows, self.matrix)
+        plain = _of(rows, self.nominal if reference is None else reference)
         if not (plain.diagonal() > 0).all():
             return np.ones(len(rows))
         scale = np.outer(plain.diagonal(), plain.diagonal()) ** -0.5
@@ -107,10 +105,8 @@ class Covariance(NamedTuple):
         """
         if len(rows) > 4096 and not jointly:
             return np.concatenate([*map(self.df, np.array_split(rows, len(rows) // 4096 + 1))])
-        total, error = (
-            variances(rows, np.nan_to_num(self.matrix)),
-            np.zeros(1 if jointly else len(rows)),
-        )
+        total = variances(rows, np.nan_to_num(self.matrix))
+        error = np.zeros(1 if jointly else len(rows))
         for part, weights in self.estimated:
             own = variances(rows, np.nan_to_num(part))
             share = own.sum() / total.sum() if jointly else own / np.maximum(total, 1e-300)
@@ -149,10 +145,8 @@ def vcov(equations: Equations, by: str) -> Covariance:
         return (pairs.sum(residual, x, Groups(WHOLE + 1, pairs.replicate)),)
 
     *grams, totals = equations.sums.total(integrand)
-    parts, noise = (
-        equations.components(*(coding.T @ gram @ coding for gram in grams)),
-        np.zeros((len(basis),) * 2),
-    )
+    parts = equations.components(*(coding.T @ gram @ coding for gram in grams))
+    noise = np.zeros((len(basis),) * 2)
     for replicates in () if route.is_exact else route.sums.total(by_replicate):
         halves = (replicates[:REPLICATES] - replicates[REPLICATES:WHOLE]) @ coding
         noise = halves.T @ halves

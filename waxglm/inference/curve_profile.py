@@ -72,10 +72,8 @@ class CurveProfile(Profile):
             return np.inf
         edges, at = end + (high - end) * np.geomspace(1e-9, 1 + 1e-9, 3000), fit.coefficients
         logs, _, centres = self._term.at(at[self._term])
-        others, rest = (
-            at.predictor.replaced(self._term, None),
-            np.delete(at.vector, at.predictor.part(self._term)),
-        )
+        others = at.predictor.replaced(self._term, None)
+        rest = np.delete(at.vector, at.predictor.part(self._term))
 
         def eta(pairs: Pairs) -> np.ndarray:  # As if the curve went on.
             own = self._curve(pairs.distance, [*logs[:-1, self._group], np.log(2 * high)])[0]

@@ -109,10 +109,8 @@ class Inference:
         if is_named:
             rows, rest = partial_out(fit, pairs)
             part = np.maximum(variances(rows, cov.matrix), 1e-300)
-            variance, df = (
-                np.where(is_finite(eta), part + rest, np.nan),
-                cov.df(rows) * (1 + np.minimum(rest / part, 1e9)) ** 2,
-            )
+            variance = np.where(is_finite(eta), part + rest, np.nan)
+            df = cov.df(rows) * (1 + np.minimum(rest / part, 1e9)) ** 2
         errors = np.sqrt(np.maximum(variance, 0))
 
         def limits(alpha: float = 0.05, obs: bool = False) -> np.ndarray:

@@ -164,10 +164,8 @@ class LinearProfile(Profile):
         units = rows @ self._basis / np.linalg.norm(rows @ self._basis, axis=1, keepdims=True)
         if not along.size or np.linalg.matrix_rank(units @ along, 1e-6) < len(rows):
             return free
-        inverse, model = (
-            np.linalg.inv(self._basis),
-            cov.model if likelihood.family is fit.family else reference,
-        )
+        inverse = np.linalg.inv(self._basis)
+        model = cov.model if likelihood.family is fit.family else reference
         information = np.linalg.inv(inverse @ model @ inverse.T)
         onto = along @ np.linalg.solve(along.T @ information @ along, along.T @ information)
         return max(free, cov.inflations(units @ onto @ inverse, reference), key=sum)
@@ -176,10 +174,8 @@ class LinearProfile(Profile):
         """Return the values of ``row @ params`` whose signed root ratio is within `z`."""
         if not row.any():
             return 0.0, 0.0
-        (quantity, (spread,)), reach = (
-            self._quantity(row[None]),
-            z * np.sqrt(self.inflations(row[None])[0]),
-        )
+        (quantity, (spread,)) = self._quantity(row[None])
+        reach = z * np.sqrt(self.inflations(row[None])[0])
         moves = np.array(
             [self.limit(quantity, end, reach, 0.03, 1e-6)[0] for end in (-reach, reach)]
         )

@@ -281,10 +281,8 @@ class Fit:
     def envelope(self) -> tuple[np.ndarray, np.ndarray]:
         """The upper ends of ranges of distance, and a bound on the probability from there on."""
         ends = self.data.span[1] * 2.0 ** np.arange(-40, 0.1, 0.125)
-        route, groups = (
-            self.pair_route,
-            Groups(len(ends), count_below(ends[:-1] * (1 + 1e-13), DISTANCE)),
-        )
+        route = self.pair_route
+        groups = Groups(len(ends), count_below(ends[:-1] * (1 + 1e-13), DISTANCE))
         heights = route.sums.greatest(lambda pairs: pairs.trials * self.mean(pairs), groups).clip(0)
         heights *= 1 + 1e-9 if route.is_exact else 3  # Pairs that were not visited may be likelier.
         return ends, np.maximum.accumulate(self.distribution.edge_probability(heights)[::-1])[::-1]

@@ -50,10 +50,8 @@ class Search:
             if found := self._on_the_tree(data, cov_type):
                 return found
         elif data.exact.zero_response_sums is not None:  # Many pairs are edges, so any will do.
-            some, rows = (
-                spread_pairs(graph, _PILOT_ROWS // 2),
-                data.listed.thinned(_PILOT_ROWS // 2),
-            )
+            some = spread_pairs(graph, _PILOT_ROWS // 2)
+            rows = data.listed.thinned(_PILOT_ROWS // 2)
             weight = some.weight * (graph.n_pairs - data.listed.cost) / len(some)
             sums = Joined([rows, data.rows(data.meta.window.apply(replace(some, weight=weight)))])
             self._start(replace(Route.of_rows("sample", data, rows), sums=sums), False)

@@ -55,11 +55,9 @@ class Strata:
         A pair's importance is how far it moves the estimate `at`, which is 1 for a typical edge:
         its score times the length of its scaled columns.
         """
-        data, family, weights = (
-            self._data,
-            self._data.family,
-            leverage(at.predictor, at.vector, self._data.edges),
-        )
+        data = self._data
+        family = self._data.family
+        weights = leverage(at.predictor, at.vector, self._data.edges)
 
         def importance(pairs: Rows) -> np.ndarray:
             eta, x = at.linearize(pairs)

@@ -55,22 +55,17 @@ class Bins:
         """Cut the same range as `over_edges`, halfway between equal widths and equal counts."""
         even, lengths = cls.over_edges(data).edges, data.lengths
         points = np.linspace(0, 1, 200)
-        quantiles = np.append(
-            even[0], np.quantile(lengths[:: len(lengths) // 50_000 + 1], points[1:])
-        )
-        quantiles[-1] = even[-1]
+        quantiles = np.quantile(lengths[:: len(lengths) // 50_000 + 1], points)
+        quantiles[[0, -1]] = even[[0, -1]]
         mixed = points + (quantiles - even[0]) / (even[-1] - even[0] or 1)
-        edges = np.unique(
-            np.interp(np.linspace(0, 2, len(even) + len(even) // 4), mixed, quantiles)
-        )
+        edges = np.unique(np.interp(np.linspace(0, 2, len(even) * 5 // 4), mixed, quantiles))
         return cls(edges if len(edges) > 1 else even, True)
 
     @property
     def cuts(self) -> np.ndarray:
         """The edges as those of half-open bins, with room for rounding."""
-        return np.append(
-            self.edges[0] * (1 - FUZZ), np.nextafter(self.edges[1:] * (1 + FUZZ), np.inf)
-        )
+        upper = np.nextafter(self.edges[1:] * (1 + FUZZ), np.inf)
+        return np.append(self.edges[0] * (1 - FUZZ), upper)
 
     def place(self, distance: np.ndarray) -> np.ndarray:
         """Number the bins from 1; 0 is below the first, and one more than the last is beyond."""

@@ -10,11 +10,12 @@ import pandas as pd
 from waxglm.errors import DataError, EstimationError, plural
 from waxglm.families.family import Family, Poisson
 from waxglm.formula.design import Design
+from waxglm.formula.factors import ENDS
 from waxglm.formula.parsing import Formula
 from waxglm.network.located import MAX_PAIR_ROWS
 from waxglm.observed.metadata import Budget, Metadata
 from waxglm.observed.source import Source
-from waxglm.observed.training import learn, special_pairs
+from waxglm.observed.training import learn, special_pairs, training_pairs
 from waxglm.observed.variables import Evaluator, Variables
 from waxglm.pairs import Block, Groups, Joined, PairSums, Rows
 from waxglm.pairs.blocks import PairSet, pair_keys, sums_by
@@ -172,46 +173,35 @@ class PairData(Data):
     ) -> "PairData":
         """Learn the formula, unless `known`, from a `graph` or the `held` rows in the window."""
         variables, window = source.variables(formula, family.trials), meta.window
-        if graph is not None and held is None:
+        if held is None:
+            assert graph is not None
             is_dense = 2 * graph.special.shape[1] >= graph.n_pairs / graph.multiplicity
             if is_dense or (graph.n_pairs < budget.most_listed and not budget.samples(graph)):
                 held = window.numbered(graph.block())
-        block = held[0] if held else window.apply(graph.listed_block())  # type: ignore[union-attr]
+        block, labels = held or (window.apply(graph.listed_block()), None)
         edges = block if block.linked.all() else block[block.linked]
         _require_edges(meta, len(edges))
         family, some = family.scaled(edges.response), edges[:: len(edges) // 1000 + 1]
-        design, table = learn(
-            meta,
-            formula,
-            family,
-            source,
-            variables,
-            some,
-            block if held else graph,  # type: ignore[arg-type]
-        )
-        design = known or design
-        if graph is not None and held is None and not design.row_by_row:
-            if meta.n_pairs > MAX_PAIR_ROWS:
-                raise DataError(
-                    f"A term of {formula.text!r} is computed from whole columns, which it can "
-                    f"have for at most {MAX_PAIR_ROWS:,} pairs; the network has "
-                    f"{meta.n_pairs:,}. Use center() or standardize(), or write the numbers in."
-                )
-            return cls.of(
-                meta, formula, family, source, graph, window.numbered(graph.block()), budget
-            )
-        trials = family.trials if source.is_column(family.trials) else float(family.trials or 1)  # type: ignore[arg-type]
-        evaluator = Evaluator(design, variables, trials)
-        if graph is None or held is not None:
+        taught = block if held else training_pairs(formula, variables, window, some, graph)
+        design, table = learn(meta, formula, family, source, variables, some, taught)
+        trials = family.trials if source.is_column(family.trials) else float(family.trials or 1)
+        evaluator = Evaluator(known or design, variables, trials)
+        if held:
             evaluator = replace(evaluator, held=evaluator.of_table(table))
-        elif traced := variables.traced(
-            design, Block.joined([some, window.apply(spread_pairs(graph, 500))])
-        ):
-            usual = (
-                trials if isinstance(trials, float) else variables.pair_data[str(trials)].default
+        elif design.row_by_row:
+            evaluator = evaluator.compiled(
+                Block.joined([some, window.apply(spread_pairs(graph, 500))])
             )
-            evaluator = replace(evaluator, traced=traced._replace(trials=float(usual)))  # type: ignore[arg-type]
-        return cls(meta, family, source, evaluator, graph, *(held or (None, None)), budget)  # type: ignore[call-arg]
+        elif meta.n_pairs > MAX_PAIR_ROWS:
+            raise DataError(
+                f"A term of {formula.text!r} is computed from whole columns, which it can "
+                f"have for at most {MAX_PAIR_ROWS:,} pairs; the network has "
+                f"{meta.n_pairs:,}. Use center() or standardize(), or write the numbers in."
+            )
+        else:
+            held = window.numbered(graph.block())
+            return cls.of(meta, formula, family, source, graph, held, budget)
+        return cls(meta, family, source, evaluator, graph, held and block, labels, budget)
 
     def with_formula(self, formula: Formula) -> "PairData":
         """Return the same pairs under a formula that reads no other pair data."""
@@ -223,21 +213,18 @@ class PairData(Data):
         """Return the same pairs and design with other `edges`."""
         other = replace(self, meta=replace(self.meta, n_edges=len(edges)))
         if self.held is not None:
-            value = np.bincount(edges.row, edges.response, len(self.held))  # type: ignore[arg-type]
-            linked = np.bincount(edges.row, minlength=len(value)) > 0  # type: ignore[arg-type]
-            value = None if edges.value is None else value  # type: ignore[assignment]
-            return replace(other, held=replace(self.held, linked=linked, value=value))
+            rows, count = np.asarray(edges.row), len(self.held)
+            value = None if edges.value is None else np.bincount(rows, edges.value, count)
+            held = replace(self.held, linked=np.bincount(rows, minlength=count) > 0, value=value)
+            return replace(other, held=held)
         source, target = edges.ends
-        return replace(
-            other, graph=replace(self.implicit, source=source, target=target, value=edges.value)
-        )
+        graph = replace(self.implicit, source=source, target=target, value=edges.value)
+        return replace(other, graph=graph)
 
     def without(self, node: int) -> "PairData":
         """Return the pairs, which must be held, that `node` is not in."""
         rows = self.everything
-        block = rows.block[
-            rows.at(self.groups("node"), np.arange(self.meta.n_nodes or 0) == node) == 0
-        ]
+        block = rows.block[~np.equal(rows.codes(self.groups("node")), node).any(axis=0)]
         return replace(self, meta=replace(self.meta, n_pairs=len(block)), held=block)
 
     @cached_property
@@ -250,24 +237,19 @@ class PairData(Data):
 
     def rows(self, block: Block) -> Rows:
         """Return some of these pairs with their covariates."""
-        is_all = block is self.held and len(block) == len(self.labels)  # type: ignore[arg-type]
+        is_all = block is self.held and len(block) == len(self.index)
         return Rows(block, (is_all and self.covariates.held) or self.covariates(block))
 
     @cached_property
     def listed(self) -> Rows:
         """The pairs that are not implicit; those with the same two nodes are next to each other."""
-        block = (
-            self.held
-            if self.held is not None
-            else self.meta.window.apply(self.implicit.listed_block())
-        )
+        block = self.held or self.meta.window.apply(self.implicit.listed_block())
         nodes, size = self.meta.n_nodes or 0, len(self.design.names)
-        dense, edges = size - int(self.design.is_coded.sum()), np.count_nonzero(block.linked)
-        if max(edges * dense, nodes * size) > MAX_ENTRIES:  # type: ignore[operator]
+        dense, edges = size - int(self.design.is_coded.sum()), int(block.linked.sum())
+        if max(edges * dense, nodes * size) > MAX_ENTRIES:
             raise DataError(
-                f"{self.design.formula.text!r} has {size:,} coefficients, which for "
-                f"{nodes:,} nodes "
-                f"and {edges:,} links would not fit in memory: the limit is {MAX_ENTRIES:,} "
+                f"{self.design.formula.text!r} has {size:,} coefficients, which for {nodes:,} "
+                f"nodes and {edges:,} links would not fit in memory: the limit is {MAX_ENTRIES:,} "
                 "numbers. Group the levels of its terms, or drop some."
             )
         rows = self.checked(self.rows(block))
@@ -289,9 +271,7 @@ class PairData(Data):
                 "can be listed. Pass predict() the distances that you need, or ask for the "
                 '"binned" or "node" residuals.'
             )
-        return self.rows(
-            self.held if self.held is not None else self.meta.window.apply(self.implicit.block())
-        )
+        return self.rows(self.held or self.meta.window.apply(self.implicit.block()))
 
     @property
     def index(self) -> pd.Index:
@@ -302,29 +282,26 @@ class PairData(Data):
 
     @cached_property
     def tiles(self) -> Tiles | None:  # noqa: D102
-        return (
-            None
-            if self.held is not None
-            else Tiles(Plan.everything(self.implicit), self.covariates, self._mask)
-        )
+        if self.held is not None:
+            return None
+        return Tiles(Plan.everything(self.implicit), self.covariates, self._mask)
+
+    @property
+    def exact_sums(self) -> PairSums:
+        """The sums over all the pairs."""
+        return Joined([self.listed, self.tiles]) if self.tiles else self.listed
 
     @cached_property
     def exact(self) -> Route:  # noqa: D102
-        route, block = self.route("exact", self.tiles or Joined([])), self.listed.block
+        route, block = Route("exact", self, self.exact_sums, self.edges), self.listed.block
         # A Poisson log-likelihood is that of zeros, plus a sum over the edges that is linear.
         if not isinstance(self.family, Poisson) or 50 * self.n_edges < self.meta.n_pairs:
             return route
         if self.tiles is None:
             zeros = replace(block, linked=np.zeros(len(block), bool), value=None)
             return replace(route, zero_response_sums=Rows(zeros, self.listed.covariates))
-        bare = replace(
-            self.implicit, source=block.ends[0][:0], target=block.ends[1][:0], value=None
-        )
-        listed = self.rows(self.meta.window.apply(bare.listed_block()))
-        return replace(
-            route,
-            zero_response_sums=Joined([listed, replace(self.tiles, plan=Plan.everything(bare))]),
-        )
+        bare = self.with_edges(replace(block[:0], value=None))
+        return replace(route, zero_response_sums=bare.exact_sums)
 
     def route(self, name: str, implicit: PairSums) -> Route:
         """Return the route on which some sums stand for the `implicit` pairs."""
@@ -354,35 +331,26 @@ class PairData(Data):
     def truncated(self, route: Route) -> tuple[str, ...]:  # noqa: D102
         meta, amount = self.meta, "" if route.is_exact else "about "
         pairs, edges = meta.n_pairs - route.n_pairs, meta.n_edges - self.n_edges
-        words = (
-            f"{amount}{pairs:,} of {meta.n_pairs:,} pairs by truncation ({edges:,} of them linked)"
-        )
-        return (words,) if pairs else ()
+        words = f"{amount}{pairs:,} of {meta.n_pairs:,} pairs by truncation"
+        return (f"{words} ({edges:,} of them linked)",) if pairs else ()
 
     def groups(self, name: str) -> Groups:
         """Return the pairs' groups by "source", "target", "node" or "role", which must be known.
 
         A pair is at two nodes. By role it is too, but if it has a direction, a node's two differ.
         """
-        if name == "role":
-            return (
-                self.groups("source") + self.groups("target")
-                if self.meta.directed
-                else self.groups("node")
-            )
-        ends = ("source", "target") if name == "node" else (name,)
-        return Groups(
-            len(self.meta.nodes.ids), *(Expression(end, self.source.node_of) for end in ends)
-        )
+        if name == "role" and self.meta.directed:
+            return self.groups("source") + self.groups("target")
+        ends = (name,) if name in ENDS else ENDS
+        codes = (Expression(end, self.source.node_of) for end in ends)
+        return Groups(len(self.meta.nodes.ids), *codes)
 
     def counts(self, groups: Groups) -> np.ndarray:
         """Return the number of pairs in each of some groups of nodes.
 
         If the pairs are too many to visit, those outside the window count too.
         """
-        if self.held is not None or (
-            self._mask is not None and self.budget.visits_all(self.implicit)
-        ):
+        if self.held or (self._mask is not None and self.budget.visits_all(self.implicit)):
             return self.exact.sums.add_up(lambda _: 1.0, groups)
         (start, stop), graph, n = self.implicit.partners, self.implicit, self.implicit.n_nodes
         opened = np.bincount(start, minlength=n + 1) - np.bincount(stop, minlength=n + 1)
@@ -390,28 +358,20 @@ class PairData(Data):
         ends = ends + ends[::-1] if graph.directed else ends
         hidden = graph.hidden if graph.directed else np.sort(graph.hidden, axis=0)
         ends = ends - [np.bincount(each, minlength=n) for each in hidden]
-        return sum(  # type: ignore[return-value]
-            sums_by(codes, ends[int(end == "target")], groups.size) for end, codes in groups.tables
-        )
+        parts = [sums_by(codes, ends[ENDS.index(end)], groups.size) for end, codes in groups.tables]
+        return np.sum(parts, axis=0)
 
     def label(self, block: Block) -> dict:
         """Return the columns that name some of these pairs to a user, and give their distance."""
-        meta, columns = self.meta, {}
+        meta = self.meta
+        columns: dict = {}
         if meta.ids is not None:
-            ends = (
-                np.array(block.ends)
-                if meta.directed or self.graph is None
-                else np.sort(block.ends, axis=0)
-            )
-            columns = dict(
-                zip(
-                    ("source", "target"), map(meta.ids.take, self.source.node_of[ends]), strict=True
-                )
-            )
+            ends = np.array(block.ends)
+            ends = ends if meta.directed or self.graph is None else np.sort(ends, axis=0)
+            columns["source"], columns["target"] = map(meta.ids.take, self.source.node_of[ends])
         if meta.cluster is not None:
-            columns[meta.cluster] = self.source.cluster_names[  # type: ignore[index]
-                self.rows(block).codes(self.source.clusters)[0]
-            ]
+            (codes,) = self.rows(block).codes(self.source.clusters)
+            columns[meta.cluster] = self.source.cluster_names[codes]
         return columns | ({} if meta.distance is None else {"distance": block.distance})
 
     def overview(self, with_cycles: bool, variables: Variables | None = None) -> Block:

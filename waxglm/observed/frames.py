@@ -3,7 +3,7 @@
 import re
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import pandas as pd
@@ -72,11 +72,8 @@ class Frame(Source):
     def variables(self, formula: Formula, trials: Hashable = None) -> Variables:  # noqa: D102
         name, known = self.meta.distance, {self.meta.distance: self.block.distance}
         table = formula_table(self.frame, formula, known).drop(columns=[name], errors="ignore")
-        table = (
-            table.assign(**{str(trials): read_trials(self.frame[trials], trials)})
-            if self.is_column(trials)
-            else table
-        )
+        if self.is_column(trials):
+            table[str(trials)] = read_trials(self.frame, trials)
         columns = {key: (values, "row") for key, values in table.items()}
         return Variables(columns, {}, name if name in formula.variables else None)
 
@@ -89,9 +86,8 @@ class Frame(Source):
         if self.lacks_roles is None and not np.isin(*map(pd.unique, block.ends)).any():
             return None
         partners = {name: _other_end(name, frame.columns) for name in formula.variables} | twins
-        return formula_table(
-            frame[list(partners.values())].set_axis(list(partners), axis=1), formula
-        )
+        swapped = frame[list(partners.values())].set_axis(list(partners), axis=1)
+        return formula_table(swapped, formula)
 
     def diameter(self) -> float:  # noqa: D102
         return self.largest
@@ -108,16 +104,13 @@ class Frame(Source):
 
     def as_networks(self, edges: Rows, values: dict) -> list[Network]:  # noqa: D102
         ids, codes = pd.Series(self.meta.nodes.labels.to_flat_index()), self._clusters[0]
-        table = pd.DataFrame(
-            dict(zip(ENDS, map(ids.array.take, edges.block.ends), strict=True)) | values
-        )
-        options = {"directed": self.meta.directed, "weight": next(iter(values), False)}
-        nodes = [
-            np.unique(np.array(self.block.ends)[:, codes == k]) for k in range(self.clusters.size)
-        ]
+        source, target = map(ids.array.take, edges.block.ends)
+        table = pd.DataFrame({"source": source, "target": target} | values)
+        build = partial(Network, directed=self.meta.directed, weight=next(iter(values), False))
         return [
-            Network(ids.take(own).to_frame("id"), table[codes[edges.block.row] == k], **options)  # type: ignore[arg-type]
-            for k, own in enumerate(nodes)
+            build(ids.take(own).to_frame("id"), table[codes[edges.block.row] == k])
+            for k in range(self.clusters.size)
+            for own in [np.unique(self.block[codes == k].ends)]
         ]
 
     def facts(self, pair: Block) -> list[str]:  # noqa: D102
@@ -166,13 +159,8 @@ def observe_frame(
             "two columns number different sets of nodes, give each set its own ids."
         )
         frame, block = frame[~loops], block[~loops]
-    counts = (
-        frame[trials]
-        if trials is not None
-        else pd.Series([1 if family.trials is None else family.trials])
-    )
     linked, value = family.read(
-        response_of(formula.response, frame), read_trials(counts, family.trials)
+        response_of(formula.response, frame), read_trials(frame, family.trials)
     )
     block, directed, repeats = replace(block, linked=linked, value=value), False, False
     remarks: list[str] = []
@@ -216,9 +204,9 @@ def _twin(name: str, frame: pd.DataFrame, block: Block) -> str | None:
             if name.endswith(own) and (twin := name.removesuffix(own) + other) in frame.columns:
                 values = pd.factorize(pd.concat([frame[name], frame[twin]]))[0]
                 for nodes in map(np.concatenate, (block.ends, block.ends[::-1])):
-                    by_node = np.empty(nodes.max(initial=0) + 1, values.dtype)
-                    by_node[nodes] = values
-                    if (by_node[nodes] == values).all():
+                    table = np.empty(nodes.max(initial=0) + 1, values.dtype)
+                    table[nodes] = values
+                    if (table[nodes] == values).all():
                         return twin
     return None
 
@@ -295,21 +283,8 @@ def _nodes(frame: pd.DataFrame, source: Hashable, target: Hashable, two_mode: bo
     if two_mode:
         (first, sources), (second, targets) = map(pd.factorize, columns)
         return sources.append(targets), len(sources), first, second + len(sources)
-    if (numbered := _small_numbers(*columns)) is not None:
-        return numbered
     codes, ids = number_nodes(pd.concat(columns, ignore_index=True))
     return ids, 0, codes[: len(frame)], codes[len(frame) :]
-
-
-def _small_numbers(*columns: pd.Series) -> tuple | None:
-    """Do as `_nodes` without hashing, if the ids are small whole numbers; they keep their order."""
-    ends = [column.to_numpy() for column in columns if column.dtype == np.int64 and len(column)]
-    if len(ends) < 2 or (top := int(max(end.view(np.uint64).max() for end in ends))) > len(ends[0]):
-        return None
-    present = np.zeros(top + 1, bool)
-    present[ends[0]] = present[ends[1]] = True
-    codes = (end.copy() if present.all() else (np.cumsum(present) - 1).take(end) for end in ends)
-    return pd.Index(np.flatnonzero(present)), 0, *codes
 
 
 def _coverage(
@@ -325,11 +300,7 @@ def _coverage(
     keys = pair_keys(source, target, n, True)
     listed = distinct if distinct == len(block) else _count(keys, n)
     if listed < len(block) and others is not None:
-        again = (
-            pd.concat([pd.Series(keys), others.reset_index(drop=True)], axis=1, ignore_index=True)
-            .duplicated()
-            .to_numpy()
-        )
+        again = others.set_index(keys).reset_index(allow_duplicates=True).duplicated().to_numpy()
         if again.any():
             remarks.append(
                 f"{again.sum():,} of {len(block):,} rows repeat the nodes of an earlier row "

@@ -297,23 +297,23 @@ def _metadata(
             "All lengths are zero, so the decay would be infinitely steep. Check that they were "
             "not rounded, and that the nodes' positions differ."
         )
-    n_links = summary.read if n_edges is None else check_count("n_edges", n_edges, 1)
-    if n_links < summary.read:
+    count = summary.read if n_edges is None else check_count("n_edges", n_edges, 1)
+    if count < summary.read:
         raise DataError(
-            f"n_edges={n_links:,} counts all the links, but there are {summary.read:,} lengths. "
+            f"n_edges={count:,} counts all the links, but there are {summary.read:,} lengths. "
             "Leave it out, unless the lengths are a sample."
         )
-    n_pairs = n_links
+    n_pairs = count
     if n_nodes is not None:
         n_nodes = check_count("n_nodes", n_nodes, 2)
         n_pairs = n_nodes * (n_nodes - 1) // (1 if directed else 2)
-        if n_links > n_pairs:
+        if count > n_pairs:
             raise DataError(
-                f"There are more links ({n_links:,}) than pairs ({n_pairs:,} for {n_nodes:,} "
+                f"There are more links ({count:,}) than pairs ({n_pairs:,} for {n_nodes:,} "
                 "nodes). Check n_nodes, list each link once, or pass directed=True."
             )
-        if n_links == n_pairs:
+        if count == n_pairs:
             raise EstimationError(
                 f"All {n_pairs:,} pairs are linked, so nothing shows what makes a link less likely."
             )
-    return Metadata(region.label, region.unit, n_nodes, directed, n_pairs, n_links, window)
+    return Metadata(region.label, region.unit, n_nodes, directed, n_pairs, count, window)

@@ -53,10 +53,8 @@ class Networks(Source):
         if not networks or not all(isinstance(each, Network) for each in networks):
             raise DataError("A dict of data must hold Networks. Stack frames, and pass cluster=.")
         name = "distance" if distance is None else str(distance)
-        parts = [
-            each.located() if name == "distance" else each.located().measured_by(name)
-            for each in networks
-        ]
+        parts = [each.located() for each in networks]
+        parts = parts if name == "distance" else [part.measured_by(name) for part in parts]
         if isinstance(data, Network):
             return cls(networks, parts[0], pd.DataFrame(), name)
         table = _table(table, pd.Index(list(data), tupleize_cols=False))
@@ -96,11 +94,8 @@ class Networks(Source):
         self, text: str, family: Family, window: Window, budget: Budget, known: Design | None = None
     ) -> PairData:
         """Check the formula `text`, and return the pairs that it will see."""
-        located, meta, formula = (
-            self.located,
-            self.describe(window),
-            Formula.parse(text, self.columns),
-        )
+        located, meta = self.located, self.describe(window)
+        formula = Formula.parse(text, self.columns)
         _check_response(located, formula, family)
         graph, held = self._responding(formula, family), None
         if not family.has_zeros:
@@ -109,17 +104,15 @@ class Networks(Source):
             graph = replace(graph, special=np.hstack([data.ends for data in used]))
         if self.is_column(family.trials):  # A pair with no trials was not observed.
             block, trials = graph.listed_block(), located.pair_data[str(family.trials)]
-            tried = (
-                read_trials(self._responses(block, family.trials)[family.trials], family.trials) > 0
-            )
-            if len(block) == graph.n_pairs or not read_trials(trials.values[-1:], family.trials)[0]:
+            tried = read_trials(self._responses(block, family.trials), family.trials) > 0
+            usual = read_trials(trials.values[-1:].to_frame(family.trials), family.trials)
+            if len(block) == graph.n_pairs or not usual[0]:
                 held = block[tried][np.lexsort(block[tried].ends[::-1])]
             graph = replace(graph, hidden=np.hstack([graph.hidden, block[~tried].ends]))
         n_pairs = graph.n_pairs if held is None else len(held)
         if family.has_zeros and (idle := meta.n_pairs - n_pairs):
-            meta = replace(
-                meta, left_out=(*meta.left_out, f"{plural(idle, 'pair')} with no trials")
-            )
+            left_out = *meta.left_out, f"{plural(idle, 'pair')} with no trials"
+            meta = replace(meta, left_out=left_out)
         meta = replace(meta, n_pairs=n_pairs, n_edges=len(graph.source))
         rows = None if held is None else window.numbered(held)
         return PairData.of(meta, formula, family, self, graph, rows, budget, known)
@@ -151,10 +144,8 @@ class Networks(Source):
 
     @cached_property
     def dyads(self) -> Groups | None:  # noqa: D102
-        n, ends = (
-            len(self._nodes[1]),
-            [Expression(end, self.node_of) for end in ("source", "target")],
-        )
+        n = len(self._nodes[1])
+        ends = [Expression(end, self.node_of) for end in ("source", "target")]
         if n == len(self.node_of) or n > _MOST_SHARED:
             return None
         return Groups(n * n, np.minimum(*ends) * n + np.maximum(*ends))
@@ -183,9 +174,8 @@ class Networks(Source):
             for name, data in located.pair_data.items()
             if name in (*formula.variables, trials)
         }
-        return Variables(
-            columns, pair_data, self.distance if self.distance in formula.variables else None
-        )
+        distance = self.distance if self.distance in formula.variables else None
+        return Variables(columns, pair_data, distance)
 
     def mirror(self, formula: Formula, variables: Variables, block: Block) -> pd.DataFrame | None:  # noqa: D102
         if self.repeats or self.located.pairs.is_two_mode or formula.treats_ends_alike:
@@ -202,24 +192,18 @@ class Networks(Source):
 
     def simulated(self, edges: Rows, values: dict) -> Network | dict:  # noqa: D102
         networks = self.as_networks(edges, values)
-        return (
-            networks[0]
-            if self.table.empty
-            else dict(zip(self.cluster_names, networks, strict=True))
-        )
+        if self.table.empty:
+            return networks[0]
+        return dict(zip(self.cluster_names, networks, strict=True))
 
     def as_networks(self, edges: Rows, values: dict) -> list[Network]:  # noqa: D102
-        (source, target), networks = edges.block.ends, []
-        for network, (start, *_, stop) in zip(
-            self.networks, self.located.pairs.rectangles, strict=True
-        ):
-            own = slice(None) if self.table.empty else (start <= source) & (source < stop)
-            named = {
-                "weight" if name == "edge" else name: each[own] for name, each in values.items()
-            }
-            networks.append(
-                network.relinked(source[own] - start, target[own] - start, self.repeats, **named)
-            )
+        ends, networks = np.array(edges.block.ends), []
+        values = {"weight" if name == "edge" else name: each for name, each in values.items()}
+        for k, (start, *_, stop) in enumerate(self.located.pairs.rectangles):
+            own = slice(None) if self.table.empty else (start <= ends[0]) & (ends[0] < stop)
+            named = {name: each[own] for name, each in values.items()}
+            source, target = ends[:, own] - start
+            networks.append(self.networks[k].relinked(source, target, self.repeats, **named))
         return networks
 
     def on_a_map(self) -> Located:
@@ -230,24 +214,18 @@ class Networks(Source):
         if len(parts) == 1:
             return parts[0]
         points, located = np.unique(self.node_of, return_index=True)[1], self.located
-        space = replace(
-            parts[0].pairs.space, values=np.vstack([p.pairs.space.values for p in parts])[points]
+        places = np.vstack([part.pairs.space.values for part in parts])[points]
+        pairs = PairSet.unlinked(replace(parts[0].pairs.space, values=places))
+        nodes = located.nodes._replace(ids=located.ids[points])
+        return replace(
+            located, pairs=pairs, nodes=nodes, attributes=located.attributes.iloc[points]
         )
-        nodes, attributes = (
-            located.nodes._replace(ids=located.ids[points]),
-            located.attributes.iloc[points],
-        )
-        return replace(located, pairs=PairSet.unlinked(space), nodes=nodes, attributes=attributes)
 
     def facts(self, pair: Block) -> list[str]:  # noqa: D102
         source, target = (quote(self.located.ids[end[0]]) for end in pair.ends)
-        names = self.table.get(CLUSTER, pd.Series([None])).iloc[
-            self.located.pairs.sides[pair.ends[0]] // 2
-        ]
-        return [
-            f"nodes {source} and {target}",
-            *(f"network {quote(name)}" for name in names.dropna()),
-        ]
+        names = self.table.get(CLUSTER, pd.Series([None]))
+        names = names.iloc[self.located.pairs.sides[pair.ends[0]] // 2].dropna()
+        return [f"nodes {source} and {target}", *(f"network {quote(name)}" for name in names)]
 
     @cached_property
     def _nodes(self) -> tuple[np.ndarray, pd.Index, int]:
@@ -267,26 +245,20 @@ class Networks(Source):
         if formula.response.bare == "edge" and family.name == "binomial" and trials is None:
             return pairs if pairs.value is None else replace(pairs, value=None)
         ones = np.ones(len(pairs.source))
-        table = self._responses(
-            Block(ones, ones > 0, ones, pairs.source, pairs.target, value=pairs.value), trials
+        edges = Block(ones, ones > 0, ones, pairs.source, pairs.target, value=pairs.value)
+        table = self._responses(edges, trials)
+        linked, value = family.read(
+            response_of(formula.response, table), read_trials(table, trials)
         )
-        counts = (
-            1.0
-            if trials is None
-            else read_trials(
-                table[trials] if self.is_column(trials) else pd.Series([trials]), trials
-            )
-        )
-        linked, value = family.read(response_of(formula.response, table), counts)
         value = None if value is None else value[linked]
         return replace(pairs, source=pairs.source[linked], target=pairs.target[linked], value=value)
 
     def _responses(self, block: Block, trials: Hashable) -> pd.DataFrame:
         """Return the columns that a response may read, labelled by the nodes of each pair."""
         located = self.located
-        columns = {"edge": block.linked} | dict.fromkeys(
-            filter(None, [located.value_name]), block.value
-        )
+        columns: dict = {"edge": block.linked}
+        if located.value_name:
+            columns[located.value_name] = block.value
         if self.is_column(trials):
             if trials not in located.pair_data:
                 raise DataError(
@@ -295,9 +267,8 @@ class Networks(Source):
                 )
             columns[str(trials)] = located.pair_data[str(trials)].at(*block.ends).array
         codes = [block.ends[0], block.ends[1] - located.nodes.first]
-        return pd.DataFrame(
-            columns, pd.MultiIndex(located.nodes.sides, codes, verify_integrity=False), copy=False
-        )
+        index = pd.MultiIndex(located.nodes.sides, codes, verify_integrity=False)
+        return pd.DataFrame(columns, index, copy=False)
 
 
 def _complete(values: pd.Series, name: Hashable) -> pd.Series:
@@ -323,11 +294,8 @@ def _check_response(located: Located, formula: Formula, family: Family) -> None:
             f"The {family.name} family needs links with values, and 'edge' is 1 for all. Name "
             "the links' value with weight=, and make that the response."
         )
-    if (
-        family.has_zeros
-        and not factor.bare
-        and response_of(factor, pd.DataFrame(0.0, [0], own))[0] != 0
-    ):
+    zeros = pd.DataFrame(0.0, [0], own)
+    if family.has_zeros and not factor.bare and response_of(factor, zeros)[0] != 0:
         raise DataError(
             f"The response {factor.code!r} must be 0 for a pair with no link. Model the value "
             'itself, or use family="gaussian", which fits the links alone.'
@@ -338,9 +306,8 @@ def _table(table: object, names: pd.Index) -> pd.DataFrame:
     """Return a row for each network, with its name."""
     if table is None:
         return pd.DataFrame({CLUSTER: names})
-    facts = check_frame(
-        table.to_frame() if isinstance(table, pd.Series) else table, "networks table"
-    )
+    table = table.to_frame() if isinstance(table, pd.Series) else table
+    facts = check_frame(table, "networks table")
     facts = facts.set_index(CLUSTER) if CLUSTER in facts.columns else facts
     keys = facts.index.to_flat_index()
     rows = positions_of(names.to_series(), keys) if keys.is_unique else np.full(len(names), -1)

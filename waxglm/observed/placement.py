@@ -45,9 +45,9 @@ def check_placement(space: Space, region: Region) -> None:
     for scale in (mean, mean / 4):
         # This is the share of pairs that a Waxman curve would link, up to its q.
         values, expected = np.exp(-distance / scale), weight @ np.exp(-rule.t / scale)
-        by_node = (sums_by(first, values, n) + sums_by(second, values, n)) / (2 * partners)
+        means = (sums_by(first, values, n) + sums_by(second, values, n)) / (2 * partners)
         alone = (weight @ np.exp(-2 * rule.t / scale) - expected**2) / len(values)
-        error = np.sqrt(max(4 * by_node.var() / n, 2 * alone))
+        error = np.sqrt(max(4 * means.var() / n, 2 * alone))
         if abs(values.mean() - expected) > max(_CLEAR * error, _LARGE * expected):
             raise DataError(
                 f"The nodes are not spread evenly over {region}, so it would bias s. Their pairs "

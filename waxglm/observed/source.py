@@ -89,8 +89,9 @@ class Source(ABC):
         return trials is not None and not isinstance(trials, Real)
 
 
-def read_trials(column: pd.Series, name: Hashable) -> np.ndarray:
-    """Check the numbers of trials that the argument `name` stands for."""
+def read_trials(table: pd.DataFrame, name: Hashable) -> np.ndarray:
+    """Check the numbers of trials that the argument `name` stands for: a column, a number or 1."""
+    column = table[name] if Source.is_column(name) else pd.Series([1 if name is None else name])
     trials = pd.to_numeric(column, errors="coerce").to_numpy(float, copy=True, na_value=np.nan)
     if (bad := ~(np.isfinite(trials) & (trials >= 0) & (trials == trials.round()))).any():
         raise DataError(
@@ -113,7 +114,7 @@ def response_column(edges: Rows, factor: Factor, has_trials: bool) -> dict[str, 
 
 def number_nodes(ids: pd.Series) -> tuple[np.ndarray, pd.Index]:
     """Return the place of each id among the distinct ones, and those."""
-    codes, distinct = pd.factorize(ids)
+    codes, distinct = pd.factorize(ids, sort=ids.dtype == np.int64)
     if distinct.dtype != object:
         return codes, distinct
     # Some may have been read as numbers and others as text.

@@ -28,12 +28,9 @@ def learn(
     source: Source,
     variables: Variables,
     edges: Block,
-    pairs: Block | PairSet,
+    pairs: Block,
 ) -> tuple[Design, pd.DataFrame]:
     """Return the design, given some `edges`, and the table that it was learned from."""
-    if isinstance(pairs, PairSet):
-        special = meta.window.apply(special_pairs(variables, pairs))
-        pairs = Block.joined([_training(formula, variables, meta.window, edges, pairs), special])
     table, stretch = variables.table(pairs), family.link.stretch
     design = Design(formula, table, variables.table(edges), meta.distance, stretch)
     if not design.row_by_row:
@@ -41,9 +38,8 @@ def learn(
     mirror = source.mirror(formula, variables, pairs)
     if mirror is not None and (found := design.first_difference(table, mirror)):
         instance = source.instance(variables, pairs[found[1] :][:1])
-        raise no_order(
-            f"{found[0]} changes when the two nodes of a pair swap places (first: {instance})"
-        )
+        fault = f"{found[0]} changes when the two nodes of a pair swap places (first: {instance})"
+        raise no_order(fault)
     return design, table
 
 
@@ -57,7 +53,15 @@ def special_pairs(variables: Variables, pairs: PairSet) -> Block:
     return Block.unlinked(pairs.space.distances(*ends), *ends)
 
 
-def _training(
+def training_pairs(
+    formula: Formula, variables: Variables, window: Window, edges: Block, pairs: PairSet
+) -> Block:
+    """Return the pairs to `learn` from, for a graph whose pairs are implicit."""
+    special = window.apply(special_pairs(variables, pairs))
+    return Block.joined([_spread(formula, variables, window, edges, pairs), special])
+
+
+def _spread(
     formula: Formula, variables: Variables, window: Window, edges: Block, pairs: PairSet
 ) -> Block:
     """Return all the pairs if the formula needs them and they are few; otherwise a spread."""
@@ -75,11 +79,8 @@ def _training(
     count = pairs.n_nodes * max(BLOCK_PAIRS // 2 // pairs.n_nodes, 1)
     space = pairs.space
     # In an order of their own, the nodes give the same pairs however they were listed.
-    order = np.argsort(
-        np.nansum(space.values, axis=1) if isinstance(space, Given) else space.values[:, 0],
-        kind="stable",
-    )
-    block = spread_pairs(pairs, count, order)
+    key = np.nansum(space.values, axis=1) if isinstance(space, Given) else space.values[:, 0]
+    block = spread_pairs(pairs, count, np.argsort(key, kind="stable"))
     if formula.learns and pairs.n_pairs <= MAX_EXACT_PAIRS and space.bound > 0:
         ranks = block.distance.argsort().argsort()
         block = replace(block, distance=distance_quantiles(pairs, len(block))[ranks])
@@ -87,10 +88,8 @@ def _training(
     if not formula.learns or len(block) < 1000:
         block = Block.joined([block, edges])
     # With the extremes in its range, a spline can be read at every pair.
-    candidates = Block.joined(
-        [block, _corners(variables, np.clip(outer_span(pairs), *window.cuts))]
-    )
-    rows = []
+    corners = _corners(variables, np.clip(outer_span(pairs), *window.cuts))
+    candidates, rows = Block.joined([block, corners]), []
     for code in (code for factor in formula.factors for code in factor.spline_inputs):
         values = np.asarray(value_of(code, variables.table(candidates)), float)
         values = np.where(np.isfinite(values), values, np.nan)
@@ -101,7 +100,7 @@ def _training(
 def _corners(variables: Variables, span: np.ndarray) -> Block:
     """Return made-up pairs at the extremes of distance and of each attribute."""
     numbers = [
-        np.asarray(values) for values, _ in variables.columns.values() if values.dtype.kind in "iuf"
+        np.asarray(each) for each, _ in variables.columns.values() if each.dtype.kind in "iuf"
     ]
     extreme = np.unique([0, *map(np.argmin, numbers), *map(np.argmax, numbers)])
     first, second = (np.tile(end.ravel(), 2) for end in np.meshgrid(extreme, extreme))

@@ -1,7 +1,7 @@
 """The variables of a formula, and its covariates, at any pairs of the data."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -41,11 +41,6 @@ class Variables:
         table |= {} if self.distance is None else {self.distance: block.distance}
         return pd.DataFrame(table, index=pd.RangeIndex(len(block)), copy=False)
 
-    def traced(self, design: Design, block: Block) -> Covariates | None:
-        """Return the covariates of pairs with the default pair data, as checked on a `block`."""
-        usual = {name: data.default for name, data in self.pair_data.items()}
-        return trace(design, self.columns, usual, block, lambda: self.table(block).assign(**usual))
-
 
 @dataclass(frozen=True, eq=False)
 class Evaluator:
@@ -68,8 +63,16 @@ class Evaluator:
             return at_pairs(self.traced, block)
         return self.of_table(self.variables.table(block))
 
+    def compiled(self, block: Block) -> "Evaluator":
+        """Return the same, `traced` at the default pair data if that is right on a `block`."""
+        usual = {name: data.default for name, data in self.variables.pair_data.items()}
+        table = lambda: self.variables.table(block).assign(**usual)  # noqa: E731
+        traced = trace(self.design, self.variables.columns, usual, block, table)
+        trials = np.float64(usual.get(str(self.trials), self.trials)).item()
+        return replace(self, traced=traced and traced._replace(trials=trials))
+
     def of_table(self, table: pd.DataFrame) -> Covariates:
         """Return the covariates of pairs whose variables are `table`."""
-        is_number = isinstance(self.trials, float)
-        trials = self.trials if is_number else np.asarray(table[self.trials], float)
-        return self.design.covariates(table)._replace(trials=trials)  # type: ignore[arg-type]
+        trials = self.trials
+        trials = trials if isinstance(trials, float) else np.asarray(table[trials], float)
+        return self.design.covariates(table)._replace(trials=trials)

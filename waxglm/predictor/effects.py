@@ -147,10 +147,8 @@ class Effects(Term):
 
     def table(self, coef: np.ndarray) -> pd.DataFrame:
         """Return a row for each node that has an effect."""
-        meta, values = (
-            self.data.meta,
-            self.data.design.stretch * with_infinities(self.centred(coef)),
-        )
+        meta = self.data.meta
+        values = self.data.design.stretch * with_infinities(self.centred(coef))
         values = np.where(self.unseen.reshape(values.shape), np.nan, values)
         roles = [role for end, role in _ROLES.items() if self.ends in (end, True)]
         table = pd.DataFrame(values.T, meta.nodes.labels, roles if meta.directed else ["effect"])

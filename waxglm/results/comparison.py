@@ -63,19 +63,13 @@ def anova(*fits: Results | Mapping[str, Results]) -> pd.DataFrame:
     if any(fit.connected for fit in named.values()):
         raise refusal("anova with connected=True")
     named = _on_the_same_pairs(named)
-    deviance = {
-        name: fit.deviance
-        if (fit.estimator == "glm" and fit._fit.known_value is not None) or fit._fit.model.curve
-        else fit._fit.deviance(fit._inference.likelihood_profile.optimum.value)
-        for name, fit in named.items()
-    }
     rows = {
-        name: {"df_resid": fit.df_resid, "deviance": deviance[name]} for name, fit in named.items()
+        k: {"df_resid": fit.df_resid, "deviance": _least_deviance(fit)} for k, fit in named.items()
     }
     unit = next(iter(named.values()))._fit.family.unit
     for small, large in pairwise(named):
         df = named[large].df_model - named[small].df_model
-        gain = deviance[small] - deviance[large]
+        gain = rows[small]["deviance"] - rows[large]["deviance"]
         judged = lr_test(named[small]._inference, named[large]._inference, gain / unit, df)
         if judged is None:
             raise DataError(
@@ -84,14 +78,15 @@ def anova(*fits: Results | Mapping[str, Results]) -> pd.DataFrame:
                 "Use compare for fits that are not nested."
             )
         inflation, statistic, pvalue = judged
-        rows[large] |= {
-            "df": df,
-            "gain": gain,
-            "inflation": inflation * unit,
-            "statistic": statistic,
-            "p_value": pvalue,
-        }
+        rows[large] |= {"df": df, "gain": gain, "inflation": inflation * unit}
+        rows[large] |= {"statistic": statistic, "p_value": pvalue}
     return pd.DataFrame.from_dict(rows, orient="index").rename_axis("model")
+
+
+def _least_deviance(fit: Results) -> float:
+    if (fit.estimator == "glm" and fit._fit.known_value is not None) or fit._fit.model.curve:
+        return fit.deviance
+    return fit._fit.deviance(fit._inference.likelihood_profile.optimum.value)
 
 
 def compare(*fits: Results | Mapping[str, Results]) -> pd.DataFrame:
@@ -135,11 +130,8 @@ def _charged_alike(fits: list[Results]) -> list[float]:
     """Return the CLAIC of fits with different covariances, or the AIC if some know no nodes."""
     if any(fit._fit.meta.ids is None for fit in fits):
         return [fit.aic for fit in fits]
-    kind = (
-        "cluster"
-        if all(fit._fit.model.choose_cov_type(None) == "cluster" for fit in fits)
-        else "dyadic"
-    )
+    is_clustered = all(fit._fit.model.choose_cov_type(None) == "cluster" for fit in fits)
+    kind = "cluster" if is_clustered else "dyadic"
     alike = [fit if fit.cov_type == kind else fit.model.fit(cov_type=kind) for fit in fits]
     return [fit.aic + other.claic - other.aic for fit, other in zip(fits, alike, strict=True)]
 
@@ -189,13 +181,8 @@ def plot_fits(
         for fit in others
     )
     require_one_unit(named, unnamed=shared)
-    return draw_curves(
-        {name: fit._inference for name, fit in named.items()},  # type: ignore[misc]
-        shared,
-        bands,
-        PlotOptions(None, bins, xscale, yscale, unit),
-        ax,
-    )
+    curves = {str(name): fit._inference for name, fit in named.items()}
+    return draw_curves(curves, shared, bands, PlotOptions(None, bins, xscale, yscale, unit), ax)
 
 
 def require_one_unit(fits: Mapping[Hashable, Results], unnamed: bool = False) -> None:

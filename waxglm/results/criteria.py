@@ -19,9 +19,8 @@ def claic(fit: Fit) -> float:
         with suppress(EstimationError):
             charged = Fit.of(Model(fit.data.pairs), fit.cov_type)
     # Where a curve ends gains as much by chance as two regular parameters do.
-    others = (
-        fit.n_params - len(fit.params) + (len(curve.classes) if curve and curve.curve.end else 0)
-    )
+    ends = len(curve.classes) if curve and curve.curve.end else 0
+    others = fit.n_params - len(fit.params) + ends
     charge = _inflations(charged).sum() + others * _steady_dispersion(fit)
     # Pearson's estimate of a dispersion would add noise of its own to the log-likelihood.
     scale = 1.0 if fit.family.has_zeros else max(fit.deviance(fit.value) / fit.nobs, 1e-300)
@@ -30,10 +29,8 @@ def claic(fit: Fit) -> float:
 
 def mean_charge(fit: Fit) -> float:
     """Return the mean inflation of the coefficients' variances, on the scale of `llf`."""
-    return max(
-        _inflations(fit).mean() / (1 if fit.family.has_zeros else fit.dispersion),
-        overdispersion(fit),
-    )
+    scale = 1 if fit.family.has_zeros else fit.dispersion
+    return max(_inflations(fit).mean() / scale, overdispersion(fit))
 
 
 def overdispersion(fit: Fit) -> float:
@@ -48,7 +45,5 @@ def _inflations(fit: Fit) -> np.ndarray:
 def _steady_dispersion(fit: Fit) -> float:
     if isinstance(fit.family, Bernoulli):
         return 1.0
-    return min(
-        fit.dispersion,
-        MOST_DISPERSION * fit.deviance(fit.value) / max(fit.data.n_edges - fit.n_params, 1),
-    )
+    mean_deviance = fit.deviance(fit.value) / max(fit.data.n_edges - fit.n_params, 1)
+    return min(fit.dispersion, MOST_DISPERSION * mean_deviance)

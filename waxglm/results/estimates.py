@@ -38,10 +38,10 @@ class Estimates(LikelihoodModelResults):
 
     def __repr__(self) -> str:
         params = ", ".join(f"{name}={value:.4g}" for name, value in self.params.items())
-        law = f"link={self.link!r}" if self.family == "binomial" else f"family={self.family!r}"
-        law += f", decay={self.decay!r}" if self._fit.model.curve else ""
-        law += ", connected=True" if self.connected else ""
-        return f"<Results of {self.estimator}({self.formula!r}, {law}): {params}>"
+        options = f"link={self.link!r}" if self.family == "binomial" else f"family={self.family!r}"
+        options += f", decay={self.decay!r}" if self._fit.model.curve else ""
+        options += ", connected=True" if self.connected else ""
+        return f"<Results of {self.estimator}({self.formula!r}, {options}): {params}>"
 
     @property
     def model(self) -> PairModel:
@@ -107,7 +107,7 @@ class Estimates(LikelihoodModelResults):
         """How the pairs were read.
 
         "exact" visits each pair, and "tree" a weighted part of them that stands for all. "sample"
-        draws the unlinked pairs at random, and "lengths" reads only the links.
+        is such a part of a size that was asked for, and "lengths" reads only the links.
         """
         return self._fit.route.name
 
@@ -132,7 +132,7 @@ class Estimates(LikelihoodModelResults):
     @property
     def bse(self) -> pd.Series:
         """The coefficients' standard errors. On a boundary they are only a rough guide."""
-        return self._by_term(np.sqrt(self._fit.covariance.matrix.diagonal()))
+        return self._by_term(self._fit.errors)
 
     @property
     def tvalues(self) -> pd.Series:
@@ -384,9 +384,8 @@ class Estimates(LikelihoodModelResults):
     def _label(self) -> str:
         """A short name that tells the fit from others of the same data."""
         label = self.formula if self.estimator == "glm" else self.estimator
-        label += (f", {self.decay}" if self._fit.model.curve else "") + (
-            ", connected" if self.connected else ""
-        )
+        label += f", {self.decay}" if self._fit.model.curve else ""
+        label += ", connected" if self.connected else ""
         if ends := self._fit.model.node_effects:
             label += f" + {'node' if ends is True else ends} effects"
         return label if self.link in ("log", "identity") else f"{label} ({self.link})"

@@ -64,8 +64,7 @@ class NullDistribution(NamedTuple):
 
     Under dependence it is a sum of chi-squares, weighted by inflations that are estimated with so
     many degrees of freedom, `df_denom`. It has that `mean`, and twice `spread` as its variance.
-    Matching
-    those to an F law is Rao and Scott's second-order correction.
+    Matching those to an F distribution is Rao and Scott's second-order correction.
     """
 
     mean: float
@@ -112,21 +111,17 @@ def distance_test(inference: Inference) -> HypothesisTest:
     only_distance = kept == ["Intercept"]
     if fit.model.connected is not None:
         params, inflations = fit.params, fit.covariance.inflations(rows)
-        ratio = params[dropped] @ np.linalg.solve(
-            rows @ fit.covariance.model @ rows.T, params[dropped]
-        )
+        ratio = rows @ params @ np.linalg.solve(rows @ fit.covariance.model @ rows.T, rows @ params)
     elif fit.model.name == "glm" and only_distance:
         params, ratio = fit.params, 2 * (fit.value - fit.null_value)
         inflations = fit.covariance.inflations(rows)
     else:
         profile = inference.test_profile
-        params, likelihood = profile.params, profile.likelihood
-        ratio = (
-            2 * (profile.optimum.value - likelihood.null_value())
-            if only_distance
-            else profile.ratio(rows, exactly=True)
-        )
-        inflations = profile.inflations(rows, at_null=True)
+        params, inflations = profile.params, profile.inflations(rows, at_null=True)
+        if only_distance:
+            ratio = 2 * (profile.optimum.value - profile.likelihood.null_value())
+        else:
+            ratio = profile.ratio(rows, exactly=True)
     falls = fit.slope_name is None or params[names.index(fit.slope_name)] < 0
     null = NullDistribution.of(inflations, rows, fit.covariance)
     inflation, statistic, pvalue = null.test(ratio * falls, len(rows))
@@ -135,20 +130,13 @@ def distance_test(inference: Inference) -> HypothesisTest:
         # The null, s = 0, is on the edge of the alternative: half of its graphs give a ratio of 0.
         pvalue = pvalue / 2 if statistic > 0 else 1.0
         alternative = f"the {fit.family.noun} falls with {meta.distance} (s > 0)"
-    null_model = (
-        "the Erdos-Renyi graph"
-        if only_distance and fit.data.edges.block.value is None
-        else f"a model with {listing(kept)}"
-    )
+    is_plain = only_distance and fit.data.edges.block.value is None
+    null_model = "the Erdos-Renyi graph" if is_plain else f"a model with {listing(kept)}"
     kind = "Likelihood-ratio" if fit.model.connected is None else "Wald"
+    method = f"{kind} test of distance, against {null_model}"
+    inflation = inflation * fit.family.unit
     return HypothesisTest(
-        statistic,
-        len(rows),
-        pvalue,
-        inflation * fit.family.unit,
-        f"{kind} test of distance, against {null_model}",
-        fit.describe(),
-        alternative,
+        statistic, len(rows), pvalue, inflation, method, fit.describe(), alternative
     )
 
 
@@ -170,9 +158,7 @@ def wald_test(inference: Inference, r_matrix: object, **options: object) -> Cont
     """Test linear hypotheses jointly."""
     (rows, values), fit = _constraints(inference, r_matrix), inference.fit
     # Scaling keeps coefficients in very different units from looking redundant.
-    sizes = np.sqrt(
-        np.where(fit.covariance.matrix.diagonal() > 0, fit.covariance.matrix.diagonal(), 1)
-    )
+    sizes = np.where(fit.errors > 0, fit.errors, 1)
     lengths = np.linalg.norm(rows * sizes, axis=1)
     rows, values = rows / lengths[:, None], values / lengths
     if np.linalg.matrix_rank(rows * sizes) < len(rows):
@@ -182,9 +168,8 @@ def wald_test(inference: Inference, r_matrix: object, **options: object) -> Cont
         result = _wald(inference).wald_test((rows, values), **options | {"scalar": True})
         if fit.cov_type != "model" and all(options.get(k) is None for k in ("cov_p", "invcov")):
             # Hotelling's T-square, for a covariance with so many degrees of freedom.
-            df_denom = max(
-                fit.covariance.joint_df(rows, fit.covariance.matrix) * (df + 1) / (2 * df), df
-            )
+            joint = fit.covariance.joint_df(rows, fit.covariance.matrix)
+            df_denom = max(joint * (df + 1) / (2 * df), df)
             mean = result.statistic / (1 if options.get("use_f") else df)
             result.pvalue = _f_tail(mean * (1 - (df - 1) / df_denom), df, df_denom - df + 1)
         return result
@@ -200,9 +185,8 @@ def wald_test(inference: Inference, r_matrix: object, **options: object) -> Cont
 def _wald(inference: Inference) -> LikelihoodModelResults:
     """Return the fit as statsmodels' generic results, in which no coefficient is NaN."""
     fit = inference.fit
-    results = LikelihoodModelResults(
-        PairModel(fit, type), fit.params, fit.covariance.matrix, use_t=False
-    )
+    model = PairModel(fit, type)
+    results = LikelihoodModelResults(model, fit.params, fit.covariance.matrix, use_t=False)
     results.df_resid = max(fit.meta.n_pairs - len(fit.params), 1)
     return results
 

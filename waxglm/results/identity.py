@@ -1,5 +1,6 @@
 """Deciding whether two fits scored the same data, and scoring them on the same pairs."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -25,22 +26,14 @@ def difference(one: Fit, other: Fit) -> str | None:
         # Their counts of the pairs within a truncation, and their sums, are only estimates.
         same = one.meta.window == other.meta.window and one.meta.n_pairs == other.meta.n_pairs
         same = same and data[0].meta.ids is not None and data[1].meta.ids is not None
-        return (
-            None
-            if same and _edges_by_name(one) == _edges_by_name(other)
-            else "were made on different networks or truncations"
-        )
-    counts = [
-        f"{round(fit.data.n_edges):,} links in {fit.nobs:,} observations" for fit in (one, other)
-    ]
+        same = same and _edges_by_name(one) == _edges_by_name(other)
+        return None if same else "were made on different networks or truncations"
+    counts = [f"{round(f.data.n_edges):,} links in {f.nobs:,} observations" for f in (one, other)]
     if counts[0] != counts[1]:
         return f"were made on different pairs: {counts[0]}, and {counts[1]}"
     if isinstance(data[0], Lengths) and isinstance(data[1], Lengths):
-        return (
-            None
-            if _same_lengths(data[0], data[1])
-            else "were made on different lengths, regions or truncations"
-        )
+        same = _same_lengths(data[0], data[1])
+        return None if same else "were made on different lengths, regions or truncations"
     # Names show that pairs are the same under another metric, and distances that they are under
     # other names; either will do.
     known = data[0].meta.ids is not None and data[1].meta.ids is not None
@@ -57,11 +50,9 @@ def difference_from_network(fit: Fit, network: Network) -> str | None:
     if _kind(fit) != "all pairs" or fit.meta.ids is None:
         return "does not know which nodes its links join"
     codes, ways = _codes(network.nodes["id"]), 1 + network.directed
-    whole = (
-        _hash(codes, *network.link_positions(), network.directed),
-        (codes * np.uint64(ways * (len(codes) - 1))).sum(),
-    )
-    if not fit.meta.window.is_open or whole != (_edges_by_name(fit), _pairs_by_name(fit)):
+    edges = _hash(codes, network.link_positions(), network.directed)
+    pairs = (codes * np.uint64(ways * (len(codes) - 1))).sum()
+    if not fit.meta.window.is_open or (edges, pairs) != (_edges_by_name(fit), _pairs_by_name(fit)):
         return f"was made on other pairs or links ({fit.describe()})"
     return None
 
@@ -93,15 +84,9 @@ def on_the_same_pairs(fits: list[Fit]) -> list[Fit]:
         elif fit.route.name != "sample":
             return fit
         cov = cov._replace(matrix=cov.matrix - cov.noise, noise=0 * cov.noise)
+        fit = replace(fit, model=replace(fit.model, data=data), route=route, known_value=None)
         objective = fit.objective and replace(fit.objective, route=route)
-        return replace(
-            fit,
-            model=replace(fit.model, data=data),
-            route=route,
-            covariance=cov,
-            objective=objective,
-            known_value=None,
-        )
+        return replace(fit, covariance=cov, objective=objective)
 
     return [moved(fit) for fit in fits]
 
@@ -117,12 +102,8 @@ def _is_thinned(fit: Fit) -> bool:
 
 
 def _moments(fit: Fit) -> np.ndarray:
-    return np.array(
-        [
-            fit.edges.sum(fit.edges.trials * np.abs(fit.edges.response) ** power)
-            for power in (0, 1, 2)
-        ]
-    )
+    edges = fit.edges
+    return np.array([edges.sum(edges.trials * np.abs(edges.response) ** k) for k in (0, 1, 2)])
 
 
 def _kind(fit: Fit) -> str:
@@ -130,51 +111,39 @@ def _kind(fit: Fit) -> str:
         return f"{fit.family.name} values"
     if isinstance(fit.data.scored, Lengths):
         return "the lengths and their number" if fit.estimable[0] else "the lengths alone"
-    return (
-        "all pairs"
-        if fit.model.connected is None
-        else "all pairs given that they connect the nodes"
-    )
+    given = "" if fit.model.connected is None else " given that they connect the nodes"
+    return f"all pairs{given}"
 
 
 def _same_lengths(one: Lengths, other: Lengths) -> bool:
     a, b = one.region, other.region
-    same = a == b or (
-        isinstance(a, Empirical)
-        and isinstance(b, Empirical)
-        and np.array_equal(a.distances, b.distances)
-    )
-    return (
-        same
-        and one.meta.window == other.meta.window
-        and bool(np.isclose(one.mean, other.mean, 1e-9, 0))
-    )
+    same = a == b
+    if isinstance(a, Empirical) and isinstance(b, Empirical):
+        same = np.array_equal(a.distances, b.distances)
+    is_close = bool(np.isclose(one.mean, other.mean, 1e-9, 0))
+    return same and is_close and one.meta.window == other.meta.window
 
 
 def _edges_by_name(fit: Fit) -> np.uint64:
     """Return a hash of the ids at the ends of the edges, which no order changes."""
     data = fit.data.pairs
-    return _hash(  # type: ignore[call-arg]
-        _codes(data.meta.nodes.ids),
-        *data.edges.codes(data.groups("node")),
-        data.meta.directed,  # type: ignore[arg-type]
-    )
+    ends = data.edges.codes(data.groups("node"))
+    return _hash(_codes(data.meta.nodes.ids), ends, data.meta.directed)
 
 
 def _pairs_by_name(fit: Fit) -> np.uint64:
     """Return a hash of how many pairs each id is in."""
     data = fit.data.pairs
-    return (
-        _codes(data.meta.nodes.ids) * data.counts(data.groups("node")).round().astype(np.uint64)
-    ).sum()
+    counts = data.counts(data.groups("node")).round().astype(np.uint64)
+    return _codes(data.meta.nodes.ids) @ counts
 
 
 def _codes(ids: pd.Index | pd.Series) -> np.ndarray:
     return pd.util.hash_array(np.array([str(node) for node in ids], object))
 
 
-def _hash(codes: np.ndarray, source: np.ndarray, target: np.ndarray, directed: bool) -> np.uint64:
-    return (codes[source] * codes[target] * (codes[source] if directed else 1)).sum()
+def _hash(codes: np.ndarray, ends: Sequence[np.ndarray], directed: bool) -> np.uint64:
+    return codes[ends[0]] ** (2 if directed else 1) @ codes[ends[1]]
 
 
 def _alike(one: Fit, other: Fit) -> bool:
@@ -196,18 +165,17 @@ def _measured(fit: Fit) -> tuple[np.ndarray, pd.DataFrame | None]:
 
     One stands for its place among the others, and one for the links around it, a few steps out.
     """
-    links, ids = fit.edges, fit.data.pairs.meta.ids
+    edges, ids = fit.edges, fit.data.pairs.meta.ids
     nodes = None if ids is None else fit.data.pairs.groups("node")
-    (totals,) = fit.total(lambda pairs: (pairs.sum(pairs.distance, by=nodes),))
+    totals = fit.add_up(lambda pairs: pairs.distance, nodes)
     total = max(np.sum(totals) / (1 if ids is None else 2), 1e-300)
-    lengths = links.distance * fit.nobs / total
+    lengths = edges.distance * fit.nobs / total
     if ids is None or nodes is None:
         return lengths, None
-    (source, target), mark = links.codes(nodes), totals * len(ids) / total
+    (source, target), mark = edges.codes(nodes), totals * len(ids) / total
     marks = pd.DataFrame({"place": mark}, _codes(ids))
     for _ in range(3):
         around = sums_by(source, np.hypot(mark[target], lengths), len(ids))
-        mark = np.log(
-            2 + mark + around + sums_by(target, np.hypot(mark[source], lengths), len(ids))
-        )
+        around += sums_by(target, np.hypot(mark[source], lengths), len(ids))
+        mark = np.log(2 + mark + around)
     return lengths, marks.assign(links=mark).sort_index()

@@ -13,6 +13,7 @@ from statsmodels.base.model import LikelihoodModel, LikelihoodModelResults
 from statsmodels.tools.numdiff import approx_fprime
 
 from waxglm.errors import DataError, UndefinedError
+from waxglm.fit.lengths import LengthLikelihood
 from waxglm.fit.solver import Point
 from waxglm.model.fit import Fit
 from waxglm.predictor.predictor import Coefficients
@@ -23,8 +24,7 @@ class PairModel(LikelihoodModel):
     """A model for each pair of nodes; ``fit.model`` is one.
 
     There is no table of the pairs, so ``endog`` and ``exog`` are None. The methods take
-    coefficients
-    like ``fit.params``, and hold any node effects and any dispersion at their estimates.
+    coefficients like ``fit.params``, and hold any node effects and dispersion at their estimates.
 
     Attributes
     ----------
@@ -47,12 +47,10 @@ class PairModel(LikelihoodModel):
         """The names, in the form in which statsmodels looks for them."""
         fit, design = self._record, self._record.design
         exog = pd.DataFrame(np.eye(len(fit.names)), columns=fit.names)
-        data = handle_data(
-            pd.Series(0.0, exog.index, name=design.formula.response.code), exog, "none", False
-        )
-        data.design_info = data.model_spec = (
-            None if design.offsets or fit.model.curve else design.info
-        )
+        endog = pd.Series(0.0, exog.index, name=design.formula.response.code)
+        data = handle_data(endog, exog, "none", False)
+        is_plain = not (design.offsets or fit.model.curve)
+        data.design_info = data.model_spec = design.info if is_plain else None
         return data
 
     @classmethod
@@ -73,20 +71,15 @@ class PairModel(LikelihoodModel):
 
     def predict(self, params: ArrayLike, exog: object = None, **options: str) -> pd.Series:
         """Do as `Results.predict` with other coefficients."""
-        return self._results(replace(self._record, coefficients=self._at(params))).predict(
-            exog, **options
-        )
+        other = replace(self._record, coefficients=self._at(params))
+        return self._results(other).predict(exog, **options)
 
     def loglike(self, params: ArrayLike) -> float:
         """Return the log-likelihood, whose maximum is ``llf``; -inf if some p would exceed 1."""
         fit, at = self._record, self._at(params)
         value = self._evaluate(at).value if fit.estimable[0] else fit.scored.value(at.vector)
-        if (
-            fit.objective
-            and fit.scored.limits.pairs.cost
-            and at.eta(fit.data.scored.edges).max() > 1e-9
-            and fit.route.name != "lengths"
-        ):
+        is_capped = fit.objective and fit.route.name != "lengths" and fit.family.link.ceiling == 0
+        if is_capped and at.eta(fit.edges).max() > 1e-9:
             return -np.inf
         return (
             fit.loglike(fit.value) + (value - fit.value) * self._factor
@@ -97,21 +90,15 @@ class PairModel(LikelihoodModel):
     def score(self, params: ArrayLike) -> np.ndarray:
         """Return the gradient of `loglike`."""
         at = self._at(params)
-        return self._factor * np.linalg.solve(
-            at.basis.T, self._evaluate(at).gradient[: len(at.basis)]
-        )
+        gradient = self._evaluate(at).gradient[: len(at.basis)]
+        return self._factor * np.linalg.solve(at.basis.T, gradient)
 
     def hessian(self, params: ArrayLike) -> np.ndarray:
         """Return the matrix of second derivatives of `loglike`."""
         at, fit = self._at(params), self._record
         if fit.model.curve or fit.model.node_effects:
             steps = 1e-4 * np.sqrt(np.fmax(fit.covariance.model.diagonal(), 1e-12))
-            return (
-                approx_fprime(
-                    0 * steps, lambda x: self.score(at.params + x * steps), 2.0, centered=True
-                )
-                / steps
-            )
+            return approx_fprime(at.params, self.score, 2 * steps, centered=True)
         inverse = np.linalg.inv(at.basis)
         return -self._factor * inverse.T @ self._evaluate(at).information @ inverse
 
@@ -128,10 +115,8 @@ class PairModel(LikelihoodModel):
         return (fit.loglike(fit.value) - fit.loglike(fit.value * (1 + 1e-7))) / (-1e-7 * fit.value)
 
     def _at(self, params: ArrayLike) -> Coefficients:
-        fit, params = (
-            self._record,
-            np.array(params, float if not isinstance(params, str) else object, ndmin=1),
-        )
+        fit = self._record
+        params = np.array(params, object if isinstance(params, str) else float, ndmin=1)
         if params.shape != fit.params.shape or params.dtype != float:
             raise DataError(
                 f"The coefficients must be {len(fit.params)} numbers, like fit.params. "
@@ -144,6 +129,6 @@ class PairModel(LikelihoodModel):
         if fit.model.connected is not None:
             raise refusal("the likelihood with connected=True")
         likelihood = fit.model.likelihood(fit.scored.route, at.predictor)
-        return likelihood.evaluate(
-            at.vector if fit.estimable[0] else likelihood.matching(at.vector)  # type: ignore[attr-defined]
-        )
+        if isinstance(likelihood, LengthLikelihood) and not fit.estimable[0]:
+            return likelihood.evaluate(likelihood.matching(at.vector))
+        return likelihood.evaluate(at.vector)

@@ -27,37 +27,29 @@ def lr_test(small: Inference, large: Inference, gain: float, df: int) -> tuple |
     ends = fit.model.node_effects, large.fit.model.node_effects
     if ends[0] not in (False, ends[1]) and ends[1] is not True:
         return None
-    if (
-        found := (_beyond_curve if fit.model.curve or large.fit.model.curve else _extra)(fit, large)
-    ) is None:
+    constraints = _beyond_curve if fit.model.curve or large.fit.model.curve else _extra
+    if (found := constraints(fit, large)) is None:
         return None
     (rows, absorbed), null, profile = found, NullDistribution(0.0, 0.0), large.likelihood_profile
     if all(each.test_profile is not each.likelihood_profile for each in (small, large)):
-        profile, gain = (
-            large.profile,
-            2 * (large.profile.optimum.value - small.profile.optimum.value),
-        )
+        profile = large.profile
+        gain = 2 * (large.profile.optimum.value - small.profile.optimum.value)
     if len(rows):
         null = NullDistribution.of(profile.inflations(rows), rows, large.fit.covariance)
     if effects is not None and ends[0] != ends[1]:
         new, count = ~effects.unseen, effects.n_params + 1 - absorbed
         if own is not None:  # It has those of one end.
-            count, is_source = (
-                count - own.n_params,
-                np.arange(effects.size) < (fit.meta.first or own.size),
-            )
-            new = new & (is_source != (own.ends == "source"))
+            is_source = np.arange(effects.size) < (fit.meta.first or own.size)
+            new, count = new & (is_source != (own.ends == "source")), count - own.n_params
+        df_denom = np.inf
         if isinstance(fit.family, Bernoulli):
             groups = fit.data.pairs.groups(ends[1] if isinstance(ends[1], str) else "role")
-            (expected,) = fit.total(lambda pairs: (pairs.sum(fit.mean(pairs), by=groups),))
-            null = NullDistribution(
-                *(null[:2] + count * _deviance_moments(expected[new]).mean(axis=1))
-            )
+            moments = _deviance_moments(fit.add_up(fit.mean, groups)[new]).mean(axis=1)
         else:  # As in an F test, values vary as much as the larger fit shows.
             df_denom = np.inf if fit.cov_type == "model" else large.fit.nobs - large.fit.n_params
-            null = NullDistribution(  # type: ignore[call-arg]
-                *(null[:2] + count * _inflation_moments(large.fit, effects.groups, new)), df_denom
-            )
+            moments = _inflation_moments(large.fit, effects.groups, new)
+        mean, spread = null[:2] + count * moments
+        null = NullDistribution(mean, spread, df_denom)
     return null.test(gain, df) if null.mean > 0 and df > 0 else None
 
 
@@ -66,8 +58,8 @@ def _inflation_moments(fit: Fit, groups: Groups, new: np.ndarray) -> np.ndarray:
 
     def sums(pairs: Pairs) -> tuple:
         information = pairs.trials * fit.family.unbounded.information(fit.coefficients.eta(pairs))
-        return tuple(
-            pairs.sum(information * each, by=groups) for each in (1.0, fit.inflation(pairs))
+        return pairs.sum(information, by=groups), pairs.sum(
+            information * fit.inflation(pairs), by=groups
         )
 
     expected, variance = fit.total(sums)
@@ -78,25 +70,19 @@ def _inflation_moments(fit: Fit, groups: Groups, new: np.ndarray) -> np.ndarray:
 def _beyond_curve(small: Fit, large: Inference) -> tuple[np.ndarray, int] | None:
     """Do as `_extra` if `small` has the same decay curve as `large`, or that at one shape."""
     fit, curves, design = large.fit, (small.model.curve, large.fit.model.curve), large.fit.design
-    if (
-        curves[0] != curves[1]
-        and tuple(getattr(c, "name", "exponential") for c in curves) not in SPECIAL_CASES
-    ):
+    names = tuple(getattr(curve, "name", "exponential") for curve in curves)
+    if curves[0] != curves[1] and names not in SPECIAL_CASES:
         return None
-    if (
-        not (has_decay(small) or curves[0])
-        or (found := _extra(small.exponential, Inference(fit.exponential))) is None
-    ):
+    if not (has_decay(small) or curves[0]):
+        return None
+    if (found := _extra(small.exponential, Inference(fit.exponential))) is None:
         return None
     # The constraints are on the other terms, or they set the classes' slopes equal.
-    errors, count, term = (
-        np.sqrt(fit.exponential.covariance.model.diagonal()),
-        len(design.classes),
-        fit.coefficients.curve,
-    )
+    errors = np.sqrt(fit.exponential.covariance.model.diagonal())
+    count, term = len(design.classes), fit.coefficients.curve
     basis = np.linalg.qr((found[0] * errors).T)[0].T
     others, slopes = (
-        _rows_of(basis[:, part]) / errors[part] for part in (~design.is_slope, design.is_slope)
+        _rows_of(basis[:, k]) / errors[k] for k in (~design.is_slope, design.is_slope)
     )
     contrasts = slopes @ np.linalg.pinv(design.lines[1][:, design.is_slope])
     assert term is not None and curves[1] is not None
@@ -107,16 +93,12 @@ def _beyond_curve(small: Fit, large: Inference) -> tuple[np.ndarray, int] | None
         )
     if len(contrasts) and curves[1].end:
         return None
-    own = (
-        np.kron(contrasts, np.eye(len(term.free)))
-        if curves[0] == curves[1]
-        else np.vstack([np.kron(contrasts, [1, 0]), np.kron(np.eye(count), [0, 1])])
-    )
+    own = np.kron(contrasts, np.eye(len(term.free)))
+    if curves[0] != curves[1]:
+        own = np.vstack([np.kron(contrasts, [1, 0]), np.kron(np.eye(count), [0, 1])])
     rows = np.zeros((len(others) + len(own), len(fit.params)))
-    rows[: len(others), ~fit.of_curve], rows[len(others) :, fit.of_curve] = (
-        others,
-        own[:, : term.size],
-    )
+    rows[: len(others), ~fit.of_curve] = others
+    rows[len(others) :, fit.of_curve] = own[:, : term.size]
     return rows, found[1]
 
 
@@ -131,11 +113,8 @@ def _extra(small: Fit, large: Inference) -> tuple[np.ndarray, int] | None:
 
     With them comes the number of `small`'s coefficients that node effects absorb.
     """
-    fit, effects, linear = (
-        large.fit,
-        large.fit.coefficients.effects,
-        large.fit.coefficients.predictor.linear,
-    )
+    fit, effects = large.fit, large.fit.coefficients.effects
+    linear = fit.coefficients.predictor.linear
     chunk = fit.data.pairs.rows(fit.data.pairs.overview(effects is not None))
     if (own := _covariates_at(small, fit, chunk)) is None:
         return None
@@ -180,23 +159,23 @@ def _covariates_at(small: Fit, large: Fit, rows: Rows) -> Covariates | None:
     if data.meta.ids is None or own.meta.ids is None or not own.meta.ids.is_unique:
         return None
     places = pd.Index(own.meta.ids.map(str)).get_indexer(data.meta.ids.map(str))
-    found = (
-        None if (places < 0).any() else own.find(*places[np.array(rows.codes(data.groups("node")))])
-    )
-    return found and own.covariates(found)  # type: ignore[return-value]
+    if (places < 0).any():
+        return None
+    found = own.find(*places[np.array(rows.codes(data.groups("node")))])
+    return None if found is None else own.covariates(found)
 
 
 def _group_parts(chunk: Rows, columns: Callable, parts: list[slice], groups: Groups) -> np.ndarray:
     """Return the values for each group (rows) whose sums at a pair best fit each column."""
-    right = np.sum(
-        [chunk.take(rows).sum(1.0, Columns(columns(rows).T), groups) for rows in parts], axis=0
-    )
+    right = sum(chunk.take(rows).sum(1.0, Columns(columns(rows).T), groups) for rows in parts)
     counts = np.maximum(chunk.sum(1.0, by=groups), 1e-300)
 
     def times(rows: np.ndarray) -> np.ndarray:
         return np.array([chunk.sum(chunk.at(groups, row), by=groups) for row in rows])
 
-    return conjugate_gradients(times, lambda rows: rows / counts, right.T, 1e-20, 2000)[0].T
+    return conjugate_gradients(times, lambda rows: rows / counts, np.transpose(right), 1e-20, 2000)[
+        0
+    ].T
 
 
 def _deviance_moments(expected: np.ndarray) -> np.ndarray:

@@ -35,26 +35,17 @@ def new_pairs(fit: Fit, new: object) -> tuple[Rows, pd.Index]:
             f"The formula needs {listing(missing)}, but the new data have only "
             f"{listing(frame.columns)}. Pass a DataFrame or a dict with those columns."
         )
-    known = (
-        {distance: check_distances(complete(frame[distance]))}
-        if distance in formula.variables
-        else {}
-    )
+    known: dict = {}
+    if distance in formula.variables:
+        known[distance] = check_distances(complete(frame[distance]))
     table = formula_table(frame, formula, known)
     ends = _nodes(fit, frame) if fit.model.node_effects else ()
-    points = (
-        np.unique(fit.data.pairs.source.node_of, return_index=True)[1][np.array(ends)]
-        if ends
-        else ()
-    )
-    pairs = Rows(
-        Block.unlinked(known.get(distance, np.zeros(len(table))), *points),  # type: ignore[call-overload]
-        fit.design.covariates(table),
-    )
+    points = (np.unique(fit.data.pairs.source.node_of, return_index=True)[1][end] for end in ends)
+    block = Block.unlinked(known.get(distance, np.zeros(len(table))), *points)
+    pairs = Rows(block, fit.design.covariates(table))
     if fault := fit.design.first_not_finite(pairs.covariates):
-        values = ", ".join(
-            f"{name} = {value}" for name, value in table.iloc[np.argmax(fault[1])].items()
-        )
+        row = table.iloc[np.argmax(fault[1])]
+        values = ", ".join(f"{name} = {value}" for name, value in row.items())
         raise DataError(
             f"{fault[0]} is infinite or undefined at {values}, so nothing can be predicted "
             "there. Leave such values out."
@@ -68,9 +59,8 @@ def _completed(fit: Fit, frame: pd.DataFrame) -> pd.DataFrame:
     graph = fit.data.pairs.graph if missing and fit.route.name != "lengths" else None
     if graph is None or graph.stack or not (ends := _nodes(fit, frame)):
         return frame
-    table = fit.data.pairs.covariates.variables.table(
-        Block.unlinked(graph.space.distances(*ends), *ends)
-    )
+    block = Block.unlinked(graph.space.distances(*ends), *ends)
+    table = fit.data.pairs.covariates.variables.table(block)
     return frame.assign(**{name: table[name].array for name in missing})
 
 
@@ -103,11 +93,9 @@ def _frame(fit: Fit, new: object) -> pd.DataFrame:
     meta = fit.meta
     if isinstance(new, Network | pd.DataFrame):
         names = fit.design.formula.variables + list(ENDS if fit.coefficients.effects else ())
-        frame = (
-            new.located().frame(None, names)
-            if isinstance(new, Network)
-            else check_frame(new, "new data")
-        )
+        if isinstance(new, Network):
+            new = new.located().frame(None, names)
+        frame = check_frame(new, "new data")
         unit = origin_of(frame).get("unit", meta.unit)
         if meta.unit and unit != meta.unit and meta.distance == "distance":
             raise DataError(

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-_WIDTH = 88
+_WIDTH, _RULES = 88, ("table_dec_above", "table_dec_below", "header_dec_below")
 _CELL = '<{0} style="text-align:{1}; padding:0.1em 0.6em; white-space:nowrap">%s</{0}>'.format
 _HTML_CELLS = {
     "data_fmts": [_CELL("td", "right")],
@@ -32,7 +32,7 @@ _LATEX = str.maketrans(
 class Facts:
     """Labelled lines."""
 
-    items: Sequence[tuple[str, str]]
+    rows: Sequence[tuple[str, str]]
 
 
 @dataclass(frozen=True)
@@ -46,25 +46,25 @@ class Table:
 
 
 class Summary:
-    """A report that prints as text, and shows as HTML in a notebook.
+    """A report that prints as text, and shows as HTML in a notebook; empty parts are left out.
 
     Names from the data are escaped, so they stay text in every format.
     """
 
     def __init__(self, title: str, parts: Sequence[Facts | Table]) -> None:
-        self._title, self._parts = title, parts
+        self._title, self._parts = title, [part for part in parts if part.rows]
 
     def as_text(self) -> str:
         """Return the report as plain text."""
         blocks = [_one_line(self._title)]
         for part in self._parts:
             if isinstance(part, Table):
-                bare = dict.fromkeys(["table_dec_above", "table_dec_below", "header_dec_below"])
+                bare = dict.fromkeys(_RULES)
                 body = _simple(part, _one_line).as_text(colsep="  ", header_align="r", **bare)
                 lines = [f"{part.title}:", *body.splitlines(), part.footer]
             else:
-                indent = max(len(label) for label, _ in part.items) + 2
-                lines = [_hanging(f"{label}:", text, indent) for label, text in part.items]
+                indent = max(len(label) for label, _ in part.rows) + 2
+                lines = [_hanging(f"{label}:", text, indent) for label, text in part.rows]
             blocks.append("\n".join(line.rstrip() for line in lines if line))
         return "\n\n".join(blocks)
 
@@ -78,7 +78,7 @@ class Summary:
                 if part.footer:
                     blocks.append(f"<p><small>{_html(part.footer)}</small></p>")
             else:
-                lines = [f"<b>{_html(label)}:</b> {_html(text)}" for label, text in part.items]
+                lines = [f"<b>{_html(label)}:</b> {_html(text)}" for label, text in part.rows]
                 blocks.append("<p>" + "<br>\n".join(lines) + "</p>")
         # The classes keep a notebook from reading dollar signs as mathematics.
         return "\n".join(['<div class="tex2jax_ignore mathjax_ignore">', *blocks, "</div>"])
@@ -88,9 +88,7 @@ class Summary:
         blocks = [rf"\textbf{{{_latex(self._title)}}}"]
         for part in self._parts:
             if isinstance(part, Table):
-                rules = dict.fromkeys(
-                    ["table_dec_above", "table_dec_below", "header_dec_below"], r"\hline"
-                )
+                rules = dict.fromkeys(_RULES, r"\hline")
                 body = _simple(part, _latex).as_latex_tabular(
                     center=False, replacements={}, header_align="r", empty_align="l", **rules
                 )
@@ -98,7 +96,7 @@ class Summary:
                 if part.footer:
                     lines.append(rf"{{\small {_latex(part.footer)}}}")
             else:
-                lines = [rf"\textbf{{{_latex(k)}:}} {_latex(text)}" for k, text in part.items]
+                lines = [rf"\textbf{{{_latex(k)}:}} {_latex(text)}" for k, text in part.rows]
             blocks.append("\\\\[3pt]\n".join(lines))
         body = "\n\n\\medskip\n".join(blocks)
         return f"\\begin{{flushleft}}\n{body}\n\\end{{flushleft}}"
@@ -148,14 +146,10 @@ def _one_line(text: str) -> str:
 
 
 def _hanging(label: str, text: str, indent: int) -> str:
-    first, rest = label.ljust(indent), " " * indent
-    return textwrap.fill(
-        _one_line(text),
-        _WIDTH,
-        initial_indent=first,
-        subsequent_indent=rest,
-        break_on_hyphens=False,
+    wrapper = textwrap.TextWrapper(
+        _WIDTH, label.ljust(indent), " " * indent, break_on_hyphens=False
     )
+    return wrapper.fill(_one_line(text))
 
 
 def _html(text: str) -> str:

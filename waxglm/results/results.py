@@ -30,6 +30,8 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
+_BINNED = "low high distance pairs links total expected residual envelope_low envelope_high"
+
 
 class Results(Estimates):
     """A fitted model of a network's links, as returned by `glm`, `mle` and `loglinear`.
@@ -68,18 +70,12 @@ class Results(Estimates):
             effect is unknown; see `node_effects`.
         """
         check_choice("which", which, ["mean", "linear"])
-        (pairs, index), link = (
-            new_pairs(self._fit, exog if new is None else new),
-            self._fit.family.link,
-        )
-        eta = self._inference.predictor(pairs)
+        pairs, index = new_pairs(self._fit, exog if new is None else new)
+        eta, link = self._inference.predictor(pairs), self._fit.family.link
         values = link.inverse(eta) if which == "mean" else eta * link.stretch
-        return pd.Series(
-            np.where(is_finite(eta), values, with_infinities(values))
-            if self._fit.model.node_effects
-            else values,
-            index,
-        )
+        if self._fit.model.node_effects:
+            values = np.where(is_finite(eta), values, with_infinities(values))
+        return pd.Series(values, index)
 
     def get_prediction(self, exog: object = None) -> PredictionResultsMean:
         """Return what `predict` does with its uncertainty, as statsmodels does.
@@ -150,18 +146,15 @@ class Results(Estimates):
             A fit to networks gives their nodes with new links, and a fit with a region gives
             new nodes in the region. A fit to a frame gives its pairs with a new response.
         """
-        return simulate(
-            self._fit,
-            generator(seed),
-            connected if connected is None else check_flag("connected", connected),
-        )
+        connected = None if connected is None else check_flag("connected", connected)
+        return simulate(self._fit, generator(seed), connected)
 
     def test_distance(self) -> hypotheses.HypothesisTest:
         """Test whether distance matters: the Waxman graph against the Erdos-Renyi graph.
 
         The likelihood ratio is divided by the inflation that the fit's covariance shows. If the
         fit has an `s`, the test is one-sided, for s > 0. Otherwise it is two-sided, for all the
-        terms in distance. object other terms stay in both models. A fit of another curve is tested
+        terms in distance. Any other terms stay in both models. A fit of another curve is tested
         under the exponential, since with no decay a curve's shape means nothing.
 
         Returns
@@ -219,8 +212,7 @@ class Results(Estimates):
             At each ``value`` of the coefficient, the likelihood-ratio ``statistic`` under the
             fit's covariance. It is scaled to be below 3.84 within the 95% interval.
         """
-        fit = self._fit
-        return self._inference.profile_table(term or fit.main_term)
+        return self._inference.profile_table(term or self._fit.main_term)
 
     def bootstrap(
         self, draws: int = 200, seed: Seed = None, *, n_jobs: int | None = None
@@ -317,10 +309,7 @@ class Results(Estimates):
         if kind == "node":
             return residuals.node_residuals(self._fit)
         if kind == "binned":
-            columns = (
-                "low high distance pairs links total expected residual envelope_low envelope_high"
-            )
-            return rates.binned(self._fit, bins).filter(columns.split())  # type: ignore[arg-type]
+            return rates.binned(self._fit, bins).filter(_BINNED.split())
         return residuals.pair_residuals(self._fit, kind, generator(seed))
 
     def surprising_links(self, top: int = 10) -> pd.DataFrame:
@@ -418,5 +407,5 @@ class Results(Estimates):
 
         if unit is not None and self.unit not in (None, unit):
             raise DataError(f"The fit measures distance in {self.unit}. Fit again to change that.")
-        look = PlotOptions(by, bins, xscale, yscale, unit, residuals, top)
-        return Panels(self._inference, look, self._label).draw(which, ax)
+        options = PlotOptions(by, bins, xscale, yscale, unit, residuals, top)
+        return Panels(self._inference, options, self._label).draw(which, ax)

@@ -69,10 +69,8 @@ class Bootstrap(Report):
         inference, middle = self._inference, self.params.median()
         rows = np.eye(len(middle))
         widening = t_quantile(alpha, inference.fit.covariance.df(rows)) / t_quantile(alpha)
-        low, high = (
-            (self.params.quantile(q) - middle) * widening + middle
-            for q in (alpha / 2, 1 - alpha / 2)
-        )
+        ends = (self.params.quantile([alpha / 2, 1 - alpha / 2]) - middle) * widening + middle
+        low, high = ends.iloc[0], ends.iloc[1]
         if inference.fit.needs_profile:
             least = inference.term_intervals(alpha, None)
             low, high = np.minimum(low, least[:, 0]), np.maximum(high, least[:, 1])
@@ -103,9 +101,8 @@ def _shifts(fit: Fit) -> np.ndarray | None:
     known = np.flatnonzero(cov.matrix.diagonal() > 0)
     root = np.linalg.cholesky(cov.matrix[np.ix_(known, known)])
     white = np.linalg.inv(root)
-    values, vectors = np.linalg.eigh(
-        white @ (cov.matrix - cov.model - cov.noise)[np.ix_(known, known)] @ white.T
-    )
+    excess = (cov.matrix - cov.model - cov.noise)[np.ix_(known, known)]
+    values, vectors = np.linalg.eigh(white @ excess @ white.T)
     left, _, right = np.linalg.svd(cov.dfbeta[:, known] @ -white.T, full_matrices=False)
     shifts = np.zeros_like(cov.dfbeta)
     shifts[:, known] = left @ right @ (vectors * np.sqrt(values.clip(0))) @ vectors.T @ root.T
@@ -121,10 +118,8 @@ def _drawn(fit: Fit, shifts: np.ndarray | None, rng: np.random.Generator) -> np.
         return None
     if shifts is None:
         return params
-    params = (
-        params + (np.bincount(rng.integers(n := len(shifts), size=n), minlength=n) - 1) @ shifts
-    )
-    return np.minimum(params, fit.ceilings)
+    counts = np.bincount(rng.integers(n := len(shifts), size=n), minlength=n)
+    return np.minimum(params + (counts - 1) @ shifts, fit.ceilings)
 
 
 class GoodnessOfFit(Report):
@@ -162,13 +157,8 @@ class GoodnessOfFit(Report):
             ("Against", plural(draws, "simulated graph") + self._comparison.given),
             ("Overall", f"p-value = {self.pvalue:.3g}"),
         ]
-        return Summary(
-            "Goodness of fit",
-            [
-                Facts(facts),
-                Table("Features", ["Observed", "Mean", "2.5%", "97.5%", "p-value"], rows, footer),
-            ],
-        )
+        table = Table("Features", ["Observed", "Mean", "2.5%", "97.5%", "p-value"], rows, footer)
+        return Summary("Goodness of fit", [Facts(facts), table])
 
     def plot(self, which: str | None = None, ax: "Axes | None" = None) -> "Figure":
         """Draw the observed features against the simulated ones.

@@ -17,6 +17,7 @@ from waxglm.results.render import Facts, Summary, Table, number, p_value
 
 _STARS = ((0.001, "***"), (0.01, "**"), (0.05, "*"), (0.1, "."))
 _LEGEND = "Signif. codes: 0 '***' 0.001 '**' 0.01 '*' 0.05 '.' 0.1 ' ' 1"
+_DISTANCES = {"scale": "scale r", "end": "end", "half_distance": "half-distance"}
 _LIMITS: dict[tuple, str] = {
     ("power", "shape", "infinity"): "the exponential",
     ("hill", "shape", "infinity"): "a threshold",
@@ -34,8 +35,7 @@ def summarise(results: Estimates, fit: Fit, inference: Inference, alpha: float) 
         Facts(list(_setting(results, fit))),
         _coefficients(results, alpha),
     ]
-    has_decay = bool(fit.model.curve) or decay.has_decay(fit)
-    if has_decay:
+    if fit.model.curve or decay.has_decay(fit):
         parts.append(_decay(results, fit, alpha))
     # Against the Erdos-Renyi graph, the test needs no second fit.
     if fit.refits_quickly or (fit.is_curve and fit.model.curve is None):
@@ -46,9 +46,7 @@ def summarise(results: Estimates, fit: Fit, inference: Inference, alpha: float) 
             parts.append(Facts([("Distance test", result)]))
     if fit.scores_are_quick:
         parts.append(_scores(results, fit))
-    if notes := [("Note", note) for note in _notes(results, fit)]:
-        parts.append(Facts(notes))
-    return Summary(title, parts)
+    return Summary(title, [*parts, Facts([("Note", note) for note in _notes(results, fit)])])
 
 
 def _setting(results: Estimates, fit: Fit) -> Iterator[tuple[str, str]]:
@@ -77,11 +75,8 @@ def _setting(results: Estimates, fit: Fit) -> Iterator[tuple[str, str]]:
     yield "Data", ", ".join(counts)
     if results.route == "sample":
         count = round(fit.route.sums.cost) - results.n_edges
-        yield (
-            "Sample",
-            f"all the links, and about {count:,} of the unlinked pairs, drawn by distance "
-            "and any other terms",
-        )
+        pairs = f"about {count:,} of the unlinked pairs, drawn by distance and any other terms"
+        yield "Sample", f"all the links, and {pairs}"
     if fit.coefficients.effects is not None:
         yield "Node effects", _effects(results)
     if results.left_out:
@@ -106,50 +101,32 @@ def _effects(results: Estimates) -> str:
         words = [f"{kind}standard deviation {number(effects[np.isfinite(effects)].std(ddof=0))}"]
         for value, links in ((-np.inf, "no links"), (np.inf, "every link"), (np.nan, "no pairs")):
             if len(nodes := effects.index[effects.isin([value])]):
-                words.append(
-                    f"{value} for {plural(len(nodes), 'node')} with {links} ({listing(nodes, 3)})"
-                )
+                count = plural(len(nodes), "node")
+                words.append(f"{value} for {count} with {links} ({listing(nodes, 3)})")
         parts.append(", ".join(words))
     return "; ".join(parts)
 
 
 def _coefficients(results: Estimates, alpha: float) -> Table:
-    dyadic, degrees = results.cov_type != "model", results.df_inference
-    rows = [
-        [
-            row.term,
-            number(row.estimate),
-            number(row.std_error),
-            *([_degrees(degrees[row.term])] if dyadic else []),
-            *(
-                ["", ""]
-                if np.isnan(row.statistic)
-                else [f"{row.statistic:.2f}", p_value(row.p_value)]
-            ),
-            next((stars for level, stars in _STARS if row.p_value < level), "").ljust(3),
-        ]
-        for row in results.tidy(alpha).dropna(subset="estimate").itertuples()
-    ]
-    tests = ["df", "t value", "Pr(>|t|)"] if dyadic else ["z value", "Pr(>|z|)"]
+    rows, has_df, df = [], results.cov_type != "model", results.df_inference
+    for row in results.tidy(alpha).dropna(subset="estimate").itertuples():
+        cells = [row.term, number(row.estimate), number(row.std_error)]
+        if has_df:
+            cells.append(f"{df[row.term]:.3g}" if df[row.term] < 999 else ">999")
+        test = (
+            ["", ""] if np.isnan(row.statistic) else [f"{row.statistic:.2f}", p_value(row.p_value)]
+        )
+        stars = next((stars for level, stars in _STARS if row.p_value < level), "")
+        rows.append([*cells, *test, stars.ljust(3)])
+    tests = ["df", "t value", "Pr(>|t|)"] if has_df else ["z value", "Pr(>|z|)"]
     return Table("Coefficients", ["Estimate", "Std. Error", *tests, ""], rows, _LEGEND)
-
-
-def _degrees(value: float) -> str:
-    return f"{value:.3g}" if value < 999 else ">999"
 
 
 def _decay(results: Estimates, fit: Fit, alpha: float) -> Table:
     unit, table = results.unit, results.decay_params(alpha).dropna(subset="estimate")
-    labels = {
-        "s": f"s ({fit.meta.per_unit})",
-        "q": "q",
-        "scale": f"scale r ({unit})" if unit else "scale r",
-        "shape": "shape k",
-        "end": f"end ({unit})" if unit else "end",
-        "half_distance": f"half-distance ({unit})" if unit else "half-distance",
-        "alpha": "alpha (networkx)",
-        "beta": "beta (networkx)",
-    }
+    labels = {"s": f"s ({fit.meta.per_unit})", "q": "q", "shape": "shape k"}
+    labels |= {name: f"{name} (networkx)" for name in ("alpha", "beta")}
+    labels |= {name: f"{label} ({unit})" if unit else label for name, label in _DISTANCES.items()}
     rows = [
         [labels[kind] + (own and f", {own[:-1]}"), *map(number, row)]
         for name, row in table.iterrows()
@@ -237,23 +214,17 @@ def _curve_notes(results: Estimates, fit: Fit) -> Iterator[str]:
         kind = row.Index.partition("[")[0]
         ways = [
             way
-            for way, is_open in (("0", row.conf_low == 0), ("infinity", row.conf_high == np.inf))
-            if is_open
+            for way, end in (("0", 0), ("infinity", np.inf))
+            if end in (row.conf_low, row.conf_high)
         ]
         if kind in curve.smooth and (ways or row.Index in fit.held):
             limit = _LIMITS.get((curve.name, kind, *ways))
             limit = f", where the curve tends to {limit}" if limit else ""
-            how = (
-                f": it could go to {' or '.join(ways)}{limit}, so its interval is open there."
-                if ways
-                else "."
-            )
-            stopped = (
-                " Its estimate only marks where the search stopped."
-                if row.Index in fit.held
-                else ""
-            )
-            yield f"The data do not identify the {row.Index}{how}{stopped}"
+            how = f": it could go to {' or '.join(ways)}{limit}, so its interval is open there"
+            note = f"The data do not identify the {row.Index}{how if ways else ''}."
+            if row.Index in fit.held:
+                note += " Its estimate only marks where the search stopped."
+            yield note
     if curve.end is not None:
         yield (
             f"The {curve.end} is the longest link. That estimate is not regular: it has no "
@@ -263,9 +234,7 @@ def _curve_notes(results: Estimates, fit: Fit) -> Iterator[str]:
 
 def _route_notes(results: Estimates, fit: Fit) -> Iterator[str]:
     if results.route == "sample":
-        share = np.nanmax(
-            fit.covariance.noise.diagonal() / fit.covariance.matrix.diagonal(), initial=0
-        )
+        share = np.nanmax(fit.covariance.noise.diagonal() / fit.errors**2, initial=0)
         yield (
             "The unlinked pairs were sampled. The standard errors include the variance that this "
             f"adds, which is up to {share:.1%} of a coefficient's."
