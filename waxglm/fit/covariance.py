@@ -147,8 +147,8 @@ def vcov(equations: Equations, by: str) -> Covariance:
     *grams, totals = equations.sums.total(integrand)
     parts = equations.components(*(coding.T @ gram @ coding for gram in grams))
     noise = np.zeros((len(basis),) * 2)
-    for replicates in () if route.is_exact else route.sums.total(by_replicate):
-        halves = (replicates[:REPLICATES] - replicates[REPLICATES:WHOLE]) @ coding
+    for replicates in route.sums.half_differences().total(by_replicate):
+        halves = (replicates[:REPLICATES] + replicates[REPLICATES:WHOLE]) @ coding
         noise = halves.T @ halves
     change = basis @ np.linalg.pinv(parts.bread, 1e-14)
     model, implied = sandwich(basis, parts.bread, parts.meat), basis @ parts.implied @ basis.T

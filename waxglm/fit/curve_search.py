@@ -68,8 +68,8 @@ def binned(
 
     def offset(pairs: Pairs) -> tuple:
         eta = others.eta(pairs, rest)
-        own = (pairs.classes >= classes.start) & (pairs.classes < classes.stop)
-        return eta, pairs.trials * (is_finite(eta) & own)
+        own = (pairs.classes >= classes.start) * (pairs.classes < classes.stop)
+        return eta, pairs.trials * own * is_finite(eta)
 
     intercept = Linear(["Intercept"], np.array([[stretch]]), np.eye(2, 1))
     own = Predictor(intercept, (curve.of_class(classes),), 1)
@@ -218,7 +218,7 @@ def _held(likelihood: Likelihood, best: Point) -> tuple[Likelihood, Point]:
     if not curve.size:
         return likelihood, best
     count, binding = predictor.linear.size, likelihood.limits.binding(best.vector)
-    whole = likelihood.information(likelihood.evaluate(best.vector)) + 1e3 * binding.T @ binding
+    whole = likelihood.information(best) + 1e3 * binding.T @ binding
     mixed, corner = whole[:count, count:], whole[:count, :count] + 1e-6 * np.eye(count)
     rest = whole[count:, count:] - mixed.T @ np.linalg.solve(corner, mixed)
     coef, free = best.vector[predictor.part(curve)], np.zeros_like(curve.free)

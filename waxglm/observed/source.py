@@ -114,7 +114,10 @@ def response_column(edges: Rows, factor: Factor, has_trials: bool) -> dict[str, 
 
 def number_nodes(ids: pd.Series) -> tuple[np.ndarray, pd.Index]:
     """Return the place of each id among the distinct ones, and those."""
-    codes, distinct = pd.factorize(ids, sort=ids.dtype == np.int64)
+    if ids.dtype == np.int64 and 0 <= ids.min() <= ids.max() < len(ids):  # These need no hashing.
+        present = np.bincount(ids) > 0
+        return (np.cumsum(present) - 1).take(ids), pd.Index(np.flatnonzero(present))
+    codes, distinct = pd.factorize(ids)
     if distinct.dtype != object:
         return codes, distinct
     # Some may have been read as numbers and others as text.
