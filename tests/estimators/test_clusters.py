@@ -84,7 +84,7 @@ def test_fit_many_tabulates_every_coefficient():
             {},
             "differ in their metric, unit",
         ),
-        (dict(list(NETS.items())[:2]), {"cov_type": "cluster"}, "not known"),
+        (dict(list(NETS.items())[:2]), {"cov_type": "cluster"}, "2 clusters"),
         (STACKED[STACKED["subject"] < "s2"], {"cluster": "subject"}, "2 clusters"),
         (STACKED, {"cluster": "subjet"}, "not a column"),
         (NETS["s0"], {"cov_type": "cluster"}, "not known"),

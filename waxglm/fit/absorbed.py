@@ -1,7 +1,7 @@
 """A likelihood with effects, whose many coordinates need sparse second derivatives."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -14,24 +14,22 @@ from waxglm.fit.influence import Influence
 from waxglm.fit.interior_point import InteriorPoint
 from waxglm.fit.likelihood import Likelihood, leverage
 from waxglm.fit.solver import Point, Stepper
-from waxglm.pairs import Block, Columns, Pairs, Rows
+from waxglm.pairs import Block, Columns, Pairs
 from waxglm.predictor.effects import Effects
 from waxglm.predictor.predictor import Coefficients
 
 # Pairs to keep for each effect: more while they are few in all, and fewer as memory requires.
 _FEW, _MANY, _USUAL, _LEAST = 50_000, 10_000_000, 30, 12
-_PER_TERM, _NEAR = 3_000, 1.5
+_PER_TERM = 3_000
 # Rough pairs get a correction right to some percent, which will do up to these standard errors.
 _LONG_STEP = 0.2
 # One step will do if the likelihood falls along it as a parabola does, within this share.
 _BENT = 0.25
 
 
-@dataclass(eq=False)
 class AbsorbedLikelihood(Likelihood):
     """A `Likelihood` whose predictor has `Effects`."""
 
-    _sample: tuple[np.ndarray, Rows] | None = field(default=None, init=False)
     least_room, binding_room = 0.0, 1e-6
 
     @cached_property
@@ -47,7 +45,7 @@ class AbsorbedLikelihood(Likelihood):
         """Return the sum of weights times J J' at `vector`, from a sample of the pairs.
 
         `weigh` gives the weights from pairs and their predictor, and `diagonal` is their sum in
-        each group. A small sample for a Poisson likelihood serves again nearby.
+        each group.
         """
         predictor, route, groups = self.predictor, self.route, self.effects.groups
         if len(groups.codes) == 1:  # No pair has two effects, so sums by group give it all.
@@ -59,22 +57,17 @@ class AbsorbedLikelihood(Likelihood):
             (gram, mixed) = route.for_information.total(sums)
             none = sparse.coo_array((groups.size,) * 2)
             return SparseInformation.from_sums(predictor.coding, gram, mixed, none)
-        drawn_at, rows = self._sample or (np.inf, route.edges)
-        if np.abs(vector - drawn_at).max() > _NEAR:
-            each = max(_FEW / groups.size, min(_USUAL, _MANY / groups.size), _LEAST)
-            by_group = each / np.maximum(diagonal, 1e-100)
-            count = _PER_TERM * predictor.size
-            by_term = count / self.scale * leverage(predictor, vector, route.edges)
+        each = max(_FEW / groups.size, min(_USUAL, _MANY / groups.size), _LEAST)
+        by_group, count = each / np.maximum(diagonal, 1e-100), _PER_TERM * predictor.size
+        by_term = count / self.scale * leverage(predictor, vector, route.edges)
 
-            def integrand(pairs: Pairs) -> tuple:
-                eta, x = predictor.linearize(pairs, vector)
-                share = pairs.at(groups, by_group) + x.squared() @ by_term
-                return (pairs.sample(weigh(pairs, eta) * share, each * groups.size + count),)
+        def integrand(pairs: Pairs) -> tuple:
+            eta, x = predictor.linearize(pairs, vector)
+            share = pairs.at(groups, by_group) + x.squared() @ by_term
+            return (pairs.sample(weigh(pairs, eta) * share, each * groups.size + count),)
 
-            kept = route.for_information.total(integrand)[0]
-            rows = route.data.pairs.rows(Block.joined([route.edges.block[:0], *kept]))
-            if route.data.family.name == "poisson" and rows.cost < _MANY:
-                self._sample = vector, rows
+        (kept,) = route.for_information.total(integrand)
+        rows = route.data.pairs.rows(Block.joined([route.edges.block[:0], *kept]))
         eta, x = predictor.linearize(rows, vector)
         return SparseInformation.of(groups, predictor.coding, rows, x, weigh(rows, eta), diagonal)
 
@@ -131,7 +124,7 @@ class AbsorbedLikelihood(Likelihood):
         at = Coefficients(self.predictor, self.limits.restore(own.maximize(at.vector).vector))
         return at, Influence(self, at)
 
-    def _stepper(self) -> Stepper:
+    def stepper(self) -> Stepper:  # noqa: D102
         return InteriorPoint(self)
 
     def _information_sums(self, pairs: Pairs, x: Columns, weight: np.ndarray) -> tuple:

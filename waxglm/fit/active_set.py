@@ -81,10 +81,10 @@ class ActiveSet(Stepper):
     """
 
     def __init__(self, limits: Limits, scale: float, is_settled: Callable) -> None:
-        self._limits, self._scale, self._is_settled = limits, scale, is_settled
+        self._limits, self._is_settled = limits, is_settled
         self._curved = limits.predictor.is_curved
         self._levenberg = Damping(self._curved)
-        self._ridge, self._idle, self._mostly_ridge = 1e-9 * scale, 0, False
+        self._ridge, self._idle = 1e-12 * scale, 0
         self._active = self._binding = np.empty(0, int)
 
     def propose(self, point: Point, gradient: np.ndarray, rows: np.ndarray) -> Step:  # noqa: D102
@@ -116,7 +116,6 @@ class ActiveSet(Stepper):
             worst = np.argsort(left[broken])[: 20 + 4 * len(vector)]
             self._active = np.union1d(self._active, broken[worst])
         decrement = step @ hessian @ step
-        self._mostly_ridge = self._ridge * step[~curved] @ step[~curved] > decrement / 2
         # Rounding, or a curve's way to one of its limits, may keep the step from becoming short.
         short = 1e-9 if not curved.any() else 2e-4 if len(rows) else 1e-7
         self._idle = self._idle + 1 if decrement < short else 0
@@ -133,8 +132,6 @@ class ActiveSet(Stepper):
 
     def accept(self, size: float) -> None:  # noqa: D102
         self._levenberg.update(self._step, size)
-        if size == 1 and self._mostly_ridge:
-            self._ridge = max(self._ridge / 10, 1e-14 * self._scale)
 
 
 def _positive(matrix: np.ndarray) -> np.ndarray:

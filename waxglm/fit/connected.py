@@ -12,9 +12,9 @@ import numpy as np
 from scipy import sparse
 
 from waxglm.errors import DataError, EstimationError, listing
-from waxglm.fit.active_set import constrained_step
 from waxglm.fit.equations import Equations, NodeScores, SandwichComponents, Score
 from waxglm.fit.likelihood import Likelihood
+from waxglm.fit.solver import Point
 from waxglm.observed.data import PairData
 from waxglm.pairs import Columns, Covariates, Pairs, Rows
 from waxglm.pairs.blocks import pair_keys
@@ -65,7 +65,7 @@ def given_connected(
     likelihood: Likelihood, vector: np.ndarray, seed: int
 ) -> tuple[Coefficients, Equations]:
     """Return the estimate and its equations, from the `vector` that has no condition."""
-    predictor, family, limits = likelihood.predictor, likelihood.family, likelihood.limits
+    predictor, family, stepper = likelihood.predictor, likelihood.family, likelihood.stepper()
     data = likelihood.route.data.pairs
     rng, chain, rows = np.random.default_rng(seed), chain_of(data), data.everything
     linked = rows.block.linked
@@ -84,19 +84,14 @@ def given_connected(
         span, likely = min(correlation_time(scores), 50), p > _LIKELY
         information = np.atleast_2d(np.cov(scores.reshape(-1, len(vector)).T))
         information += x[likely].T * weight[likely] @ x[likely] + 1e-6 * np.eye(len(vector))
-        room = np.maximum(limits.room(vector), 0)
-        nearest = np.argsort(room)[:50]
-        walls = limits.rows(vector, nearest)
-        step = constrained_step((score - bridging * success) @ x, information, walls, room[nearest])
+        point = Point(vector, 0.0, (score - bridging * success) @ x, information, 0 * information)
+        step = stepper.propose(point, point.gradient, information[:0]).change
         length, rise = step @ information @ step, x @ step
         # No edge's predictor or curve's place moves far, and no other pair halfway to p = 1.
         gaps = np.maximum(family.link.ceiling - eta, 1e-9) / (2 - linked)
         moves = np.abs(rise[linked]).max() / 1.5, (rise / gaps).max()
         size = 1 / max(1, *moves, *abs(step[predictor.is_curved]))
-        vector = vector + (size if size < 0.999 else 1) * step
-        if predictor.is_curved.any():
-            reached = (walls @ step > room[nearest] - 1e-10) & (size >= 0.999)
-            vector = limits.restore(vector, nearest[reached])
+        vector = stepper.move(vector, (size if size < 0.999 else 1) * step)
         if wanted == _FINE and length < 0.25:
             break
         wanted = _FINE if length < 0.5 + 0.1 * len(vector) else _ROUGH

@@ -111,7 +111,7 @@ class Likelihood:
 
     def maximize(self, start: np.ndarray, penalty: Penalty = NO_PENALTY) -> Point:
         """Return the maximum within the limits that lies uphill of a feasible `start`."""
-        return newton(self.evaluate, start, self._stepper(), penalty)
+        return newton(self.evaluate, start, self.stepper(), penalty)
 
     def maximum(self, guess: np.ndarray, is_near: bool = True) -> Point:
         """Return the maximum, from the `start`; raise unless there is a single one."""
@@ -217,7 +217,8 @@ class Likelihood:
     def _room(self, vector: np.ndarray) -> float:
         return float(self.limits.room(vector).min(initial=1))
 
-    def _stepper(self) -> Stepper:
+    def stepper(self) -> Stepper:
+        """Return what finds Newton's steps within the `limits`."""
         return ActiveSet(self.limits, self.scale, self.is_settled)
 
     def _improve_start(self, guess: np.ndarray) -> np.ndarray:

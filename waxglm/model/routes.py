@@ -58,8 +58,8 @@ class Search:
         else:
             self._start(data.route("sample", self._strata.pilot), False)
             work = min(graph.n_pairs / 32, 50 * self._work(_FIRST_WORK))
-            for each in (each for each in (work / 30, work) if each >= self._work(_FIRST_WORK)):
-                self._start(data.route("tree", self.thinned(each)[0]))
+            if work >= self._work(_FIRST_WORK):
+                self._start(data.route("tree", self.thinned(work)[0]))
         return data.exact, self.model.estimate(data.exact, self.known), None
 
     def whole(self) -> Route:
