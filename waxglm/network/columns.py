@@ -95,6 +95,19 @@ def first_row(column: pd.Series, where: np.ndarray) -> str:
     return f"{quote(column.iloc[k])}, {column.index.name or 'row'} {quote(column.index[k])}"
 
 
+def refuse_rows(column: pd.Series, bad: np.ndarray, message: str, **fields: object) -> None:
+    """Raise a `DataError` if any row of `column` is `bad`.
+
+    The `message` is a format string. It may show the column's ``name``, the ``count`` of bad rows,
+    the ``total``, the ``first`` bad row, and any `fields`, which is where a user's text must go.
+    """
+    if bad.any():
+        name, first = quote(column.name), first_row(column, bad)
+        raise DataError(
+            message.format(name=name, count=bad.sum(), total=len(bad), first=first, **fields)
+        )
+
+
 def numbers(column: pd.Series) -> np.ndarray:
     """Return a column as floats, with NaN where it is empty; other text is an error."""
     if column.dtype.kind in "mM":
@@ -108,12 +121,19 @@ def numbers(column: pd.Series) -> np.ndarray:
     unread = np.isnan(values) & column.notna().to_numpy()
     if unread.any():
         unread[unread] = column[unread].astype(str).str.strip() != ""
-    if unread.any():
-        raise DataError(
-            f"Column {quote(column.name)} must hold numbers, but {unread.sum():,} of its "
-            f"{len(column):,} values are text (first: {first_row(column, unread)}). "
-            "Write them as plain numbers with a decimal point, or leave them empty."
-        )
+    refuse_rows(
+        column,
+        unread,
+        "Column {name} must hold numbers, but {count:,} of its {total:,} values are text (first: "
+        "{first}). Write them as plain numbers with a decimal point, or leave them empty.",
+    )
+    return values
+
+
+def nonnegative(column: pd.Series, message: str) -> np.ndarray:
+    """Return a column of finite numbers of at least 0; `message` is as for `refuse_rows`."""
+    values = numbers(column)
+    refuse_rows(column, ~((values >= 0) & (values < np.inf)), message)
     return values
 
 

@@ -6,9 +6,9 @@ from datetime import timedelta
 import numpy as np
 import pandas as pd
 
-from waxglm.errors import DataError, listing, quote
+from waxglm.errors import DataError, listing
 from waxglm.geometry.metrics import Globe, Space
-from waxglm.network.columns import check_frame, find_column, first_row, set_aside
+from waxglm.network.columns import check_frame, find_column, refuse_rows, set_aside
 from waxglm.network.coordinates import split_coordinates
 from waxglm.network.network import Network
 
@@ -76,11 +76,12 @@ def contact_network(
         raise DataError('Pass time= and within= together, as in time="date", within="3 days".')
     needed = [find_column(columns, "time", c) for c in (animal, trap, time) if c is not None]
     for _, column in (*captures[needed].items(), *places.items()):
-        if (missing := column.isna().to_numpy()).any():
-            raise DataError(
-                f"{quote(column.name)} is missing in {missing.sum():,} of {len(captures):,} "
-                f"captures (first: {first_row(column, missing)}). Fill it in, or drop those rows."
-            )
+        refuse_rows(
+            column,
+            column.isna().to_numpy(),
+            "{name} is missing in {count:,} of {total:,} captures (first: {first}). Fill it in, or "
+            "drop those rows.",
+        )
     who, ids = pd.factorize(captures[animal])
     where = (
         places.groupby(list(places)).ngroup() if trap is None else pd.factorize(captures[trap])[0]

@@ -12,9 +12,9 @@ from waxglm.geometry.metrics import GEOGRAPHIC_METRICS, PLANAR_METRICS, Space, c
 from waxglm.network.columns import (
     USUAL_NAMES,
     find_column,
-    first_row,
     has_usual_name,
     numbers,
+    refuse_rows,
     set_aside,
     simplified,
 )
@@ -176,23 +176,19 @@ def _has_fractions(column: pd.Series) -> bool:
 
 
 def _check_ranges(table: pd.DataFrame, values: np.ndarray, geographic: bool) -> None:
-    checks = [
-        (k, np.isinf(values[:, k]), "an infinite coordinate", "Leave it empty if it is unknown.")
-        for k in range(values.shape[1])
-    ]
+    def refuse(axis: int, bad: np.ndarray, fault: str, remedy: str) -> None:
+        message = "{count:,} of {total:,} nodes have {fault} in column {name} (first: {first}). "
+        refuse_rows(table.iloc[:, axis], bad, message + remedy, fault=fault)
+
+    for axis, bad in enumerate(np.isinf(values.T)):
+        refuse(axis, bad, "an infinite coordinate", "Leave it empty if it is unknown.")
     if geographic:
         remedy = (
             "Check that longitude and latitude are in degrees and not swapped; "
             "call projected coordinates x and y."
         )
-        checks.append((1, np.abs(values[:, 1]) > 90, "a latitude beyond 90 degrees", remedy))
-        checks.append((0, np.abs(values[:, 0]) > 360, "a longitude beyond 360 degrees", remedy))
-    for k, bad, fault, remedy in checks:
-        if bad.any():
-            raise DataError(
-                f"{bad.sum():,} of {len(bad):,} nodes have {fault} in column "
-                f"{quote(table.columns[k])} (first: {first_row(table.iloc[:, k], bad)}). {remedy}"
-            )
+        refuse(1, np.abs(values[:, 1]) > 90, "a latitude beyond 90 degrees", remedy)
+        refuse(0, np.abs(values[:, 0]) > 360, "a longitude beyond 360 degrees", remedy)
 
 
 def is_layer(table: object) -> bool:
@@ -207,12 +203,12 @@ def coordinates_of(
 ) -> tuple[pd.DataFrame, str | None]:
     """Return a layer's coordinates under our names, and their unit."""
     shapes = layer.geometry.where(~layer.geometry.is_empty)
-    if (odd := (shapes.notna() & (shapes.geom_type != "Point")).to_numpy()).any():
-        raise DataError(
-            f"Nodes must be points, but {odd.sum():,} of the shapes are not (first: "
-            f"{first_row(shapes.geom_type, odd)}). Save their centroids, or use "
-            "layer.set_geometry(layer.representative_point())."
-        )
+    refuse_rows(
+        shapes.geom_type,
+        shapes.notna() & (shapes.geom_type != "Point"),
+        "Nodes must be points, but {count:,} of the shapes are not (first: {first}). Save their "
+        "centroids, or use layer.set_geometry(layer.representative_point()).",
+    )
     if layer.crs is None and metric is None:
         raise DataError(
             "The points have no reference system, so they may be in degrees or on a plane. Pass "

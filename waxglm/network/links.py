@@ -11,9 +11,9 @@ from waxglm.errors import DataError, listing, plural, quote
 from waxglm.network.columns import (
     check_frame,
     find_column,
-    first_row,
     has_usual_name,
     numbers,
+    refuse_rows,
     set_aside,
     usual_columns,
 )
@@ -164,9 +164,13 @@ def _refuse_unknown(
     if miss:
         remedy = f"{miss}, but ids must match exactly. Spell them alike in both tables."
     column = ends.iloc[:, np.argmax(lost[:, np.argmax(unknown)])].astype(object)
-    raise DataError(
-        f"{unknown.sum():,} of {len(ends):,} {noun}s name a node that the node table lacks "
-        f"(first: {first_row(column.where(column.notna(), ''), unknown)}). {remedy}"
+    refuse_rows(
+        column.where(column.notna(), ""),
+        unknown,
+        "{count:,} of {total:,} {noun}s name a node that the node table lacks (first: {first}). "
+        "{remedy}",
+        noun=noun,
+        remedy=remedy,
     )
 
 
@@ -200,11 +204,12 @@ def weight_column(
     near = [*after][:1] + [*after][-1:]
     could = [name for name in attributes if isinstance(name, str) or name in near]
     for name, zeros in _zeros(attributes[could], rows):
-        raise DataError(
-            f"Column {quote(name)} is 0 in {zeros.sum():,} of {len(zeros):,} rows (first: "
-            f"{first_row(attributes[name], zeros)}). If it is the links' value, so that those "
-            f"rows are not links, pass weight={quote(name)}. If every row is a link, pass "
-            "weight=False."
+        refuse_rows(
+            attributes[name],
+            zeros,
+            "Column {name} is 0 in {count:,} of {total:,} rows (first: {first}). If it is the "
+            "links' value, so that those rows are not links, pass weight={name}. If every row is a "
+            "link, pass weight=False.",
         )
     return None
 
@@ -219,18 +224,19 @@ def weight_argument(attributes: pd.DataFrame, weight: Hashable) -> Hashable:
 def weights_of(column: pd.Series) -> pd.Series:
     """Return a column of values as numbers. A missing one is that of a link all the same."""
     values = numbers(column)
-    missing, endless = np.isnan(values), np.isinf(values)
-    if endless.any():
-        raise DataError(
-            f"Column {quote(column.name)} has infinite values (first: "
-            f"{first_row(column, endless)}). Correct those, or pass weight=False."
-        )
-    if missing.any() and (values == 0).any():
-        raise DataError(
-            f"Column {quote(column.name)} has zeros, which are not links, and also "
-            f"{missing.sum():,} empty cells (first: {first_row(column, missing)}), which may be "
-            "either. Fill those in, or list their pairs as unobserved, or pass weight=False."
-        )
+    missing = np.isnan(values)
+    refuse_rows(
+        column,
+        np.isinf(values),
+        "Column {name} has infinite values (first: {first}). Correct those, or pass weight=False.",
+    )
+    refuse_rows(
+        column,
+        missing & (0 in values),
+        "Column {name} has zeros, which are not links, and also {count:,} empty cells (first: "
+        "{first}), which may be either. Fill those in, or list their pairs as unobserved, or pass "
+        "weight=False.",
+    )
     whole = column.dtype.kind in "biu" and not missing.any()
     return pd.Series(column.to_numpy(np.int64) if whole else values, column.index)
 

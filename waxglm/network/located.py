@@ -9,7 +9,7 @@ import pandas as pd
 
 from waxglm.errors import DataError, listing, plural, quote
 from waxglm.geometry.metrics import Given, distance_label, side_by_side
-from waxglm.network.columns import first_row, numbers
+from waxglm.network.columns import nonnegative
 from waxglm.network.modes import NodeIds
 from waxglm.pairs.blocks import PairSet, renumbered
 from waxglm.pairs.values import PairValues
@@ -199,13 +199,11 @@ class Located:
 
 def check_distances(column: pd.Series) -> np.ndarray:
     """Return a column of distances as floats; each must be a finite number of at least 0."""
-    values = numbers(column)
-    if (bad := ~((values >= 0) & (values < np.inf))).any():
-        raise DataError(
-            f"{bad.sum():,} of {len(values):,} distances in {quote(column.name)} are negative, "
-            f"infinite or blank (first: {first_row(column, bad)}). Correct or drop those rows."
-        )
-    return values
+    return nonnegative(
+        column,
+        "{count:,} of {total:,} distances in {name} are negative, infinite or blank (first: "
+        "{first}). Correct or drop those rows.",
+    )
 
 
 class Origin(NamedTuple):

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from waxglm.errors import DataError, listing, quote
-from waxglm.network.columns import check_frame, find_column, first_row
+from waxglm.network.columns import check_frame, find_column, refuse_rows
 from waxglm.network.ids import positions_of
 from waxglm.network.tables import split_ids, text_ids
 
@@ -53,11 +53,12 @@ class NodeIds(NamedTuple):
         found = found.reshape(2, -1)
         if self.first:
             known = (found >= 0).all(axis=0)
-            if (within := known & ((found[0] < self.first) == (found[1] < self.first))).any():
-                raise DataError(
-                    f"{within.sum():,} of {len(within):,} pairs have two nodes of one mode (first: "
-                    f"{first_row(source, within)}), which cannot link. Drop them."
-                )
+            refuse_rows(
+                source,
+                known & ((found[0] < self.first) == (found[1] < self.first)),
+                "{count:,} of {total:,} pairs have two nodes of one mode (first: {first}), which "
+                "cannot link. Drop them.",
+            )
             found = np.where(known, np.sort(found, axis=0), found)
         return found
 

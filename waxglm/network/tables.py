@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from waxglm.errors import DataError, listing, quote
-from waxglm.network.columns import check_frame, find_column, first_row, simplified
+from waxglm.network.columns import check_frame, find_column, refuse_rows, simplified
 from waxglm.network.ids import are_distinct, as_text, positions_of
 from waxglm.pairs.connected import components
 
@@ -37,19 +37,19 @@ def split_ids(nodes: pd.DataFrame, column: Hashable) -> tuple[pd.Index, pd.DataF
     ids = nodes.index.to_series() if column is None else nodes[column]
     values = ids.array if isinstance(ids.dtype, pd.StringDtype) else np.asarray(ids)
     index = pd.Index(values, name="node", tupleize_cols=False, copy=True)
-    for bad, fault, remedy in [
-        (index.isna(), "have no id", "Fill them in, or drop those rows."),
-        (
-            np.zeros(1, bool) if are_distinct(index) else index.duplicated(),
-            "repeat an id",
-            "Give each node its own, or name another column (id=).",
-        ),
-    ]:
-        if bad.any():
-            raise DataError(
-                f"{bad.sum():,} of {len(ids):,} nodes {fault} "
-                f"(first: {first_row(ids, bad)}). {remedy}"
-            )
+    refuse_rows(
+        ids,
+        index.isna(),
+        "{count:,} of {total:,} nodes have no id (first: {first}). Fill them in, or drop those "
+        "rows.",
+    )
+    if not are_distinct(index):
+        refuse_rows(
+            ids,
+            index.duplicated(),
+            "{count:,} of {total:,} nodes repeat an id (first: {first}). Give each node its own, "
+            "or name another column (id=).",
+        )
     return index, (nodes if column is None else nodes.drop(columns=[column])).set_axis(index)
 
 

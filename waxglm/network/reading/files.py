@@ -8,7 +8,7 @@ import pandas as pd
 from scipy import sparse
 
 from waxglm.errors import DataError, check_flag, listing
-from waxglm.network.columns import find_column, first_row, numbers
+from waxglm.network.columns import find_column, nonnegative
 from waxglm.network.labels import Matrix, Positions
 from waxglm.network.links import ENDS
 from waxglm.network.network import Network
@@ -153,14 +153,11 @@ def read_lengths(
                 "a length. Choose one by name or position; if it is a single column with decimal "
                 "commas, write it with decimal points."
             )
-        values = frame[table.columns[0] if name is None else name]
-        lengths = numbers(values)
-        if (bad := ~((lengths >= 0) & (lengths < np.inf))).any():
-            raise DataError(
-                f"{bad.sum():,} of {len(bad):,} lengths are missing, negative or infinite (first: "
-                f"{first_row(values, bad)}). Correct or drop those rows."
-            )
-        return lengths
+        return nonnegative(
+            frame[table.columns[0] if name is None else name],
+            "{count:,} of {total:,} lengths are missing, negative or infinite (first: {first}). "
+            "Correct or drop those rows.",
+        )
 
 
 def holds_lengths(path: FileName, encoding: str | None) -> bool:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from waxglm.errors import DataError, listing, plural
-from waxglm.network.columns import find_column, first_row
+from waxglm.network.columns import find_column, refuse_rows
 from waxglm.network.ids import as_text, composed
 from waxglm.network.links import ENDS, both_ways, stated_direction
 from waxglm.network.modes import MODES
@@ -67,7 +67,13 @@ def _declared(links: Table, asked: dict, has_header: bool) -> tuple[pd.DataFrame
     if not links.has_names and frame.shape[1] == 3 and last.dtype.kind in "iuf" and last.all():
         stated["weight"] = None if last.name in ends else last.name
     if layout and '"' in layout.text:
-        _require_closed_quotes(frame[ends].select_dtypes(exclude="number"))
+        for _, column in frame[ends].select_dtypes(exclude="number").items():
+            refuse_rows(
+                column,
+                column.astype("string").str.contains("\n", regex=False, na=False),
+                "An id runs over several lines ({first:.80}), so a quotation mark is probably "
+                "astray. Remove it.",
+            )
     for name in [c for c in frame.columns[::-1] if str(c).lower() in ("direction", "type")]:
         kinds = frame[name].astype("string").str.lower()
         if kinds.dropna().isin(["directed", "undirected"]).all() and not kinds[:1].hasnans:
@@ -133,26 +139,16 @@ def _relationships(frame: pd.DataFrame, directed: bool) -> tuple[pd.DataFrame, d
     """Read CAIDA's lines: an arc from each customer to its provider, and both ways otherwise."""
     code = pd.to_numeric(frame[2], errors="coerce")
     kind = code.map({-1: "provider", 0: "peer", 1: "provider", 2: "sibling"})
-    if (odd := kind.isna().to_numpy()).any():
-        raise DataError(
-            "In AS relationships the third cell is -1 or 1 (provider and customer), 0 (peers) or 2 "
-            f"(siblings), but here it is {first_row(frame[2], odd)}. For another kind of list, "
-            "pass source=0, target=1."
-        )
+    refuse_rows(
+        frame[2],
+        kind.isna(),
+        "In AS relationships the third cell is -1 or 1 (provider and customer), 0 (peers) or 2 "
+        "(siblings), but here it is {first}. For another kind of list, pass source=0, target=1.",
+    )
     source, target = frame[1].mask(code == 1, frame[0]), frame[0].mask(code == 1, frame[1])
     arcs = pd.DataFrame({"source": source, "target": target, "relationship": kind})
     stated = {"source": "source", "target": "target", "directed": directed}
     return both_ways(arcs, (kind != "provider").to_numpy() & directed), stated
-
-
-def _require_closed_quotes(ends: pd.DataFrame) -> None:
-    for _, column in ends.items():
-        broken = column.astype("string").str.contains("\n", regex=False, na=False).to_numpy(bool)
-        if broken.any():
-            raise DataError(
-                f"An id runs over several lines ({first_row(column, broken):.80}), so a quotation "
-                "mark is probably astray. Remove it."
-            )
 
 
 def _require_clear_start(links: Table, layout: Layout, ends: list, ids: pd.Series | None) -> None:
