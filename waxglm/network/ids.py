@@ -11,7 +11,7 @@ from waxglm.errors import quote
 
 _WHOLE = r"^(-?\d+)[.,]0+$"
 _SAVED = r"\d\.\d{15,}e\+\d\d"  # numpy.savetxt
-_MANY, _MOST_WORDS = 20_000, 8
+_MOST_BYTES = 64
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -51,33 +51,20 @@ def composed(text: str) -> str:
 
 def _look_up(ends: pd.Series, ids: pd.Index) -> np.ndarray:
     """Do as ``ids.get_indexer``, several times faster for close whole numbers and for text."""
-    if (
-        ends.dtype == ids.dtype == np.int64
-        and len(ids)
-        and 0 <= ids.min() <= ids.max() < 4 * len(ids)
-    ):
+    whole = ends.dtype == ids.dtype == np.int64
+    if whole and len(ids) and 0 <= ids.min() <= ids.max() < 4 * len(ids):
         table = np.full(ids.max() + 3, -1)
         table[ids + 1] = np.arange(len(ids))
         return table.take(ends.to_numpy() + 1, mode="clip")
-    if (own := text_keys(ids.array)) and (wanted := text_keys(ends.array, len(own))):
-        rows = first_equal(np.concatenate([own[0], wanted[0]]), len(ids))
-        if (rows[: len(ids)] == np.arange(len(ids))).all():
-            found = rows[len(ids) :]
-            for known, word in zip(own[1:], wanted[1:], strict=True):
-                found[known[found] != word] = -1
-            return found
-    if ends.dtype == ids.dtype and isinstance(ids.dtype, pd.StringDtype):
-        codes = pd.factorize(pd.concat([ids.to_series(), ends], ignore_index=True))[0][len(ids) :]
-        return np.where(codes < len(ids), codes, -1)
+    if isinstance(ids.dtype, pd.StringDtype) and isinstance(ends.dtype, pd.StringDtype):
+        return _text_codes(ids.append(pd.Index(ends)), len(ids))[len(ids) :]
     return ids.get_indexer(pd.Index(np.asarray(ends), tupleize_cols=False))
 
 
 def are_distinct(ids: pd.Index) -> bool:
     """Do as ``ids.is_unique``, which would make a Python object of each text."""
-    if (keys := text_keys(ids.array)) and (first_equal(keys[0]) == np.arange(len(ids))).all():
-        return True
     if isinstance(ids.dtype, pd.StringDtype):
-        return len(ids.array.unique()) == len(ids)
+        return np.array_equal(_text_codes(ids, len(ids)), np.arange(len(ids)))
     # For sorted ids, the first question answers the second without hashing.
     return (ids.is_monotonic_increasing and ids.is_unique) or ids.is_unique
 
@@ -107,52 +94,38 @@ def _text(value: object) -> str:
     return str(value)
 
 
-def first_equal(keys: np.ndarray, among: int | None = None) -> np.ndarray:
-    """Return for each 64-bit key the row of its first occurrence; -1 if not `among` the first.
+def _text_codes(texts: pd.Index, among: int) -> np.ndarray:
+    """Return for each text its row `among` the first so many, if those are distinct; or -1.
 
-    This takes a third of the time that pandas does.
+    Short texts that Arrow holds are hashed as 64-bit words, in a quarter of the time of pandas.
     """
-    keys, among = keys.view(np.uint64), len(keys) if among is None else among
-    first, rows = None, None
-    while first is None or len(keys):
-        # Each slot of a hash table takes its earliest key; those that it displaces try again.
-        keys, bits = keys * _ODD, among.bit_length() + 1
-        slots = (keys >> np.uint64(64 - bits)).view(np.int64)
-        table = np.full(1 << bits, -1, np.int32)
-        table[slots[:among][::-1].copy()] = np.arange(among - 1, -1, -1, dtype=np.int32)
-        held = table[slots]
-        again = np.flatnonzero((keys[held] != keys) & (held >= 0))
-        if first is None or rows is None:
-            first, rows = held.astype(np.int64), again
-        else:
-            first[rows], rows = np.where(held >= 0, rows[held], -1), rows[again]
-        keys, among = keys[again], int(np.searchsorted(again, among))
-    return first
+    if texts.dtype.storage == "pyarrow" and not texts.hasnans:
+        from pyarrow import compute
+
+        array = texts.array.__arrow_array__().combine_chunks()
+        longest = compute.binary_length(array).to_numpy().max(initial=0)
+        if 0 < longest <= _MOST_BYTES:
+            count = -(-longest // 8)
+            padded = compute.ascii_rpad(array, 8 * count, "\0").buffers()[2]
+            key, *words = np.ndarray((len(texts), count), np.uint64, padded).T
+            for word in words:  # Each step can be undone, so equal words rule out a collision.
+                key = (key ^ key >> np.uint64(29)) * _ODD + word
+            rows = _first_equal(key, among)
+            if all(((word[rows] == word) | (rows < 0)).all() for word in words):
+                return rows
+    codes = pd.factorize(texts)[0]
+    return np.where(codes < among, codes, -1)
 
 
-def text_keys(
-    texts: pd.api.extensions.ExtensionArray, count: int | None = None
-) -> list[np.ndarray]:
-    """Return `count` arrays of whole numbers that together identify each text.
-
-    The first is a hash, and the others settle collisions. There are none unless Arrow holds the
-    texts, and they are many and short.
-    """
-    if getattr(texts.dtype, "storage", None) != "pyarrow" or len(texts) < _MANY:
-        return []
-    array = texts.__arrow_array__().cast("large_string").combine_chunks()
-    _, offsets, data = array.buffers()
-    offsets = np.frombuffer(offsets, np.int64)[array.offset :][: len(texts) + 1]
-    starts, sizes = offsets[:-1], np.diff(offsets)
-    needed = -(-sizes.max() // 8)
-    if array.null_count or not 0 < needed <= (count or _MOST_WORDS):
-        return []
-    padded = np.concatenate([np.frombuffer(data, np.uint8), np.zeros(72, np.uint8)])
-    from_each_byte = np.ndarray(len(padded) - 7, "<u8", padded, strides=(1,))
-    masks = np.array([256 ** min(max(size, 0), 8) - 1 for size in range(-64, 65)], np.uint64)
-    key, *words = (
-        from_each_byte[8 * k :][starts] & masks[64 - 8 * k :][sizes] for k in range(count or needed)
-    )
-    for word in words:  # Each step can be undone, given the word.
-        key = (key ^ key >> np.uint64(29)) * _ODD + word
-    return [key, *words]
+def _first_equal(keys: np.ndarray, among: int) -> np.ndarray:
+    """Return for each 64-bit key the row of its first occurrence; -1 if not `among` the first."""
+    # Each slot of a hash table takes its earliest key; those that it displaces try again.
+    keys, bits = keys * _ODD, among.bit_length() + 1
+    slots = (keys >> np.uint64(64 - bits)).view(np.int64)
+    table = np.full(1 << bits, -1, np.int32)
+    table[slots[:among][::-1].copy()] = np.arange(among, dtype=np.int32)[::-1]
+    rows = table[slots].astype(np.int64)
+    if len(again := np.flatnonzero((keys[rows] != keys) & (rows >= 0))):
+        found = _first_equal(keys[again], int(np.searchsorted(again, among)))
+        rows[again] = np.append(again, -1)[found]
+    return rows

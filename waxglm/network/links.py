@@ -17,7 +17,7 @@ from waxglm.network.columns import (
     set_aside,
     usual_columns,
 )
-from waxglm.network.ids import first_equal, near_miss
+from waxglm.network.ids import near_miss
 from waxglm.network.modes import NodeIds
 from waxglm.pairs.blocks import pair_keys, renumbered
 
@@ -88,7 +88,7 @@ def resolve_links(
         listed = apart.copy()
         listed[apart] = values != 0
     keys = np.where(listed, pair_keys(first, second, len(nodes.ids), directed), -1)
-    keep = listed & (first_equal(keys) == np.arange(len(keys)))
+    keep = listed & ~pd.Series(keys).duplicated().to_numpy()
     attributes = attributes[keep].reset_index(drop=True)
     if weight is not None:
         values = values[listed[apart]]

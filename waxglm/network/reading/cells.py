@@ -4,6 +4,7 @@ import io
 import re
 import threading
 import warnings
+from codecs import BOM_UTF8
 from collections.abc import Collection, Hashable
 from contextlib import suppress
 
@@ -18,7 +19,6 @@ from waxglm.network.reading.opening import parsing
 from waxglm.network.writing import MISSING, unescaped
 
 _THOUSANDS = r"[-+]?[1-9]\d{0,2}(?:,\d{3})*"
-_CHUNK = 1 << 18
 # Before version 3.1, pandas by default drops the last digits of some numbers.
 _EVERY_DIGIT = {"float_precision": "round_trip"} if pd.__version__[:4] < "3.1." else {}
 
@@ -91,20 +91,10 @@ def _was_spoiled(column: pd.Series, is_id: bool) -> bool:
 
 def _has_padding(data: bytes, separator: str) -> bool:
     """Whether some number may start with a zero or a plus sign, which reading it would lose."""
-    codes = np.frombuffer(data, np.uint8)
-    if re.match(rb'(\xef\xbb\xbf)?"?0\d', data):
-        return True
-    for start in range(0, len(codes), _CHUNK):
-        part = codes[start : start + _CHUNK + 2]
-        # All the marks that can come before a number are at most "-", or are the separator.
-        starts = part[:-2] <= ord("-")
-        if separator in ";|":
-            starts |= part[:-2] == ord(separator)
-        at = np.flatnonzero(starts & (part[1:-1] == ord("0")))
-        at = at[part[at + 2] - ord("0") < 10]
-        if len(at) and ((part[at] != ord("-")) | (codes[start + at - 1] | 32 != ord("e"))).any():
-            return True
-    return b"+" in data and data.count(b"+") > data.count(b"e+") + data.count(b"E+")
+    # All the marks that can come before a number are at most "-", or are the separator. Each
+    # pattern starts with a literal, which makes the search several times as fast.
+    zero = rb"0\d(?<![^\0-\-%b]0\d)(?<![eE]-0\d)" % separator.encode()
+    return any(re.search(each, data.removeprefix(BOM_UTF8)) for each in (zero, rb"\+(?<![eE]\+)"))
 
 
 def _has_both_marks(layout: Layout) -> bool:
