@@ -65,7 +65,7 @@ def contact_network(
     """
     columns = check_frame(captures, "table of captures").columns
     animal, trap = find_column(columns, "animal", animal), find_column(columns, "trap", trap)
-    (space, places, _), rest = split_coordinates(captures, metric, unit, lon, lat, coords)
+    space, places, _, rest = split_coordinates(captures, metric, unit, lon, lat, coords)
     if animal is None or space is None:
         raise DataError(
             "The captures need a column for the animal and the trap's coordinates, such as "
@@ -83,24 +83,29 @@ def contact_network(
             "drop those rows.",
         )
     who, ids = pd.factorize(captures[animal])
-    where = (
-        places.groupby(list(places)).ngroup() if trap is None else pd.factorize(captures[trap])[0]
-    )
-    visits = pd.DataFrame({"who": who, "where": np.asarray(where)})
+    if trap is None:
+        where = places.groupby(list(places)).ngroup().to_numpy()
+    else:
+        where = pd.factorize(captures[trap])[0]
+    visits = pd.DataFrame({"who": who, "where": where})
     if time is not None:
         visits["when"] = captures[time].array
-    links = _meetings(visits.drop_duplicates(), within)
+    edges = _meetings(visits.drop_duplicates(), within)
 
     others = rest.drop(columns=[animal]).groupby(who)
-    steady = (
-        others.first().loc[:, others.nunique().max() <= 1].drop(columns=needed, errors="ignore")
-    )
+    steady = others.first().loc[:, others.nunique().max() <= 1]
+    steady = steady.drop(columns=needed, errors="ignore")
     nodes = set_aside(steady, ["id", "captures", *places]).assign(id=ids, captures=np.bincount(who))
     nodes[list(places)] = _centres(space, who)
-    edges = links.assign(source=ids[links["source"]], target=ids[links["target"]])
-    metric, unit, coords = space.metric, space.unit, list(places)
     return Network(
-        nodes, edges, id="id", weight="traps", coords=coords, metric=metric, unit=unit, name=name
+        nodes,
+        edges.assign(source=ids[edges["source"]], target=ids[edges["target"]]),
+        id="id",
+        weight="traps",
+        coords=list(places),
+        metric=space.metric,
+        unit=space.unit,
+        name=name,
     )
 
 

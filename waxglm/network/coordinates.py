@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Hashable, Sequence
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -22,14 +21,6 @@ from waxglm.network.columns import (
 AXES = ("lon", "lat", "x", "y", "z")
 
 
-class Coordinates(NamedTuple):
-    """The nodes' space, their coordinates under our names, and the user's names for those."""
-
-    space: Space | None
-    table: pd.DataFrame
-    columns: tuple[str, ...]
-
-
 def axis_names(dimensions: int) -> list[str]:
     """Name planar coordinates: x, y, z in up to three dimensions, and x1, x2, ... beyond."""
     return list("xyz"[:dimensions]) if dimensions <= 3 else [f"x{k + 1}" for k in range(dimensions)]
@@ -47,8 +38,8 @@ def split_coordinates(
     lon: Hashable,
     lat: Hashable,
     coords: Sequence[Hashable] | None,
-) -> tuple[Coordinates, pd.DataFrame]:
-    """Return the nodes' coordinates, and their other columns."""
+) -> tuple[Space | None, pd.DataFrame, tuple[str, ...], pd.DataFrame]:
+    """Return the space, the coordinates under our names, the user's names, and other columns."""
     if metric is not None:
         check_choice("metric", metric, PLANAR_METRICS + GEOGRAPHIC_METRICS)
     shapes = None
@@ -60,7 +51,7 @@ def split_coordinates(
             nodes = set_aside(nodes, coords).assign(**points)
     columns, in_degrees = coordinate_columns(nodes, metric, lon, lat, coords)
     if not columns:
-        return Coordinates(None, nodes[[]], ()), nodes
+        return None, nodes[[]], (), nodes
     metric = metric or ("great_circle" if in_degrees else "euclidean")
     geographic = metric in GEOGRAPHIC_METRICS
     if geographic and len(columns) != 2:
@@ -82,8 +73,7 @@ def split_coordinates(
         unit = "degrees"
     table = pd.DataFrame(values, index=nodes.index, columns=names, copy=False)
     own = shapes or tuple(c if isinstance(c, str) else f"column {c}" for c in columns)
-    space = coordinate_space(values, metric, unit)
-    return Coordinates(space, table, own), nodes.drop(columns=columns)
+    return coordinate_space(values, metric, unit), table, own, nodes.drop(columns=columns)
 
 
 def coordinate_columns(

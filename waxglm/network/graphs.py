@@ -12,7 +12,7 @@ import pandas as pd
 from waxglm.errors import DataError, quote
 from waxglm.network.columns import column_of, find_column, numbers, set_aside
 from waxglm.network.coordinates import axis_names, coordinate_columns, referenced
-from waxglm.network.links import ENDS, both_ways, stated_direction, weight_argument, weight_column
+from waxglm.network.edges import ENDS, both_ways, stated_direction, weight_argument, weight_column
 from waxglm.network.modes import MODES
 from waxglm.network.settings import RECORD, stored_options
 

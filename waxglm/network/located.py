@@ -1,17 +1,18 @@
 """The part of a network that spatial work uses, and its table of pairs."""
 
-from collections.abc import Collection, Hashable
+from collections.abc import Collection, Hashable, Iterable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from waxglm.errors import DataError, listing, plural, quote
+from waxglm.errors import DataError, listing, quote
 from waxglm.geometry.metrics import Given, distance_label, side_by_side
 from waxglm.network.columns import nonnegative
+from waxglm.network.edges import ENDS
 from waxglm.network.modes import NodeIds
-from waxglm.pairs.blocks import PairSet, renumbered
+from waxglm.pairs.blocks import PairSet
 from waxglm.pairs.values import PairValues
 
 MAX_PAIR_ROWS = 20_000_000
@@ -34,26 +35,6 @@ class Located:
     weight: Hashable
     pair_data: dict[str, PairValues]
 
-    def among(self, keep: np.ndarray) -> "Located":
-        """Cut a whole network down to the nodes `keep`, and say what is left out."""
-        part, whole, removed = self, self.pairs, self.left_out
-        if not keep.all():
-            nodes, inside = self.nodes.among(keep), keep[whole.source] & keep[whole.target]
-            source, target = renumbered(np.array([whole.source, whole.target]), keep)
-            space, hidden = whole.space.take(np.flatnonzero(keep)), renumbered(whole.hidden, keep)
-            value = None if whole.value is None else whole.value[inside]
-            pairs = PairSet(space, source, target, whole.directed, hidden, nodes.first, value=value)
-            data = {name: each.among(keep) for name, each in self.pair_data.items()}
-            attributes = self.attributes[keep]
-            part = replace(self, pairs=pairs, nodes=nodes, attributes=attributes, pair_data=data)
-            removed = (
-                f"{(~keep).sum():,} of {len(keep):,} nodes for lack of a position "
-                f"({listing(self.ids[~keep], 5)}), and their {plural((~inside).sum(), 'link')}",
-                *removed,
-            )
-        unseen = part.pairs.hidden.shape[1]
-        return replace(part, left_out=removed + (plural(unseen, "unobserved pair"),) * bool(unseen))
-
     @classmethod
     def stacked(cls, parts: list["Located"], names: list) -> "Located":
         """Set networks with these `names` side by side, with the columns that they all have."""
@@ -67,47 +48,46 @@ class Located:
                 "direction or modes, so one formula would not mean the same in both. "
                 "Build them alike."
             )
-        first, sets, starts = (
-            parts[0],
-            [p.pairs for p in parts],
-            np.cumsum([0, *(len(p.ids) for p in parts)]),
-        )
+        first, sets = parts[0], [p.pairs for p in parts]
+        starts = np.cumsum([0, *(s.n_nodes for s in sets)])
 
-        def shifted(ends: list) -> np.ndarray:
-            return np.hstack(
-                [start + np.array(each) for start, each in zip(starts, ends, strict=False)]
-            )
+        def shifted(ends: Iterable) -> np.ndarray:
+            return np.hstack(list(map(np.add, ends, starts)))
 
-        weights = {p.weight for p in parts if len(p.pairs.source)}
-        weight = weights.pop() if len(weights) == 1 else None
-        value = None if weight is None else np.concatenate([s.value for s in sets if len(s.source)])
-        source, target = shifted([(s.source, s.target) for s in sets])
-        space, hidden = side_by_side([s.space for s in sets]), shifted([s.hidden for s in sets])
-        stack = tuple((s.n_nodes, s.first) for s in sets)
+        linked = [p for p in parts if len(p.pairs.source)]
+        weight = linked[0].weight if len({p.weight for p in linked}) == 1 else None
+        source, target = shifted((s.source, s.target) for s in sets)
         pairs = PairSet(
-            space, source, target, first.pairs.directed, hidden, value=value, stack=stack
+            side_by_side([s.space for s in sets]),
+            source,
+            target,
+            first.pairs.directed,
+            shifted(s.hidden for s in sets),
+            value=None if weight is None else np.concatenate([p.pairs.value for p in linked]),
+            stack=tuple((s.n_nodes, s.first) for s in sets),
         )
         pair_data = {}
-        for name in (name for name in first.pair_data if all(name in p.pair_data for p in parts)):
-            ordered, default = (
-                any(p.pair_data[name].ordered for p in parts),
-                first.pair_data[name].values[-1:],
-            )
-            each = [p.pair_data[name].recast(p.pairs, ordered, default) for p in parts]
-            values = pd.concat([*(data.values[:-1] for data in each), default], ignore_index=True)
-            pair_data[name] = PairValues(
-                shifted([data.ends for data in each]), values, starts[-1], ordered
-            )
-        removed = [
+        for name, own in first.pair_data.items():
+            if all(name in p.pair_data for p in parts):
+                ordered = any(p.pair_data[name].ordered for p in parts)
+                default = own.values[-1:]
+                each = [p.pair_data[name].recast(p.pairs, ordered, default) for p in parts]
+                values = pd.concat([*(e.values[:-1] for e in each), default], ignore_index=True)
+                ends = shifted(e.ends for e in each)
+                pair_data[name] = PairValues(ends, values, starts[-1], ordered)
+        left_out = [
             f"{k}: {words}" for k, p in zip(names, parts, strict=True) for words in p.left_out
         ]
-        removed[3:] = [f"{len(removed) - 3:,} more such parts"] if removed[3:] else []
-        nodes, attributes = (
-            NodeIds(first.ids.append([p.ids for p in parts[1:]])),
-            pd.concat([p.attributes for p in parts], join="inner"),
-        )
-        return cls(
-            pairs, nodes, attributes, first.axes, first.columns, tuple(removed), weight, pair_data
+        if len(left_out) > 3:
+            left_out[3:] = [f"{len(left_out) - 3:,} more such parts"]
+        return replace(
+            first,
+            pairs=pairs,
+            nodes=NodeIds(first.ids.append([p.ids for p in parts[1:]])),
+            attributes=pd.concat([p.attributes for p in parts], join="inner"),
+            left_out=tuple(left_out),
+            weight=weight,
+            pair_data=pair_data,
         )
 
     def measured_by(self, name: str) -> "Located":
@@ -137,13 +117,11 @@ class Located:
     @property
     def names(self) -> np.ndarray:
         """What to call the nodes: their label or name if they have one, or else their id."""
-        column = next((c for c in self.attributes if str(c).lower() in ("label", "name")), None)
         ids = np.asarray(self.ids, object)
-        return (
-            ids
-            if column is None
-            else np.where(self.attributes[column].isna(), ids, self.attributes[column])
-        )
+        for name, column in self.attributes.items():
+            if str(name).lower() in ("label", "name"):
+                return np.where(column.isna(), ids, column)
+        return ids
 
     @property
     def value_name(self) -> str | None:
@@ -155,7 +133,7 @@ class Located:
     def variables(self) -> list[str]:
         """The columns of the table of pairs."""
         value = [self.value_name] if self.value_name else []
-        return ["source", "target", "distance", "edge", *value, *self.pair_data, *self.pair_columns]
+        return [*ENDS, "distance", "edge", *value, *self.pair_data, *self.pair_columns]
 
     @property
     def label(self) -> str:
@@ -165,8 +143,7 @@ class Located:
     @property
     def pair_columns(self) -> dict[str, tuple[Hashable, str]]:
         """Map each pair column that comes from a node attribute to (attribute, end)."""
-        ends = ("source", "target")
-        return {f"{name}_{end}": (name, end) for name in self.attributes for end in ends}
+        return {f"{name}_{end}": (name, end) for name in self.attributes for end in ENDS}
 
     def frame(self, title: str | None, wanted: Collection[str] | None = None) -> pd.DataFrame:
         """Return a row for every pair.
@@ -182,11 +159,9 @@ class Located:
             )
         block = self.pairs.block()
         wanted = self.variables if wanted is None else wanted
-        columns = {
-            end: self.ids[getattr(block, end)] for end in ("source", "target") if end in wanted
-        }
+        columns = {end: self.ids[getattr(block, end)] for end in ENDS if end in wanted}
         columns |= {"distance": block.distance, "edge": block.linked.astype(np.int64)}
-        if self.value_name is not None and self.value_name in wanted:
+        if self.value_name in wanted:
             columns[self.value_name] = block.value
         columns |= {k: data.at(*block.ends) for k, data in self.pair_data.items() if k in wanted}
         for column, (name, end) in self.pair_columns.items():
@@ -238,23 +213,25 @@ def origin_of(frame: pd.DataFrame) -> dict:
     """Return what is known of the network behind a frame, if its distances are still that one's."""
     if not isinstance(frame, PairFrame) or frame._origin is None or "distance" not in frame:
         return {}
-    (title, located, total), pairs = frame._origin, frame._origin.located.pairs
+    title, located, total = frame._origin
+    pairs = located.pairs
     modes = {"two_mode": True} if pairs.first else {}
     distance = pd.to_numeric(frame["distance"], errors="coerce")
-    facts: dict = {"label": located.label, "unit": pairs.space.unit, "directed": pairs.directed}
-    facts |= {"axes": located.columns} | modes
+    facts = {
+        "label": located.label,
+        "unit": pairs.space.unit,
+        "directed": pairs.directed,
+        "axes": located.columns,
+        **modes,
+    }
     if len(frame) == pairs.n_pairs and np.isclose(distance.sum(), total, 1e-9, 0):
         return facts | {"name": title, "left_out": located.left_out}
-    if not {"source", "target"} <= set(frame.columns) or not len(frame):
+    if not set(ENDS) <= set(frame) or frame.empty:
         return {}
     rows = slice(None, None, len(frame) // 1000 + 1)
-    ends = np.array(
-        [
-            side.get_indexer(frame[end].iloc[rows])
-            for side, end in zip(located.nodes.sides, ("source", "target"), strict=True)
-        ]
-    )
-    own = (ends >= 0).all() and np.allclose(
-        distance.iloc[rows], pairs.space.distances(ends[0], ends[1] + pairs.first), 1e-9, 0
+    sides = zip(located.nodes.sides, ENDS, strict=True)
+    source, target = (side.get_indexer(frame[end].iloc[rows]) for side, end in sides)
+    own = np.min([source, target]) >= 0 and np.allclose(
+        distance.iloc[rows], pairs.space.distances(source, target + pairs.first), 1e-9, 0
     )
     return facts if own else modes

@@ -1,14 +1,14 @@
 """A network's tables and space from its matrices of links and distances, and back."""
 
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from waxglm.errors import DataError, check_flag, plural, quote
+from waxglm.errors import DataError, check_flag, quote
 from waxglm.geometry.metrics import Given
+from waxglm.network.edges import Edges
 from waxglm.network.labels import (
     ROUNDING,
     Keyed,
@@ -21,9 +21,7 @@ from waxglm.network.labels import (
     refuse_entries,
     require_room,
 )
-from waxglm.network.links import Links
 from waxglm.network.modes import MODES, NodeIds
-from waxglm.pairs.blocks import pair_keys
 
 
 def tables_of(
@@ -41,7 +39,7 @@ def tables_of(
         positions = keyed_positions(positions, options.get("id"), getattr(adjacency, "index", None))
         labels = node_ids(ids, adjacency, positions if distances is None else distances)
         nodes, sides = node_table(positions, labels, options), (labels, labels)
-    edges, unobserved, directed = adjacency_links(
+    edges, unobserved, directed = _adjacency_edges(
         adjacency, sides, options["directed"], options.get("weight"), "modes" in options
     )
     if (more := options.get("unobserved")) is not None:
@@ -104,7 +102,7 @@ def node_ids(ids: Sequence | None, adjacency: Matrix, other: object) -> pd.Index
     return pd.Index(labels, tupleize_cols=False)
 
 
-def adjacency_links(
+def _adjacency_edges(
     adjacency: Matrix, sides: tuple, directed: bool | None, weight: Hashable, two_mode: bool
 ) -> tuple[pd.DataFrame, pd.DataFrame, bool]:
     """Return tables of the links and the missing entries, and whether they have a direction."""
@@ -163,13 +161,13 @@ def adjacency_links(
 
 
 def matrix_of(
-    nodes: NodeIds, links: Links, hidden: np.ndarray, directed: bool, thin: bool
+    nodes: NodeIds, edges: Edges, hidden: np.ndarray, directed: bool, thin: bool
 ) -> pd.DataFrame | sparse.csr_array:
     """Return the adjacency matrix: sparse if `thin`, and otherwise as a labelled table."""
-    (rows, columns), values = nodes.sides, links.values
-    values = np.ones(len(links.source), int) if values is None else values
+    (rows, columns), values = nodes.sides, edges.values
+    values = np.ones(edges.ends.shape[1], int) if values is None else values
     values = np.append(values, np.full(hidden.shape[1], np.nan)) if hidden.size else values
-    source, target = np.hstack([[links.source, links.target], hidden])
+    source, target = np.hstack([edges.ends, hidden])
     matrix = sparse.csr_array((values, (source, target - nodes.first)), (len(rows), len(columns)))
     matrix = matrix if directed or nodes.first else matrix + matrix.T
     if thin:
@@ -179,7 +177,7 @@ def matrix_of(
 
 
 def given_space(
-    distances: Matrix, nodes: NodeIds, links: Links, directed: bool, unit: str | None
+    distances: Matrix, nodes: NodeIds, edges: Edges, directed: bool, unit: str | None
 ) -> Given:
     """Check a matrix of distances. A node whose distances are all missing is unlocated."""
     if sparse.issparse(distances):
@@ -206,7 +204,7 @@ def given_space(
         "Distances must be finite and at least 0.",
     )
     linked = np.eye(len(ids), dtype=bool)
-    linked[links.source, links.target] = linked[links.target, links.source] = True
+    linked[edges.ends, edges.ends[::-1]] = True
     if first:
         linked[:first, :first] = linked[first:, first:] = True
     if not linked.all() and not (matrix[~linked] > 0).any():
@@ -246,19 +244,3 @@ def _require_true_zeros(matrix: np.ndarray, ids: pd.Index) -> None:
             "as in a matrix of tract lengths, give the distances between the nodes' positions, or "
             "write NaN there to leave those pairs out."
         )
-
-
-def without_gaps(
-    space: Given, links: Links, hidden: np.ndarray, directed: bool, first: int
-) -> tuple[Links, np.ndarray]:
-    """Return the links and the unobserved pairs, once pairs with no distance count among those."""
-    located = ~np.isnan(space.values.diagonal())
-    gaps = np.isnan(space.values) & located & located[:, None]
-    if first:
-        gaps[first:] = gaps[:, :first] = False
-    hidden = np.hstack([hidden, np.nonzero(gaps)])
-    once = np.unique(pair_keys(hidden[0], hidden[1], len(gaps), directed), return_index=True)[1]
-    if (lost := gaps[links.source, links.target]).any():
-        removed = (*links.removed, f"{plural(lost.sum(), 'link')} with no distance")
-        links = replace(links.take(~lost), removed=removed)
-    return links, hidden[:, np.sort(once)]

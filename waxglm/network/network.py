@@ -4,6 +4,7 @@ import copy
 import os
 from collections.abc import Hashable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, Self
 
@@ -12,13 +13,24 @@ import pandas as pd
 
 from waxglm.errors import DataError, check_choice, check_flag, listing, plural, warn
 from waxglm.geometry.metrics import distance_label
-from waxglm.network import graphs, links, matrices, settings, tables, writing
+from waxglm.network import graphs, matrices, tables, writing
 from waxglm.network.columns import check_frame, set_aside
 from waxglm.network.coordinates import split_coordinates
+from waxglm.network.edges import (
+    ENDS,
+    Edges,
+    distinct_pairs,
+    ends_table,
+    is_among,
+    resolve_edges,
+    resolve_unobserved,
+    weight_argument,
+)
 from waxglm.network.labels import Matrix, Positions
 from waxglm.network.located import Located
 from waxglm.network.modes import MODES, split_modes
 from waxglm.network.pair_data import pair_values
+from waxglm.network.settings import RECORD, marked_options, stated, trace
 from waxglm.pairs.blocks import PairSet, renumbered
 from waxglm.pairs.extent import largest_distance
 
@@ -112,29 +124,40 @@ class Network:
         target: Hashable = None,
     ) -> None:
         check_choice("unknown", unknown, ["error", "drop"])
-        given = {"directed": directed, "weight": weight, "name": name, "id": id, "unit": unit}
-        given |= {"metric": metric, "lon": lon, "lat": lat, "coords": coords}
-        given |= {"source": source, "target": target, "modes": modes}
-        option = settings.marked_options(nodes, edges, given).get
-        self._directed, self._name = check_flag("directed", option("directed")), option("name")
+        given = stated(
+            directed=directed,
+            weight=weight,
+            modes=modes,
+            metric=metric,
+            unit=unit,
+            name=name,
+            id=id,
+            lon=lon,
+            lat=lat,
+            coords=coords,
+            source=source,
+            target=target,
+        )
+        option = marked_options(nodes, edges, given).get
+        self._name = option("name")
         self._modes = option("modes")
+        self._directed = check_flag("directed", option("directed")) and self._modes is None
         self._nodes, columns = split_modes(nodes, option("id"), self._modes)
-        self._directed &= self._modes is None
-        (self._space, self._coordinates, self._axes), columns = split_coordinates(
+        self._space, self._coordinates, self._axes, columns = split_coordinates(
             columns, *map(option, ("metric", "unit", "lon", "lat", "coords"))
         )
         self._attributes = set_aside(columns, ["id", *self._coordinates]).copy()
         self._attributes.attrs = {}
-        edges = pd.DataFrame(columns=list(links.ENDS), dtype=int) if edges is None else edges
+        edges = pd.DataFrame(columns=ENDS, dtype=int) if edges is None else edges
         ends = option("source"), option("target")
-        self._links = links.resolve_links(
+        self._edges = resolve_edges(
             edges, self._nodes, self._directed, ends, option("weight"), drop=unknown == "drop"
         )
-        self._hidden = links.resolve_unobserved(
-            unobserved, self._nodes, self._links, self._directed, ends
+        self._hidden = resolve_unobserved(
+            unobserved, self._nodes, self._edges, self._directed, ends
         )
-        taken = [*links.ENDS, "distance", "edge", self.weight]
-        taken += [f"{column}_{end}" for column in self._attributes for end in links.ENDS]
+        taken = [*ENDS, "distance", "edge", self.weight]
+        taken += [f"{column}_{end}" for column in self._attributes for end in ENDS]
         self._pair_data = pair_values(pair_data or {}, self._nodes, self._directed, taken, ends)
 
     @classmethod
@@ -249,12 +272,10 @@ class Network:
         nodes, edges, options = matrices.tables_of(adjacency, distances, positions, ids, options)
         network = cls(nodes, edges, **options)
         if distances is not None:
-            network._space = space = matrices.given_space(
-                distances, network._nodes, network._links, network.directed, options.get("unit")
+            network._space = matrices.given_space(
+                distances, network._nodes, network._edges, network.directed, options.get("unit")
             )
-            network._links, network._hidden = matrices.without_gaps(
-                space, network._links, network._hidden, network.directed, network._nodes.first
-            )
+            network._hide_gaps(network._space.values)
         return network
 
     @property
@@ -270,7 +291,7 @@ class Network:
     @property
     def weight(self) -> Hashable:
         """The column of `edges` that holds the links' values; None if they have none."""
-        return self._links.weight
+        return self._edges.weight
 
     @property
     def modes(self) -> Hashable:
@@ -300,29 +321,38 @@ class Network:
     @property
     def n_edges(self) -> int:
         """The number of links, after merging parallel ones and dropping loops."""
-        return len(self._links.source)
+        return self._edges.ends.shape[1]
 
     @property
     def nodes(self) -> pd.DataFrame:
         """A copy of the node table, with ``id``, the coordinates, then the attributes."""
         parts = [self._ids.to_frame(name="id"), self._coordinates, self._attributes]
         table = pd.concat([part.reset_index(drop=True) for part in parts], axis=1)
+        axes = list(self._coordinates)
         space = {} if self.metric == "given" else {"metric": self.metric, "unit": self.unit}
-        return settings.mark_nodes(table, list(self._coordinates), self.modes, **space)
+        options = {"coords": axes, **space}
+        table.attrs[RECORD] = {"options": options, "axes": trace(table, axes), "modes": self.modes}
+        return table
 
     @property
     def edges(self) -> pd.DataFrame:
         """A copy of the link table, with ``source``, ``target``, then the attributes."""
-        ends = {"source": self._ids[self._links.source], "target": self._ids[self._links.target]}
-        table = pd.concat([pd.DataFrame(ends), self._links.attributes], axis=1)
-        weight = links.weight_argument(self._links.attributes, self.weight)
-        return settings.mark_links(table, directed=self.directed, name=self.name, weight=weight)
+        table = pd.concat([ends_table(self._ids, self._edges.ends), self._edges.attributes], axis=1)
+        table.attrs[RECORD] = {
+            "options": {
+                "source": "source",
+                "target": "target",
+                "directed": self.directed,
+                "name": self.name,
+                "weight": weight_argument(self._edges.attributes, self.weight),
+            }
+        }
+        return table
 
     @property
     def unobserved(self) -> pd.DataFrame:
         """The ``source`` and ``target`` of each pair that was not observed."""
-        source, target = self._hidden
-        return pd.DataFrame({"source": self._ids[source], "target": self._ids[target]})
+        return ends_table(self._ids, self._hidden)
 
     @property
     def unlocated(self) -> list:
@@ -334,7 +364,7 @@ class Network:
         """The length, in `unit`, of each link with both ends located; indexed like `edges`."""
         pairs = self._located.pairs
         lengths = pairs.space.distances(pairs.source, pairs.target)
-        kept = self._has_position[self._links.source] & self._has_position[self._links.target]
+        kept = self._has_position[self._edges.ends].all(axis=0)
         return pd.Series(lengths, index=np.flatnonzero(kept), name="length")
 
     @cached_property
@@ -381,19 +411,13 @@ class Network:
         Network
         """
         keep = tables.chosen_nodes(nodes(self.nodes) if callable(nodes) else nodes, self._ids)
+        ends = self._edges.ends
         if check_flag("linked", linked):
-            ends = np.array(self.link_positions())
             keep = np.bincount(ends[:, keep[ends].all(axis=0)].ravel(), minlength=len(keep)) > 0
         if check_flag("largest", largest):
             keep = keep & self._has_position if self._has_position.any() else keep
-            keep = tables.largest_part(keep, np.array(self.link_positions()))
-        other = self._copy()
-        other._nodes, other._links = self._nodes.among(keep), self._links.among(keep)
-        other._pair_data = {name: data.among(keep) for name, data in self._pair_data.items()}
-        other._coordinates, other._attributes = self._coordinates[keep], self._attributes[keep]
-        other._space = None if self._space is None else self._space.take(np.flatnonzero(keep))
-        other._hidden = renumbered(self._hidden, keep)
-        return other
+            keep = tables.largest_part(keep, ends)
+        return self._among(keep)
 
     def plot(self, ax: "Axes | None" = None) -> "Figure":
         """Draw the located nodes and their links as a map.
@@ -423,7 +447,7 @@ class Network:
         nodes, edges, hidden = self.nodes, self.edges, self.unobserved
         if self._nodes.overlap:
             nodes["id"] = keys = self._nodes.labels.to_flat_index()
-            for table, places in ((edges, self.link_positions()), (hidden, self._hidden)):
+            for table, places in ((edges, self._edges.ends), (hidden, self._hidden)):
                 table["source"], table["target"] = (keys[each] for each in places)
         return graphs.to_graph(nodes, edges, hidden, self.settings)
 
@@ -440,7 +464,7 @@ class Network:
         DataFrame or scipy.sparse.csr_array
             A row for each source and a column for each target. An unobserved pair has NaN.
         """
-        return matrices.matrix_of(self._nodes, self._links, self._hidden, self.directed, sparse)
+        return matrices.matrix_of(self._nodes, self._edges, self._hidden, self.directed, sparse)
 
     def write(
         self, path: str | os.PathLike[str], nodes: str | os.PathLike[str] | None = None
@@ -466,8 +490,8 @@ class Network:
         :meta private:
         """
         axes = " ".join(self._coordinates) or None
-        stated = {"name": self.name, "metric": self.metric, "unit": self.unit, "axes": axes}
-        return stated if self.modes is None else stated | {"modes": str(self.modes)}
+        saved = {"name": self.name, "metric": self.metric, "unit": self.unit, "axes": axes}
+        return saved if self.modes is None else saved | {"modes": str(self.modes)}
 
     def __repr__(self) -> str:
         kind = "directed link" if self.directed else "link"
@@ -502,17 +526,16 @@ class Network:
 
         :meta private:
         """
+        ends = np.array([source, target])
         if not self._has_position.all():
-            source, target = np.flatnonzero(self._has_position)[np.array([source, target])]
+            ends = np.flatnonzero(self._has_position)[ends]
         other = self._copy(but=["_located"])
         values = pd.DataFrame(value, index=range(len(source)))
-        other._links = links.Links(source, target, values, next(iter(value), None))
-        if self._hidden.size:
-            ends = np.array([source, target])
-            other._hidden, seen = links.hide(
-                self._hidden, self.directed, ends, self.n_nodes, directed
-            )
-            other._links = other._links.take(seen)
+        other._edges = Edges(ends, values, next(iter(value), None))
+        if (hidden := self._hidden).size:
+            hidden = hidden if self.directed else np.hstack([hidden, hidden[::-1]])
+            other._hidden = hidden[:, distinct_pairs(hidden, self.n_nodes, directed)]
+            other._edges = other._edges.take(~is_among(ends, hidden, self.n_nodes, directed))
         other._directed = bool(directed)
         name = str(self.name or "network")
         other._name = name if name.startswith("simulated ") else f"simulated {name}"
@@ -535,12 +558,13 @@ class Network:
 
         :meta private:
         """
-        return self._links.source, self._links.target
+        source, target = self._edges.ends
+        return source, target
 
     @property
     def removed(self) -> tuple[str, ...]:
         """In words, the links that were merged or dropped when the network was built."""
-        return self._links.removed
+        return self._edges.removed
 
     @property
     def _ids(self) -> pd.Index:
@@ -552,6 +576,28 @@ class Network:
             with suppress(AttributeError):
                 delattr(other, cached)
         return other
+
+    def _among(self, keep: np.ndarray) -> Self:
+        """Return the nodes `keep`, with all that lies between them."""
+        other = self._copy()
+        other._nodes = self._nodes.among(keep)
+        other._edges = self._edges.among(keep)
+        other._hidden = renumbered(self._hidden, keep)
+        other._pair_data = {name: data.among(keep) for name, data in self._pair_data.items()}
+        other._coordinates, other._attributes = self._coordinates[keep], self._attributes[keep]
+        other._space = None if self._space is None else self._space.take(np.flatnonzero(keep))
+        return other
+
+    def _hide_gaps(self, distances: np.ndarray) -> None:
+        """Count the pairs of located nodes that have no distance as unobserved."""
+        gaps = np.isnan(distances) & self._has_position & self._has_position[:, None]
+        if first := self._nodes.first:
+            gaps[first:] = gaps[:, :first] = False
+        hidden = np.hstack([self._hidden, np.nonzero(gaps)])
+        self._hidden = hidden[:, np.sort(distinct_pairs(hidden, len(gaps), self.directed))]
+        if (lost := gaps[self.link_positions()]).any():
+            removed = (*self.removed, f"{plural(lost.sum(), 'link')} with no distance")
+            self._edges = replace(self._edges.take(~lost), removed=removed)
 
     @cached_property
     def _has_position(self) -> np.ndarray:
@@ -572,9 +618,33 @@ class Network:
             )
         if keep.sum() < 2:
             raise DataError("Only one node has a position, so there are no pairs to measure.")
-        space, ends, first = self._space, self.link_positions(), self._nodes.first
-        pairs = PairSet(space, *ends, self.directed, self._hidden, first, value=self._links.values)
-        axes = tuple(self._coordinates), self._axes
+        part, left_out = self, list(self.removed)
+        if not keep.all():
+            part = self._among(keep)
+            left_out.insert(
+                0,
+                f"{(~keep).sum():,} of {len(keep):,} nodes for lack of a position "
+                f"({listing(self._ids[~keep], 5)}), and their "
+                f"{plural(self.n_edges - part.n_edges, 'link')}",
+            )
+        if unseen := part._hidden.shape[1]:
+            left_out.append(plural(unseen, "unobserved pair"))
+        assert part._space is not None
+        pairs = PairSet(
+            part._space,
+            *part.link_positions(),
+            self.directed,
+            part._hidden,
+            part._nodes.first,
+            value=part._edges.values,
+        )
         return Located(
-            pairs, self._nodes, self._attributes, *axes, self.removed, self.weight, self._pair_data
-        ).among(keep)
+            pairs,
+            part._nodes,
+            part._attributes,
+            tuple(self._coordinates),
+            self._axes,
+            tuple(left_out),
+            self.weight,
+            part._pair_data,
+        )

@@ -9,8 +9,8 @@ from scipy import sparse
 
 from waxglm.errors import DataError, listing, quote
 from waxglm.network.columns import column_of, find_column, usual_columns
+from waxglm.network.edges import ENDS, find_ends
 from waxglm.network.labels import Matrix, aligned
-from waxglm.network.links import ENDS, find_ends
 from waxglm.network.modes import NodeIds
 from waxglm.pairs.blocks import pair_keys
 from waxglm.pairs.values import PairValues

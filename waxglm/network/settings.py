@@ -1,6 +1,6 @@
 """What a network's tables, graphs and files record beside their rows, so that it can be rebuilt."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
@@ -12,9 +12,13 @@ from waxglm.network.coordinates import is_axis
 RECORD = "waxglm"
 
 
+def stated(**options: object) -> dict:
+    """Return those of the `options` that are not None."""
+    return {key: value for key, value in options.items() if value is not None}
+
+
 def stored_options(stored: Mapping, columns: pd.Index, given: dict) -> dict:
     """Complete the options that were `given` with a saved name, metric, unit, axes and modes."""
-    given = {key: value for key, value in given.items() if value is not None}
     options = {"name": stored.get("name") or None}
     if isinstance(modes := stored.get("modes"), str) and modes in columns:
         options["modes"] = modes
@@ -32,28 +36,15 @@ def stored_options(stored: Mapping, columns: pd.Index, given: dict) -> dict:
     return options | given
 
 
-def mark_nodes(
-    nodes: pd.DataFrame, axes: list[str], modes: Hashable, **options: object
-) -> pd.DataFrame:
-    """Record the `options` that measure distance in a table of nodes, while its `axes` last."""
-    nodes.attrs[RECORD] = {"options": {"coords": axes, **options}, "axes": _trace(nodes, axes)}
-    nodes.attrs[RECORD]["modes"] = modes
-    return nodes
-
-
-def mark_links(edges: pd.DataFrame, **options: object) -> pd.DataFrame:
-    """Record the `options` that read a table of links."""
-    edges.attrs[RECORD] = {"options": {"source": "source", "target": "target", **options}}
-    return edges
-
-
 def marked_options(nodes: pd.DataFrame, edges: pd.DataFrame, given: dict) -> dict:
-    """Complete the options that were `given` with those that still hold for marked tables."""
-    given = {key: value for key, value in given.items() if value is not None}
+    """Complete the options that were `given` with those that still hold for a network's tables.
+
+    `Network.nodes` and `Network.edges` leave them in ``attrs``, under `RECORD`.
+    """
     options: dict = {}
     if (mark := getattr(nodes, "attrs", {}).get(RECORD)) and "id" in nodes.columns:
         options |= {"id": "id", "modes": mark["modes"] if mark["modes"] in nodes.columns else None}
-        unchanged = mark["axes"] == _trace(nodes, mark["options"]["coords"])
+        unchanged = mark["axes"] == trace(nodes, mark["options"]["coords"])
         if unchanged and not given.keys() & {"lon", "lat", "coords", "metric"}:
             options |= mark["options"]
     if mark := getattr(edges, "attrs", {}).get(RECORD):
@@ -65,7 +56,7 @@ def marked_options(nodes: pd.DataFrame, edges: pd.DataFrame, given: dict) -> dic
     return options | given
 
 
-def _trace(nodes: pd.DataFrame, axes: list[str]) -> list:
+def trace(nodes: pd.DataFrame, axes: list[str]) -> list:
     """Return what changes when coordinates are added, dropped or rescaled, but not reordered."""
     columns = nodes[nodes.columns.intersection(axes)].select_dtypes(float)
     size = f"{np.nansum(np.abs(columns.to_numpy())):.9g}"

@@ -9,13 +9,13 @@ from scipy import sparse
 
 from waxglm.errors import DataError, check_flag, listing
 from waxglm.network.columns import find_column, nonnegative
+from waxglm.network.edges import ENDS
 from waxglm.network.labels import Matrix, Positions
-from waxglm.network.links import ENDS
 from waxglm.network.network import Network
 from waxglm.network.reading.cells import FILTERS
+from waxglm.network.reading.edge_lists import from_tables
 from waxglm.network.reading.graph_files import KINDS, from_graph_file
 from waxglm.network.reading.layout import Layout, count_named, counts_columns
-from waxglm.network.reading.link_lists import from_tables
 from waxglm.network.reading.matrix_files import from_matrices, is_matrix
 from waxglm.network.reading.node_tables import is_saved, node_roles
 from waxglm.network.reading.opening import Answers, File, FileName, is_path, naming
@@ -99,7 +99,7 @@ def read_network(
                 raise DataError(f"{kind} holds its own nodes. Pass no other file with it.")
             return from_graph_file(file, options | {"unknown": unknown})
         if positions is None and distances is None and kind != "a saved matrix":
-            links, found = _link_table(path, file, options, nodes is None)
+            links, found = _edge_table(path, file, options, nodes is None)
         if not isinstance(links, Table):
             options = options if file is None else {"name": file.title} | options
             positions = nodes if positions is None else positions
@@ -187,7 +187,7 @@ def _kind_in_memory(source: object) -> str:
     )
 
 
-def _link_table(
+def _edge_table(
     source: object, file: File | None, options: dict, seek_nodes: bool
 ) -> tuple[Table | Layout, Table | None]:
     """Return the links (or the layout of a matrix), and a table of nodes that comes with them."""

@@ -11,8 +11,8 @@ import pandas as pd
 
 from waxglm.errors import DataError, warn
 from waxglm.network.coordinates import coordinate_columns
+from waxglm.network.edges import ENDS, both_ways, weight_argument
 from waxglm.network.graphs import DRAWING, ONE_WAY, Graph, Rows
-from waxglm.network.links import ENDS, both_ways, weight_argument
 from waxglm.network.modes import MODES
 from waxglm.network.network import Network
 from waxglm.network.reading.opening import File, parsing

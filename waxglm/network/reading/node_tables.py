@@ -12,7 +12,7 @@ from waxglm.network.ids import as_text
 from waxglm.network.reading.cells import typed
 from waxglm.network.reading.layout import Roles, counts_columns, is_word
 from waxglm.network.reading.tabular import Table
-from waxglm.network.settings import stored_options
+from waxglm.network.settings import stated, stored_options
 from waxglm.network.writing import SETTINGS_PREFIX
 
 _SETTINGS = {SETTINGS_PREFIX + key: key for key in ("name", "metric", "unit", "axes", "modes")}
@@ -40,7 +40,7 @@ def node_options(nodes: Table, options: dict) -> tuple[pd.DataFrame, dict]:
         first = frame[frame.columns.intersection(list(_SETTINGS))].iloc[:1].dropna(axis=1)
         stored = {_SETTINGS[name]: str(first[name].iloc[0]) for name in first}
         frame = frame.drop(columns=list(_SETTINGS), errors="ignore")
-        return frame, {"id": "id"} | stored_options(stored, frame.columns, options)
+        return frame, {"id": "id"} | stored_options(stored, frame.columns, stated(**options))
     if layout and not nodes.header and counts_columns(layout.rows[0].cells):
         if not any("." in cell for cell in layout.rows[-1].cells):
             raise DataError(
@@ -51,7 +51,7 @@ def node_options(nodes: Table, options: dict) -> tuple[pd.DataFrame, dict]:
     return frame, options
 
 
-def keyed_by_links(nodes: Table, ends: pd.DataFrame, options: dict) -> tuple[pd.DataFrame, dict]:
+def keyed_by_edges(nodes: Table, ends: pd.DataFrame, options: dict) -> tuple[pd.DataFrame, dict]:
     """Return a table of nodes with a column of the ids that links name, and `options` for it."""
     frame, options = node_options(nodes, options)
     if not nodes.has_names and len(nodes.columns) > 1 and set(nodes.given.values()) == {None}:

@@ -14,8 +14,8 @@ import pandas as pd
 from waxglm.errors import DataError, quote
 from waxglm.network.columns import check_frame, find_column, usual_columns
 from waxglm.network.coordinates import is_axis
+from waxglm.network.edges import ENDS
 from waxglm.network.graphs import Rows
-from waxglm.network.links import ENDS
 from waxglm.network.reading.cells import read_cells
 from waxglm.network.reading.layout import Layout, Roles, count_named, is_number, is_unnamed
 from waxglm.network.reading.opening import Answers, File, is_path, naming, parsing

@@ -27,92 +27,111 @@ _NO_VALUE = re.compile(r"(?i)(.*[\W_]|edge|link|f|osm)?(id|key|index)_*|unnamed.
 
 
 @dataclass(frozen=True, eq=False)
-class Links:
-    """Distinct links as node positions, with their other columns and what was removed.
+class Edges:
+    """Distinct edges, with their other columns and what was removed.
 
-    `weight` names the column of their values, if there is one.
+    The two rows of `ends` hold the positions of their nodes. `weight` names the column of their
+    values, if there is one.
     """
 
-    source: np.ndarray
-    target: np.ndarray
+    ends: np.ndarray
     attributes: pd.DataFrame
     weight: Hashable = None
     removed: tuple[str, ...] = ()
 
-    def among(self, keep: np.ndarray) -> "Links":
-        """Return the links between the nodes `keep`."""
-        source, target = renumbered(np.array([self.source, self.target]), keep)
-        inside = self.take(keep[self.source] & keep[self.target])
-        return replace(inside, source=source, target=target)
+    def among(self, keep: np.ndarray) -> "Edges":
+        """Return the edges between the nodes `keep`."""
+        return replace(self.take(keep[self.ends].all(axis=0)), ends=renumbered(self.ends, keep))
 
     @property
     def values(self) -> np.ndarray | None:
-        """The links' values, if they have any."""
+        """The edges' values, if they have any."""
         return None if self.weight is None else self.attributes[self.weight].to_numpy()
 
-    def take(self, rows: np.ndarray) -> "Links":
-        """Return the links where `rows` is true."""
+    def take(self, rows: np.ndarray) -> "Edges":
+        """Return the edges where `rows` is true."""
         attributes = self.attributes[rows].reset_index(drop=True)
-        return replace(
-            self, source=self.source[rows], target=self.target[rows], attributes=attributes
-        )
+        return replace(self, ends=self.ends.compress(rows, axis=1), attributes=attributes)
 
 
-def resolve_links(
-    edges: pd.DataFrame,
+def resolve_edges(
+    table: pd.DataFrame,
     nodes: NodeIds,
     directed: bool,
     ends: Sequence[Hashable],
     weight: Hashable = False,
     noun: str = "link",
     drop: bool = False,
-) -> Links:
-    """Join the links to the nodes, drop loops and zeros, and merge parallel links."""
-    columns = check_frame(edges, f"{noun} table").columns
+) -> Edges:
+    """Join the edges to the nodes, drop loops and zeros, and merge parallel edges."""
+    columns = check_frame(table, f"{noun} table").columns
     names = [find_column(columns, role, name) for role, name in zip(ENDS, ends, strict=True)]
     if None in names or names[0] == names[1]:
         raise DataError(
             f"The {noun} table needs a column for each end, such as 'source' and 'target', but "
             f"has {listing(columns) or 'no columns'}. Name them with source= and target=."
         )
-    first, second = find_ends(edges[names], nodes, noun, drop)
-    known = (first >= 0) & (second >= 0)
-    apart = listed = known & (first != second)
-    attributes = set_aside(pd.DataFrame(edges.drop(columns=names)), ENDS)
+    first, second = found = find_ends(table[names], nodes, noun, drop)
+    known = (found >= 0).all(axis=0)
+    apart = known & (first != second)
+    attributes = set_aside(pd.DataFrame(table.drop(columns=names)), ENDS)
     attributes.attrs = {}
     # A zero on a loop, as on a table's diagonal, decides nothing.
     after = columns[max(map(columns.get_loc, names)) + 1 :]
     weight = weight_column(attributes, weight, apart, after)
+    listed = apart.copy()
     if weight is not None:
         values = weights_of(attributes[weight][apart])
-        listed = apart.copy()
         listed[apart] = values != 0
     keys = np.where(listed, pair_keys(first, second, len(nodes.ids), directed), -1)
     keep = listed & ~pd.Series(keys).duplicated().to_numpy()
-    attributes = attributes[keep].reset_index(drop=True)
-    if weight is not None:
-        values = values[listed[apart]]
-        if len(values) > len(attributes):
-            values = values.groupby(keys[listed], sort=False).sum(min_count=1)
-        attributes[weight] = values.to_numpy()
-    counts = -np.diff([len(edges), *(rows.sum() for rows in (known, apart, listed, keep))])
-    unknown, loops, zeros, parallel = counts.tolist()
+    counts = [len(table), *map(np.count_nonzero, (known, apart, listed, keep))]
+    unknown, loops, zeros, parallel = -np.diff(counts)
     removed = {
         f"{plural(unknown, 'link')} to unknown nodes": unknown,
         f"{plural(zeros, 'row')} in which {quote(weight)} is 0": zeros,
         f"{plural(parallel, 'parallel link')} (merged)": parallel,
         plural(loops, "loop"): loops,
     }
-    words = tuple(words for words, count in removed.items() if count)
-    return Links(first[keep], second[keep], attributes, weight, words)
+    edges = Edges(found, attributes, weight, tuple(filter(removed.get, removed))).take(keep)
+    if weight is not None:
+        values = values[values != 0]
+        if parallel:
+            values = values.groupby(keys[listed], sort=False).sum(min_count=1)
+        edges.attributes[weight] = values.to_numpy()
+    return edges
 
 
 def find_ends(ends: pd.DataFrame, nodes: NodeIds, noun: str, drop: bool) -> np.ndarray:
-    """Return the places of the nodes in two columns; -1 for unknown ones, if those may `drop`."""
+    """Return the places of the nodes in two columns.
+
+    An unknown node gets -1 if its edges may `drop`, and it seems no slip.
+    """
     found = nodes.find(ends.iloc[:, 0], ends.iloc[:, 1])
-    if found.min(initial=0) < 0:
-        _refuse_unknown(ends, found < 0, nodes.ids, noun, drop)
+    lost = found < 0
+    if not (unknown := lost.any(axis=0)).any():
+        return found
+    miss = near_miss(pd.concat([ends.iloc[rows, k] for k, rows in enumerate(lost)]), nodes.ids)
+    remedy = f"Its ids are {listing(nodes.ids, 3)}. Add those nodes, or spell the ids alike"
+    remedy += ', or pass unknown="drop".' if noun == "link" and not unknown.all() else "."
+    if miss:
+        remedy = f"{miss}, but ids must match exactly. Spell them alike in both tables."
+    if miss or not drop or unknown.all():
+        column = ends.iloc[:, lost[:, unknown.argmax()].argmax()].astype(object)
+        refuse_rows(
+            column.where(column.notna(), ""),
+            unknown,
+            "{count:,} of {total:,} {noun}s name a node that the node table lacks (first: "
+            "{first}). {remedy}",
+            noun=noun,
+            remedy=remedy,
+        )
     return found
+
+
+def ends_table(ids: pd.Index, ends: np.ndarray) -> pd.DataFrame:
+    """Return the ``source`` and ``target`` of some pairs, given by position among the `ids`."""
+    return pd.DataFrame({"source": ids[ends[0]], "target": ids[ends[1]]})
 
 
 def stated_direction(one_way: np.ndarray, directed: bool | None) -> bool:
@@ -132,56 +151,32 @@ def both_ways(edges: pd.DataFrame, rows: np.ndarray, ends: Sequence = ENDS) -> p
 
 
 def resolve_unobserved(
-    table: pd.DataFrame | None, nodes: NodeIds, links: Links, directed: bool, ends: Sequence
+    table: pd.DataFrame | None, nodes: NodeIds, edges: Edges, directed: bool, ends: Sequence
 ) -> np.ndarray:
     """Return the positions of the unobserved pairs' sources and targets, as two rows."""
     if table is None:
         return np.empty((2, 0), np.int64)
     columns = check_frame(table, "unobserved pair table").columns
     ends = [name if name in columns else None for name in ends]
-    pairs = resolve_links(table, nodes, directed, ends, noun="unobserved pair")
-    ids = nodes.ids
-    own, linked = (pair_keys(e.source, e.target, len(ids), directed) for e in (pairs, links))
-    if (both := np.flatnonzero(np.isin(own, linked))).size:
+    hidden = resolve_edges(table, nodes, directed, ends, noun="unobserved pair").ends
+    if (both := hidden[:, is_among(hidden, edges.ends, len(nodes.ids), directed)]).size:
+        source, target = nodes.ids[both[:, 0]]
         raise DataError(
-            f"{len(both):,} of the unobserved pairs are also links (first: "
-            f"{quote(ids[pairs.source[both[0]]])} and {quote(ids[pairs.target[both[0]]])}). "
-            "Take each out of one of the two tables."
+            f"{both.shape[1]:,} of the unobserved pairs are also links (first: {quote(source)} and "
+            f"{quote(target)}). Take each out of one of the two tables."
         )
-    return np.array([pairs.source, pairs.target])
+    return hidden
 
 
-def _refuse_unknown(
-    ends: pd.DataFrame, lost: np.ndarray, ids: pd.Index, noun: str, drop: bool
-) -> None:
-    """Raise for links to unknown nodes, unless they may be dropped and seem no slip."""
-    unknown = lost[0] | lost[1]
-    miss = near_miss(pd.concat([ends.iloc[rows, k] for k, rows in enumerate(lost)]), ids)
-    if drop and not miss and not unknown.all():
-        return
-    remedy = f"Its ids are {listing(ids, 3)}. Add those nodes, or spell the ids alike"
-    remedy += ', or pass unknown="drop".' if noun == "link" and not unknown.all() else "."
-    if miss:
-        remedy = f"{miss}, but ids must match exactly. Spell them alike in both tables."
-    column = ends.iloc[:, np.argmax(lost[:, np.argmax(unknown)])].astype(object)
-    refuse_rows(
-        column.where(column.notna(), ""),
-        unknown,
-        "{count:,} of {total:,} {noun}s name a node that the node table lacks (first: {first}). "
-        "{remedy}",
-        noun=noun,
-        remedy=remedy,
-    )
+def is_among(pairs: np.ndarray, others: np.ndarray, n: int, directed: bool) -> np.ndarray:
+    """Mark the `pairs` (columns) of `n` nodes that are also among the `others`."""
+    own, theirs = (pair_keys(source, target, n, directed) for source, target in (pairs, others))
+    return np.isin(own, theirs)
 
 
-def hide(
-    hidden: np.ndarray, was_directed: bool, ends: np.ndarray, n: int, directed: bool
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return the `hidden` pairs for a network of either kind, and which new links are not."""
-    hidden = hidden if was_directed else np.hstack([hidden, hidden[::-1]])
-    keys = pair_keys(hidden[0], hidden[1], n, directed)
-    seen = ~np.isin(pair_keys(ends[0], ends[1], n, directed), keys)
-    return hidden[:, np.unique(keys, return_index=True)[1]], seen
+def distinct_pairs(pairs: np.ndarray, n: int, directed: bool) -> np.ndarray:
+    """Return where each of the `pairs` (columns) of `n` nodes first comes, ordered by node."""
+    return np.unique(pair_keys(pairs[0], pairs[1], n, directed), return_index=True)[1]
 
 
 def weight_column(
@@ -246,11 +241,8 @@ def _usual(attributes: pd.DataFrame) -> Hashable:
     if len(found) != 1:
         return None
     start = attributes[found[0]].dropna().iloc[:1000]
-    return found[0] if start.dtype.kind in "biuf" or _has_number(start) else None
-
-
-def _has_number(texts: pd.Series) -> bool:
-    return texts.dtype.kind == "O" and texts.astype(str).str.match(r"\s*[-+]?\.?\d").any()
+    has_number = start.dtype.kind == "O" and start.astype(str).str.match(r"\s*[-+]?\.?\d").any()
+    return found[0] if start.dtype.kind in "biuf" or has_number else None
 
 
 def _zeros(

@@ -8,12 +8,12 @@ import pandas as pd
 
 from waxglm.errors import DataError, listing, plural
 from waxglm.network.columns import find_column, refuse_rows
+from waxglm.network.edges import ENDS, both_ways, stated_direction
 from waxglm.network.ids import as_text, composed
-from waxglm.network.links import ENDS, both_ways, stated_direction
 from waxglm.network.modes import MODES
 from waxglm.network.network import Network
 from waxglm.network.reading.layout import SPACES, Layout, counts_columns, is_number
-from waxglm.network.reading.node_tables import is_saved, keyed_by_links
+from waxglm.network.reading.node_tables import is_saved, keyed_by_edges
 from waxglm.network.reading.tabular import Table
 
 
@@ -38,7 +38,7 @@ def from_tables(
     edges, stated = _declared(links, asked, bool(header))
     options, ends = options | stated, [stated[end] for end in ENDS]
     if nodes is not None:
-        frame, options = keyed_by_links(nodes, edges[ends], options)
+        frame, options = keyed_by_edges(nodes, edges[ends], options)
     elif named := options.keys() & {"id", "lon", "lat", "coords", "count_from"}:
         raise DataError(f"{named.pop()}= is about the node table. Pass that as nodes=.")
     else:
