@@ -97,12 +97,7 @@ def parser() -> argparse.ArgumentParser:
     density = simulate.add_mutually_exclusive_group()
     density.add_argument("--q", type=float, help="the chance of a link at distance 0")
     density.add_argument("--mean-degree", type=float, help="choose q to give this mean degree")
-    add(
-        "--region",
-        nargs="+",
-        metavar=("SHAPE", "SIZE"),
-        help=f"{shapes}; default: square 1",
-    )
+    add("--region", nargs="+", metavar=("SHAPE", "SIZE"), help=f"{shapes}; default: square 1")
     add("--dim", type=int, help="the dimension of a cube, ball or sphere")
     add("--metric", help="that of the region, or of the network given by --on")
     add("--unit", help="the unit of distance")
@@ -123,7 +118,7 @@ def as_flags(message: str, args: argparse.Namespace) -> str:
 
     def flag(match: re.Match) -> str:
         name, given, joint = match.groups("")
-        if name in unlike or not (name in args or f"{name}_column" in args):
+        if name in unlike or name not in args:
             return match[0]
         words = [
             shlex.quote(word.strip("'\"")) for word in re.findall(rf"{text}|[^\s,\[\]()]+", given)
@@ -138,18 +133,13 @@ def as_flags(message: str, args: argparse.Namespace) -> str:
 def _with_source(command: argparse.ArgumentParser) -> Callable[..., object]:
     """Add the arguments that read a network and report on it, and return the way to add more."""
     add = command.add_argument_group("reading the network").add_argument
-    add("source", metavar="SOURCE", help="a file, or a name from 'waxglm datasets'")
+    add("path", metavar="SOURCE", help="a file, or a name from 'waxglm datasets'")
     add("--nodes", metavar="FILE", help="the table of nodes, for a list of links")
     add("--positions", metavar="FILE", help="the coordinates, for an adjacency matrix")
     add("--distances", metavar="FILE", help="the distance matrix, for an adjacency matrix")
     add("--ids", metavar="FILE", help="a label for each row of an adjacency matrix")
-    for role in commands.COLUMNS:
-        add(
-            f"--{role}",
-            dest=f"{role}_column",
-            metavar="COLUMN",
-            help="by name, or by position from 0",
-        )
+    for flag in ("--source", "--target", "--id", "--lon", "--lat"):
+        add(flag, metavar="COLUMN", help="by name, or by position from 0")
     add("--coords", nargs="+", metavar="COLUMN", help="the planar coordinates")
     add("--weight", metavar="COLUMN", help="the links' value; a row in which it is 0 is no link")
     add("--no-weight", dest="weight", action="store_const", const=False, help="every row is a link")

@@ -2,7 +2,6 @@
 
 import argparse
 import json
-import math
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict
@@ -15,12 +14,11 @@ import numpy as np
 import waxglm as wg
 from waxglm.errors import check_choice, check_count, listing
 from waxglm.network.reading.files import holds_lengths
-from waxglm.network.reading.opening import File
+from waxglm.network.reading.opening import Answers, File
 from waxglm.network.writing import check_destination
 from waxglm.parallel import progress
 from waxglm.seeds import generator
 
-COLUMNS = ("source", "target", "id", "lon", "lat")
 SHAPES: dict[str, Callable[..., wg.Region]] = {
     shape.__name__.lower(): shape
     for shape in (wg.Line, wg.Square, wg.Rectangle, wg.Disk, wg.Cube, wg.Ball, wg.Sphere)
@@ -47,7 +45,7 @@ def fit(args: argparse.Namespace) -> None:
         valued = family != "binomial" or args.trials is not None
         value = data.located(quiet=True).value_name if valued else None
         response = "edge" if value is None else value if value.isidentifier() else f"Q({value!r})"
-        options |= {key: getattr(args, key) for key in ("link", "trials", "node_effects")}
+        options |= _given(args, "link", "trials", "node_effects")
         options |= {"formula": args.formula or f"{response} ~ distance", "family": family}
     elif args.formula or args.link or args.node_effects or args.family or args.trials:
         raise wg.DataError(
@@ -57,7 +55,7 @@ def fit(args: argparse.Namespace) -> None:
         options |= {"region": args.region and _region(args), "n_nodes": args.n_nodes}
         if args.region and (args.lengths is not None or _holds_lengths(args)):
             answers = _given(args, "header", "footer", "encoding")
-            data = wg.read_lengths(args.source, args.lengths, **answers)
+            data = wg.read_lengths(args.path, args.lengths, **answers)
             options["directed"] = args.directed
         else:
             data = _load(args)
@@ -78,11 +76,9 @@ def simulate(args: argparse.Namespace) -> None:
     draw, about = _from_fit(args) if args.like else _from_model(args)
     paths, rng = [Path(args.output)], generator(args.seed)
     if args.count is not None:
-        stem, _, suffix = paths[0].name.rpartition(".")
         numbers = range(1, check_count("--count", args.count, 1, 100_000) + 1)
-        paths = [
-            paths[0].with_name(f"{stem}-{k:0{len(str(args.count))}}.{suffix}") for k in numbers
-        ]
+        digits = len(str(args.count))
+        paths = [paths[0].with_stem(f"{paths[0].stem}-{k:0{digits}}") for k in numbers]
     for path in progress(paths, len(paths), "graphs"):
         network = draw(rng)
         if args.lengths:
@@ -147,9 +143,8 @@ def _given(args: argparse.Namespace, *names: str) -> dict[str, Any]:
 
 def _load(args: argparse.Namespace) -> wg.Network:
     keys = "nodes positions distances ids coords weight directed encoding metric unit"
-    keys += " header footer comments count_from modes unknown"
-    given = _given(args, *keys.split(), *(f"{role}_column" for role in COLUMNS))
-    network = _open(args.source, {key.removesuffix("_column"): given[key] for key in given})
+    keys += " header footer comments count_from modes unknown source target id lon lat"
+    network = _open(args.path, _given(args, *keys.split()))
     if args.linked or args.largest:
         return network.subset(linked=args.linked, largest=args.largest)
     return network
@@ -157,7 +152,7 @@ def _load(args: argparse.Namespace) -> wg.Network:
 
 def _open(name: str, options: dict[str, Any]) -> wg.Network:
     """Read a file or, if there is none of that name, an example network."""
-    if File.at(name).path.is_file():
+    if File.at(name, Answers()).path.is_file():
         return wg.read_network(name, **options)
     names = wg.datasets.available().index
     if name.lower() not in names:
@@ -171,7 +166,7 @@ def _open(name: str, options: dict[str, Any]) -> wg.Network:
 
 def _holds_lengths(args: argparse.Namespace) -> bool:
     alone = not _given(args, "nodes", "positions", "distances")
-    return alone and holds_lengths(args.source, args.encoding)
+    return alone and holds_lengths(args.path, args.encoding)
 
 
 def _region(args: argparse.Namespace) -> wg.Region:
@@ -191,7 +186,12 @@ def _region(args: argparse.Namespace) -> wg.Region:
 
 def _show(result: wg.Results | wg.Ranking | wg.DecayComparison, args: argparse.Namespace) -> None:
     """Print a result, and save its plot if that was asked for."""
-    print(json.dumps(_finite(_report(result)), indent=2) if args.json else result.summary())
+    if args.json:
+        # JSON lacks NaN and the infinities, which become null.
+        report = json.loads(json.dumps(_report(result)), parse_constant=lambda _: None)
+        print(json.dumps(report, indent=2))
+    else:
+        print(result.summary())
     if (path := args.plot) is None:
         return
     import matplotlib
@@ -224,12 +224,3 @@ def _report(result: wg.Results | wg.Ranking | wg.DecayComparison) -> dict[str, o
     with suppress(wg.UndefinedError):
         report["distance_test"] = asdict(result.test_distance())
     return report | {"left_out": result.left_out}
-
-
-def _finite(value: object) -> object:
-    """Replace the numbers that JSON lacks, NaN and the infinities, with null."""
-    if isinstance(value, dict):
-        return {key: _finite(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_finite(item) for item in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value

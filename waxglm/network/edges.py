@@ -134,14 +134,21 @@ def ends_table(ids: pd.Index, ends: np.ndarray) -> pd.DataFrame:
     return pd.DataFrame({"source": ids[ends[0]], "target": ids[ends[1]]})
 
 
-def stated_direction(one_way: np.ndarray, directed: bool | None) -> bool:
-    """Return the direction as asked, or else as all the links state it."""
-    if directed is None and one_way.any() and not one_way.all():
+def oriented(
+    edges: pd.DataFrame, one_way: np.ndarray, asked: bool | None, ends: Sequence = ENDS
+) -> tuple[pd.DataFrame, bool]:
+    """Return edges that each state whether they are `one_way`, and whether to keep directions.
+
+    If some are, and directions are `asked` for, the others get an arc each way.
+    """
+    if not one_way.any() or asked not in (None, True):
+        return edges, False
+    if asked is None and not one_way.all():
         raise DataError(
             f"It marks some links as directed and {(~one_way).sum():,} not. Pass directed=True "
             "for an arc each way along those, or directed=False to ignore all directions."
         )
-    return bool(one_way.any()) if directed is None else directed
+    return both_ways(edges, ~one_way, ends), True
 
 
 def both_ways(edges: pd.DataFrame, rows: np.ndarray, ends: Sequence = ENDS) -> pd.DataFrame:

@@ -12,9 +12,9 @@ import pandas as pd
 from waxglm.errors import DataError, quote
 from waxglm.network.columns import column_of, find_column, numbers, set_aside
 from waxglm.network.coordinates import axis_names, coordinate_columns, referenced
-from waxglm.network.edges import ENDS, both_ways, stated_direction, weight_argument, weight_column
+from waxglm.network.edges import ENDS, oriented, weight_argument, weight_column
 from waxglm.network.modes import MODES
-from waxglm.network.settings import RECORD, stored_options
+from waxglm.network.settings import RECORD, stated, stored_options
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -83,17 +83,15 @@ class Graph:
 
     def arguments(self, pos: str | Mapping | None, given: dict) -> dict:
         """Return the arguments of `Network`: those `given`, or else what the graph declares."""
-        given = {key: value for key, value in given.items() if value is not None}
+        given = stated(**given)
         nodes, edges, stored = self.nodes, self.edges, self.attributes
         if not self.is_ours:
-            nodes, edges = (_without_blanks(table) for table in (nodes, edges))
+            nodes, edges = _without_blanks(nodes), _without_blanks(edges)
             if MODES in nodes and nodes[MODES].nunique() > 1:
                 stored = stored | {"modes": MODES}
         nodes, axes = _with_positions(nodes, pos)
-        options = {"coords": axes} | stored_options(
-            stored | ({"axes": None} if axes else {}), nodes.columns, given
-        )
-        if not self.is_ours and options["coords"] is None and not given.keys() & {"lon", "lat"}:
+        options = stored_options(stored, nodes.columns, stated(coords=axes) | given)
+        if not self.is_ours and not options.keys() & {"coords", "lon", "lat"}:
             nodes, options = _placed(nodes, stored.get("crs"), options)
         edges, options["directed"] = self._oriented(edges, given.get("directed"))
         arcs = options["directed"] and options.get("modes") and "directed" not in given
@@ -106,9 +104,8 @@ class Graph:
             options["weight"] = self._weight(edges.drop(columns=list(ENDS)))
         if isinstance(stored.get("unobserved"), str) and "unobserved" not in given:
             options["unobserved"] = _pairs_from_text(stored["unobserved"], nodes["id"])
-        nodes = (
-            nodes if options["coords"] is DRAWING else nodes.drop(columns=DRAWING, errors="ignore")
-        )
+        if options.get("coords") is not DRAWING:
+            nodes = nodes.drop(columns=DRAWING, errors="ignore")
         keys = {"id": "id", "source": "source", "target": "target"}
         return options | keys | {"nodes": nodes, "edges": edges}
 
@@ -116,14 +113,13 @@ class Graph:
         directed = self.directed
         if ONE_WAY in edges:
             one_way = edges[ONE_WAY].astype("boolean").fillna(directed).to_numpy(bool)
-            directed = one_way.any() and stated_direction(one_way, asked)
-            edges = both_ways(edges.drop(columns=ONE_WAY), ~one_way & directed)
+            edges, directed = oriented(edges.drop(columns=ONE_WAY), one_way, asked)
         if asked and not directed:
             raise DataError(
                 "The graph is undirected, so its links have no direction to keep. Leave out "
                 "directed=True, or use networkx's to_directed() for a link each way."
             )
-        return edges, bool(directed) if asked is None else asked
+        return edges, directed if asked is None else asked
 
     def _weight(self, attributes: pd.DataFrame) -> Hashable:
         """Return ``weight=``. Each edge of a graph is there, whatever its flags say."""
@@ -157,10 +153,10 @@ def to_graph(
 
 
 def _without_blanks(table: pd.DataFrame) -> pd.DataFrame:
-    texts = [c for c in table if pd.api.types.infer_dtype(table[c]) == "string" and c != "id"]
     table = table.copy(deep=False)
-    for name in set(texts) - set(ENDS):
-        table[name] = table[name].mask(table[name].str.strip() == "")
+    for name, column in table.items():
+        if name not in ("id", *ENDS) and pd.api.types.infer_dtype(column) == "string":
+            table[name] = column.mask(column.str.strip() == "")
     return table
 
 
@@ -221,7 +217,7 @@ def _pairs_from_text(text: str, ids: pd.Series) -> pd.DataFrame:
             f"The graph's attribute 'unobserved' must list pairs of ids in JSON, as in "
             f'[["a", "b"]], but it is {text!r:.60}. Correct or rename it.'
         ) from None
-    return pd.DataFrame(rows, columns=list(ENDS))
+    return pd.DataFrame(rows, columns=ENDS)
 
 
 def _records(table: pd.DataFrame) -> list[dict]:

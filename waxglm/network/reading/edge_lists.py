@@ -8,64 +8,64 @@ import pandas as pd
 
 from waxglm.errors import DataError, listing, plural
 from waxglm.network.columns import find_column, refuse_rows
-from waxglm.network.edges import ENDS, both_ways, stated_direction
+from waxglm.network.edges import ENDS, both_ways, oriented
 from waxglm.network.ids import as_text, composed
 from waxglm.network.modes import MODES
 from waxglm.network.network import Network
 from waxglm.network.reading.layout import SPACES, Layout, counts_columns, is_number
 from waxglm.network.reading.node_tables import is_saved, keyed_by_edges
 from waxglm.network.reading.tabular import Table
+from waxglm.network.settings import stated
 
 
 def from_tables(
-    links: Table, nodes: Table | None, options: dict, title: str | None, header: bool | None
+    table: Table, nodes: Table | None, options: dict, title: str | None, header: bool | None
 ) -> Network:
     """Join the links to the nodes, or to the ids that they name; `title` is the default name."""
-    if links.frame.empty and not links.has_names:
+    if table.frame.empty and not table.has_names:
         raise DataError("It has no rows of links. Check that the file is whole.")
     asked = {key: options[key] for key in ("directed", "weight") if key in options}
-    asked |= {role: name for role, name in links.given.items() if name is not None}
+    asked |= stated(**table.given)
     # Version 0.2.0 saved no record, and knew no weights.
-    ours = is_saved(nodes) if nodes else bool(links.layout and links.layout.is_ours)
-    if links.record or (ours and "direction" in links.columns):
-        asked = {
-            "source": "source",
-            "target": "target",
-            "weight": links.record.get("weight", False),
-        } | asked
-    if links.frame.empty and nodes:
+    ours = is_saved(nodes) if nodes else bool(table.layout and table.layout.is_ours)
+    if table.record or (ours and "direction" in table.columns):
+        weight = table.record.get("weight", False)
+        asked = {"source": "source", "target": "target", "weight": weight} | asked
+    if table.frame.empty and nodes:
         asked = {"directed": nodes.record.get("directed")} | asked
-    edges, stated = _declared(links, asked, bool(header))
-    options, ends = options | stated, [stated[end] for end in ENDS]
+    edges, declared = _declared(table, asked, bool(header))
+    options, ends = options | declared, [declared[end] for end in ENDS]
     if nodes is not None:
         frame, options = keyed_by_edges(nodes, edges[ends], options)
     elif named := options.keys() & {"id", "lon", "lat", "coords", "count_from"}:
         raise DataError(f"{named.pop()}= is about the node table. Pass that as nodes=.")
     else:
-        edges, frame = _with_own_nodes(links, edges, ends, options.get("modes"))
-    if header is None and links.layout and not ours and set(ends) <= set(links.columns):
-        _require_clear_start(links, links.layout, ends, frame.get(options.get("id")))
+        edges, frame = _with_own_nodes(table, edges, ends, options.get("modes"))
+    if header is None and table.layout and not ours and set(ends) <= set(table.columns):
+        _require_clear_start(table, table.layout, ends, frame.get(options.get("id")))
     options["name"] = options.get("name") or title
     return Network(frame, edges, **options).with_text_ids()
 
 
-def _declared(links: Table, asked: dict, has_header: bool) -> tuple[pd.DataFrame, dict]:
+def _declared(table: Table, asked: dict, has_header: bool) -> tuple[pd.DataFrame, dict]:
     """Return the links, with their ends, weight and direction: as `asked`, or as stated."""
-    frame, layout = links.frame, links.layout
-    bare = not links.header and not asked.keys() & set(ENDS)
+    frame, layout = table.frame, table.layout
+    bare = not table.header and not asked.keys() & set(ENDS)
     if layout and bare and layout.separator == "|" and {0, 1, 2} <= set(frame):
         return _relationships(frame, asked.get("directed") is not False)
     comments = layout.comments if layout else []
-    stated: dict = {"directed": any(line.startswith("Directed graph") for line in comments)}
+    declared: dict = {"directed": any(line.startswith("Directed graph") for line in comments)}
     if konect := re.fullmatch(r"(sym|asym|bip)\s+\w+", comments[0] if comments else ""):
-        stated |= {"modes": MODES} if konect[1] == "bip" else {}
+        if konect[1] == "bip":
+            declared["modes"] = MODES
         columns = dict(zip([*ENDS, "weight"], frame.columns, strict=False))
         asked = columns | {"directed": konect[1] == "asym"} | asked
-    ends = _ends(links, asked, has_header)
-    frame = frame.drop(columns=[links.key] if links.key not in (None, *ends) else [])
+    ends = _ends(table, asked, has_header)
+    if table.key not in (None, *ends):
+        frame = frame.drop(columns=table.key)
     last = frame.iloc[:, -1]
-    if not links.has_names and frame.shape[1] == 3 and last.dtype.kind in "iuf" and last.all():
-        stated["weight"] = None if last.name in ends else last.name
+    if not table.has_names and frame.shape[1] == 3 and last.dtype.kind in "iuf" and last.all():
+        declared["weight"] = None if last.name in ends else last.name
     if layout and '"' in layout.text:
         for _, column in frame[ends].select_dtypes(exclude="number").items():
             refuse_rows(
@@ -78,23 +78,23 @@ def _declared(links: Table, asked: dict, has_header: bool) -> tuple[pd.DataFrame
         kinds = frame[name].astype("string").str.lower()
         if kinds.dropna().isin(["directed", "undirected"]).all() and not kinds[:1].hasnans:
             one_way = kinds.isin(["directed"]).to_numpy(bool)
-            stated["directed"] = stated_direction(one_way, asked.get("directed"))
-            rows = ~one_way & stated["directed"] & one_way.any()
-            frame = both_ways(frame.drop(columns=[name]), rows, ends)
+            frame, declared["directed"] = oriented(
+                frame.drop(columns=[name]), one_way, asked.get("directed"), ends
+            )
             break
-    return frame, stated | asked | dict(zip(ENDS, ends, strict=True))
+    return frame, declared | asked | dict(zip(ENDS, ends, strict=True))
 
 
-def _ends(links: Table, asked: dict, has_header: bool) -> list[Hashable]:
+def _ends(table: Table, asked: dict, has_header: bool) -> list[Hashable]:
     """Return the columns of the links' ends: by name, or where nothing else could be an end."""
-    frame, columns = links.frame, links.columns
+    frame, columns = table.frame, table.columns
     ends = [find_column(frame.columns, end, asked.get(end)) for end in ENDS]
-    if ends == [None, None] and (has_header or not links.has_names):
+    if ends == [None, None] and (has_header or not table.has_names):
         weighted = len(columns) == 3 and _is_unlike_ids(*(frame[name] for name in columns))
-        if len(columns) == 2 or (weighted and not links.has_names):
+        if len(columns) == 2 or (weighted and not table.has_names):
             return columns[:2]
-    if None in ends and not links.has_names:
-        first = int(links.key is not None)
+    if None in ends and not table.has_names:
+        first = int(table.key is not None)
         raise DataError(
             f"It has no header and {plural(len(columns), 'column')} (first row: "
             f"{listing(frame.iloc[0].tolist(), 6)}), so which are the ends of a link is not clear. "
@@ -109,11 +109,11 @@ def _ends(links: Table, asked: dict, has_header: bool) -> list[Hashable]:
 
 
 def _with_own_nodes(
-    links: Table, edges: pd.DataFrame, ends: list, modes: Hashable
+    table: Table, edges: pd.DataFrame, ends: list, modes: Hashable
 ) -> tuple[pd.DataFrame, ...]:
     """Return the links, and a table of the nodes in the order in which they name them."""
-    if not links.record and any(edges[end].dtype.kind not in "iu" for end in ends):
-        edges, plain = edges.copy(deep=False), links.layout and links.layout.text.isascii()
+    if not table.record and any(edges[end].dtype.kind not in "iu" for end in ends):
+        edges, plain = edges.copy(deep=False), table.layout and table.layout.text.isascii()
         for end in ends:
             ids = as_text(edges[end])
             edges[end] = ids if plain else ids.map(composed, na_action="ignore")
@@ -147,26 +147,23 @@ def _relationships(frame: pd.DataFrame, directed: bool) -> tuple[pd.DataFrame, d
     )
     source, target = frame[1].mask(code == 1, frame[0]), frame[0].mask(code == 1, frame[1])
     arcs = pd.DataFrame({"source": source, "target": target, "relationship": kind})
-    stated = {"source": "source", "target": "target", "directed": directed}
-    return both_ways(arcs, (kind != "provider").to_numpy() & directed), stated
+    declared = {"source": "source", "target": "target", "directed": directed}
+    return both_ways(arcs, (kind != "provider").to_numpy() & directed), declared
 
 
-def _require_clear_start(links: Table, layout: Layout, ends: list, ids: pd.Series | None) -> None:
+def _require_clear_start(table: Table, layout: Layout, ends: list, ids: pd.Series | None) -> None:
     """Raise if the first row could be a link, and also a header or a count."""
-    cells, rest = (
-        links.header or layout.rows[0].cells,
-        links.frame[ends].iloc[int(not links.header) :],
-    )
+    cells = table.header or layout.rows[0].cells
+    rest = table.frame[ends].iloc[0 if table.header else 1 :]
     if rest.empty or len(cells) != layout.width:
         return
-    known = [
-        c for c in (rest[ends[0]], rest[ends[1]], ids) if c is not None and c.dtype.kind == "O"
-    ]
+    columns = (rest[ends[0]], rest[ends[1]], ids)
+    known = [column for column in columns if column is not None and column.dtype.kind == "O"]
     names = [end if isinstance(end, str) else cells[end] for end in ends]
     recur = (any((column == name).any() for column in known) for name in names)
     counts = sorted(int(cell) for cell in cells if cell.isdecimal())
-    if links.header:  # A node may be called "to", or "V1".
-        doubt = (all if links.has_names else any)(recur)
+    if table.header:  # A node may be called "to", or "V1".
+        doubt = (all if table.has_names else any)(recur)
     elif counts_columns(cells):
         doubt = layout.separator != SPACES or not is_number(str(rest.iloc[0, 0]))
     elif len(counts) == len(cells) and len(rest) in counts and len(rest) > 1:

@@ -1,6 +1,7 @@
 """`read_network` and `read_lengths`."""
 
 from collections.abc import Hashable
+from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
@@ -15,10 +16,10 @@ from waxglm.network.network import Network
 from waxglm.network.reading.cells import FILTERS
 from waxglm.network.reading.edge_lists import from_tables
 from waxglm.network.reading.graph_files import KINDS, from_graph_file
-from waxglm.network.reading.layout import Layout, count_named, counts_columns
-from waxglm.network.reading.matrix_files import from_matrices, is_matrix
+from waxglm.network.reading.layout import count_named, counts_columns
+from waxglm.network.reading.matrix_files import from_matrices, is_matrix, matrix_in
 from waxglm.network.reading.node_tables import is_saved, node_roles
-from waxglm.network.reading.opening import Answers, File, FileName, is_path, naming
+from waxglm.network.reading.opening import Answers, File, FileName, naming, opened
 from waxglm.network.reading.tabular import (
     Table,
     choose,
@@ -27,6 +28,7 @@ from waxglm.network.reading.tabular import (
     read_table,
     sheets_with,
 )
+from waxglm.network.settings import stated
 from waxglm.network.writing import node_file_of
 
 
@@ -87,27 +89,28 @@ def read_network(
     DataError
         If a file is missing, too large, cut short or ambiguous, or does not hold a valid network.
     """
-    options |= {"count_from": count_from}
-    options = {key: value for key, value in options.items() if value is not None}
+    options = stated(**options, count_from=count_from)
     answers = _answers(encoding, header=header, footer=footer, comments=comments)
-    with FILTERS, naming(path, nodes, positions, distances):
-        file, links, found = File.at(path, answers) if is_path(path) else None, path, None
-        with naming(path):
-            kind = file.kind if file else _kind_in_memory(path)
-        if file and kind in KINDS:
-            if count_from or any(each is not None for each in (nodes, positions, distances)):
+    source = opened(path, answers)
+    answers = answers._replace(header=None)  # That answer is about `path` alone.
+    nodes, positions, distances = (opened(each, answers) for each in (nodes, positions, distances))
+    with FILTERS, naming(source, nodes, positions, distances):
+        kind, found = _kind(source), None
+        title = source.title if isinstance(source, File) else None
+        with_matrix = positions is not None or distances is not None
+        if isinstance(source, File) and kind in KINDS:
+            if count_from or nodes is not None or with_matrix:
                 raise DataError(f"{kind} holds its own nodes. Pass no other file with it.")
-            return from_graph_file(file, options | {"unknown": unknown})
-        if positions is None and distances is None and kind != "a saved matrix":
-            links, found = _edge_table(path, file, options, nodes is None)
-        if not isinstance(links, Table):
-            options = options if file is None else {"name": file.title} | options
+            return from_graph_file(source, options | {"unknown": unknown})
+        if not with_matrix and kind != "a saved matrix":
+            source, found = _edge_table(source, options, nodes is None)
+        if not isinstance(source, Table):
             positions = nodes if positions is None else positions
-            return from_matrices(links, positions, distances, answers, options)
+            ids = opened(options.pop("ids", None), answers)
+            return from_matrices(source, positions, distances, ids, {"name": title} | options)
         if nodes is not None:
-            found = read_table(nodes, node_roles(options), ["id"], answers._replace(header=None))
-        title = file.title if file else None
-        return from_tables(links, found, options | {"unknown": unknown}, title, header)
+            found = read_table(nodes, node_roles(options))
+        return from_tables(source, found, options | {"unknown": unknown}, title, header)
 
 
 def read_lengths(
@@ -137,9 +140,9 @@ def read_lengths(
     ndarray
         The lengths, in the file's unit.
     """
-    answers = _answers(encoding, header=header, footer=footer, comments=True)
-    with FILTERS, naming(path):
-        table = read_table(path, {"distance": column}, [], answers)
+    source = opened(path, _answers(encoding, header=header, footer=footer, comments=True))
+    with FILTERS, naming(source):
+        table = read_table(source, {"distance": column})
         frame, layout = table.frame, table.layout
         if header is None and layout and not table.header and counts_columns(layout.rows[0].cells):
             raise DataError(
@@ -163,7 +166,7 @@ def read_lengths(
 def holds_lengths(path: FileName, encoding: str | None) -> bool:
     """Whether a file is a table that gives no positions, so that only lengths can come from it."""
     file = File.at(path, Answers(encoding, footer=False, comments=False))
-    with FILTERS, naming(path):
+    with FILTERS, naming(file):
         if not file.path.is_file() or file.kind not in ("text", "xlsx", "Parquet"):
             return False
         beside = node_file_of(file.path)
@@ -172,11 +175,13 @@ def holds_lengths(path: FileName, encoding: str | None) -> bool:
 
 
 def _answers(encoding: str | None, **flags: bool | None) -> Answers:
-    checked = {k: None if flag is None else check_flag(k, flag) for k, flag in flags.items()}
-    return Answers(encoding, **checked)
+    return Answers(encoding, **{k: check_flag(k, flag) for k, flag in stated(**flags).items()})
 
 
-def _kind_in_memory(source: object) -> str:
+def _kind(source: object) -> str:
+    if isinstance(source, File):
+        with naming(source):
+            return source.kind
     if isinstance(source, pd.DataFrame):
         return "a table"
     if isinstance(source, np.ndarray) or sparse.issparse(source):
@@ -188,33 +193,32 @@ def _kind_in_memory(source: object) -> str:
 
 
 def _edge_table(
-    source: object, file: File | None, options: dict, seek_nodes: bool
-) -> tuple[Table | Layout, Table | None]:
-    """Return the links (or the layout of a matrix), and a table of nodes that comes with them."""
+    file: object, options: dict, seek_nodes: bool
+) -> tuple[Table | Matrix, Table | None]:
+    """Return the edges, which may be a matrix, and a table of nodes that comes with them."""
     ends, nodes = {end: options.get(end) for end in ENDS}, node_roles(options)
     roles = ends | {"weight": None if options.get("weight") is False else options.get("weight")}
-    if file is None or file.kind not in ("text", "xlsx"):
-        return read_table(source, roles, ENDS, file.answers if file else Answers()), None
+    if not isinstance(file, File) or file.kind not in ("text", "xlsx"):
+        return read_table(file, roles), None
     answers = file.answers._replace(header=None)
-    with naming(source):
+    with naming(file):
         sheets = layouts(file)
         layout = choose(file, sheets, ends)
         row = layout.naming(ends)
-        named = set(roles.values()) != {None} or (row and count_named(row.cells, ends) > 1)
+        named = stated(**roles) or (row and count_named(row.cells, ends) > 1)
         if not named and is_matrix(layout):
-            return layout, None
-        links = of_layout(layout, roles, ENDS, file.answers.header)
+            return matrix_in(layout, file.answers.header), None
+        edges = of_layout(layout, roles, file.answers.header)
         others = {name: each for name, each in sheets.items() if each is not layout}
-        if seek_nodes and sheets_with(others, nodes):
-            sheet = choose(File(file.path, answers, None), others, nodes)
-            return links, of_layout(sheet, nodes, ["id"], None)
+        if seek_nodes and (fitting := sheets_with(others, nodes)):
+            return edges, of_layout(replace(file, part=None).one_of(others, fitting), nodes)
     beside = node_file_of(file.path)
-    if not (seek_nodes and beside and beside.is_file() and "direction" in links.columns):
-        return links, None
-    found = read_table(beside, nodes, ["id"], answers)
-    if is_saved(found) and found.stamp != links.stamp:
+    if not (seek_nodes and beside and beside.is_file() and "direction" in edges.columns):
+        return edges, None
+    found = read_table(File.at(beside, answers), nodes)
+    if is_saved(found) and found.stamp != edges.stamp:
         raise DataError(
             f"{beside.name} beside it was saved with other links. Name the table of this "
             "network's nodes with nodes=, or remove that file."
         )
-    return links, found
+    return edges, found

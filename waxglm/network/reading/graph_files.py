@@ -1,17 +1,17 @@
 """A network from a file that holds a whole graph."""
 
-import io
 import json
 import re
 from collections.abc import Callable
 from dataclasses import replace
 from xml.etree.ElementTree import Element, iterparse
 
+import numpy as np
 import pandas as pd
 
 from waxglm.errors import DataError, warn
 from waxglm.network.coordinates import coordinate_columns
-from waxglm.network.edges import ENDS, both_ways, weight_argument
+from waxglm.network.edges import ENDS, oriented, weight_argument
 from waxglm.network.graphs import DRAWING, ONE_WAY, Graph, Rows
 from waxglm.network.modes import MODES
 from waxglm.network.network import Network
@@ -38,6 +38,10 @@ def from_graph_file(file: File, options: dict) -> Network:
     if file.kind == "BRITE":
         options = {"weight": False} | options
     return Network(**graph.arguments(options.pop("pos", None), options)).with_text_ids()
+
+
+def _not_plain(what: str) -> DataError:
+    return DataError(f"It holds {what}. Save one plain graph, with no groups.")
 
 
 def _drawn(attributes: dict, place: object) -> dict:
@@ -70,7 +74,7 @@ def _gml(file: File) -> Graph:
         _drawn(node, node.pop("graphics", None))
         node.pop("LabelGraphics", None)
         if node.get("isGroup"):
-            raise DataError("It holds nested graphs. Save one plain graph, with no groups.")
+            raise _not_plain("nested graphs")
     graph.name = str(graph.name or graph.graph.get("label", ""))
     found, directed = Graph.of(graph), bool(graph.graph.pop("one_way", 0))
     edges = found.edges.drop(columns=["graphics", "LabelGraphics"], errors="ignore")
@@ -80,11 +84,11 @@ def _gml(file: File) -> Graph:
 def _gexf(file: File) -> Graph:
     import networkx as nx
 
-    graph = nx.read_gexf(io.BytesIO(file.data))
+    graph = nx.read_gexf(file.stream())
     for _, node in graph.nodes.data():
         _drawn(node, node.pop("viz", {}).get("position"))
         if node.get("pid") is not None or "parents" in node:
-            raise DataError("It holds nested graphs. Save one plain graph, with no groups.")
+            raise _not_plain("nested graphs")
     found = Graph.of(graph)
     # networkx makes up the nodes that only a link names, and those alone have no label.
     declared = ["label" in node for _, node in graph.nodes.data()]
@@ -134,10 +138,9 @@ def _json(file: File) -> Graph:
 
     # Without ids, links count the nodes from 0.
     nodes = Rows(["id"], ((key(node.pop("id", k)), node) for k, node in enumerate(data["nodes"])))
-    edges = Rows(ENDS, ((*(key(link.pop(end)) for end in ENDS), link) for link in data[keys[0]]))
-    return Graph(
-        nodes.table(), edges.table(), data.get("directed") is True, dict(data.get("graph") or {})
-    )
+    edges = Rows(ENDS, ((*(key(edge.pop(end)) for end in ENDS), edge) for edge in data[keys[0]]))
+    directed, stated = data.get("directed") is True, dict(data.get("graph") or {})
+    return Graph(nodes.table(), edges.table(), directed, stated)
 
 
 def _brite(file: File) -> Graph:
@@ -145,19 +148,19 @@ def _brite(file: File) -> Graph:
     if parts[1::3] != list(_BRITE):
         raise ValueError("it needs a section of Nodes and then one of Edges")
     tables = []
-    for (title, names), count, text in zip(_BRITE.items(), parts[2::3], parts[3::3], strict=True):
-        rows = [line.split()[: len(names.split())] for line in text.splitlines() if line.strip()]
+    for title, count, text in zip(_BRITE, parts[2::3], parts[3::3], strict=True):
+        names = _BRITE[title].split()
+        rows = [line.split()[: len(names)] for line in text.splitlines() if line.strip()]
         whole = sum(len(row) == len(rows[0]) >= 3 for row in rows)
         if not len(rows) == whole == int(count):
             raise ValueError(f"it announces {count} {title}, and has {whole} whole lines of them")
-        table = pd.DataFrame(rows, columns=names.split()[: len(rows[0]) if rows else 3])
-        numbers = table.columns.difference(["id", "source", "target", "type", "way"])
-        tables.append(table.assign(**{name: pd.to_numeric(table[name]) for name in numbers}))
-    nodes, edges = tables[0], tables[1].drop(columns="id")
-    one_way = edges.get("way", pd.Series("U", edges.index)) == "D"
-    return Graph(
-        nodes, both_ways(edges, ~one_way.to_numpy() & one_way.any()), bool(one_way.any()), {}
-    )
+        table = pd.DataFrame(rows, columns=names[: len(rows[0]) if rows else 3])
+        for name in table.columns.difference(["id", *ENDS, "type", "way"]):
+            table[name] = pd.to_numeric(table[name])
+        tables.append(table)
+    nodes, edges = tables
+    one_way = np.asarray(edges.get("way") == "D")
+    return Graph(nodes, *oriented(edges.drop(columns="id"), one_way, True), {})
 
 
 class _Keys:
@@ -204,13 +207,13 @@ def _graphml(file: File) -> Graph:
     keys, nodes, edges = _Keys(), Rows(["id"]), Rows(ENDS)
     graph, depth = None, 0
     stated: dict = {}
-    for event, element in iterparse(io.BytesIO(file.data), ("start", "end")):
+    for event, element in iterparse(file.stream(), ("start", "end")):
         if event == "start":
             depth += 1
             if element.tag.rpartition("}")[2] in ("graph", "hyperedge"):
                 if graph is not None:
                     what = {2: "several graphs", 3: "hyperedges"}.get(depth, "nested graphs")
-                    raise DataError(f"It holds {what}. Save one plain graph, with no groups.")
+                    raise _not_plain(what)
                 graph = element
             continue
         depth -= 1

@@ -1,6 +1,6 @@
 """A network from files that hold an adjacency matrix, and positions or distances."""
 
-import io
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
@@ -14,7 +14,7 @@ from waxglm.network.network import Network
 from waxglm.network.reading.cells import read_cells
 from waxglm.network.reading.layout import MISSING_NUMBERS, Layout, is_number, is_unnamed
 from waxglm.network.reading.node_tables import keyed_by_matrix, node_roles
-from waxglm.network.reading.opening import Answers, File, FileName, is_path, naming, parsing
+from waxglm.network.reading.opening import File, naming, parsing
 from waxglm.network.reading.tabular import Table, choose, layouts, read_table
 
 
@@ -25,42 +25,38 @@ def is_matrix(layout: Layout) -> bool:
 
 
 def from_matrices(
-    adjacency: FileName | Layout | Matrix,
-    positions: FileName | Positions,
-    distances: FileName | Matrix | None,
-    answers: Answers,
+    adjacency: File | Matrix,
+    positions: File | Positions,
+    distances: File | Matrix | None,
+    ids: File | Sequence | None,
     options: dict,
 ) -> Network:
-    """Read whichever of the matrices and the ids are files; ``header`` is about the first."""
-    adjacency, answers = _matrix(adjacency, answers), answers._replace(header=None)
-    distances = _matrix(distances, answers)
-    if is_path(ids := options.pop("ids", None)):
-        table = read_table(ids, {"id": None}, ["id"], answers)
+    """Read whichever of the matrices and the ids are files."""
+    adjacency, distances = _matrix(adjacency), _matrix(distances)
+    if isinstance(ids, File):
+        table = read_table(ids, {"id": None})
         if len(table.columns) != 1:
-            raise DataError(f"{ids} must hold one id on each line, but has several columns.")
+            raise DataError(f"{ids.name} must hold one id on each line, but has several columns.")
         ids = as_text(table.frame[table.columns[0]]).tolist()
-    if is_path(positions):
+    if isinstance(positions, File):
         roles = node_roles(options)
-        if File.at(positions).suffix in (".npy", ".npz", ".mat"):
-            table = Table(pd.DataFrame(_matrix(positions, answers, square=False)), dict(roles))
+        if positions.suffix in (".npy", ".npz", ".mat"):
+            table = Table(pd.DataFrame(_matrix(positions, square=False)), dict(roles))
         else:
-            table = read_table(positions, roles, ["id"], answers)
+            table = read_table(positions, roles)
         positions, options = keyed_by_matrix(table, getattr(adjacency, "index", None), options)
     return Network.from_matrix(
         adjacency, positions=positions, distances=distances, ids=ids, **options
     ).with_text_ids()
 
 
-def _matrix(source: FileName | Layout | Matrix, answers: Answers, square: bool = True) -> Matrix:
+def _matrix(file: File | Matrix, square: bool = True) -> Matrix:
     """Return an array, a sparse matrix, or a frame with the labels that the file has."""
-    if isinstance(source, Layout):
-        return _of_layout(source, answers.header)
-    if not is_path(source):
-        return source
-    file = File.at(source, answers)
-    with naming(source):
+    if not isinstance(file, File):
+        return file
+    with naming(file):
         if file.kind not in ("Parquet", "a saved matrix"):
-            return _of_layout(choose(file, layouts(file), {}), answers.header)
+            return matrix_in(choose(file, layouts(file), {}), file.answers.header)
         from scipy.io import loadmat, mmread
 
         # None of these readers runs a pickle.
@@ -68,11 +64,11 @@ def _matrix(source: FileName | Layout | Matrix, answers: Answers, square: bool =
         remedy = "Check that it is whole, and save it again; in MATLAB, with -v7."
         with parsing(file.kind, remedy):
             read = pd.read_parquet if file.kind == "Parquet" else readers.get(file.suffix, mmread)
-            saved = read(io.BytesIO(file.data))
+            saved = read(file.stream())
             if file.suffix not in (".npz", ".mat"):
                 return saved
             if "format" in saved and file.suffix == ".npz":
-                return sparse.load_npz(io.BytesIO(file.data))
+                return sparse.load_npz(file.stream())
             arrays = {k: a for k, a in saved.items() if np.ndim(a) == 2 and a.dtype.kind in "biuf"}
         fitting = [
             k for k, a in arrays.items() if min(a.shape) > 1 and (len(set(a.shape)) == 1) == square
@@ -86,7 +82,7 @@ def _n_rows(layout: Layout) -> int:
     return sum(bool(line.strip(" \t,;")) for line in lines)
 
 
-def _of_layout(layout: Layout, has_header: bool | None) -> np.ndarray | pd.DataFrame:
+def matrix_in(layout: Layout, has_header: bool | None) -> np.ndarray | pd.DataFrame:
     """Read a matrix, whose shape shows whether it has labels; if not, its corner does."""
     top, end = layout.first
     ends_in_separator = all(not row.cells[-1] for row in layout.rows if row.end >= end)
@@ -112,9 +108,8 @@ def _of_layout(layout: Layout, has_header: bool | None) -> np.ndarray | pd.DataF
     if is_unnamed(top) and not is_number(top[-1]) and all(map(is_number, starts)):
         return values  # R numbers the rows and columns that have no names.
     if has_header:
-        return pd.DataFrame(
-            values, pd.Index(header, name="id") if labels is None else labels, header
-        )
+        rows = pd.Index(header, name="id") if labels is None else labels
+        return pd.DataFrame(values, rows, header)
     return values if labels is None else pd.DataFrame(values, labels, labels)
 
 

@@ -13,7 +13,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import IO, NamedTuple, TypeGuard, TypeVar
+from typing import IO, NamedTuple, TypeVar
 
 from waxglm.errors import DataError, listing, quote
 
@@ -75,18 +75,13 @@ _UNPACK: dict[str, Callable[[Path], IO[bytes] | io.BufferedIOBase]] = {
 }
 
 
-def is_path(source: object) -> TypeGuard[FileName]:
-    """Whether `source` names a file."""
-    return isinstance(source, str | os.PathLike)
-
-
 @contextmanager
 def naming(*sources: object) -> Iterator[None]:
     """Start the message of any `DataError` with the names of those `sources` that are files."""
     try:
         yield
     except DataError as error:
-        names = " with ".join(str(source) for source in sources if is_path(source))
+        names = " with ".join(source.name for source in sources if isinstance(source, File))
         if names and not error._names_its_file:
             error.args, error._names_its_file = (f"{names}: {error}",), True
         raise
@@ -116,18 +111,23 @@ def parsing(
 
 @dataclass(frozen=True)
 class File:
-    """A file on disk, which may be compressed; `part` names a sheet, a layer or a variable."""
+    """A file on disk, which may be compressed.
 
+    `name` is as the user wrote it, and `part` names a sheet, a layer or a variable.
+    """
+
+    name: str
     path: Path
     answers: Answers
     part: str | None
 
     @classmethod
-    def at(cls, path: FileName, answers: Answers | None = None) -> "File":
+    def at(cls, source: FileName, answers: Answers) -> "File":
         """Return the file at a path that may start with a tilde, and end in ``:PART``."""
-        parted = re.fullmatch(r"(?is)(.*\.(?:xls[xm]|gpkg|mat|npz)):(.+)", os.fspath(path))
-        path, part = parted.groups() if parted else (path, None)
-        return cls(Path(path).expanduser(), answers or Answers(), part)
+        name = os.fspath(source)
+        parted = re.fullmatch(r"(?is)(.*\.(?:xls[xm]|gpkg|mat|npz)):(.+)", name)
+        path, part = parted.groups() if parted else (name, None)
+        return cls(name, Path(path).expanduser(), answers, part)
 
     def one_of(self, parts: Mapping[str, T], fitting: list[str]) -> T:
         """Return the part that was named, or else the only one, or the only one `fitting`."""
@@ -176,6 +176,10 @@ class File:
             )
         return data
 
+    def stream(self) -> io.BytesIO:
+        """Return its content for a library's parser."""
+        return io.BytesIO(self.data)
+
     @property
     def is_plain(self) -> bool:
         """Whether the bytes on disk are its text: UTF-8, unpacked, and with no lone CR."""
@@ -214,3 +218,8 @@ class File:
             raise DataError(
                 f"Cannot read it: {getattr(error, 'strerror', None) or error}."
             ) from None
+
+
+def opened(source: FileName | T, answers: Answers) -> File | T:
+    """Return the file that `source` names, or else `source` itself."""
+    return File.at(source, answers) if isinstance(source, str | os.PathLike) else source

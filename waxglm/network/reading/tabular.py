@@ -1,12 +1,11 @@
 """Reading one table, from text, a workbook, Parquet or a map layer."""
 
-import io
 import json
 import re
 from ast import literal_eval
-from collections.abc import Collection, Hashable
+from collections.abc import Hashable
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 
 import pandas as pd
@@ -18,7 +17,7 @@ from waxglm.network.edges import ENDS
 from waxglm.network.graphs import Rows
 from waxglm.network.reading.cells import read_cells
 from waxglm.network.reading.layout import Layout, Roles, count_named, is_number, is_unnamed
-from waxglm.network.reading.opening import Answers, File, is_path, naming, parsing
+from waxglm.network.reading.opening import File, naming, parsing
 from waxglm.network.writing import STAMP, unescaped
 
 
@@ -57,26 +56,24 @@ class Table:
         return any(isinstance(name, str) for name in self.columns)
 
 
-def read_table(source: object, roles: Roles, ids: Collection[str], answers: Answers) -> Table:
-    """Read a file, or take a data frame, in which the roles `ids` hold node ids."""
-    if not is_path(source):
-        return _of_frame(check_frame(source, "table"), roles)
-    file = File.at(source, answers)
-    with naming(source):
+def read_table(file: object, roles: Roles) -> Table:
+    """Read a `File`, or take a data frame, that may have columns for the `roles`."""
+    if not isinstance(file, File):
+        return _of_frame(check_frame(file, "table"), roles)
+    with naming(file):
         if file.kind not in ("Parquet", "a map layer", "an edge list"):
-            return of_layout(choose(file, layouts(file), roles), roles, ids, answers.header)
+            return of_layout(choose(file, layouts(file), roles), roles, file.answers.header)
         with parsing(file.kind):
             if file.kind == "a map layer":
                 return _of_layer(file, roles)
             if file.kind == "an edge list":
-                return _of_frame(
-                    _edge_list(file.text()), dict.fromkeys(ENDS) | {"weight": roles.get("weight")}
-                )
-            frame = pd.read_parquet(io.BytesIO(file.data))
+                roles = dict.fromkeys(ENDS) | {"weight": roles.get("weight")}
+                return _of_frame(_edge_list(file.text()), roles)
+            frame = pd.read_parquet(file.stream())
             if "geometry" in frame.columns and "id" in roles:
                 import geopandas
 
-                frame = geopandas.read_parquet(io.BytesIO(file.data))
+                frame = geopandas.read_parquet(file.stream())
         return _of_frame(frame, roles)
 
 
@@ -87,8 +84,9 @@ def layouts(file: File) -> dict[str, Layout]:
     if file.kind != "xlsx":
         raise DataError(f"It holds {file.kind}, where a table is needed. Save the table as CSV.")
     with parsing("xlsx"):
-        options = {"header": None, "dtype": object, "keep_default_na": False, "engine": "openpyxl"}
-        sheets = pd.read_excel(io.BytesIO(file.data), None, **options)
+        sheets = pd.read_excel(
+            file.stream(), None, header=None, dtype=object, keep_default_na=False, engine="openpyxl"
+        )
     texts = {
         name: sheet.to_csv(sep="\t", header=False, index=False, lineterminator="\n")
         for name, sheet in sheets.items()
@@ -108,7 +106,7 @@ def sheets_with(sheets: dict[str, Layout], roles: Roles) -> list[str]:
     return [name for name, count in counts.items() if count == max(counts.values())]
 
 
-def of_layout(layout: Layout, roles: Roles, ids: Collection[str], stated: bool | None) -> Table:
+def of_layout(layout: Layout, roles: Roles, stated: bool | None = None) -> Table:
     """Read the table of a text, which is `stated` to have a header or none."""
     header, skip = layout.header(roles, stated)
     names: list = list(range(layout.width))
@@ -121,6 +119,7 @@ def of_layout(layout: Layout, roles: Roles, ids: Collection[str], stated: bool |
     with suppress(ValueError, TypeError, IndexError):  # The rows may have been sorted since.
         record = dict(json.loads(layout.rows[1].cells[names.index(stamp)]))
     # Until the roles are settled, the leading columns may turn out to be the ids.
+    ids = roles.keys() & {"id", *ENDS}
     texts = [
         name
         for role in ids
@@ -156,8 +155,7 @@ def _of_layer(file: File, roles: Roles) -> Table:
         layer = pd.DataFrame(layer).drop(columns="geometry", errors="ignore")
     if "id" not in roles or key in layer.columns:
         return _of_frame(layer.reset_index(drop=True), roles)
-    table = _of_frame(layer.rename_axis(key), roles)
-    return Table(table.frame, table.given, key)
+    return replace(_of_frame(layer.rename_axis(key), roles), key=key)
 
 
 def _of_frame(frame: pd.DataFrame, roles: Roles) -> Table:
