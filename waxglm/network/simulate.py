@@ -32,13 +32,15 @@ def simulate_on(
     pairs = replace(PairSet.unlinked(own.space, directed and not own.first), first=own.first)
     draw = partial(draw_links, pairs, probability, rng, jumps)
     if not connected:
-        return network.relinked(*draw(), pairs.directed)  # type: ignore[call-arg]
-    if own.hidden.size or (ends := by_rejection(draw, pairs.n_nodes, pairs.n_pairs)) is None:
+        ends = draw()
+    elif own.hidden.size or (found := by_rejection(draw, pairs.n_nodes, pairs.n_pairs)) is None:
         require_few_pairs(pairs.n_pairs)
         block = replace(pairs, hidden=own.hidden).block()
         chain = Chain.of(pairs.n_nodes, *block.ends, probability(block.distance))
         ends = np.array(block[chain.draw(rng)].ends)
-    return network.relinked(*ends, pairs.directed)  # type: ignore[call-arg]
+    else:
+        ends = found
+    return network.relinked(ends[0], ends[1], pairs.directed)
 
 
 def simulate_in(
@@ -55,16 +57,14 @@ def simulate_in(
     rule = region.rule()
     mean_probability = (np.exp(rule.log_weight) * probability(rule.t)).sum()
     require_few_links(n * (n - 1) / (1 if directed else 2) * mean_probability)
-    for remaining in range(_PLACINGS, -1, -1):
+    retries = 0
+    while True:
         space = region.space(region.sample(n, rng))
         nodes = pd.DataFrame(space.values, columns=axis_names(space.values.shape[1]), copy=False)
         network = Network(nodes, metric=space.metric, unit=space.unit)
-        if not connected:
-            break
         try:
-            return simulate_on(network, probability, directed, rng, jumps, True)
+            return simulate_on(network, probability, directed, rng, jumps, connected)
         except Unconnectable:  # A curve that ends may leave some nodes out of reach.
-            if not remaining or n * n * (_PLACINGS - remaining) > 2e7:
+            if retries == _PLACINGS or n * n * retries > 2e7:
                 raise
-    edges = draw_links(PairSet.unlinked(space, directed), probability, rng, jumps)
-    return network.relinked(*edges, directed)  # type: ignore[call-arg]
+            retries += 1
