@@ -11,7 +11,7 @@ from waxglm.parallel import through_joblib
 from waxglm.seeds import streams
 from waxglm.selection.model import Score
 
-MAX_NODES, MAX_LINKS = 100_000, 500_000
+MAX_NODES, MAX_EDGES = 100_000, 500_000
 LANES = 16
 
 _CANDIDATES = 10
@@ -25,21 +25,30 @@ class Chain(ABC):
     energies and remainders a last axis.
     """
 
+    _energy: np.ndarray
+
     @property
     @abstractmethod
     def state(self) -> np.ndarray:
         """A copy of the arrangement, as a permutation."""
 
-    @abstractmethod
     def run(self, schedule: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """Make a Metropolis sweep on ``exp(beta * S)`` for each inverse temperature beta.
 
         Returns S before the first sweep and after each.
         """
+        gains = self._sweeps(np.ascontiguousarray(schedule), rng)
+        energies = np.cumsum(np.concatenate([[self._energy], gains]), axis=0)
+        self._energy = energies[-1]
+        return energies
 
     @abstractmethod
     def remainder(self) -> np.ndarray | float:
         """Return the log-probability of the graph in this arrangement, less S."""
+
+    @abstractmethod
+    def _sweeps(self, schedule: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """Make the sweeps, and return the energy that each gained."""
 
 
 # Makes a chain in the arrangement that a permutation stands for.
@@ -130,18 +139,3 @@ def _linger(chain: Chain, length: int, rng: np.random.Generator) -> tuple[np.nda
     remainders = np.array(found)
     picked = np.argmax(remainders + rng.gumbel(size=remainders.shape), axis=0, keepdims=True)
     return _log_mean(remainders), np.take_along_axis(np.array(states), picked[..., None], 0)[0]
-
-
-class SideBySide(Chain):
-    """`LANES` runs, whose compiled sweeps return the energy that they gain."""
-
-    _energy: np.ndarray
-
-    def run(self, schedule: np.ndarray, rng: np.random.Generator) -> np.ndarray:  # noqa: D102
-        gains = self._sweeps(np.ascontiguousarray(schedule), np.uint64(rng.integers(2**63)))
-        energies = np.cumsum(np.vstack([self._energy, gains]), axis=0)
-        self._energy = energies[-1]
-        return energies
-
-    @abstractmethod
-    def _sweeps(self, schedule: np.ndarray, seed: np.uint64) -> np.ndarray: ...

@@ -8,7 +8,7 @@ from scipy.special import digamma, gammaln, logsumexp
 
 from waxglm.arrays import inverse
 from waxglm.pairs.blocks import pair_keys
-from waxglm.selection.annealing import LANES, SideBySide
+from waxglm.selection.annealing import Chain
 from waxglm.selection.graph import Graph
 
 
@@ -16,7 +16,7 @@ from waxglm.selection.graph import Graph
 class Arrivals:
     """The probability of `graph`, order by order. If it is undirected, `q` is 0.
 
-    A newcomer has a links to earlier nodes and b from them; without direction, b is 0.
+    A newcomer has `a` edges to earlier nodes and `b` from them; without direction, b is 0.
     """
 
     graph: Graph
@@ -32,9 +32,9 @@ class Arrivals:
         places = np.maximum(source, target) + runs + order.size * graph.directed * (source < target)
         return np.bincount(places.ravel(), minlength=2 * order.size).reshape(2, *order.shape)
 
-    def weights(self, t: np.ndarray | int, links: np.ndarray) -> np.ndarray:
-        """Return the total attraction of `t` nodes that have `links` among them."""
-        return (1 if self.graph.directed else 2) * links + self.gamma * t
+    def weights(self, t: np.ndarray | int, edges: np.ndarray) -> np.ndarray:
+        """Return the total attraction of `t` nodes that have `edges` among them."""
+        return (1 if self.graph.directed else 2) * edges + self.gamma * t
 
     def steps(self, weight: np.ndarray, a: np.ndarray, b: np.ndarray) -> np.ndarray:
         """Return the log-factors of newcomers that meet the attraction `weight`."""
@@ -46,9 +46,9 @@ class Arrivals:
         a, b = self.counts(order)
         return self.constant + self.steps(self.weights_along(a + b), a, b).sum(axis=-1)
 
-    def weights_along(self, links: np.ndarray) -> np.ndarray:
-        """Return the attraction that each newcomer meets, if they bring `links` in turn."""
-        return self.weights(np.arange(self.graph.n), np.cumsum(links, axis=-1) - links)
+    def weights_along(self, edges: np.ndarray) -> np.ndarray:
+        """Return the attraction that each newcomer meets, if they bring `edges` in turn."""
+        return self.weights(np.arange(self.graph.n), np.cumsum(edges, axis=-1) - edges)
 
     def exactly(self) -> float:
         """Return the log of the mean over all orders; a step depends only on the set before it."""
@@ -62,8 +62,8 @@ class Arrivals:
             sets = np.flatnonzero(sizes == size)
             last = np.nonzero(members[sets])[1].reshape(-1, size)
             a, b = (np.take_along_axis(members[sets] @ each.T, last, 1) for each in (out, into))
-            links = (a + b).sum(axis=1, keepdims=True) // 2 - a - b
-            steps = self.steps(self.weights(size - 1, links), a, b)
+            edges = (a + b).sum(axis=1, keepdims=True) // 2 - a - b
+            steps = self.steps(self.weights(size - 1, edges), a, b)
             sums[sets] = logsumexp(sums[sets[:, None] ^ (1 << last)] + steps, axis=1)
         return float(self.constant + sums[-1] - gammaln(n + 1))
 
@@ -78,15 +78,10 @@ class Arrivals:
 
     def by_count(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
         """Return the part of a newcomer's log-factor that depends on its a and b alone."""
-        outgoing, incoming, orders = self._by_count
-        return outgoing[a] + incoming[b] + orders[a + b]
-
-    @cached_property
-    def _by_count(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         k = np.arange(self.graph.degrees.sum(axis=0).max() + 1)
         share = gammaln(k + self.gamma)
-        incoming = k * np.log(self.q) - share if self.graph.directed else 0 * share
-        return k * np.log(self.p) - share, incoming, gammaln(k + 1)
+        total = (k * np.log(self.p) - share)[a] + gammaln(k + 1)[a + b]
+        return total + (k * np.log(self.q) - share)[b] if self.graph.directed else total
 
     def tangents(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
         """Return, by time, the attraction and the slope of the log-probability in it (rows).
@@ -99,38 +94,38 @@ class Arrivals:
         return np.array([weight, slope]).mean(axis=1)
 
 
-class OrderChain(SideBySide):
+class OrderChain(Chain):
     """Orders of arrival, under an energy that is linear in the attraction around `tangents`.
 
     A swap changes the attraction at every time between its two nodes. Under the linear stand-in,
-    it involves their neighbours alone.
+    it involves their neighbours alone. It mixes best if the graph is numbered `by_degree`.
     """
 
     def __init__(self, arrivals: Arrivals, tangents: np.ndarray, orders: np.ndarray) -> None:
         from waxglm.selection.kernels import timed
-        from waxglm.selection.lanes import rows
 
-        graph, (weight, slope) = arrivals.graph, tangents
+        graph, time = arrivals.graph, inverse(orders)
+        weight, slope = tangents
         by_time = np.array([np.arange(graph.n), slope.sum() - np.cumsum(slope), weight + 1])
         a, b = counts = arrivals.counts(orders)
-        own = timed.py_func(a, b, *by_time[1:], arrivals.gamma, graph.directed)  # type: ignore[attr-defined]
-        self.arrivals, self._energy = arrivals, (arrivals.by_count(a, b) + own).sum(axis=1)
-        time = inverse(graph.by_degree[1][orders])
-        self._times = rows(by_time[:, time.T])
+        own = timed(a, b, by_time[1], by_time[2], arrivals.gamma, graph.directed)
+        self.arrivals = arrivals
+        self._energy = (arrivals.by_count(a, b) + own).sum(axis=1)
+        self._times = by_time[:, time.T].astype(np.float32, "C")
         counts = np.take_along_axis(counts, time[None], 2)
-        self._counts = rows(counts.transpose(2, 0, 1)).reshape(-1, LANES)
+        self._counts = counts.transpose(2, 0, 1).astype(np.float32, "C")
 
     @property
     def state(self) -> np.ndarray:  # noqa: D102
-        return inverse(self._times[0, self.arrivals.graph.by_degree[1]].T.astype(np.int64))
+        return inverse(self._times[0].T.astype(np.int64))
 
     def remainder(self) -> np.ndarray:  # noqa: D102
         return self.arrivals.given(self.state) - self._energy
 
-    def _sweeps(self, schedule: np.ndarray, seed: np.uint64) -> np.ndarray:
+    def _sweeps(self, schedule: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         from waxglm.selection.kernels import reorder
 
-        own, graph = self.arrivals, self.arrivals.graph.by_degree[0]
+        own, graph = self.arrivals, self.arrivals.graph
         tilt = np.log(own.q / own.p) if graph.directed else 0.0
-        parameters = float(own.gamma), float(tilt), bool(graph.directed)
-        return reorder(self._counts, self._times, graph.neighbours, parameters, schedule, seed)
+        model = float(own.gamma), tilt, bool(graph.directed)
+        return reorder(self._counts, self._times, graph.neighbours, *model, schedule, rng)

@@ -47,7 +47,7 @@ class PreferentialAttachment(BuiltIn):
     """
 
     title = "preferential attachment"
-    max_nodes, max_links = annealing.MAX_NODES, annealing.MAX_LINKS
+    max_nodes, max_links = annealing.MAX_NODES, annealing.MAX_EDGES
 
     p: float
     q: float | None = None
@@ -79,9 +79,9 @@ class PreferentialAttachment(BuiltIn):
         PreferentialAttachment
             Its `gamma` lies from 0.001 to 10,000.
         """
-        own, rng = cls.checked(graph), generator(seed)
+        own, rng = cls.checked(graph).by_degree(), generator(seed)
         going = own.e / (own.e + own.n - 1)
-        # Hubs may be the early nodes by the links that they receive, or by those that they send.
+        # Hubs may be the early nodes by the edges that they receive, or by those that they send.
         side = int(np.argmax((own.degrees.astype(float) ** 2).sum(axis=1)))
         share = (0.8, 0.2)[side] if own.directed else 1
         arrivals = _explore(Arrivals(own, going * share, going * (1 - share), 1.0), rng, True)[0]
@@ -98,10 +98,10 @@ class PreferentialAttachment(BuiltIn):
         require_few_links(n * going / (1 - going), remedy="Use fewer nodes, or lower p and q.")
         newcomers = np.repeat(np.arange(1, n), rng.geometric(1 - going, n - 1) - 1)
         inward, draws = rng.random(len(newcomers)) * going >= self.p, rng.random(len(newcomers))
-        # An urn lists each node once for every link that draws others to it.
+        # An urn lists each node once for every edge that draws others to it.
         urns: tuple[list, list] = ([], []) if self.directed else ([],) * 2
         waiting: list[bool] = []
-        links, present = [], 0
+        edges, present = [], 0
         for t, way, draw in zip(newcomers.tolist(), inward.tolist(), draws.tolist(), strict=True):
             if t > present:
                 for side in waiting:
@@ -109,21 +109,20 @@ class PreferentialAttachment(BuiltIn):
                 waiting, present = [], t
             urn = urns[way]
             place = draw * (len(urn) + self.gamma * t)
-            other = (
-                urn[int(place)]
-                if place < len(urn)
-                else min(int((place - len(urn)) / self.gamma), t - 1)
-            )
+            if place < len(urn):
+                other = urn[int(place)]
+            else:
+                other = min(int((place - len(urn)) / self.gamma), t - 1)
             urn.append(other)
             waiting.append(not way)
-            links.append((other, t) if way else (t, other))
-        source, target = np.array(links, np.int64).reshape(-1, 2).T
+            edges.append((other, t) if way else (t, other))
+        source, target = np.array(edges, np.int64).reshape(-1, 2).T
         return Graph(n, source, target, self.directed)
 
     def _score(
         self, graph: Graph, rng: np.random.Generator, effort: float, n_jobs: int | None
     ) -> Score:
-        arrivals = Arrivals(graph, self.p, self.q or 0.0, self.gamma)
+        arrivals = Arrivals(graph.by_degree(), self.p, self.q or 0.0, self.gamma)
         if graph.n <= MAX_EXACT_NODES:
             return Score.exact(arrivals.exactly(), graph.e)
         return anneal(arrivals, rng, effort, n_jobs)
@@ -180,9 +179,9 @@ def _by_gamma(graph: Graph, a: np.ndarray, b: np.ndarray) -> np.ndarray:
     curve = gammaln(_GAMMAS[:, None] + np.flatnonzero(tally)) @ tally[tally != 0]
     for count in map(np.ravel, own):
         place = np.repeat(np.arange(a.size), count)
-        links = before[place] + np.arange(len(place)) - (np.cumsum(count) - count)[place]
+        edges = before[place] + np.arange(len(place)) - (np.cumsum(count) - count)[place]
         time = (place % graph.n).astype(float)
-        curve -= [np.log(links + gamma * time).sum() for gamma in _GAMMAS]
+        curve -= [np.log(edges + gamma * time).sum() for gamma in _GAMMAS]
     return curve / len(a)
 
 

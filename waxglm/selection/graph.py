@@ -1,4 +1,4 @@
-"""A graph as the models see it: numbered nodes and links, and nothing else."""
+"""A graph as the models see it: numbered nodes and edges, and nothing else."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -43,7 +43,7 @@ def as_network(graph: object) -> Network:
 
 @dataclass(frozen=True, eq=False)
 class Graph:
-    """`n` nodes, and links from `source` to `target`. Only a simulated one has loops or repeats."""
+    """`n` nodes, and edges from `source` to `target`. Only a simulated one has loops or repeats."""
 
     n: int
     source: np.ndarray
@@ -60,7 +60,7 @@ class Graph:
 
     @property
     def e(self) -> int:
-        """The number of links."""
+        """The number of edges."""
         return len(self.source)
 
     @property
@@ -81,16 +81,15 @@ class Graph:
         order = np.argsort(ends, kind="stable")
         others = np.concatenate([self.target, self.source])[order].astype(np.uint32)
         starts = np.searchsorted(ends[order], np.arange(self.n + 1)).astype(np.uint32)
-        return starts, others, ((order >= self.e) & self.directed).astype(np.uint8)
+        return starts, others, (order >= self.e) & self.directed
 
-    @cached_property
-    def by_degree(self) -> tuple["Graph", np.ndarray]:
-        """The graph with its nodes numbered from the highest degree down, and each one's number."""
+    def by_degree(self) -> "Graph":
+        """Return the graph with its nodes numbered from the highest degree down."""
         label = inverse(np.argsort(-self.degrees.sum(axis=0), kind="stable"))
-        return Graph(self.n, label[self.source], label[self.target], self.directed), label
+        return Graph(self.n, label[self.source], label[self.target], self.directed)
 
     def shuffled(self, rng: np.random.Generator) -> "Graph":
-        """Return the graph with its nodes numbered at random, and its links sorted."""
+        """Return the graph with its nodes numbered at random, and its edges sorted."""
         label = rng.permutation(self.n)
         ends = label[np.array([self.source, self.target], np.int64)]
         ends = ends if self.directed else np.sort(ends, axis=0)

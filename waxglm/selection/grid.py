@@ -3,18 +3,19 @@
 from dataclasses import dataclass
 from functools import cached_property
 from math import isqrt, perm
+from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize_scalar
 from scipy.special import expit, gammaln, logsumexp
 
-from waxglm.arrays import inverse
-from waxglm.selection.annealing import Chain, SideBySide
+from waxglm.selection.annealing import Chain
 from waxglm.selection.graph import Graph
 from waxglm.selection.model import falling_root
 
 MAX_BETA, MAX_ALPHA = 12.0, 1 - 1e-6
 MAX_EXACT_PLACINGS = 1_000_000
+_MOVES = 4096  # How many different moves a site may try.
 _SHIFTS = -0.875, 0.5  # Any lower, and the kernel's products could overflow.
 
 
@@ -23,9 +24,24 @@ def side_for(n: int) -> int:
     return isqrt(n - 1) + 1
 
 
+class Board(NamedTuple):
+    """A grid in the corner of one of twice the side, so that two cells' difference fixes their gap.
+
+    `cells` has each site's cell. Adding one of the random `moves` to a cell, and looking the sum up
+    in `wrapped`, gives a site nearby; a move that leaves the grid comes back at the other side. The
+    distance between cells a and b is ``gaps[centre + a - b]``.
+    """
+
+    cells: np.ndarray
+    wrapped: np.ndarray
+    moves: np.ndarray
+    gaps: np.ndarray
+    centre: np.uint64
+
+
 @dataclass(frozen=True, eq=False)
 class Grid:
-    """A graph and its grid. Spare nodes with no links fill the other sites.
+    """A graph and its grid. Spare nodes with no edges fill the other sites.
 
     A placing gives each node, the spare ones last, its site. Sites are numbered row by row.
     """
@@ -39,7 +55,7 @@ class Grid:
 
     @cached_property
     def linked(self) -> np.ndarray:
-        """The nodes that have a link."""
+        """The nodes that have an edge."""
         return np.flatnonzero(self.graph.degrees.any(axis=0))
 
     @cached_property
@@ -65,20 +81,32 @@ class Grid:
         starts, others, _ = self.graph.neighbours
         return np.pad(starts, (0, self.side**2 - self.graph.n), "edge"), others
 
+    @cached_property
+    def board(self) -> Board:
+        """The sites as `kernels.rearrange` takes them."""
+        side, rng = self.side, np.random.default_rng(0)
+        cells = np.arange(2 * side**2, dtype=np.uint32).reshape(side, -1)[:, :side]
+        radii = np.minimum(side ** rng.random(_MOVES + side**2), side // 2).astype(int)
+        moves = cells[rng.integers(-radii, radii + 1), rng.integers(-radii, radii + 1)]
+        gap = np.minimum(np.abs(np.arange(2 * side) - side + 1), side - 1)
+        gaps = np.add.outer(gap, gap).ravel()
+        wrapped = np.tile(cells, (2, 2)).ravel()
+        return Board(cells.ravel(), wrapped, moves, gaps, np.uint64(cells[-1, -1]))
+
     def lengths(self, placing: np.ndarray) -> np.ndarray:
-        """Return the number of links at each distance from 1 up."""
+        """Return the number of edges at each distance from 1 up."""
         source, target = self.graph.source, self.graph.target
         gaps = sum(np.abs(each[source] - each[target]) for each in np.divmod(placing, self.side))
         return np.bincount(gaps - 1, minlength=len(self.pairs)).astype(float)
 
     def terms(self, alpha: float, beta: float) -> tuple[np.ndarray, float]:
-        """Return a link's log-odds by distance from 1 up, and the log-probability of no links."""
+        """Return an edge's log-odds by distance from 1 up, and the log-probability of no edges."""
         log_probability = np.log(alpha) - beta * self.log_distance
         log_rest = np.log(-np.expm1(log_probability))
         return log_probability - log_rest, float(self.pairs @ log_rest)
 
     def given(self, lengths: np.ndarray, alpha: float, beta: float) -> float:
-        """Return the log-probability of one graph on the sites, with links of these `lengths`."""
+        """Return the log-probability of one graph on the sites, with edges of these `lengths`."""
         odds, empty = self.terms(alpha, beta)
         return float(empty + lengths @ odds)
 
@@ -94,31 +122,22 @@ class Grid:
         return float(own + np.log(len(images)) - placings)
 
     def matching_alpha(self, beta: float) -> float:
-        """Return the alpha that expects as many links as there are, if it can."""
+        """Return the alpha that expects as many edges as there are, if it can."""
         return float(
             min(self.graph.e / (self.pairs @ np.exp(-beta * self.log_distance)), MAX_ALPHA)
         )
 
     def likeliest(self, lengths: np.ndarray) -> tuple[float, float]:
-        """Return the alpha and beta under which links with these `lengths` are most likely."""
+        """Return the alpha and beta under which edges with these `lengths` are most likely."""
         unlinked, top = self.pairs - lengths, np.log(MAX_ALPHA)
 
         def slopes(log_alpha: float, beta: float) -> np.ndarray:
             return lengths - unlinked / np.expm1(beta * self.log_distance - log_alpha)
 
         def best_level(beta: float) -> float:
-            # Newton's method falls to the root from where as many links are expected as there are.
-            level = min(
-                np.log(lengths.sum() / max(unlinked @ np.exp(-beta * self.log_distance), 1e-300)),
-                top,
-            )
-            for _ in range(100):
-                odds = 1 / np.expm1(beta * self.log_distance - level)
-                excess = unlinked @ odds - lengths.sum()
-                if excess < 1e-9:
-                    break
-                level -= excess / (unlinked @ (odds + odds * odds))
-            return level
+            # No odds exceed p / (1 - alpha), which bounds the root from below.
+            low = -np.log1p(unlinked @ np.exp(-beta * self.log_distance) / lengths.sum())
+            return falling_root(lambda level: slopes(level, beta).sum(), min(low, top), top)
 
         beta = falling_root(lambda b: -slopes(best_level(b), b) @ self.log_distance, 0.0, MAX_BETA)
         return float(np.exp(best_level(beta))), beta
@@ -142,19 +161,16 @@ class Grid:
 
 
 class GridChain(Chain):
-    """A placing, whose energy is the sum of its links' log-odds."""
+    """A placing, whose energy is the sum of its edges' log-odds."""
 
     def __init__(self, grid: Grid, alpha: float, beta: float, placing: np.ndarray) -> None:
-        self.grid, self._placing = grid, placing.copy()
-        odds, self._empty = grid.terms(alpha, beta)
-        self._odds = np.append(0.0, odds)
+        self.grid, self._place = grid, grid.board.cells[placing]
+        self._odds, self._empty = grid.terms(alpha, beta)
+        self._energy = grid.lengths(placing) @ self._odds
 
     @property
     def state(self) -> np.ndarray:  # noqa: D102
-        return self._placing.copy()
-
-    def run(self, schedule: np.ndarray, rng: np.random.Generator) -> np.ndarray:  # noqa: D102
-        return self._sweeps(schedule, np.zeros(len(schedule)), rng)[0]
+        return np.searchsorted(self.grid.board.cells, self._place)
 
     def remainder(self) -> float:  # noqa: D102
         return self.grid.padding + self._empty
@@ -165,27 +181,27 @@ class GridChain(Chain):
         Every node is tied to its site, and the ties are slowly loosened. That counts the placings
         around this one, which a run from a random placing may never reach.
         """
-        sites, alone = len(self.state), self.grid.alone(self.state, self._odds[1:], self._empty)
-        pulls = np.linspace(np.log(sites) + 3, 0, sweeps + 2)
-        energies, home = self._sweeps(np.ones(sweeps), pulls[1:-1], rng)
-        weight = energies[0] + (np.diff(pulls) * (home - sites)).sum() - gammaln(sites + 1)
+        sites, alone = len(self._place), self.grid.alone(self.state, self._odds, self._empty)
+        pulls = np.linspace(np.log(sites) + 3, 0, sweeps + 2)[1:]
+        arrivals = self._pulled(np.ones(sweeps), pulls, rng)[1]
+        weight = self._energy + np.diff(pulls) @ np.cumsum(arrivals) - gammaln(sites + 1)
         return max(float(weight + self.remainder()), alone)
 
-    def _sweeps(
+    def _sweeps(self, schedule: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        return self._pulled(schedule, np.zeros_like(schedule), rng)[0]
+
+    def _pulled(
         self, schedule: np.ndarray, pulls: np.ndarray, rng: np.random.Generator
     ) -> np.ndarray:
         from waxglm.selection.kernels import rearrange
 
-        grid, seed = self.grid, np.uint64(rng.integers(2**63))
-        schedule = np.ascontiguousarray(schedule)
-        return rearrange(
-            self._placing, grid.side, grid.neighbours, self._odds, schedule, pulls, seed
-        )
+        board, neighbours = tuple(self.grid.board), self.grid.neighbours
+        return rearrange(self._place, board, neighbours, self._odds, schedule, pulls, rng)
 
 
 @dataclass(frozen=True)
 class StandIn:
-    """The curve of `kernels.scatter` that is closest to a link's log-odds, and needs no table.
+    """The curve of `kernels.scatter` that is closest to an edge's log-odds, and needs no table.
 
     `misfit` is about the standard deviation, in nats, of what it leaves out of a graph's energy.
     """
@@ -196,7 +212,7 @@ class StandIn:
 
     @classmethod
     def closest(cls, grid: Grid, alpha: float, beta: float) -> "StandIn":
-        """Fit it by least squares, with each length weighed by the variance of its links' count."""
+        """Fit it by least squares, with each length weighed by the variance of its edges' count."""
         odds = grid.terms(alpha, beta)[0]
         # Lengths that are never seen at the end of a run still matter on the way.
         weight = np.sqrt(grid.pairs * expit(odds) * expit(-odds) + 1e-6)
@@ -206,35 +222,35 @@ class StandIn:
             terms = np.column_stack([np.log(d + shift), d == 1, np.ones(len(d))])
             best = np.linalg.lstsq(terms * weight[:, None], odds * weight, rcond=None)[0]
             misfit = float(np.linalg.norm(weight * (terms @ best - odds)))
-            return cls((float(best[0]), float(shift), float(best[1])), terms @ best, misfit)
+            return cls((*best[:2], shift), terms @ best, misfit)
 
         return fit(minimize_scalar(lambda shift: fit(shift).misfit, bounds=_SHIFTS).x)
 
 
-class Scattering(SideBySide):
-    """Placings in lanes, where any two nodes may swap; energy sums their links' `StandIn`."""
+class Scattering(Chain):
+    """Placings in lanes, where any two nodes may swap; the energy sums their edges' `StandIn`.
+
+    It mixes best if the graph is numbered `by_degree`.
+    """
 
     def __init__(self, grid: Grid, alpha: float, beta: float, placings: np.ndarray) -> None:
-        from waxglm.selection.lanes import rows
-
-        graph, label = grid.graph.by_degree
-        self.grid, self._ranked = grid, Grid(graph)
-        self._label = np.append(label, np.arange(graph.n, grid.side**2))
+        self.grid, self._stand_in = grid, StandIn.closest(grid, alpha, beta)
         self._odds, self._empty = grid.terms(alpha, beta)
-        self._stand_in = StandIn.closest(grid, alpha, beta)
-        self._energy = np.array([grid.lengths(each) @ self._stand_in.values for each in placings])
-        self._places = rows(np.array(np.divmod(placings.T[inverse(self._label)], grid.side)))
+        self._places = np.array(np.divmod(placings.T, grid.side), np.float32, order="C")
+        self._energy = self._sums(self._stand_in.values)
 
     @property
     def state(self) -> np.ndarray:  # noqa: D102
-        row, column = self._places[:, self._label]
+        row, column = self._places
         return (row * self.grid.side + column).T.astype(np.int64)
 
     def remainder(self) -> np.ndarray:  # noqa: D102
-        exact = np.array([self.grid.lengths(each) @ self._odds for each in self.state])
-        return self.grid.padding + self._empty + exact - self._energy
+        return self.grid.padding + self._empty + self._sums(self._odds) - self._energy
 
-    def _sweeps(self, schedule: np.ndarray, seed: np.uint64) -> np.ndarray:
+    def _sums(self, by_length: np.ndarray) -> np.ndarray:
+        return np.array([self.grid.lengths(each) for each in self.state]) @ by_length
+
+    def _sweeps(self, schedule: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         from waxglm.selection.kernels import scatter
 
-        return scatter(self._places, self._ranked.neighbours, self._stand_in.curve, schedule, seed)
+        return scatter(self._places, self.grid.neighbours, self._stand_in.curve, schedule, rng)

@@ -17,7 +17,6 @@ from numba.core.base import BaseContext
 from numba.core.typing import Signature
 from numba.extending import intrinsic, models, overload, register_model
 
-from waxglm.arrays import aligned
 from waxglm.compiled import jit
 from waxglm.selection.annealing import LANES
 
@@ -35,19 +34,17 @@ _TYPE = _LanesType("Lanes")
 register_model(_LanesType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _FLOATS))
 
 
-def _repeated(b: ir.IRBuilder, kind: ir.VectorType, number: ir.Value) -> ir.Value:
-    first = b.insert_element(kind(None), number, _WHOLE.element(0))
-    return b.shuffle_vector(first, first, _WHOLE(None))
-
-
 def _by_lane(emit: Callable) -> Callable:
     """Return the code generator that hands `emit` the builder, and each argument as a vector."""
 
     def generate(context: BaseContext, b: ir.IRBuilder, call: Signature, values: list) -> ir.Value:
-        vectors = (
-            x if kind == _TYPE else _repeated(b, _FLOATS, context.cast(b, x, kind, types.float32))
-            for kind, x in zip(call.args, values, strict=True)
-        )
+        vectors = []
+        for kind, x in zip(call.args, values, strict=True):
+            if kind != _TYPE:
+                number = context.cast(b, x, kind, types.float32)
+                first = b.insert_element(_FLOATS(None), number, _WHOLE.element(0))
+                x = b.shuffle_vector(first, first, _WHOLE(None))
+            vectors.append(x)
         return emit(b, *vectors)
 
     return generate
@@ -70,28 +67,13 @@ _define(lambda b, x, y: b.fdiv(x, y), operator.truediv)
 _define(lambda b, x, y: b.uitofp(b.fcmp_ordered("<", x, y), _FLOATS), operator.lt)
 
 
-def _is_set(b: ir.IRBuilder, x: ir.Value) -> ir.Value:
-    return b.fcmp_unordered("!=", x, _FLOATS(None))
-
-
 def _power(b: ir.IRBuilder, x: ir.Value) -> ir.Value:
     """Return the exponent of the power of 2 that is nearest in ratio."""
     bits = b.sub(b.bitcast(x, _WHOLE), _WHOLE(_ROOT_HALF_BITS))
     return b.ashr(bits, _WHOLE(23))
 
 
-def _uniform(context: BaseContext, b: ir.IRBuilder, call: Signature, values: list) -> ir.Value:
-    """Hash the low half of a key with each lane's number, by MurmurHash3's finaliser."""
-    apart = _WHOLE([lane * 0x9E3779B9 % 2**32 for lane in range(LANES)])
-    bits = b.add(_repeated(b, _WHOLE, b.trunc(values[0], _WHOLE.element)), apart)
-    for shift, factor in ((16, 0x85EBCA6B), (13, 0xC2B2AE35)):
-        bits = b.mul(b.xor(bits, b.lshr(bits, _WHOLE(shift))), _WHOLE(factor))
-    odd = b.sitofp(b.or_(b.lshr(bits, _WHOLE(1)), _WHOLE(1)), _FLOATS)
-    return b.fmul(odd, _FLOATS(2.0**-31))
-
-
-# A random number between 0 and 1 for each lane; a number in every lane; the absolute value.
-uniform = intrinsic(lambda _, key: (_TYPE(types.uint64), _uniform))
+# A number in every lane; the absolute value.
 every = _unary(lambda b, x: x)
 size = _unary(lambda b, x: b.bitcast(b.and_(b.bitcast(x, _WHOLE), _WHOLE(2**31 - 1)), _FLOATS))
 _exponent = _unary(lambda b, x: b.sitofp(_power(b, x), _FLOATS))
@@ -103,15 +85,8 @@ _mantissa = _unary(
 @intrinsic
 def where(_: object, chosen: types.Type, x: types.Type, y: types.Type) -> tuple:
     """Return `x` in the lanes where `chosen` is not 0, and `y` in the others."""
-    return _TYPE(chosen, x, y), _by_lane(lambda b, m, x, y: b.select(_is_set(b, m), x, y))
-
-
-@intrinsic
-def anywhere(_: object, x: types.Type) -> tuple:
-    """Return whether some lane is not 0."""
-    bits = ir.IntType(LANES)
-    emit = _by_lane(lambda b, x: b.icmp_unsigned("!=", b.bitcast(_is_set(b, x), bits), bits(0)))
-    return types.boolean(x), emit
+    emit = _by_lane(lambda b, m, x, y: b.select(b.fcmp_unordered("!=", m, _FLOATS(None)), x, y))
+    return _TYPE(chosen, x, y), emit
 
 
 def _address(context: BaseContext, b: ir.IRBuilder, call: Signature, values: list) -> ir.Value:
@@ -143,10 +118,3 @@ def log(x: Lanes) -> Lanes:
     square = ratio * ratio
     series = 2 + square * (2 / 3 + square * (2 / 5 + square * (2 / 7 + square * (2 / 9))))
     return _exponent(x) * math.log(2) + ratio * series
-
-
-def rows(values: np.ndarray) -> np.ndarray:
-    """Copy values whose last axis is the lanes, so that no row straddles two cache lines."""
-    copy = aligned(*values.shape, dtype=np.float32)
-    copy[...] = values
-    return copy

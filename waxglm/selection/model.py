@@ -64,7 +64,7 @@ class Score:
 
 
 def bits_per_edge(llf: float, n_edges: int) -> float:
-    """Turn a log-probability in nats into a code length; without links there is none."""
+    """Turn a log-probability in nats into a code length; without edges there is none."""
     return float(0.0 - llf / np.log(2) / n_edges) if n_edges else np.nan
 
 
@@ -100,6 +100,11 @@ class BuiltIn(ABC):
     max_links: ClassVar[float] = np.inf
     directed: bool
 
+    @classmethod
+    @abstractmethod
+    def fit(cls, graph: GraphLike, seed: Seed = None) -> Self:
+        """Return the most likely model for a graph."""
+
     @property
     def params(self) -> dict[str, float]:
         """The free parameters, by name."""
@@ -131,7 +136,7 @@ class BuiltIn(ABC):
         Score
             In nats, with ``bits`` per edge.
         """
-        own = self.checked(graph, least_links=0)
+        own = self.checked(graph, least_edges=0)
         if own.directed != self.directed:
             kinds = ("directed", "undirected") if self.directed else ("undirected", "directed")
             raise DataError(
@@ -161,13 +166,13 @@ class BuiltIn(ABC):
         return graph.multigraph(name) if multigraph else graph.network(name)
 
     @classmethod
-    def checked(cls, graph: GraphLike, least_links: int = 1) -> Graph:
+    def checked(cls, graph: GraphLike, least_edges: int = 1) -> Graph:
         """Return a graph's arrays, if this model can take it.
 
         :meta private:
         """
         own = Graph.of(graph)
-        if own.n < 2 or own.e < least_links:
+        if own.n < 2 or own.e < least_edges:
             raise DataError(
                 f"The graph is empty: it has {plural(own.n, 'node')} and {plural(own.e, 'link')}, "
                 "so there is nothing to explain. Check that the links were loaded."

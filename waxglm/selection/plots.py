@@ -31,8 +31,8 @@ def draw_scores(
 ) -> Figure:
     """Draw a bar for each model and network, hatched over its bracket, with the sw `bounds`."""
     everything = pd.concat(tables.values())
-    models = everything.groupby(level=0, sort=False)["score"].mean().sort_values().index
-    marks = everything.groupby(level=0, sort=False)["coordinates"].any()
+    by_model = everything.groupby(level=0, sort=False)
+    models, marks = by_model["score"].mean().sort_values().index, by_model["coordinates"].any()
     labels = [f"{model}*" if marks[model] else model for model in models]
     several = len(tables) > 1
     legend: dict[str, object] = {}
@@ -48,12 +48,13 @@ def draw_scores(
                 bar = ax.bar(x, low, 0.92 * width, color=colour)
                 if high > low:
                     ax.bar(x, high - low, 0.92 * width, low, **_UNSURE)
-                legend |= {label: bar} if several else {}
+                if several:
+                    legend[label] = bar
+                else:
+                    ax.text(x, 0.02, f"{score:.2f}", transform=ax.get_xaxis_transform(), **_VALUE)
                 if model == "sw" and name in bounds:
                     ends = bounds[name]
                     legend[_BOUNDS] = ax.plot([x, x], ends, "_-", color="black", linewidth=0.8)[0]
-                if not several:
-                    ax.text(x, 0.02, f"{score:.2f}", transform=ax.get_xaxis_transform(), **_VALUE)
         legend = dict(sorted(legend.items(), key=lambda item: item[0] == _BOUNDS))
         if (everything["score_high"] > everything["score_low"]).any():
             legend["uncertainty of the score"] = Patch(**_UNSURE)
@@ -64,29 +65,25 @@ def draw_scores(
         ax.margins(y=0.35 if several else 0.15)
         title = "Graph models by likelihood" + ("" if several else f": {next(iter(tables))}")
         footer = "* uses the nodes' coordinates" if marks.any() else ""
-        label_axes(
-            ax, title, footer, "score (bits per edge; lower is better)", legend, 1 + 2 * several
-        )
+        scale = "score (bits per edge; lower is better)"
+        label_axes(ax, title, footer, scale, legend, 3 if several else 1)
         ax.grid(False, axis="x")
         ax.set_axisbelow(True)
     return figure
 
 
 def draw_embedding(graph: Graph, points: np.ndarray, title: str, ax: Axes | None) -> Figure:
-    """Draw the links between the nodes' `points`, and the nodes by their degrees."""
+    """Draw the edges between the nodes' `points`, and the nodes by their degrees."""
     degree, many = graph.degrees.sum(axis=0), graph.e > 5000
     with sheet(1, ax, height=6.5) as (figure, (ax,)):
         lines = points[np.column_stack([graph.source, graph.target])]
         opacity, width = np.clip(np.array([14, 25]) / np.sqrt(graph.e), [0.03, 0.3], [0.7, 1.2])
         ax.add_collection(
-            LineCollection(
-                list(lines), colors=GREY, alpha=opacity, linewidths=width, rasterized=many
-            )
+            LineCollection(list(lines), color=GREY, alpha=opacity, linewidth=width, rasterized=many)
         )
         size = np.clip(6000 / graph.n, 0.5, 30) * ((degree + 0.5) / (degree.mean() + 0.5)) ** 0.8
-        ax.scatter(
-            points[:, 0], points[:, 1], size, color=BLUE, linewidths=0, zorder=3, rasterized=many
-        )
+        x, y = points.T
+        ax.scatter(x, y, size, color=BLUE, linewidths=0, zorder=3, rasterized=many)
         ax.set_aspect("equal")
         for axis in (ax.xaxis, ax.yaxis):
             axis.set_major_locator(MaxNLocator(integer=True))

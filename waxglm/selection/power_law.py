@@ -129,10 +129,11 @@ class PowerLaw(BuiltIn):
         return tuple(k for k, v in self.params.items() if "beta" in k and v in (0, MAX_BETA))
 
     def draw(self, n: int, rng: np.random.Generator) -> Graph:  # noqa: D102
-        probabilities = _with_equal_means([law.logs(n) for law in self._laws()])
+        logs = [law.logs(n) for law in self._laws()]
+        probabilities = _with_equal_means(*logs) if self.directed else np.exp(logs)
         degrees = [np.arange(len(each)) for each in probabilities]
-        links = n * (probabilities[0] @ degrees[0]) / (1 if self.directed else 2)
-        require_few_links(links, remedy="Use fewer nodes, a lower cutoff or a higher beta.")
+        edges = n * (probabilities[0] @ degrees[0]) / (1 if self.directed else 2)
+        require_few_links(edges, remedy="Use fewer nodes, a lower cutoff or a higher beta.")
         width, batch, work = max(map(len, probabilities)), 1, 0
         while (work := work + batch * (width + 200)) < _MOST_WORK:
             counts = [rng.multinomial(n, each, batch) for each in probabilities]
@@ -161,15 +162,13 @@ class PowerLaw(BuiltIn):
         self, graph: Graph, rng: np.random.Generator, effort: float, n_jobs: int | None
     ) -> Score:
         e, laws = graph.e, [law.logs(graph.n) for law in self._laws()]
-        llf = (
-            -gammaln(e + 1)
-            if self.directed
-            else gammaln(e + 1) + e * np.log(2) - gammaln(2 * e + 1)
-        )
+        # The log of the number of matchings is that of e! if directed, and else of (2e - 1)!!.
+        llf = -gammaln(e + 1)
+        if not self.directed:
+            llf = gammaln(e + 1) + e * np.log(2) - gammaln(2 * e + 1)
         for logs, degrees in zip(laws, graph.degrees, strict=True):
-            llf += (
-                np.append(logs, -np.inf).take(degrees, mode="clip") + gammaln(degrees + 1)
-            ).sum()
+            own = np.append(logs, -np.inf).take(degrees, mode="clip")
+            llf += (own + gammaln(degrees + 1)).sum()
         if not e:
             with np.errstate(divide="ignore"):
                 llf = np.logaddexp(llf, np.log(_mismatch([np.exp(logs) for logs in laws], graph.n)))
@@ -186,26 +185,21 @@ def _mismatch(probabilities: list[np.ndarray], n: int) -> float:
             f"To score an empty graph, nodes times cutoff must be at most {_MOST_TOTALS:,}; it is "
             f"about {size:,}. Lower the cutoff."
         )
-    incoming, outgoing = (
-        np.fft.irfft(np.fft.rfft(each, size) ** n, size) for each in probabilities
-    )
+    incoming, outgoing = (np.fft.irfft(np.fft.rfft(f, size) ** n, size) for f in probabilities)
     return max(1 - float(incoming @ outgoing), 0)
 
 
-def _with_equal_means(laws: list[np.ndarray]) -> list[np.ndarray]:
-    """Tilt the laws of indegree and outdegree towards each other, so that their totals can match.
+def _with_equal_means(incoming: np.ndarray, outgoing: np.ndarray) -> list[np.ndarray]:
+    """Tilt the log-laws of indegree and outdegree together, so that their totals can match.
 
     Among the degrees whose totals do match, opposite tilts cancel, so nothing else changes.
     """
 
-    def tilted(tilt: float) -> list[np.ndarray]:
-        signs = (1, -1)[: len(laws)]
-        return [softmax(f + s * tilt * np.arange(len(f))) for f, s in zip(laws, signs, strict=True)]
+    def tilted(logs: np.ndarray, tilt: float) -> np.ndarray:
+        return softmax(logs + tilt * np.arange(len(logs)))
 
-    def gap(tilt: float) -> float:
-        incoming, outgoing = (each @ np.arange(len(each)) for each in tilted(tilt))
-        return outgoing - incoming
+    def mean(logs: np.ndarray, tilt: float) -> float:
+        return tilted(logs, tilt) @ np.arange(len(logs))
 
-    if len(laws) == 1:
-        return tilted(0)
-    return tilted(falling_root(gap, -60, 60))
+    tilt = falling_root(lambda tilt: mean(outgoing, -tilt) - mean(incoming, tilt), -60, 60)
+    return [tilted(incoming, tilt), tilted(outgoing, -tilt)]

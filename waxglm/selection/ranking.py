@@ -4,6 +4,7 @@ import zlib
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -102,7 +103,7 @@ def rank_models(
     """
     network, effort = as_network(graph), check_number("effort", effort, positive=True)
     ErdosRenyi.checked(network)
-    by_default = [*TOPOLOGICAL, *(SPATIAL if _has_located_links(network) else ())]
+    by_default = [*TOPOLOGICAL, *(SPATIAL if _has_located_edges(network) else ())]
     entries = _named(by_default if models is None else models, extra)
     left_out = network.removed
     if network.unlocated and any(map(_needs_positions, entries.values())):
@@ -143,7 +144,7 @@ def rank_models(
     return Ranking(network, done, embedding, left_out, notes)
 
 
-def _has_located_links(network: Network) -> bool:
+def _has_located_edges(network: Network) -> bool:
     return network.n_nodes - len(network.unlocated) > 1 and len(network.lengths) > 0
 
 
@@ -151,12 +152,9 @@ def _named(*groups: Any) -> dict[str, Any]:
     """Give every entry a name, and check that it is something that can be ranked."""
     entries: dict[str, Any] = {}
     for group in groups:
-        several = isinstance(group, Iterable) and not isinstance(group, str)
-        items = (
-            group.items()
-            if isinstance(group, Mapping)
-            else ((None, e) for e in (group if several else [group]))
-        )
+        if isinstance(group, str) or not isinstance(group, Iterable):
+            group = [group]
+        items = group.items() if isinstance(group, Mapping) else zip(repeat(None), group)
         for name, entry in items:
             if isinstance(entry, str):
                 check_choice("model", entry, [*TOPOLOGICAL, *SPATIAL])
@@ -192,11 +190,9 @@ def _check(name: str, entry: Any, network: Network) -> None:
         network.located(quiet=True)
         return
     model: Any = TOPOLOGICAL[entry][0] if isinstance(entry, str) else entry
-    directed = (
-        model._fit.meta.directed if isinstance(model, Results) else getattr(model, "directed", None)
-    )
+    directed = getattr(model._fit.meta if isinstance(model, Results) else model, "directed", None)
     if not isinstance(model, type) and directed not in (None, network.directed):
-        kinds = ("directed", "undirected")[:: 1 if directed else -1]
+        kinds = ("directed", "undirected") if directed else ("undirected", "directed")
         raise DataError(
             f"{name!r} is {kinds[0]} and the graph {kinds[1]}. Scores of the two kinds cannot be "
             "mixed, since a direction alone costs about a bit per edge. Fit it to this graph."
@@ -224,17 +220,16 @@ def _evaluate(
         model = SPATIAL[entry](network)
     elif isinstance(entry, str):
         kind, options = TOPOLOGICAL[entry]
-        model = kind.fit(own, rng, **options)  # type: ignore[attr-defined]
+        model = kind.fit(own, rng, **options)
     elif isinstance(entry, type):
-        model = entry.fit(network, rng)  # type: ignore[attr-defined]
+        model = model.fit(network, rng)
     if isinstance(model, Results):
         params = model.params.to_dict()
         if hasattr(model, "q"):
             params = {"s": model.s, "q": model.q} if hasattr(model, "s") else model._curve_values
         if entry == "best_curve" or model.decay != "exponential":
-            params = {"decay": model.decay} | {
-                k: v for k, v in params.items() if k != "half_distance"
-            }
+            params = {"decay": model.decay, **params}
+            params.pop("half_distance", None)
         uses = model._fit.meta.distance in model._fit.design.formula.variables
         low, high = model._fit.bracket()
         method = "exact" if low == high else "thinning"

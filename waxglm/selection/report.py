@@ -79,19 +79,7 @@ class Ranking(Report):
         best, by_bic = table.index[table["rank"] == 1], table["bic"].idxmin()
         verdict = " and ".join(map(str, best)) + (" (tied)" if len(best) > 1 else "")
         facts.append(("Best", verdict if by_bic in best else f"{verdict}; by BIC, {by_bic}"))
-        rows = [
-            [
-                f"{name}*" if row["coordinates"] else str(name),
-                f"={row['rank']}" if row["ties"] else str(row["rank"]),
-                f"{row['score']:.3f}",
-                "exact"
-                if row["method"] == "exact"
-                else f"{row['score_low']:.3f} to {row['score_high']:.3f}",
-                *(f"{row[column]:,.1f}" for column in ("llf", "aic", "bic")),
-                str(row["n_params"]),
-            ]
-            for name, row in table.iterrows()
-        ]
+        rows = [_cells(name, row) for name, row in table.iterrows()]
         headers = ["Rank", "Score", "Bracket", "Log-lik.", "AIC", "BIC", "Params"]
         marks = {
             "ties": "= brackets overlap, so a tie",
@@ -107,7 +95,8 @@ class Ranking(Report):
             Table("Scores, in bits per edge (lower is better)", headers, rows, "; ".join(keys)),
             Facts(params),
         ]
-        parts += [Facts(notes)] if (notes := [("Note", note) for note in self._all_notes()]) else []
+        if notes := [("Note", note) for note in self._all_notes()]:
+            parts.append(Facts(notes))
         return Summary(f"Graph models of {network.name}" if network.name else "Graph models", parts)
 
     def plot(self, ax: "Axes | None" = None) -> "Figure":
@@ -201,6 +190,18 @@ def _table(entries: dict[str, Entry], network: Network) -> pd.DataFrame:
     table.insert(3, "rank", 1 + beaten.sum(axis=1))
     table.insert(4, "ties", pd.Series([tuple(table.index[row]) for row in tied], table.index))
     return table
+
+
+def _cells(name: object, row: pd.Series) -> list[str]:
+    bracket = f"{row['score_low']:.3f} to {row['score_high']:.3f}"
+    return [
+        f"{name}*" if row["coordinates"] else str(name),
+        f"={row['rank']}" if row["ties"] else str(row["rank"]),
+        f"{row['score']:.3f}",
+        "exact" if row["method"] == "exact" else bracket,
+        *(f"{row[column]:,.1f}" for column in ("llf", "aic", "bic")),
+        str(row["n_params"]),
+    ]
 
 
 def _value(value: object) -> str:

@@ -30,7 +30,7 @@ SWEEPS, LONG_SWEEPS = 5_500, 10_000
 
 _SCANNED = np.linspace(0, 4, 201)
 _ROUNDS = 100
-# Placings move slowly if these shares of the links join neighbouring sites.
+# Placings move slowly if these shares of the edges join neighbouring sites.
 _SOME_SHORT, _MANY_SHORT, _FEW_SITES = 0.03, 0.1, 300
 _FROZEN = 0.02  # In nats per edge.
 
@@ -55,7 +55,7 @@ class SmallWorld(BuiltIn):
     """
 
     title = "small-world"
-    max_nodes, max_links = annealing.MAX_NODES, annealing.MAX_LINKS
+    max_nodes, max_links = annealing.MAX_NODES, annealing.MAX_EDGES
 
     alpha: float
     beta: float
@@ -123,12 +123,12 @@ class SmallWorld(BuiltIn):
     def _score(
         self, graph: Graph, rng: np.random.Generator, effort: float, n_jobs: int | None
     ) -> Score:
-        grid = Grid(graph)
+        grid = Grid(graph.by_degree())
         if grid.is_small:
             return Score.exact(grid.exactly(self.alpha, self.beta), graph.e)
         start, sites = partial(GridChain, grid, self.alpha, self.beta), grid.side**2
-        links = grid.pairs * np.exp(-self.beta * grid.log_distance)
-        short, is_large = links[0] / links.sum(), sites > _FEW_SITES
+        edges = grid.pairs * np.exp(-self.beta * grid.log_distance)
+        short, is_large = edges[0] / edges.sum(), sites > _FEW_SITES
         sweeps = LONG_SWEEPS if short > (_SOME_SHORT if is_large else _MANY_SHORT) else SWEEPS
         schedule = np.linspace(0, 1, int(sweeps * effort) + 2)
 
@@ -146,7 +146,7 @@ class SmallWorld(BuiltIn):
 
         chain: annealing.Start = partial(Scattering, grid, self.alpha, self.beta)
         shape: tuple[int, ...] = annealing.LANES, sites
-        # Lanes need a close stand-in. They also swap far sites, which fails among many short links.
+        # Lanes need a close stand-in. They also swap far sites, which fails among many short edges.
         misfit = StandIn.closest(grid, self.alpha, self.beta).misfit
         if misfit > 1 or (is_large and short > _MANY_SHORT):
             chain, shape = start, (sites,)
