@@ -137,7 +137,7 @@ class SERN:
 
         For the exponential, `large_s` gives the form for steep decay, which ignores the boundary.
         """
-        return (check_count("n", n, 2) - 1) * float(np.exp(self._links(large_s)[1]))
+        return (check_count("n", n, 2) - 1) * float(np.exp(self._edges(large_s)[1]))
 
     def expected_links(self, n: int, *, directed: bool = False, large_s: bool = False) -> float:
         """Return the expected number of links among `n` nodes; see `mean_degree`."""
@@ -145,19 +145,18 @@ class SERN:
 
     def length_pdf(self, t: ArrayLike) -> Any:
         """Return the density of link length at `t`, per unit of length."""
-        log_mean = self._links()[1]
+        log_mean = self._edges()[1]
 
         def density(t: np.ndarray) -> np.ndarray:
             with np.errstate(divide="ignore"):
-                return np.exp(
-                    np.log(self.region.pdf(t)) + self._log_probability(np.abs(t)) - log_mean
-                )
+                log_pdf = np.log(self.region.pdf(t))
+                return np.exp(log_pdf + self._log_probability(np.abs(t)) - log_mean)
 
         return elementwise(density, t)
 
     def mean_length(self, *, large_s: bool = False) -> float:
         """Return the mean length of a link; `large_s` gives dimension / s under the log link."""
-        rule, _, share = self._links(large_s)
+        rule, _, share = self._edges(large_s)
         return float((share * rule.t).sum())
 
     def divergence(self, *, large_s: bool = False) -> float:
@@ -170,7 +169,7 @@ class SERN:
         rule = self._rule
         if self._jumps and self._jumps[0] < self.region.diameter:
             return np.inf
-        return float(self._links(large_s)[1] - rule.tilt(0)[1] @ self._log_probability(rule.t))
+        return float(self._edges(large_s)[1] - rule.tilt(0)[1] @ self._log_probability(rule.t))
 
     def fisher_information(self, n: int, *, directed: bool = False) -> float:
         """Return the information in the link lengths on the scale; for `Waxman`, on s.
@@ -197,10 +196,9 @@ class SERN:
         positions are free of it.
         """
         rule, share, terms = self._terms()
-        links, probability = self.expected_links(n, directed=directed), self._probability(rule.t)
-        total = link_sum_variance(
-            self.region, rule.t, share, terms[:, None], links, n, probability * directed
-        )
+        edges = self.expected_links(n, directed=directed)
+        reverse = self._probability(rule.t) * directed
+        total = link_sum_variance(self.region, rule.t, share, terms[:, None], edges, n, reverse)
         return float(total[0, 0] / self.fisher_information(n, directed=directed))
 
     def simulate(
@@ -249,9 +247,8 @@ class SERN:
                 f"{self.region.diameter:.4g}, but these nodes lie up to {far:.4g} apart. Build it "
                 'with region=wg.Empirical(net.pairs()["distance"]), or from s and q.'
             )
-        return simulate_on(
-            n, self._probability, n.directed if directed is None else directed, *rest
-        )
+        directed = n.directed if directed is None else directed
+        return simulate_on(n, self._probability, directed, *rest)
 
     @cached_property
     def _curve(self) -> Curve:
@@ -263,7 +260,7 @@ class SERN:
 
     @property
     def _jumps(self) -> list[float]:
-        """The distance beyond which there are no links, if there is one."""
+        """The distance beyond which there are no edges, if there is one."""
         ends = self._curve.end is not None or self._curve.form == "bounded"
         return [(self.end or self.scale) * (1 + FUZZ)] if ends else []
 
@@ -286,15 +283,14 @@ class SERN:
         eta = self._eta(t)
         return np.minimum(eta if self.link == "log" else eta + np.log(exprel(-np.exp(eta))), 0)
 
-    def _links(self, large_s: bool = False) -> tuple[Rule, float, np.ndarray]:
-        """Return a rule, the log of the mean chance of a link, and the links' share at each t."""
+    def _edges(self, large_s: bool = False) -> tuple[Rule, float, np.ndarray]:
+        """Return a rule, the log of the mean probability, and the edges' share at each t."""
         if large_s and self.decay != "exponential":
             raise UndefinedError("large_s=True is for the exponential curve. Leave it out.")
-        rule = (
-            self.region.unbounded_rule(check_number("s", 1 / self.scale, True))
-            if large_s
-            else self._rule
-        )
+        if large_s:
+            rule = self.region.unbounded_rule(check_number("s", 1 / self.scale, True))
+        else:
+            rule = self._rule
         return rule, *rule.tilt(self._log_probability(rule.t))
 
     def _slopes(self, t: np.ndarray) -> list[np.ndarray]:
@@ -307,15 +303,11 @@ class SERN:
         return [first / self.scale, *others]
 
     def _terms(self) -> tuple[Rule, np.ndarray, np.ndarray]:
-        """Return a rule, the links' shares, and a link's efficient score for the first slope."""
-        rule, _, share = self._links()
+        """Return a rule, the edges' shares, and an edge's efficient score for the first slope."""
+        rule, _, share = self._edges()
         slope = 1 / exprel(np.exp(self._eta(rule.t))) if self.link == "cloglog" else 1.0
-        first, *others = (
-            slope * np.where(share > 0, x, 0) for x in (*self._slopes(rule.t), 0 * share + 1)
-        )
+        gradient = [*self._slopes(rule.t), np.ones_like(share)]
+        first, *others = slope * np.where(share > 0, gradient, 0)
         root, columns = np.sqrt(share + 1e-300), np.transpose(others)
-        return (
-            rule,
-            share,
-            first - columns @ np.linalg.lstsq(columns * root[:, None], first * root, rcond=None)[0],
-        )
+        projection = np.linalg.lstsq(columns * root[:, None], first * root, rcond=None)[0]
+        return rule, share, first - columns @ projection

@@ -103,19 +103,17 @@ def study(
     """
     chosen, graphs = _estimators(estimators), check_count("graphs", graphs, 1)
     t_quantile(alpha)
-    named = (
-        region.items() if isinstance(region, Mapping) else [(repr(r), r) for r in _listed(region)]
-    )
-    titles = {id(each): name for name, each in named}
-    settings = _settings(n, s, mean_degree, q, [each for _, each in named], link)
-    functions = [partial(_run, *setting, chosen, alpha) for setting in settings]
+    if isinstance(region, Mapping):
+        regions = list(region.items())
+    else:
+        regions = [(repr(each), each) for each in _listed(region)]
+    settings = _settings(n, s, mean_degree, q, regions, link)
+    functions = [partial(_run, size, model, chosen, alpha) for _, size, model in settings]
     outcomes = np.array(replicate(functions, graphs, seed, n_jobs, "study"))
     return pd.DataFrame(
-        [
-            {"region": titles[id(setting[1].region)]} | _row(*setting, name, outcomes[i, :, j])
-            for i, setting in enumerate(settings)
-            for j, name in enumerate(chosen)
-        ]
+        _row(*setting, name, outcomes[i, :, j])
+        for i, setting in enumerate(settings)
+        for j, name in enumerate(chosen)
     )
 
 
@@ -124,39 +122,42 @@ def _listed(value: Any) -> list:
 
 
 def _estimators(estimators: Any) -> dict[str, Estimator]:
-    chosen = (
-        dict(estimators) if isinstance(estimators, Mapping) else {k: k for k in _listed(estimators)}
-    )
-    if not chosen:
+    if not isinstance(estimators, Mapping):
+        estimators = {name: name for name in _listed(estimators)}
+    if not estimators:
         raise DataError("estimators is empty. Name at least one, such as 'mle'.")
-    for estimator in chosen.values():
-        if not callable(estimator):
-            check_choice("estimators", estimator, ESTIMATORS)
-            continue
-        try:
-            inspect.signature(estimator).bind(None, None)
-        except TypeError:
-            raise DataError(
-                "Your own estimator must take the network and the true model, as in "
-                'estimators={"mine": lambda net, model: wg.mle(net)}.'
-            ) from None
-    return {name: value if callable(value) else ESTIMATORS[value] for name, value in chosen.items()}
+    return {name: _estimator(each) for name, each in estimators.items()}
+
+
+def _estimator(estimator: str | Estimator) -> Estimator:
+    if not callable(estimator):
+        check_choice("estimators", estimator, ESTIMATORS)
+        return ESTIMATORS[estimator]
+    try:
+        inspect.signature(estimator).bind(None, None)
+    except TypeError:
+        raise DataError(
+            "Your own estimator must take the network and the true model, as in "
+            'estimators={"mine": lambda net, model: wg.mle(net)}.'
+        ) from None
+    return estimator
 
 
 def _settings(
-    n: Any, s: Any, mean_degree: Any, q: Any, region: Any, link: Any
-) -> list[tuple[int, Waxman]]:
+    n: Any, s: Any, mean_degree: Any, q: Any, regions: list[tuple[str, Region]], link: Any
+) -> list[tuple[str, int, Waxman]]:
     """Build every model first, so that an impossible setting stops the study before it starts."""
     if mean_degree is not None and q is not None:
         raise DataError("Pass mean_degree= or q=, not both: each fixes the other.")
     density = q if q is not None else 3 if mean_degree is None else mean_degree
     settings = []
-    for shape, kind, size, level, rate in product(*map(_listed, (region, link, n, density, s))):
+    combinations = product(*map(_listed, (regions, link, n, density, s)))
+    for (title, shape), kind, size, level, rate in combinations:
         if q is None:
             model = Waxman.from_mean_degree(level, n=size, s=rate, region=shape, link=kind)
         else:
             model = Waxman(rate, level, region=shape, link=kind)
-        settings.append((check_count("n", size, 2), model))
+        settings.append((title, check_count("n", size, 2), model))
     if not settings:
         raise DataError("A list of settings is empty, so there is nothing to simulate.")
     return settings
@@ -179,11 +180,12 @@ def _run(
     return outcomes
 
 
-def _row(n: int, model: Waxman, name: str, outcomes: np.ndarray) -> dict[str, Any]:
+def _row(title: str, n: int, model: Waxman, name: str, outcomes: np.ndarray) -> dict[str, Any]:
     table = pd.DataFrame(outcomes, columns=["s", "q", "covered", "seconds"])
     errors = table[["s", "q"]] - [model.s, model.q]
     bias, rmse, bound = errors.mean(), np.sqrt((errors**2).mean()), model.cramer_rao(n)
     return {
+        "region": title,
         "link": model.link,
         "n": n,
         "mean_degree": round(model.mean_degree(n), 9),

@@ -61,10 +61,8 @@ class Ball(_Round, Solid):
 
     def _log_pdf(self, t: np.ndarray) -> np.ndarray:
         # A shell of radius t, times the share of the ball that a shift by t leaves inside it.
-        ratio = t / self.radius
-        overlap = 1 - betainc(0.5, (self.dim + 1) / 2, ratio**2 / 4)
-        small = betainc((self.dim + 1) / 2, 0.5, 1 - ratio**2 / 4)
-        overlap = np.where(small < 0.5, small, overlap)
+        ratio, order = t / self.radius, (self.dim + 1) / 2
+        overlap = 2 * betainc(order, order, (2 - ratio) / 4)
         return np.log(self.dim / self.radius * overlap) + xlogy(self.dim - 1, ratio)
 
     def _points(self, uniforms: np.ndarray) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Checking arrays of lengths, at the speed of a single pass."""
+"""Checking arrays of lengths."""
 
 import numpy as np
 import pandas as pd
@@ -8,8 +8,6 @@ from waxglm.errors import DataError
 
 # Distances this close to a limit count as on it, so that rounding and units decide nothing.
 FUZZ = 1e-9
-
-_INFINITY_BITS = np.array(np.inf).view(np.uint64)
 
 
 def as_lengths(values: ArrayLike, what: str) -> np.ndarray:
@@ -33,16 +31,13 @@ def as_lengths(values: ArrayLike, what: str) -> np.ndarray:
 
 def check_lengths(lengths: np.ndarray, what: str, start: int = 0) -> float:
     """Return the greatest of `lengths`, if all are finite and at least 0; `start` numbers them."""
-    # Read as unsigned integers, negative numbers and NaN are all above infinity.
-    top = lengths.view(np.uint64).max(initial=0)
-    if top < _INFINITY_BITS:
-        return float(top.view(np.float64))
-    bad = ~((lengths >= 0) & (lengths < np.inf))
-    if bad.any():
-        value = lengths[np.argmax(bad)]
-        fault = "missing" if np.isnan(value) else "negative" if value < 0 else "infinite"
-        raise DataError(
-            f"Some {what} are {fault} (first: {value:g}, at position {start + np.argmax(bad):,}). "
-            "Each must be a finite number of at least 0; correct or drop the others."
-        )
-    return float(lengths.max())
+    top = lengths.max(initial=0)
+    if lengths.min(initial=0) >= 0 and top < np.inf:
+        return float(top)
+    first = np.argmin((lengths >= 0) & (lengths < np.inf))
+    value = lengths[first]
+    fault = "missing" if np.isnan(value) else "negative" if value < 0 else "infinite"
+    raise DataError(
+        f"Some {what} are {fault} (first: {value:g}, at position {start + first:,}). "
+        "Each must be a finite number of at least 0; correct or drop the others."
+    )

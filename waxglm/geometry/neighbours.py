@@ -1,7 +1,7 @@
 """How much a node's place in a region changes the distances to the other nodes.
 
-A node near the boundary has fewer, and longer, possible links. So two links that share a node
-are dependent when positions are random, which makes sums over the links vary more.
+A node near the boundary has fewer, and longer, possible edges. So two edges that share a node
+are dependent when positions are random, which makes sums over the edges vary more.
 """
 
 from functools import lru_cache
@@ -21,34 +21,27 @@ def link_sum_variance(
     t: np.ndarray,
     share: np.ndarray,
     terms: np.ndarray,
-    n_links: float,
+    n_edges: float,
     n_nodes: float,
     reverse: np.ndarray,
 ) -> np.ndarray:
-    """Return the covariance of sums over the links of functions of their length.
+    """Return the covariance of sums over the edges of functions of their length.
 
-    The `n_links` expected links have `share` at each distance `t` of one of the region's rules,
-    where `terms` has a column per function. `reverse` is the probability there that a link has one
+    The `n_edges` expected edges have `share` at each distance `t` of one of the region's rules,
+    where `terms` has a column per function. `reverse` is the probability there that an edge has one
     the other way too, and 0 if undirected.
     """
-    total = n_links * (terms.T * (share * (1 + reverse))) @ terms
-    sums, dyads = n_links * share @ terms, n_nodes * (n_nodes - 1) / 2
-    shared = shared_node_covariance(region, t, n_links * share[:, None] * terms)
-    return total + (2 * (n_nodes - 2) * shared - np.outer(sums, sums)) / dyads
-
-
-def shared_node_covariance(region: Region, t: np.ndarray, terms: np.ndarray) -> np.ndarray:
-    """Return the covariance, over a random point x, of the mean of f(d(x, y)) over random y.
-
-    `terms` has a column for each function f: its values at the distances `t` of one of the
-    region's rules, times the rule's weights. With no boundary, all points are alike.
-    """
-    if not isinstance(region, Solid):
-        return np.zeros((terms.shape[1],) * 2)
+    weighted = n_edges * share * terms.T
+    sums, dyads = weighted.sum(axis=1), n_nodes * (n_nodes - 1) / 2
+    total = (weighted * (1 + reverse)) @ terms - np.outer(sums, sums) / dyads
+    if not isinstance(region, Solid):  # With no boundary, all points are alike.
+        return total
     bins = _bin(t / region.diameter)
-    sums = np.column_stack([np.bincount(bins, column, _BINS) for column in terms.T])
+    binned = np.array([np.bincount(bins, row, _BINS) for row in weighted])
     shape = region._resized(lambda size: np.round(size / region.diameter, 13))
-    return sums.T @ _covariance(shape) @ sums
+    # The covariance, over a random point x, of the mean of f(d(x, y)) over random y.
+    shared = binned @ _covariance(shape) @ binned.T
+    return total + 2 * (n_nodes - 2) * shared / dyads
 
 
 def _bin(ratio: np.ndarray) -> np.ndarray:

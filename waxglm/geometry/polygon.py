@@ -52,7 +52,23 @@ class Polygon(Solid):
     _SIZES = ()
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "vertices", tuple(map(tuple, _outline(self.vertices).tolist())))
+        points = _outline(self.vertices)
+        object.__setattr__(self, "vertices", tuple(map(tuple, points.tolist())))
+        sides = np.sign(_cross(self._edges[:, None], self._corners - self._corners[:, None]))
+        meets = sides * np.roll(sides, -1, axis=1) <= 0
+        # Edges on one line meet only if their bounding boxes do.
+        ends = np.roll(points, -1, axis=0)
+        meets &= (np.minimum(points, ends)[:, None] <= np.maximum(points, ends)).all(axis=2)
+        meets[0, -1] = False
+        if len(crossings := np.argwhere(np.triu(meets & meets.T, 2))):
+            one, other = crossings[0]
+            raise DataError(
+                "The outline touches or crosses itself (first: the edges from "
+                f"{self.vertices[one]} and from {self.vertices[other]}). "
+                "List the corners in order around the polygon."
+            )
+        if 2 * self.area <= 1e-9 * np.abs(self._edges).max() ** 2:
+            raise DataError("The polygon's corners lie on a line, so it has no area. Use Line.")
 
     def __repr__(self) -> str:
         unit = f", unit={self.unit!r}" if self.unit else ""
@@ -66,12 +82,15 @@ class Polygon(Solid):
     @cached_property
     def area(self) -> float:
         """The area, in the unit of length squared."""
-        corners = self._corners - self._corners[0]
-        return float(abs(_cross(corners, np.roll(corners, -1)).sum()) / 2)
+        return float(abs(_cross(self._corners - self._corners[0], self._edges).sum()) / 2)
 
     @cached_property
     def _corners(self) -> np.ndarray:
         return np.array([complex(*vertex) for vertex in self.vertices])
+
+    @cached_property
+    def _edges(self) -> np.ndarray:
+        return np.roll(self._corners, -1) - self._corners
 
     @property
     def _geometry(self) -> tuple[int, str, float]:
@@ -84,12 +103,12 @@ class Polygon(Solid):
     @cached_property
     def _kinks(self) -> Iterable[float]:
         """The gaps between parallel edges, where the density is least smooth; longest first."""
-        edges = np.roll(self._corners, -1) - self._corners
-        along = edges / np.abs(edges)
+        sizes = np.abs(self._edges)
+        along = self._edges / sizes
         first, second = np.nonzero(np.abs(_cross(along[:, None], along)) < 1e-3)
         gaps = np.abs(_cross(along[first], self._corners[second] - self._corners[first]))
         gaps, index = np.unique(np.round(gaps / self.diameter, 12), return_inverse=True)
-        lengths = np.minimum(np.abs(edges[first]), np.abs(edges[second]))
+        lengths = np.minimum(sizes[first], sizes[second])
         strongest = np.argsort(-np.bincount(index, lengths), kind="stable")[:_MOST_KINKS]
         return self.diameter * gaps[strongest]
 
@@ -105,11 +124,10 @@ class Polygon(Solid):
 
         The second has shape (slabs, edges, 2), with the edges from left to right, padded with NaN.
         """
-        start, end = self._corners, np.roll(self._corners, -1)
+        start, edges = self._corners, self._edges
         heights = np.unique(start.imag)
-        rise = np.where(end.imag == start.imag, np.nan, end.imag - start.imag)
-        share = (heights[:, None] - start.imag) / rise
-        x = np.where(np.abs(share - 0.5) <= 0.5, start.real + share * (end - start).real, np.nan)
+        share = (heights[:, None] - start.imag) / np.where(edges.imag, edges.imag, np.nan)
+        x = np.where(np.abs(share - 0.5) <= 0.5, start.real + share * edges.real, np.nan)
         x = np.stack([x[:-1], x[1:]], axis=2)
         middle = x.sum(axis=2)
         order = np.argsort(middle, axis=1)[:, : np.isfinite(middle).sum(axis=1).max()]
@@ -145,7 +163,7 @@ def _cross(a: np.ndarray, b: np.ndarray) -> np.ndarray:
 
 
 def _outline(vertices: object) -> np.ndarray:
-    """Check the corners, and drop any that repeats the one before it."""
+    """Check the form and the number of the corners, and drop any that repeats the one before it."""
     try:
         points = np.array(vertices, float)
     except (TypeError, ValueError):
@@ -158,21 +176,6 @@ def _outline(vertices: object) -> np.ndarray:
             f"A polygon needs from 3 to {MAX_VERTICES:,} distinct corners, but this has "
             f"{len(points):,}. Simplify a longer outline."
         )
-    start = points[:, 0] + 1j * points[:, 1]
-    edges = np.roll(start, -1) - start
-    sides = np.sign(_cross(edges[:, None], start - start[:, None]))
-    meets = sides * np.roll(sides, -1, axis=1) <= 0
-    low, high = (f(points, np.roll(points, -1, axis=0)) for f in (np.minimum, np.maximum))
-    meets &= meets.T & (low[:, None] <= high).all(axis=2) & (low <= high[:, None]).all(axis=2)
-    meets[0, -1] = False
-    if len(crossings := np.argwhere(np.triu(meets, 2))):
-        one, other = (tuple(points[k].tolist()) for k in crossings[0])
-        raise DataError(
-            f"The outline touches or crosses itself (first: the edges from {one} and from "
-            f"{other}). List the corners in order around the polygon."
-        )
-    if abs(_cross(start - start[0], edges).sum()) <= 1e-9 * np.abs(edges).max() ** 2:
-        raise DataError("The polygon's corners lie on a line, so it has no area. Use Line.")
     return points
 
 
@@ -180,8 +183,7 @@ def _outline(vertices: object) -> np.ndarray:
 def _table(polygon: Polygon) -> Piecewise:
     """Tabulate A**2 g(t) / t."""
     panels = polygon._panels(0, polygon.diameter)
-    t, corners = panels.t.ravel(), polygon._corners
-    edges = np.roll(corners, -1) - corners
+    t, corners, edges = panels.t.ravel(), polygon._corners, polygon._edges
     i, j = np.triu_indices(len(corners))
     a, b, gap = edges[i], edges[j], corners[i] - corners[j]
     size = np.abs(a) * np.abs(b)
@@ -222,9 +224,7 @@ def _edge_integral(a: np.ndarray, b: np.ndarray, gap: np.ndarray, t: np.ndarray)
     turned = corners[:, flat] * (a / np.abs(a))[flat].conj()
     height, x, radius = np.abs(turned.imag.mean(axis=0)), np.abs(turned.real), t[flat]
     reach, line = _line(height, x, radius)
-    square = (height**2 + reach**2) / radius**2
-    base = np.minimum(height / radius, 1) ** 2
-    square = np.where(reach > 0, square, base)
+    square, base = (height**2 + reach**2) / radius**2, height**2 / radius**2
     moment = (reach**2 - radius**2 * (xlogy(square, square) - xlogy(base, base))) / 4
     twice = x * line - moment
     result[flat] = np.abs(twice[1] + twice[3] - twice[0] - twice[2])

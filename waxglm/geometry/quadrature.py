@@ -32,13 +32,13 @@ class Rule:
         return float(top + np.log(total)), share / total
 
     def moments(self, s: float) -> tuple[float, float, float]:
-        """Return the log Laplace transform at `s`, and the mean and variance of link length."""
+        """Return the log Laplace transform at `s`, and the mean and variance of edge length."""
         log_total, share = self.tilt(-s * self.t)
         mean = (share * self.t).sum()
         return log_total, float(mean), float((share * (self.t - mean) ** 2).sum())
 
     def decay_for(self, mean: float) -> float:
-        """Return the s, of either sign, at which the mean link length is `mean`.
+        """Return the s, of either sign, at which the mean edge length is `mean`.
 
         It is infinite if `mean` is that of the shortest or the longest pairs.
         """

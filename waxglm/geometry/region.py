@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.optimize.elementwise import find_root
 
 from waxglm.errors import DataError, check_count, check_number
 from waxglm.geometry.metrics import Space, coordinate_space, distance_label, log_unit_ball
@@ -246,13 +247,8 @@ class Region(ABC):
         return np.clip(_cdf(self)(t) * (t > 0), t >= self.diameter, 1)
 
     def _quantile(self, p: np.ndarray) -> np.ndarray:
-        # Floats of one sign are ordered like their bits, so this bisection ends on a neighbour.
-        low, high = np.zeros(len(p), np.int64), np.full(len(p), self.diameter).view(np.int64)
-        for _ in range(63):
-            middle = low + (high - low) // 2
-            below = self._cdf(middle.view(float)) < p
-            low, high = np.where(below, middle, low), np.where(below, high, middle)
-        return np.where(p < 1, high.view(float), self.diameter)
+        ends = 0, self.diameter
+        return find_root(lambda t, p: self._cdf(t) - p, ends, args=(p,), maxiter=70).x
 
 
 class Solid(Region):
