@@ -60,9 +60,10 @@ def label_axes(
     ax.set_xlabel(x, parse_math=False)
     ax.set_ylabel(y, parse_math=False)
     ax.grid(alpha=0.25)
-    handles, names = (
-        ax.get_legend_handles_labels() if legend is None else (list(legend.values()), list(legend))
-    )
+    if legend is None:
+        handles, names = ax.get_legend_handles_labels()
+    else:
+        handles, names = list(legend.values()), list(legend)
     if handles:
         # A name goes in afterwards, because matplotlib drops one that starts with an underscore.
         box = ax.legend(

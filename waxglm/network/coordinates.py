@@ -43,10 +43,10 @@ def split_coordinates(
     if metric is not None:
         check_choice("metric", metric, PLANAR_METRICS + GEOGRAPHIC_METRICS)
     shapes = None
-    if is_layer(nodes):
+    if _is_layer(nodes):
         layer, nodes = nodes, pd.DataFrame(nodes.drop(columns=nodes.geometry.name))
         if lon is None and lat is None and coords is None:
-            points, unit = coordinates_of(layer, metric, unit)
+            points, unit = _points_of(layer, metric, unit)
             coords, shapes = list(points.columns), (str(layer.geometry.name),)
             nodes = set_aside(nodes, coords).assign(**points)
     columns, in_degrees = coordinate_columns(nodes, metric, lon, lat, coords)
@@ -181,14 +181,12 @@ def _check_ranges(table: pd.DataFrame, values: np.ndarray, geographic: bool) -> 
         refuse(0, np.abs(values[:, 0]) > 360, "a longitude beyond 360 degrees", remedy)
 
 
-def is_layer(table: object) -> bool:
+def _is_layer(table: pd.DataFrame) -> bool:
     """Whether `table` is a GeoDataFrame with a geometry."""
-    return (
-        isinstance(table, pd.DataFrame) and hasattr(type(table), "to_crs") and hasattr(table, "crs")
-    )
+    return hasattr(type(table), "to_crs") and hasattr(table, "crs")
 
 
-def coordinates_of(
+def _points_of(
     layer: pd.DataFrame, metric: str | None, unit: str | None
 ) -> tuple[pd.DataFrame, str | None]:
     """Return a layer's coordinates under our names, and their unit."""
@@ -230,11 +228,9 @@ def referenced(
 
         crs = system = CRS.from_user_input(crs)
         if metric not in PLANAR_METRICS or system.is_geographic:
-            known = points.dropna()
-            lon, lat = Transformer.from_crs(crs, 4326, always_xy=True).transform(*known.T.values)
-            placed = pd.DataFrame(np.nan, points.index, ["lon", "lat"])
-            placed[points.notna().all(axis=1).to_numpy()] = np.column_stack([lon, lat])
-            return placed, unit
+            lon, lat = Transformer.from_crs(crs, 4326, always_xy=True).transform(*points.T.values)
+            placed = pd.DataFrame({"lon": lon, "lat": lat}, points.index)
+            return placed.where(points.notna().all(axis=1), axis=0), unit
     except (ImportError, RuntimeError) as error:
         raise DataError(
             f"The reference system {quote(str(getattr(crs, 'name', crs))[:60])} cannot be placed "

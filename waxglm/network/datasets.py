@@ -54,17 +54,16 @@ def load(name: str, **options: Any) -> Network:
     """
     index, key = available(), str(name).lower()
     check_choice("name", key, index.index)
-    nodes, links = _table(f"{key}_nodes.csv"), _table(f"{key}_links.csv")
+    nodes, edges = _table(f"{key}_nodes.csv"), _table(f"{key}_links.csv")
     own = {"name": index.loc[key, "title"]}
     if index.loc[key, "kind"] == "flows":
         own |= {"directed": True, "pair_data": {"border": _table(f"{key}_border.csv")}}
-    return Network(nodes, links, **own | options)
+    return Network(nodes, edges, **own | options)
 
 
 def _table(name: str) -> pd.DataFrame:
     # Python started in a clone imports the source tree, where the data sit beside the package.
-    folder = (
-        files("waxglm.data") if find_spec("waxglm.data") else Path(__file__).parents[2] / "data"
-    )
+    beside = Path(__file__).parents[2] / "data"
+    folder = files("waxglm.data") if find_spec("waxglm.data") else beside
     with (folder / name).open("rb") as stream:
         return pd.read_csv(stream, keep_default_na=False)

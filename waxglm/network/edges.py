@@ -1,4 +1,4 @@
-"""Reading a table of links: the nodes at their ends, and the column of their values."""
+"""Reading a table of edges: the nodes at their ends, and the column of their values."""
 
 import re
 from collections.abc import Collection, Hashable, Iterator, Sequence
@@ -85,7 +85,7 @@ def resolve_edges(
         listed[apart] = values != 0
     keys = np.where(listed, pair_keys(first, second, len(nodes.ids), directed), -1)
     keep = listed & ~pd.Series(keys).duplicated().to_numpy()
-    counts = [len(table), *map(np.count_nonzero, (known, apart, listed, keep))]
+    counts = [len(table), *(rows.sum() for rows in (known, apart, listed, keep))]
     unknown, loops, zeros, parallel = -np.diff(counts)
     removed = {
         f"{plural(unknown, 'link')} to unknown nodes": unknown,
@@ -109,8 +109,9 @@ def find_ends(ends: pd.DataFrame, nodes: NodeIds, noun: str, drop: bool) -> np.n
     """
     found = nodes.find(ends.iloc[:, 0], ends.iloc[:, 1])
     lost = found < 0
-    if not (unknown := lost.any(axis=0)).any():
+    if not lost.any():
         return found
+    unknown = lost[0] | lost[1]
     miss = near_miss(pd.concat([ends.iloc[rows, k] for k, rows in enumerate(lost)]), nodes.ids)
     remedy = f"Its ids are {listing(nodes.ids, 3)}. Add those nodes, or spell the ids alike"
     remedy += ', or pass unknown="drop".' if noun == "link" and not unknown.all() else "."
@@ -152,7 +153,7 @@ def oriented(
 
 
 def both_ways(edges: pd.DataFrame, rows: np.ndarray, ends: Sequence = ENDS) -> pd.DataFrame:
-    """Add the reverse of some `rows` to a table of links."""
+    """Add the reverse of some `rows` to a table of edges."""
     back = edges[rows].rename(columns=dict(zip(ends, ends[::-1], strict=True)))
     return pd.concat([edges, back]) if len(back) else edges
 
@@ -217,14 +218,14 @@ def weight_column(
 
 
 def weight_argument(attributes: pd.DataFrame, weight: Hashable) -> Hashable:
-    """Return what must be passed as ``weight=`` to get that column, or none, from these links."""
+    """Return what must be passed as ``weight=`` to get that column, or none, from these edges."""
     if weight is None and (_usual(attributes) is not None or any(_zeros(attributes))):
         return False
     return weight
 
 
 def weights_of(column: pd.Series) -> pd.Series:
-    """Return a column of values as numbers. A missing one is that of a link all the same."""
+    """Return a column of values as numbers. A missing one is that of an edge all the same."""
     values = numbers(column)
     missing = np.isnan(values)
     refuse_rows(

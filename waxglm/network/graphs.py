@@ -20,12 +20,12 @@ if TYPE_CHECKING:
     import networkx as nx
 
 # The attributes in which a reader leaves the place where a program drew a node, and the direction
-# that a link states for itself.
+# that an edge states for itself.
 DRAWING, ONE_WAY = ["drawing x", "drawing y"], "one way"
 
 
 class Rows:
-    """Nodes or links, gathered one at a time into columns; `keys` name those that all have."""
+    """Nodes or edges, gathered one at a time into columns; `keys` name those that all have."""
 
     def __init__(self, keys: Iterable[str], rows: Iterable[tuple] = ()) -> None:
         self._keys: dict[str, list] = {key: [] for key in keys}
@@ -57,7 +57,7 @@ class Rows:
 
 @dataclass(frozen=True, eq=False)
 class Graph:
-    """Nodes with an ``id``, links with a ``source`` and ``target``, and what the whole states."""
+    """Nodes with an ``id``, edges with a ``source`` and ``target``, and what the whole states."""
 
     nodes: pd.DataFrame
     edges: pd.DataFrame

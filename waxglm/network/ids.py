@@ -1,4 +1,4 @@
-"""Matching ids: those that links name with those of the nodes, and equal ones among millions."""
+"""Matching ids: those that edges name with those of the nodes, and equal ones among millions."""
 
 import re
 import unicodedata

@@ -15,9 +15,8 @@ from waxglm.network.coordinates import axis_names
 from waxglm.network.tables import id_column
 
 ROUNDING = 1e-6
-
-
 MAX_ENTRIES = 500_000_000
+
 Keyed: TypeAlias = np.ndarray | pd.DataFrame  # To be matched by position, or by label.
 Matrix: TypeAlias = Keyed | Sequence[Sequence[float]] | sparse.sparray | sparse.spmatrix
 Positions: TypeAlias = Matrix | Sequence[float] | pd.Series | Mapping[Any, ArrayLike] | None
@@ -158,7 +157,7 @@ def aligned(matrix: Matrix, sources: pd.Index, targets: pd.Index, what: str) -> 
         raise DataError(f"The {what} must hold numbers only ({error}).") from None
 
 
-def refuse_entries(entries: tuple[np.ndarray, ...], sides: tuple, fault: str, remedy: str) -> None:
+def refuse_entries(entries: tuple[np.ndarray, ...], sides: list, fault: str, remedy: str) -> None:
     """Raise if there are any `entries`: rows, columns and values."""
     rows, columns, values = entries
     if len(values):

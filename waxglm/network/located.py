@@ -20,7 +20,7 @@ MAX_PAIR_ROWS = 20_000_000
 
 @dataclass(frozen=True, eq=False)
 class Located:
-    """A network's located nodes and the links between them.
+    """A network's located nodes and the edges between them.
 
     `axes` has our names for the coordinates, and `columns` the user's. `weight` names the values
     in `pairs`.
@@ -102,12 +102,10 @@ class Located:
         values = check_distances(data.pop(name).at(*block.ends).rename(name))
         matrix[block.ends[::-1]] = values
         matrix[block.ends] = values
-        data["distance"] = PairValues(
-            np.array(block.ends), pd.Series(np.append(block.distance, 0)), n, pairs.directed
-        )
-        return replace(
-            self, pairs=replace(pairs, space=Given(matrix, "given", None)), pair_data=data
-        )
+        distances = pd.Series(np.append(block.distance, 0))
+        data["distance"] = PairValues(np.array(block.ends), distances, n, pairs.directed)
+        pairs = replace(pairs, space=Given(matrix, "given", None))
+        return replace(self, pairs=pairs, pair_data=data)
 
     @property
     def ids(self) -> pd.Index:
@@ -125,7 +123,7 @@ class Located:
 
     @property
     def value_name(self) -> str | None:
-        """What a formula calls the links' value, if they have one."""
+        """What a formula calls the edges' value, if they have one."""
         name = self.weight if isinstance(self.weight, str) else "weight"
         return None if self.weight is None or name in ("distance", "edge") else name
 
@@ -161,7 +159,7 @@ class Located:
         wanted = self.variables if wanted is None else wanted
         columns = {end: self.ids[getattr(block, end)] for end in ENDS if end in wanted}
         columns |= {"distance": block.distance, "edge": block.linked.astype(np.int64)}
-        if self.value_name in wanted:
+        if self.value_name and self.value_name in wanted:
             columns[self.value_name] = block.value
         columns |= {k: data.at(*block.ends) for k, data in self.pair_data.items() if k in wanted}
         for column, (name, end) in self.pair_columns.items():

@@ -20,11 +20,11 @@ _SIGNED = LinearSegmentedColormap.from_list("signed", [BLUE, "#D0D0D0", ORANGE])
 
 
 class Shading(NamedTuple):
-    """Signed `values` of the nodes, or `of_links`, with a `label`; the `top` get their `names`."""
+    """Signed `values` of the nodes, or `of_edges`, with a `label`; the `top` get their `names`."""
 
     values: np.ndarray
     label: str
-    of_links: bool
+    of_edges: bool
     top: int
     names: np.ndarray
 
@@ -32,7 +32,7 @@ class Shading(NamedTuple):
 def draw_map(
     pairs: PairSet, axes: tuple[str, ...], title: str, ax: Axes, shading: Shading | None = None
 ) -> None:
-    """Draw nodes and links on the first two of the coordinates named `axes`."""
+    """Draw nodes and edges on the first two of the coordinates named `axes`."""
     points, unit = pairs.space.values[:, :2].copy(), pairs.space.unit
     labels = [f"{axis} ({unit})" if unit else axis for axis in axes]
     geographic = axes[0] == "lon"
@@ -46,11 +46,11 @@ def draw_map(
         ax.set_aspect(1 / max(np.cos(np.radians(middle)), 0.3))
     elif len(axes) > 1:
         ax.set_aspect("equal")
-    # The largest residuals are drawn last, and largest. Among very many links, only those show.
-    of_links = shading is not None and shading.of_links
+    # The largest residuals are drawn last, and largest. Among very many edges, only those show.
+    of_edges = shading is not None and shading.of_edges
     order = np.argsort(np.abs(shading.values)) if shading else np.empty(0, int)
     step = len(pairs.source) // _MOST_LINES + 1
-    shown = order[-_MOST_LINES:] if of_links else np.arange(0, len(pairs.source), step)
+    shown = order[-_MOST_LINES:] if of_edges else np.arange(0, len(pairs.source), step)
     if len(shown) < len(pairs.source):
         title += f"\n{len(shown):,} of the links are drawn"
     lines = np.stack([points[pairs.source[shown]], points[pairs.target[shown]]], axis=1)
@@ -68,7 +68,7 @@ def draw_map(
     if shading is not None:
         top = max(np.quantile(np.abs(shading.values), 0.99), 3)
         weight, values = 1 + 3 * np.minimum(np.abs(shading.values) / top, 1), shading.values
-        if of_links:
+        if of_edges:
             named, own = np.isin(shown, order[::-1][: shading.top]), weight[shown]
             line = {"array": values[shown], "cmap": _SIGNED, "norm": Normalize(-top, top)}
             line["linewidths"] = np.where(named, 2.5, width * own / 2)
@@ -82,12 +82,12 @@ def draw_map(
             places = points[order]
     strokes = LineCollection(list(lines), rasterized=many, **line)
     ax.add_collection(strokes, autolim=len(axes) == 1)
-    x, y = (points if shading is None or of_links else places).T
+    x, y = (points if shading is None or of_edges else places).T
     dots = ax.scatter(x, y, zorder=2, **dot)
     if shading is not None:
-        key = strokes if of_links else dots
+        key = strokes if of_edges else dots
         ax.figure.colorbar(key, ax=ax, label=shading.label, shrink=0.7, extend="both")
-        ends = (pairs.source, pairs.target) if of_links else (np.arange(len(points)),)
+        ends = (pairs.source, pairs.target) if of_edges else (np.arange(len(points)),)
         names = [
             (" to " if pairs.directed else " and ").join(str(shading.names[end[k]]) for end in ends)
             for k in order[::-1][: shading.top]
@@ -152,7 +152,7 @@ def _unwrapped(lon: np.ndarray) -> np.ndarray:
 
 
 def _short_way_round(lines: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Draw a link that crosses the seam as two, each leaving its own side of the map.
+    """Draw an edge that crosses the seam as two, each leaving its own side of the map.
 
     With the lines come the rows that they stand for.
     """
@@ -160,13 +160,12 @@ def _short_way_round(lines: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     leaving, arriving = lines.copy(), lines[turn != 0]
     leaving[:, 1, 0] -= turn
     arriving[:, 0, 0] += turn[turn != 0]
-    return np.concatenate([leaving, arriving]), np.append(
-        np.arange(len(lines)), np.flatnonzero(turn)
-    )
+    rows = np.append(np.arange(len(lines)), np.flatnonzero(turn))
+    return np.concatenate([leaving, arriving]), rows
 
 
 def _arches(lines: np.ndarray) -> np.ndarray:
-    """Turn links on a line, which would hide each other, into half circles."""
+    """Turn edges on a line, which would hide each other, into half circles."""
     middle, radius = lines.mean(axis=1), np.abs(lines[:, 1] - lines[:, 0]) / 2
     angle = np.linspace(0, np.pi, 25)
     return np.stack([middle + radius * np.cos(angle), radius * np.sin(angle)], axis=2)
@@ -179,7 +178,8 @@ def draw_network(located: Located, name: str | None, hidden: int, ax: Axes | Non
             "A distance matrix gives no positions to draw. Build the network with positions=."
         )
     title = f"{plural(len(located.ids), 'node')}, {plural(len(located.pairs.source), 'link')}"
-    title += f" ({plural(hidden, 'unlocated node')} not shown)" if hidden else ""
+    if hidden:
+        title += f" ({plural(hidden, 'unlocated node')} not shown)"
     with sheet(1, ax) as (figure, (ax,)):
         draw_map(located.pairs, located.axes, f"{name}: {title}" if name else title, ax)
     return figure

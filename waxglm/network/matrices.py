@@ -1,4 +1,4 @@
-"""A network's tables and space from its matrices of links and distances, and back."""
+"""A network's tables and space from its matrices of edges and distances, and back."""
 
 from collections.abc import Hashable, Mapping, Sequence
 
@@ -27,7 +27,7 @@ from waxglm.network.modes import MODES, NodeIds
 def tables_of(
     adjacency: Matrix, distances: object, positions: Positions, ids: Sequence | None, options: dict
 ) -> tuple[pd.DataFrame, pd.DataFrame, dict]:
-    """Turn the arguments of `Network.from_matrix` into nodes, links and options."""
+    """Turn the arguments of `Network.from_matrix` into nodes, edges and options."""
     if distances is not None and (positions is not None or options.get("metric")):
         raise DataError("Pass either distances=, or positions= with a metric, but not both.")
     adjacency, distances = keyed_square(adjacency), keyed_square(distances)
@@ -37,8 +37,8 @@ def tables_of(
         options = options | {"modes": MODES}
     else:
         positions = keyed_positions(positions, options.get("id"), getattr(adjacency, "index", None))
-        labels = node_ids(ids, adjacency, positions if distances is None else distances)
-        nodes, sides = node_table(positions, labels, options), (labels, labels)
+        labels = _node_ids(ids, adjacency, positions if distances is None else distances)
+        nodes, sides = node_table(positions, labels, options), [labels, labels]
     edges, unobserved, directed = _adjacency_edges(
         adjacency, sides, options["directed"], options.get("weight"), "modes" in options
     )
@@ -57,17 +57,19 @@ def _is_pair(positions: object) -> bool:
     )
 
 
+def _starts_with_labels(matrix: Keyed) -> bool:
+    """Whether a frame is a square, but for a first column that repeats its header."""
+    if not isinstance(matrix, pd.DataFrame) or matrix.shape[1] != len(matrix) + 1:
+        return False
+    return set(matrix.iloc[:, 0].map(str)) == set(matrix.columns[1:].map(str))
+
+
 def _two_mode_nodes(
     adjacency: Keyed, distances: object, positions: Positions, ids: Sequence | None, options: dict
-) -> tuple[pd.DataFrame, tuple[pd.Index, pd.Index]]:
+) -> tuple[pd.DataFrame, list[pd.Index]]:
     """Return the node table of a rectangular matrix, and the ids of its rows and its columns."""
-    labels = isinstance(adjacency, pd.DataFrame) and set(adjacency.iloc[:, 0].map(str)) == set(
-        adjacency.columns[1:].map(str)
-    )
-    unpaired = (positions is not None and not _is_pair(positions)) or (
-        ids is not None and len(ids) != 2
-    )
-    if unpaired or (labels and adjacency.shape[1] == len(adjacency) + 1):
+    unpaired = positions is not None and not _is_pair(positions)
+    if unpaired or (ids is not None and len(ids) != 2) or _starts_with_labels(adjacency):
         raise DataError(
             f"The adjacency matrix is not square: its shape is {np.shape(adjacency)}. If it is a "
             "two-mode network, give positions and ids as pairs: the rows' and the columns'. If its "
@@ -78,17 +80,18 @@ def _two_mode_nodes(
     for mode, size in enumerate(np.shape(adjacency)):
         own = None if labelled is None else labelled.axes[mode]
         places = keyed_positions(positions and positions[mode], options.get("id"), own)
-        own = (
-            ids[mode] if ids is not None else getattr(places, "index", None) if own is None else own
-        )
+        if ids is not None:
+            own = ids[mode]
+        elif own is None:
+            own = getattr(places, "index", None)
         sides.append(pd.Index(range(size) if own is None else own, tupleize_cols=False))
         if len(sides[-1]) != size:
             raise DataError(f"There are {len(sides[-1]):,} ids for {size:,} nodes. Give each one.")
         tables.append(node_table(places, sides[-1], options).assign(**{MODES: mode}))
-    return pd.concat(tables, ignore_index=True), (sides[0], sides[1])
+    return pd.concat(tables, ignore_index=True), sides
 
 
-def node_ids(ids: Sequence | None, adjacency: Matrix, other: object) -> pd.Index:
+def _node_ids(ids: Sequence | None, adjacency: Matrix, other: object) -> pd.Index:
     """Return the ids given, else the row labels of `adjacency` or `other`, else 0, 1, 2, ..."""
     shape = np.shape(adjacency)
     if len(shape) != 2:
@@ -103,9 +106,9 @@ def node_ids(ids: Sequence | None, adjacency: Matrix, other: object) -> pd.Index
 
 
 def _adjacency_edges(
-    adjacency: Matrix, sides: tuple, directed: bool | None, weight: Hashable, two_mode: bool
+    adjacency: Matrix, sides: list, directed: bool | None, weight: Hashable, two_mode: bool
 ) -> tuple[pd.DataFrame, pd.DataFrame, bool]:
-    """Return tables of the links and the missing entries, and whether they have a direction."""
+    """Return tables of the edges and the missing entries, and whether they have a direction."""
     if not sparse.issparse(adjacency):
         adjacency = aligned(adjacency, sides[0], sides[1], "adjacency matrix")
     matrix = sparse.csr_array(adjacency, dtype=float)
@@ -194,9 +197,8 @@ def given_space(
     np.fill_diagonal(matrix, np.where(located, 0, np.nan))
 
     def refuse(bad: np.ndarray, fault: str, remedy: str) -> None:
-        refuse_entries(
-            (*np.nonzero(bad), matrix[bad]), (ids, ids), f"distance matrix {fault}", remedy
-        )
+        entries = (*np.nonzero(bad), matrix[bad])
+        refuse_entries(entries, [ids, ids], f"distance matrix {fault}", remedy)
 
     refuse(
         np.isinf(matrix) | (matrix < 0),

@@ -1,4 +1,4 @@
-"""The `Network` class: nodes, links, and the distances between the nodes."""
+"""The `Network` class: nodes, edges, and the distances between the nodes."""
 
 import copy
 import os
@@ -503,7 +503,8 @@ class Network:
         if self._space is None or not self._has_position.any():
             facts.append("no coordinates")
         else:
-            facts[0] += f" ({len(self.unlocated):,} unlocated)" if self.unlocated else ""
+            if self.unlocated:
+                facts[0] += f" ({len(self.unlocated):,} unlocated)"
             facts.append(distance_label(self._space.metric, self.unit))
         return f"<Network{f' {self.name!r}' if self.name else ''}: {', '.join(facts)}>"
 
@@ -520,9 +521,9 @@ class Network:
     def relinked(
         self, source: np.ndarray, target: np.ndarray, directed: bool, **value: np.ndarray
     ) -> Self:
-        """Return these nodes with simulated links, given by position among the located nodes.
+        """Return these nodes with simulated edges, given by position among the located nodes.
 
-        Links between unobserved pairs stay unobserved. The links may have one named `value`.
+        Edges between unobserved pairs stay unobserved. The edges may have one named `value`.
 
         :meta private:
         """
@@ -554,7 +555,7 @@ class Network:
         return other
 
     def link_positions(self) -> tuple[np.ndarray, np.ndarray]:
-        """Return the rows of `nodes` at the two ends of each link.
+        """Return the rows of `nodes` at the two ends of each edge.
 
         :meta private:
         """

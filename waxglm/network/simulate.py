@@ -1,4 +1,4 @@
-"""Simulated networks: new links for given nodes, or for new nodes in a region."""
+"""Simulated networks: new edges for given nodes, or for new nodes in a region."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -27,7 +27,7 @@ def simulate_on(
     jumps: Iterable[float] = (),
     connected: bool = False,
 ) -> Network:
-    """Draw new links between the located nodes of `network`, perhaps all `connected`."""
+    """Draw new edges between the located nodes of `network`, perhaps all `connected`."""
     own = network.located(quiet=True).pairs
     pairs = replace(PairSet.unlinked(own.space, directed and not own.first), first=own.first)
     draw = partial(draw_links, pairs, probability, rng, jumps)
@@ -52,7 +52,7 @@ def simulate_in(
     jumps: Iterable[float] = (),
     connected: bool = False,
 ) -> Network:
-    """Draw `n` nodes in `region`, and then links between them."""
+    """Draw `n` nodes in `region`, and then edges between them."""
     n = check_count("n", n, 2, MAX_NODES)
     rule = region.rule()
     mean_probability = (np.exp(rule.log_weight) * probability(rule.t)).sum()

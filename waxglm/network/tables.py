@@ -97,6 +97,6 @@ def chosen_nodes(nodes: Iterable[Hashable] | None, ids: pd.Index) -> np.ndarray:
 
 
 def largest_part(keep: np.ndarray, ends: np.ndarray) -> np.ndarray:
-    """Mark the largest set of the nodes `keep` that the links among them, `ends`, connect."""
+    """Mark the largest set of the nodes `keep` that the edges among them, `ends`, connect."""
     labels = components(len(keep), *ends[:, keep[ends].all(axis=0)])
     return keep & (labels == np.bincount(labels, keep).argmax())

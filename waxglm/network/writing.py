@@ -8,6 +8,7 @@ import shutil
 from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
+from itertools import chain
 from numbers import Real
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -43,7 +44,7 @@ def check_destination(path: str | os.PathLike[str]) -> Path:
 
 
 def node_file_of(path: Path) -> Path | None:
-    """Return where the nodes of a CSV file of links go by default; None for another format."""
+    """Return where the nodes of a CSV file of edges go by default; None for another format."""
     parts = _NAME.fullmatch(path.name)
     if parts is None or parts[2].lower() != ".csv":
         return None
@@ -136,11 +137,9 @@ def _graphml(graph: Any) -> Callable[[Path], None]:
     """Check that GraphML can hold a networkx graph, and return the way to write it."""
     import networkx as nx
 
-    records = [graph.graph, *(item[-1] for item in (*graph.nodes.data(), *graph.edges.data()))]
-    for name, value in (
-        *(("id", node) for node in graph),
-        *(item for r in records for item in r.items()),
-    ):
+    records = [graph.graph, *graph.nodes.values(), *graph.edges.values()]
+    cells = chain((("id", node) for node in graph), *map(dict.items, records))
+    for name, value in cells:
         if name != "id" and not isinstance(value, str | Real):
             raise DataError(
                 f"GraphML cannot hold the {type(value).__name__} values of {quote(name)}. "
@@ -162,8 +161,8 @@ def _replace(writers: dict[Path, Callable[[Path], None]]) -> None:
                 folder = folders.enter_context(
                     TemporaryDirectory(prefix=".waxglm", dir=path.resolve().parent)
                 )
-                writer(Path(folder, path.name))
                 drafts[path] = Path(folder, path.name)
+                writer(drafts[path])
             for path, draft in drafts.items():
                 place, old = path.resolve(), draft.with_name(draft.name + ".old")
                 if existed := place.is_file():
@@ -173,6 +172,5 @@ def _replace(writers: dict[Path, Callable[[Path], None]]) -> None:
                 undo.callback(partial(os.replace, old, place) if existed else place.unlink)
             undo.pop_all()
     except (OSError, UnicodeError) as error:
-        raise DataError(
-            f"Cannot write {path}: {getattr(error, 'strerror', None) or error}."
-        ) from None
+        reason = getattr(error, "strerror", None) or error
+        raise DataError(f"Cannot write {path}: {reason}.") from None

@@ -1,1 +1,1 @@
-"""Reading networks and link lengths from files."""
+"""Reading networks and edge lengths from files."""

@@ -18,6 +18,7 @@ from waxglm.network.reading.layout import MISSING_NUMBERS, SPACES, Layout, is_nu
 from waxglm.network.reading.opening import parsing
 from waxglm.network.writing import MISSING, unescaped
 
+_WHOLE = r"[-+]?\d+"
 _THOUSANDS = r"[-+]?[1-9]\d{0,2}(?:,\d{3})*"
 # Before version 3.1, pandas by default drops the last digits of some numbers.
 _EVERY_DIGIT = {"float_precision": "round_trip"} if pd.__version__[:4] < "3.1." else {}
@@ -44,7 +45,7 @@ def read_cells(
 
     def read(dtype: object) -> pd.DataFrame:
         remedy = "Give every row the same number of cells, and put text in double quotation marks."
-        with parsing("as a table", remedy), FILTERS, warnings.catch_warnings():
+        with parsing("as a table", remedy), warnings.catch_warnings():
             warnings.simplefilter("error", pd.errors.ParserWarning)
             warnings.simplefilter("ignore", pd.errors.DtypeWarning)  # Such columns are read again.
             return pd.read_csv(
@@ -70,8 +71,9 @@ def read_cells(
     table.index += 1
     texts = [name for name in names if table[name].dtype.kind == "O"]
     untidy = not data.isascii() or any(mark in data for mark in (b" ", b"\t", b"'"))
-    for name in texts if untidy else ():
-        table[name] = _trimmed(table[name], name in exact)
+    if untidy:
+        for name in texts:
+            table[name] = _trimmed(table[name], name in exact)
     keep = np.logical_or.reduce([table[name].notna().to_numpy() for name in names])
     keep &= ~_repeats_header(table, texts)
     table = table if keep.all() else table[keep].copy()
@@ -91,10 +93,11 @@ def _was_spoiled(column: pd.Series, is_id: bool) -> bool:
 
 def _has_padding(data: bytes, separator: str) -> bool:
     """Whether some number may start with a zero or a plus sign, which reading it would lose."""
-    # All the marks that can come before a number are at most "-", or are the separator. Each
-    # pattern starts with a literal, which makes the search several times as fast.
+    # All the marks that can come before a number are at most "-", or are the separator. The
+    # pattern starts with a literal and looks back, which makes the search several times as fast.
     zero = rb"0\d(?<![^\0-\-%b]0\d)(?<![eE]-0\d)" % separator.encode()
-    return any(re.search(each, data.removeprefix(BOM_UTF8)) for each in (zero, rb"\+(?<![eE]\+)"))
+    plus = b"+" in data and re.search(rb"\+(?<![eE]\+)", data)
+    return bool(plus or re.search(zero, data.removeprefix(BOM_UTF8)))
 
 
 def _has_both_marks(layout: Layout) -> bool:
@@ -157,20 +160,20 @@ def typed(column: pd.Series, layout: Layout) -> pd.Series:
         return column
     grouped = points and known.str.replace(".", ",").str.fullmatch(_THOUSANDS).all()
     if grouped and _has_both_marks(layout):
-        instance = quote(max(known, key=len))
         raise DataError(
-            f"Column {quote(column.name)} has numbers such as {instance}, "
-            "but others have decimal commas, so the point may mark thousands. Save it without "
-            "marks for thousands."
+            f"Column {quote(column.name)} has numbers such as {quote(max(known, key=len))}, but "
+            "others have decimal commas, so the point may mark thousands. Save it without marks "
+            "for thousands."
         )
     if not commas and not points and known.str.match(r"0\d").any():
         return column
     plain = known.str.replace(",", ".", regex=False).astype(object)
     with suppress(ValueError):
-        if (values := plain.astype(float)).abs().max() < 2**53:
-            whole = len(known) == len(column) and known.str.fullmatch(r"[-+]?\d+").all()
-            return values.astype(np.int64) if whole else values.reindex(column.index)
-        if known.str.fullmatch(r"[-+]?\d+").all():
+        values = plain.astype(float)
+        if values.abs().max() < 2**53:
+            if len(known) == len(column) and known.str.fullmatch(_WHOLE).all():
+                return values.astype(np.int64)
+        elif known.str.fullmatch(_WHOLE).all():
             cells = plain.reindex(column.index)
             return column_of([None if pd.isna(c) else int(c) for c in cells]).set_axis(cells.index)
         return values.reindex(column.index)

@@ -1,4 +1,4 @@
-"""A network from a list of links, with or without a table of nodes."""
+"""A network from a list of edges, with or without a table of nodes."""
 
 import re
 from collections.abc import Hashable
@@ -21,7 +21,7 @@ from waxglm.network.settings import stated
 def from_tables(
     table: Table, nodes: Table | None, options: dict, title: str | None, header: bool | None
 ) -> Network:
-    """Join the links to the nodes, or to the ids that they name; `title` is the default name."""
+    """Join the edges to the nodes, or to the ids that they name; `title` is the default name."""
     if table.frame.empty and not table.has_names:
         raise DataError("It has no rows of links. Check that the file is whole.")
     asked = {key: options[key] for key in ("directed", "weight") if key in options}
@@ -48,7 +48,7 @@ def from_tables(
 
 
 def _declared(table: Table, asked: dict, has_header: bool) -> tuple[pd.DataFrame, dict]:
-    """Return the links, with their ends, weight and direction: as `asked`, or as stated."""
+    """Return the edges, with their ends, weight and direction: as `asked`, or as stated."""
     frame, layout = table.frame, table.layout
     bare = not table.header and not asked.keys() & set(ENDS)
     if layout and bare and layout.separator == "|" and {0, 1, 2} <= set(frame):
@@ -86,7 +86,7 @@ def _declared(table: Table, asked: dict, has_header: bool) -> tuple[pd.DataFrame
 
 
 def _ends(table: Table, asked: dict, has_header: bool) -> list[Hashable]:
-    """Return the columns of the links' ends: by name, or where nothing else could be an end."""
+    """Return the columns of the edges' ends: by name, or where nothing else could be an end."""
     frame, columns = table.frame, table.columns
     ends = [find_column(frame.columns, end, asked.get(end)) for end in ENDS]
     if ends == [None, None] and (has_header or not table.has_names):
@@ -111,7 +111,7 @@ def _ends(table: Table, asked: dict, has_header: bool) -> list[Hashable]:
 def _with_own_nodes(
     table: Table, edges: pd.DataFrame, ends: list, modes: Hashable
 ) -> tuple[pd.DataFrame, ...]:
-    """Return the links, and a table of the nodes in the order in which they name them."""
+    """Return the edges, and a table of the nodes in the order in which they name them."""
     if not table.record and any(edges[end].dtype.kind not in "iu" for end in ends):
         edges, plain = edges.copy(deep=False), table.layout and table.layout.text.isascii()
         for end in ends:
@@ -152,7 +152,7 @@ def _relationships(frame: pd.DataFrame, directed: bool) -> tuple[pd.DataFrame, d
 
 
 def _require_clear_start(table: Table, layout: Layout, ends: list, ids: pd.Series | None) -> None:
-    """Raise if the first row could be a link, and also a header or a count."""
+    """Raise if the first row could be an edge, and also a header or a count."""
     cells = table.header or layout.rows[0].cells
     rest = table.frame[ends].iloc[0 if table.header else 1 :]
     if rest.empty or len(cells) != layout.width:

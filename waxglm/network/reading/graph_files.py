@@ -90,7 +90,7 @@ def _gexf(file: File) -> Graph:
         if node.get("pid") is not None or "parents" in node:
             raise _not_plain("nested graphs")
     found = Graph.of(graph)
-    # networkx makes up the nodes that only a link names, and those alone have no label.
+    # networkx makes up the nodes that only an edge names, and those alone have no label.
     declared = ["label" in node for _, node in graph.nodes.data()]
     return replace(found, nodes=found.nodes[declared].reset_index(drop=True))
 
@@ -136,7 +136,7 @@ def _json(file: File) -> Graph:
     def key(value: object) -> object:
         return json.dumps(value) if isinstance(value, list) else value
 
-    # Without ids, links count the nodes from 0.
+    # Without ids, edges count the nodes from 0.
     nodes = Rows(["id"], ((key(node.pop("id", k)), node) for k, node in enumerate(data["nodes"])))
     edges = Rows(ENDS, ((*(key(edge.pop(end)) for end in ENDS), edge) for edge in data[keys[0]]))
     directed, stated = data.get("directed") is True, dict(data.get("graph") or {})
@@ -201,7 +201,7 @@ def _graphml(file: File) -> Graph:
     """Read GraphML, one element at a time.
 
     networkx holds the whole document and then the whole graph, in over twenty times the file's
-    size. It also refuses links that state their own direction, drops nested nodes, and lets yEd's
+    size. It also refuses edges that state their own direction, drops nested nodes, and lets yEd's
     drawing overwrite the attributes x and y.
     """
     keys, nodes, edges = _Keys(), Rows(["id"]), Rows(ENDS)
@@ -243,7 +243,7 @@ def _mended(graph: Graph, file: File) -> Graph:
     nodes, edges, stated = graph.nodes, graph.edges, graph.attributes
     if {"x", "y", "r", "g", "b", "size"} <= set(nodes.columns) and not graph.is_ours:
         nodes = nodes.rename(columns=dict(zip("xy", DRAWING, strict=True)))
-    # With no coordinates, 0.2.0 saved just what networkx does, and links of weight 0 were links.
+    # With no coordinates, 0.2.0 saved just what networkx does, and edges of weight 0 were edges.
     like_networkx = file.data.startswith(b"<?xml version='1.0' encoding='utf-8'?>")
     if (
         like_networkx

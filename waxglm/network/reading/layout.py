@@ -160,7 +160,7 @@ def is_unnamed(cells: list[str]) -> bool:
 
 def _dialect(text: str) -> tuple[str, str, list[Row], int]:
     """Return the separator and the quote under which most rows agree, those rows, their width."""
-    start = re.search(r"[^\n]|\Z", text).start()  # type: ignore[union-attr]
+    start = len(text) - len(text.lstrip("\n"))
     lines = [match[0] for match in islice(re.finditer(r".*\n|.+", text), start + 200)]
     while len(lines) > start + 5 and sum(map(len, lines)) > 2_000_000:
         del lines[(len(lines) + start + 5) // 2 :]
@@ -170,14 +170,14 @@ def _dialect(text: str) -> tuple[str, str, list[Row], int]:
             raise DataError("It has no rows. Check that the file is whole.")
         widths = Counter(len(row.cells) for row in rows)
         width = max(widths, key=lambda each: (widths[each], each))
-        share = widths[width] / len(rows) * (width > 1)
+        share = widths[width] / len(rows) if width > 1 else 0
         # Spaces also part the words of names, so they count only if nothing else does, or if
         # they stand in for some of the tabs.
         if separator == SPACES and not (share == 1 and width == options[0][-1]):
             share = min(share, 0.45)
         if quote == "'" and (share < 1 or len(rows) < len(options[0][-2])):
             share = 0  # An apostrophe may also open a name, and so swallow rows.
-        options.append((share * (share > 0.4), separator, quote, rows, width))
+        options.append((share if share > 0.4 else 0, separator, quote, rows, width))
     return max(options, key=lambda option: option[0])[1:]
 
 
@@ -196,7 +196,7 @@ def _rows(lines: list[str], separator: str, quote: str) -> list[Row]:
 
 
 def count_named(cells: list[str], roles: Roles) -> int:
-    """Count the roles that a row names. One name among numbers is chance."""
+    """Count the roles that a row names. One name among numbers is a coincidence."""
     found = sum(
         any(has_usual_name(cell, role) for cell in cells) if given is None else given in cells
         for role, given in roles.items()

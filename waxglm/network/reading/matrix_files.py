@@ -19,7 +19,7 @@ from waxglm.network.reading.tabular import Table, choose, layouts, read_table
 
 
 def is_matrix(layout: Layout) -> bool:
-    """Whether a text with no header of a link list holds a square of numbers."""
+    """Whether a text with no header of an edge list holds a square of numbers."""
     square = layout.width > 3 and _n_rows(layout) - layout.width in (0, 1)
     return square and all(map(_is_entry, layout.rows[-1].cells[1:]))
 
@@ -37,7 +37,9 @@ def from_matrices(
         table = read_table(ids, {"id": None})
         if len(table.columns) != 1:
             raise DataError(f"{ids.name} must hold one id on each line, but has several columns.")
-        ids = as_text(table.frame[table.columns[0]]).tolist()
+        labels = as_text(table.frame[table.columns[0]]).tolist()
+    else:
+        labels = ids
     if isinstance(positions, File):
         roles = node_roles(options)
         if positions.suffix in (".npy", ".npz", ".mat"):
@@ -46,7 +48,7 @@ def from_matrices(
             table = read_table(positions, roles)
         positions, options = keyed_by_matrix(table, getattr(adjacency, "index", None), options)
     return Network.from_matrix(
-        adjacency, positions=positions, distances=distances, ids=ids, **options
+        adjacency, positions=positions, distances=distances, ids=labels, **options
     ).with_text_ids()
 
 

@@ -52,7 +52,7 @@ def node_options(nodes: Table, options: dict) -> tuple[pd.DataFrame, dict]:
 
 
 def keyed_by_edges(nodes: Table, ends: pd.DataFrame, options: dict) -> tuple[pd.DataFrame, dict]:
-    """Return a table of nodes with a column of the ids that links name, and `options` for it."""
+    """Return a table of nodes with a column of the ids that edges name, and `options` for it."""
     frame, options = node_options(nodes, options)
     if not nodes.has_names and len(nodes.columns) > 1 and set(nodes.given.values()) == {None}:
         raise DataError(
@@ -104,13 +104,13 @@ def keyed_by_matrix(
 
 
 def _id_column(nodes: Table, frame: pd.DataFrame, named: pd.Series) -> Hashable:
-    """Return the column of ids; None if the links count the rows, or name a frame's index."""
+    """Return the column of ids; None if the edges count the rows, or name a frame's index."""
 
     def serves(name: Hashable) -> bool:
         return bool(named.isin(as_text(frame[name])).mean() > 0.5)
 
     usual = find_column(frame.columns, "id")
-    # A name or a label gives way to a key, if that is what the links name.
+    # A name or a label gives way to a key, if that is what the edges name.
     weak = simplified(usual) in ("name", "label")
     if usual is not None and (not weak or nodes.key is None or named.empty or serves(usual)):
         return usual
@@ -126,7 +126,7 @@ def _id_column(nodes: Table, frame: pd.DataFrame, named: pd.Series) -> Hashable:
 
 
 def _first_number(ends: pd.DataFrame, n: int, labelled_from: int) -> int:
-    """Return whether links count `n` rows from 0 or from 1."""
+    """Return whether edges count `n` rows from 0 or from 1."""
     named = pd.to_numeric(ends.to_numpy().ravel(), errors="coerce")
     if len(named) and np.isnan(named).all():
         raise DataError(

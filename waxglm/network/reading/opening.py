@@ -43,7 +43,7 @@ FORMATS = {
     "a map layer": Format(".geojson .gpkg .shp"),
     "text": Format(".csv .tsv"),
 }
-# Some of these would pass for a list of links.
+# Some of these would pass for a list of edges.
 _UNREAD = (".adjlist", ".multiline_adjlist", ".lgl", ".dot", ".gv", ".xgmml", ".gdf", ".gephi")
 
 
@@ -73,6 +73,7 @@ _UNPACK: dict[str, Callable[[Path], IO[bytes] | io.BufferedIOBase]] = {
     ".xz": lzma.open,
     ".zip": _only_member,
 }
+_UNREADABLE = (OSError, EOFError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
 
 
 @contextmanager
@@ -207,17 +208,9 @@ class File:
         try:
             with unpack(self.path) as stream:
                 return stream.read(most)
-        except (
-            OSError,
-            EOFError,
-            RuntimeError,
-            zlib.error,
-            lzma.LZMAError,
-            zipfile.BadZipFile,
-        ) as error:
-            raise DataError(
-                f"Cannot read it: {getattr(error, 'strerror', None) or error}."
-            ) from None
+        except _UNREADABLE as error:
+            reason = getattr(error, "strerror", None) or error
+            raise DataError(f"Cannot read it: {reason}.") from None
 
 
 def opened(source: FileName | T, answers: Answers) -> File | T:
