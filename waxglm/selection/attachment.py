@@ -166,8 +166,7 @@ def _explore(
             curve += step * (_by_gamma(graph, a, b) - curve)
             p = going * np.clip(share, _LEAST_SHARE, 1 - _LEAST_SHARE * graph.directed)
             arrivals = replace(arrivals, p=float(p), q=float(going - p), gamma=_peak(curve))
-        fresh = arrivals.tangents(a, b)
-        tangents += step * (fresh - tangents)
+        tangents += step * (arrivals.tangents(a, b) - tangents)
     return arrivals, tangents
 
 

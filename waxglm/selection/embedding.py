@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 _BETA = 1.8
 _SCHEDULE = np.concatenate([np.linspace(0.4, 1.5, 4500), np.linspace(1.5, 15, 1500)])
-_FRAMES, _ROUNDS = 6, 60
+_FRAMES, _ROUNDS = 4, 60
 
 
 class Embedding:
@@ -107,7 +107,7 @@ def laid_out(grid: Grid) -> np.ndarray:
         return inverse(np.lexsort((y, inverse(np.argsort(x)) // grid.side)))
 
     nodes = np.random.default_rng(0).choice(graph.source, _FRAMES)
-    frames = [_from_corners(edges, node) for node in nodes]
+    frames = [_from_corners(around, node) for node in nodes]
     starts = [sorted_onto_grid(*frame[::way]) for frame in frames for way in (1, -1)]
     placing = best = min(starts, key=length)
     if grid.lengths(best)[0] == graph.e:
@@ -126,11 +126,11 @@ def _from_corners(edges: sparse.csr_array, start: int) -> np.ndarray:
     """Return two coordinates from the hops to four far nodes; on a lattice they are exact.
 
     Hops from opposite corners differ by the distance along the diagonal between them. Nodes that
-    `start` cannot reach lie at infinity.
+    `start` cannot reach along the symmetric `edges` lie at infinity.
     """
 
     def hops(node: int | np.integer) -> np.ndarray:
-        found = shortest_path(edges, directed=False, unweighted=True, indices=node)
+        found = shortest_path(edges, unweighted=True, indices=node)
         return np.nan_to_num(found, posinf=-1)
 
     def diagonal(node: int | np.integer, among: np.ndarray) -> np.ndarray:

@@ -112,14 +112,11 @@ class Grid:
 
     def alone(self, placing: np.ndarray, odds: np.ndarray, empty: float) -> float:
         """Return the log-probability of the graph with one placing or its mirror images."""
-        sites, place = self.side**2, np.divmod(placing[self.linked], self.side)
-        rows, columns = ((each, self.side - 1 - each) for each in place)
-        images = {
-            np.array(pair).tobytes() for x in rows for y in columns for pair in ((x, y), (y, x))
-        }
-        placings = gammaln(sites + 1) - gammaln(sites - len(self.linked) + 1)
-        own = self.padding + empty + self.lengths(placing) @ odds
-        return float(own + np.log(len(images)) - placings)
+        square = np.full((self.side, self.side), -1)
+        square.flat[placing[self.linked]] = self.linked
+        images = {np.rot90(each, k).tobytes() for each in (square, square.T) for k in range(4)}
+        labellings = gammaln(self.graph.n + 1) - gammaln(self.graph.n - len(self.linked) + 1)
+        return float(empty + self.lengths(placing) @ odds + np.log(len(images)) - labellings)
 
     def matching_alpha(self, beta: float) -> float:
         """Return the alpha that expects as many edges as there are, if it can."""
@@ -149,12 +146,13 @@ class Grid:
 
     def exactly(self, alpha: float, beta: float) -> float:
         """Return the log-probability of the graph, from all placings of its linked nodes."""
-        (odds, empty), sites = self.terms(alpha, beta), np.arange(self.side**2)
-        placings = np.empty((1, 0), np.int64)
+        odds, empty = self.terms(alpha, beta)
+        sites, placings = np.arange(self.side**2), np.empty((1, 0), np.int64)
         for _ in self.linked:
             rows, free = np.nonzero((placings[:, :, None] != sites).all(axis=1))
             placings = np.column_stack([placings[rows], free])
-        (x, y), energy = np.divmod(placings.T, self.side), np.zeros(len(placings))
+        x, y = np.divmod(placings.T, self.side)
+        energy = np.zeros(len(placings))
         for u, v in np.searchsorted(self.linked, [self.graph.source, self.graph.target]).T:
             energy += odds[abs(x[u] - x[v]) + abs(y[u] - y[v]) - 1]
         return float(self.padding + empty + logsumexp(energy) - np.log(len(energy)))
@@ -222,7 +220,7 @@ class StandIn:
             terms = np.column_stack([np.log(d + shift), d == 1, np.ones(len(d))])
             best = np.linalg.lstsq(terms * weight[:, None], odds * weight, rcond=None)[0]
             misfit = float(np.linalg.norm(weight * (terms @ best - odds)))
-            return cls((*best[:2], shift), terms @ best, misfit)
+            return cls((best[0], best[1], shift), terms @ best, misfit)
 
         return fit(minimize_scalar(lambda shift: fit(shift).misfit, bounds=_SHIFTS).x)
 
