@@ -106,7 +106,8 @@ def _text_codes(texts: pd.Index, among: int) -> np.ndarray:
         longest = compute.binary_length(array).to_numpy().max(initial=0)
         if 0 < longest <= _MOST_BYTES:
             count = -(-longest // 8)
-            padded = compute.ascii_rpad(array, 8 * count, "\0").buffers()[2]
+            # No text holds this byte, so padding makes no two alike.
+            padded = compute.ascii_rpad(array, 8 * count, b"\xff").buffers()[2]
             key, *words = np.ndarray((len(texts), count), np.uint64, padded).T
             for word in words:  # Each step can be undone, so equal words rule out a collision.
                 key = (key ^ key >> np.uint64(29)) * _ODD + word
