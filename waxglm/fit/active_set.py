@@ -94,14 +94,7 @@ class ActiveSet(Stepper):
             eta, x = predictor.linearize(pairs, vector)
             room = np.maximum(-eta, 0)
         if (curved := self._curved).any():
-            bend = point.bend
-            if len(binding := np.flatnonzero(room < 1e-9)[:50]):  # Those constraints bend too.
-                normals = x.take(binding).times(predictor.coding)
-                # A penalty's own bend is unknown, and cancels that of a constraint against it.
-                forces = nnls(normals.T[~curved], point.gradient[~curved])[0]
-                bends = predictor.bends(pairs.take(binding), vector, forces)
-                bend = bend - predictor.hessian(bends, forces @ normals)
-            hessian = _positive(hessian - bend) + self._levenberg.matrix
+            hessian = hessian + self._levenberg.matrix
             sides = np.vstack([-np.eye(len(vector))[curved], np.eye(len(vector))[curved]])
             ends = np.abs(predictor.box - vector)[:, curved].ravel()
         hessian = hessian + rows.T @ rows
@@ -117,9 +110,8 @@ class ActiveSet(Stepper):
             self._active = np.union1d(self._active, broken[worst])
         decrement = step @ hessian @ step
         # Rounding, or a curve's way to one of its limits, may keep the step from becoming short.
-        short = 1e-9 if not curved.any() else 2e-4 if len(rows) else 1e-7
-        self._idle = self._idle + 1 if decrement < short else 0
-        if self._idle == 30:
+        self._idle = self._idle + 1 if decrement < (1e-7 if curved.any() else 1e-9) else 0
+        if self._idle == 30 or gradient @ step < 0:
             return Step(0 * step, 0.0, is_last=True)
         self._step = Step(step, gradient @ step, is_last=self._is_settled(point, step, decrement))
         return self._step
@@ -132,14 +124,6 @@ class ActiveSet(Stepper):
 
     def accept(self, size: float) -> None:  # noqa: D102
         self._levenberg.update(self._step, size)
-
-
-def _positive(matrix: np.ndarray) -> np.ndarray:
-    """Return a symmetric matrix with the sign of any negative eigenvalue turned."""
-    scale = np.sqrt(np.abs(matrix.diagonal()) + 1e-12)
-    sizes, axes = np.linalg.eigh(matrix / np.outer(scale, scale))
-    root = axes * np.sqrt(np.abs(sizes)) * scale[:, None]
-    return root @ root.T
 
 
 def constrained_step(

@@ -84,7 +84,7 @@ def given_connected(
         span, likely = min(correlation_time(scores), 50), p > _LIKELY
         information = np.atleast_2d(np.cov(scores.reshape(-1, len(vector)).T))
         information += x[likely].T * weight[likely] @ x[likely] + 1e-6 * np.eye(len(vector))
-        point = Point(vector, 0.0, (score - bridging * success) @ x, information, 0 * information)
+        point = Point(vector, 0.0, (score - bridging * success) @ x, information)
         step = stepper.propose(point, point.gradient, information[:0]).change
         length, rise = step @ information @ step, x @ step
         # No edge's predictor or curve's place moves far, and no other pair halfway to p = 1.

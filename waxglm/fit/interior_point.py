@@ -57,19 +57,16 @@ class InteriorPoint(Stepper):
                 "a star or a chain. Fit without them."
             )
         blocks = self._sampled(point, not len(rows))
-        ties, size, bend, right = None, 1.0, point.bend, gradient
+        ties, size, right = None, 1.0, gradient
         if self._capped:
             eta, x = predictor.linearize(edges, point.vector)
             slack, push = -eta, self._height / -eta
             force = self._force if len(self._force) else push
-            right = gradient - (pushed := predictor.gradient(predictor.vjp(edges, x, push)))
-            bend = bend - predictor.hessian(predictor.bends(edges, point.vector, push), pushed)
+            right = gradient - predictor.gradient(predictor.vjp(edges, x, push))
             blocks, ties = self._with_edges(blocks, edges, x, force / slack)
-        if predictor.is_curved.any():  # Of a curve's own bend, the part that shortens the step.
-            sizes, axes = np.linalg.eigh(-bend)
-            at_wall = (point.vector[:count] == predictor.box) & (_SIDES * right[:count] > 0)
-            own = axes * sizes.clip(0) @ axes.T + np.diag(1e30 * at_wall.any(axis=0))
-            blocks = replace(blocks, terms=blocks.terms + own + self._levenberg.matrix)
+        at_wall = (point.vector[:count] == predictor.box) & (_SIDES * right[:count] > 0)
+        damping = self._levenberg.matrix + np.diag(1e30 * at_wall.any(axis=0))
+        blocks = replace(blocks, terms=blocks.terms + damping)
         # This damping vanishes at the maximum, and keeps any one effect from leaping.
         ridge = np.abs(right[count:]) / _LONGEST_STEP
         tolerance = 1e-3 if ties is None else 1e-8

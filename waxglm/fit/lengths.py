@@ -129,9 +129,9 @@ class LengthLikelihood(Likelihood):
 
         def integrand(edges: Pairs) -> tuple:
             eta, x = predictor.linearize(edges, vector)
-            return edges.sum(eta), predictor.vjp(edges, x, 1.0), predictor.bends(edges, vector, 1.0)
+            return edges.sum(eta), predictor.vjp(edges, x, 1.0)
 
-        (total, sums, bends), mean = self.route.edges.total(integrand), -point.value
+        (total, sums), mean = self.route.edges.total(integrand), -point.value
         value, slope, curvature = data.n_edges * (1 - mean), data.n_edges, 0.0
         if data.estimable[0]:
             if mean >= 1:
@@ -141,5 +141,4 @@ class LengthLikelihood(Likelihood):
         gradient = predictor.gradient(sums)
         outer = np.outer(point.gradient, point.gradient)
         information = slope * point.information + curvature * outer
-        bend = predictor.hessian(bends, gradient) + slope * point.bend
-        return Point(vector, total + value, gradient + slope * point.gradient, information, bend)
+        return Point(vector, total + value, gradient + slope * point.gradient, information)

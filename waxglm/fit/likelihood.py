@@ -84,7 +84,7 @@ class Likelihood:
         if self._last is None or not np.array_equal(self._last.vector, vector):
             with np.errstate(invalid="ignore", over="ignore"):
                 point = self._evaluate(vector)
-            parts = point.value, point.gradient, point.information, point.bend
+            parts = point.value, point.gradient, point.information
             is_finite = all(np.isfinite(part).all() for part in parts)
             self._last = point if is_finite else replace(point, value=-np.inf)
         return self._last
@@ -281,18 +281,17 @@ class Likelihood:
         def integrand(pairs: Pairs) -> tuple:
             eta, x = predictor.linearize(pairs, vector)
             loglike, score, weight = self.family.derivatives(pairs, eta)
-            first = predictor.vjp(pairs, x, score), predictor.bends(pairs, vector, score)
             second = () if few else self._information_sums(pairs, x, weight)
-            return pairs.sum(loglike), *first, second
+            return pairs.sum(loglike), predictor.vjp(pairs, x, score), second
 
         visited = (self._zeros and route.zero_response_sums) or route.sums
-        value, sums, bends, second = visited.total(integrand)
+        value, sums, second = visited.total(integrand)
         second = few.total(weighted) if few else second
         gradient = predictor.gradient(sums)
-        information, bend = self._information(second, gradient), predictor.hessian(bends, gradient)
+        information = self._information(second, gradient)
         for constant, slope in filter(None, [self.tilt, self._zeros]):
             value, gradient = value + constant + slope @ vector, gradient + slope
-        return Point(vector, float(value), gradient, information, bend)
+        return Point(vector, float(value), gradient, information)
 
 
 def leverage(predictor: Predictor, vector: np.ndarray, edges: Rows) -> np.ndarray:

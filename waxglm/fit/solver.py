@@ -17,23 +17,27 @@ MAX_ITERATIONS = 300
 class Point:
     """The log-likelihood at `vector`, which is -inf outside its domain.
 
-    Minus the Hessian is ``information - bend``. The first is the sum of weight * J J', for the
-    Jacobian J of the predictor; with effects, only their part of its diagonal. The second is the
-    sum of the scores times the predictor's second derivatives.
+    `information` is the sum of weight * J J', for the Jacobian J of the predictor; with effects,
+    only their part of its diagonal. That is minus the Hessian, or for a curve Gauss and Newton's
+    approximation to it.
     """
 
     vector: np.ndarray
     value: float
     gradient: np.ndarray
     information: np.ndarray
-    bend: np.ndarray
 
 
 class Penalty(NamedTuple):
-    """Half the sum of squares of some `gaps`, whose derivatives are the `rows`, at any vector."""
+    """Half the sum of squares of some `gaps`, whose derivatives are the `rows`, at any vector.
+
+    Gaps that are not linear can make a curved valley, in which steps creep and gain next to
+    nothing. A search under them ends where it is after so many steps as are `enough`.
+    """
 
     gaps: Callable[[np.ndarray], np.ndarray]
     rows: Callable[[np.ndarray], np.ndarray]
+    enough: float = np.inf
 
 
 NO_PENALTY = Penalty(lambda vector: np.empty(0), lambda vector: np.empty((0, len(vector))))
@@ -82,7 +86,9 @@ def newton(
         return point.value - gaps @ gaps / 2 + stepper.barrier(point.vector)
 
     point = evaluate(stepper.prepare(start))
-    for _ in progress(range(MAX_ITERATIONS if point.value > -np.inf else 0), None, "Newton steps"):
+    for k in progress(range(MAX_ITERATIONS if point.value > -np.inf else 0), None, "Newton steps"):
+        if k == penalty.enough:
+            return point
         rows = penalty.rows(point.vector)
         gradient = point.gradient - penalty.gaps(point.vector) @ rows
         try:
@@ -98,7 +104,7 @@ def newton(
         noise = 1e-13 * (abs(before) + abs(point.gradient) @ np.minimum(abs(point.vector), 1e3) + 1)
         for _ in range(100):
             trial = evaluate(stepper.move(point.vector, size * change))
-            if merit(trial) >= before + 1e-4 * size * gain - noise:
+            if merit(trial) >= before + 0.1 * size * gain - noise:
                 break
             size /= 2
         else:

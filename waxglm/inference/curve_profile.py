@@ -13,10 +13,11 @@ from waxglm.model.fit import Fit
 from waxglm.observed.lengths import Lengths
 from waxglm.pairs import Groups, Pairs, Rows
 from waxglm.pairs.expressions import DISTANCE, count_below
-from waxglm.predictor.curve import STEP, CurveTerm
+from waxglm.predictor.curve import CurveTerm
 
 # An interval has no end if it reaches this far, in logs, from 1 or from the longest edge.
 _ENDLESS = np.arcsinh(40.0)
+_STEP = 1e-5
 
 
 class CurveProfile(Profile):
@@ -25,6 +26,8 @@ class CurveProfile(Profile):
     It is taken on merged pairs with the other terms held. It is then widened until its curvature
     agrees with the fit's covariance, which allows for those terms and for shared nodes.
     """
+
+    enough = 60
 
     def __init__(self, fit: Fit, term: CurveTerm, group: int) -> None:
         whole = fit.model.likelihood(fit.route, fit.coefficients.predictor)
@@ -123,7 +126,7 @@ class CurveProfile(Profile):
         variance = max(slope @ np.linalg.pinv(self.optimum.information) @ slope, 0)
         step = np.clip(reach * np.sqrt(variance), 1e-4, 0.4)
         for side in (-1, 1):
-            at, vector = self.limit(quantity, side * reach, step, step / 30, 2e-3, 0.8, _ENDLESS)
+            at, vector = self.limit(quantity, side * reach, step, step / 4 / reach, 2e-3, 0.8, _ENDLESS)
             ratio = 2 * (self.optimum.value - self.likelihood.evaluate(vector).value)
             is_open = name != "q" and (abs(vector - box) < 1e-3).any() and ratio < 0.99 * reach**2
             ends.append(side * np.inf if is_open else at)
@@ -160,5 +163,5 @@ class CurveProfile(Profile):
 
 def _gradient(function: Callable[[np.ndarray], np.ndarray], vector: np.ndarray) -> np.ndarray:
     """Return derivatives (rows) by forward differences."""
-    changes = [function(vector + h) - function(vector) for h in STEP * np.eye(len(vector))]
-    return np.transpose(changes) / STEP
+    changes = [function(vector + h) - function(vector) for h in _STEP * np.eye(len(vector))]
+    return np.transpose(changes) / _STEP

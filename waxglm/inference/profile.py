@@ -35,6 +35,8 @@ class Profile:
     search runs on about `size` of the pairs.
     """
 
+    enough = np.inf  # See `Penalty`.
+
     def __init__(self, likelihood: Likelihood, start: np.ndarray, size: float = 50_000) -> None:
         self.likelihood, self._start, self._size = likelihood, start, size
 
@@ -48,7 +50,9 @@ class Profile:
     ) -> tuple:
         """Return where the penalty brings the vector, and twice the log-likelihood lost there."""
         values, rows = quantity
-        penalty = Penalty(lambda v: (values(v) - target) / width, lambda v: rows(v) / width)
+        penalty = Penalty(
+            lambda v: (values(v) - target) / width, lambda v: rows(v) / width, self.enough
+        )
         best = self._stand_in.maximize(start, penalty)
         return best.vector, 2 * max(self.optimum.value - best.value, 0)
 
@@ -73,8 +77,11 @@ class Profile:
         @cache
         def point(target: float) -> tuple[float, float, np.ndarray]:
             nonlocal vector
-            vector, ratio = self.penalized(quantity, target, width, vector)
-            return np.sqrt(ratio) - abs(reach), float(quantity.values(vector)[0]), vector
+            rest, ratio = self.penalized(quantity, target, width, vector)
+            vector = (
+                rest if ratio < 2 * reach**2 else vector
+            )  # From far beyond, the way back is slow.
+            return np.sqrt(ratio) - abs(reach), float(quantity.values(rest)[0]), rest
 
         near, short = target, -abs(reach)
         while (found := point(target := target + side * step))[0] < -tolerance * abs(reach):
@@ -85,7 +92,6 @@ class Profile:
             wanted = -1.02 * found[0] * step / max(found[0] - short, 1e-12)
             near, short, at = target, *found[:2]
             step = min(max(wanted, 0.02 * first), 2 * step, most)
-            target = np.clip(target, at - 10 * width, at + 10 * width)
         if found[0] > tolerance * abs(reach):
             gap = lambda t: short if t == near else point(t)[0]  # noqa: E731
             target = brentq(gap, near, target, xtol=tolerance * first)

@@ -17,8 +17,6 @@ from waxglm.predictor.term import Term
 
 _SHAPES = np.log([0.1, 0.4, 1, 2, 4, 8, 25, 200])
 _QUANTILES = (np.arange(64) + 0.5) / 64
-# That of forward differences.
-STEP = 1e-5
 
 
 @dataclass(frozen=True, eq=False)
@@ -202,25 +200,10 @@ class CurveTerm(Reparametrization, Term):
         values = np.append(-self.intercepts @ centres[0], self.coordinates(logs[: len(slopes)]))
         return values, np.vstack([-shifts, self.coding.T @ own]) @ self.coding * self.stretch
 
-    def bends(self, pairs: Pairs, coef: np.ndarray, values: Values) -> tuple:
-        """Return ``J' @ values`` after a small step in each parameter, in all classes at once."""
-        moved = (self.linearize(pairs, coef + step)[1] for step in self._steps)
-        return tuple(pairs.sum(values, x) for x in moved)
-
-    @cached_property
-    def _steps(self) -> np.ndarray:
-        return STEP * (self.index[0] == np.arange(len(self.free) if self.size else 0)[:, None])
-
     @cached_property
     def index(self) -> np.ndarray:
         """The parameter and the class (rows) of each coordinate."""
         return np.argwhere(self.free.T).T[::-1]
-
-    def hessian(self, bends: tuple, gradient: np.ndarray) -> np.ndarray:  # noqa: D102
-        params, classes = self.index
-        moved = np.array(bends) @ self.coding
-        matrix = (moved[params] - gradient) / STEP
-        return (matrix + matrix.T) / 2 * (classes[:, None] == classes)
 
     def linearized(self, coef: np.ndarray) -> Term:  # noqa: D102
         # Where log f plunges, its tangent would soon make all but impossible pairs certain.

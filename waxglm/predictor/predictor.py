@@ -103,18 +103,6 @@ class Predictor:
         """Finish `vjp`."""
         return np.concatenate([sums[0] @ self.coding, *sums[1:]])
 
-    def bends(self, pairs: Pairs, vector: np.ndarray, values: Values) -> tuple:
-        """Return the sums that `hessian` needs."""
-        return tuple(term.bends(pairs, coef, values) for term, coef in self.split(vector))
-
-    def hessian(self, bends: tuple, gradient: np.ndarray) -> np.ndarray:
-        """Return the sum of the values times the predictor's second derivatives; see `Term`."""
-        matrix = np.zeros((self.size, self.size))
-        for (term, part), sums in zip(self._parts.items(), bends, strict=True):
-            if sums:
-                matrix[part, part] = term.hessian(sums, gradient[part])
-        return matrix
-
     def report(self, vector: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the coefficients, and their derivatives (rows) by the whole vector."""
         params, count = np.zeros(self.size), self.linear.size

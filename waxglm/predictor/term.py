@@ -54,14 +54,6 @@ class Term(ABC):
         """Return the sums that make ``J' @ values`` for that part."""
         return ()
 
-    def bends(self, pairs: Pairs, coef: np.ndarray, values: Values) -> tuple:
-        """Return the sums that `hessian` needs; none if the term is linear."""
-        return ()
-
-    def hessian(self, bends: tuple, gradient: np.ndarray) -> np.ndarray:
-        """Return the sum of the values times the second derivatives, given ``J' @ values``."""
-        return np.zeros((len(gradient),) * 2)
-
     @property
     def box(self) -> np.ndarray:
         """The least and the greatest (rows) of the coordinates that have columns."""
