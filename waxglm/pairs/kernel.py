@@ -6,13 +6,14 @@ of *runs*: one node of the tile's first side, with consecutive nodes of its seco
 """
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
 from waxglm.compiled import jit
 from waxglm.pairs import operations as op
 from waxglm.pairs.operations import PADDING
-from waxglm.pairs.tree import scramble
+from waxglm.pairs.tree import scramble, uniform
 from waxglm.pairs.vector import elementary
 
 # Nothing here allocates, so slices need no reference counts. Only sums may be reordered or fused:
@@ -22,109 +23,78 @@ _reordered = jit(_nrt=False, fastmath={"reassoc", "contract"})
 
 
 @_exact
-def _read_nodes(
-    code: int, out: np.ndarray, a: int, b: int, count: int, runs: np.ndarray, sides: np.ndarray
-) -> None:
+def _read_nodes(code: int, out: np.ndarray, a: int, runs: np.ndarray, sides: np.ndarray) -> None:
     for r in range(len(runs)):
         i, j, at = runs[r, 0], runs[r, 1], runs[r, 3]
         n = (runs[r, 2] + PADDING - 1) // PADDING * PADDING
-        to, x, xs = out[at:], sides[0, a, i], sides[1, b, j:]
+        to, x, xs = out[at:], sides[0, a, i], sides[1, a, j:]
         if code == op.FIRST:
             for t in range(n):
                 to[t] = x
         elif code == op.SECOND:
             for t in range(n):
                 to[t] = xs[t] + 0.0
-        elif code == op.BOTH_ADD:
-            for t in range(n):
-                to[t] = x + xs[t]
-        elif code == op.BOTH_SUBTRACT:
-            for t in range(n):
-                to[t] = x - xs[t]
-        elif code == op.BOTH_EQUAL:
-            for t in range(n):
-                to[t] = 1.0 if x == xs[t] else 0.0
-        elif count == 2:
-            y, ys = sides[0, a + 1, i], sides[1, b + 1, j:]
-            for t in range(n):
-                to[t] = math.sqrt((x - xs[t]) ** 2 + (y - ys[t]) ** 2)
         else:
-            y, ys = sides[0, a + 1, i], sides[1, b + 1, j:]
-            z, zs = sides[0, a + 2, i], sides[1, b + 2, j:]
+            y, ys = sides[0, a + 1, i], sides[1, a + 1, j:]
+            z, zs = sides[0, a + 2, i], sides[1, a + 2, j:]
             for t in range(n):
                 to[t] = math.sqrt((x - xs[t]) ** 2 + (y - ys[t]) ** 2 + (z - zs[t]) ** 2)
 
 
+@jit(inline="always")
+def _each(function: Callable, out: np.ndarray, a: np.ndarray, b: np.ndarray) -> None:
+    """Do as ``function(a, b, out)``, which numba would not vectorise."""
+    for t in range(len(out)):
+        out[t] = function(a[t], b[t])
+
+
 @_exact
-def _arithmetic(
-    code: int, out: np.ndarray, a: np.ndarray, b: np.ndarray, c: np.ndarray, k: float, m: float
-) -> None:
-    n = len(out)
-    if code == op.LINEAR:
-        for t in range(n):
-            out[t] = k * a[t] + m
-    elif code == op.ADD_MULTIPLE:
-        for t in range(n):
-            out[t] = k * a[t] + b[t]
+def _arithmetic(code: int, out: np.ndarray, a: np.ndarray, b: np.ndarray, c: np.ndarray) -> None:
+    if code == op.ADD:
+        _each(np.add, out, a, b)
+    elif code == op.SUBTRACT:
+        _each(np.subtract, out, a, b)
     elif code == op.MULTIPLY:
-        for t in range(n):
-            out[t] = a[t] * b[t]
+        _each(np.multiply, out, a, b)
     elif code == op.DIVIDE:
-        for t in range(n):
-            out[t] = a[t] / b[t]
+        _each(np.divide, out, a, b)
     elif code == op.MINIMUM:
-        for t in range(n):
-            out[t] = b[t] if (b[t] < a[t]) | np.isnan(b[t]) else a[t]
+        _each(np.minimum, out, a, b)
     elif code == op.MAXIMUM:
-        for t in range(n):
-            out[t] = b[t] if (b[t] > a[t]) | np.isnan(b[t]) else a[t]
+        _each(np.maximum, out, a, b)
     elif code == op.LESS:
-        for t in range(n):
-            out[t] = 1.0 if a[t] < b[t] else 0.0
+        _each(np.less, out, a, b)
     elif code == op.LESS_EQUAL:
-        for t in range(n):
-            out[t] = 1.0 if a[t] <= b[t] else 0.0
+        _each(np.less_equal, out, a, b)
     elif code == op.EQUAL:
-        for t in range(n):
-            out[t] = 1.0 if a[t] == b[t] else 0.0
-    elif code == op.WHERE:
-        for t in range(n):
+        _each(np.equal, out, a, b)
+    else:
+        for t in range(len(out)):
             yes, no = b[t], c[t]
             out[t] = yes if a[t] != 0 else no
-    elif code == op.ABS:
-        for t in range(n):
-            out[t] = abs(a[t])
-    elif code == op.FLOOR:
-        for t in range(n):
-            out[t] = np.floor(a[t])
-    else:
-        for t in range(n):
-            out[t] = math.sqrt(a[t])
 
 
 @jit(_nrt=False, forceinline=True)
-def _index(code: float, size: int) -> np.uint32:
+def _index(code: float, size: int) -> np.uint64:
     """Return a code as an index, which is in range even if the code is undefined."""
     code = code if code > 0 else 0.0
-    return np.uint32(np.int32(code if code < size - 1 else size - 1))
+    return np.uint64(np.int64(code if code < size - 1 else size - 1))
 
 
 @_exact
-def _read_table(code: int, out: np.ndarray, a: np.ndarray, table: np.ndarray) -> None:
-    if code == op.LOOK_UP:
-        for t in range(len(out)):
-            out[t] = table[_index(a[t], len(table))]
-        return
+def _look_up(out: np.ndarray, a: np.ndarray, table: np.ndarray) -> None:
+    for t in range(len(out)):
+        out[t] = table[_index(a[t], len(table))]
+
+
+@_exact
+def _count_below(out: np.ndarray, a: np.ndarray, table: np.ndarray) -> None:
+    """Compare with each entry in the range of `a`, which vectorises where a search would not."""
     low = high = a[0]
     for t in range(len(out)):
         low, high = min(low, a[t]), max(high, a[t])
     first, last = np.searchsorted(table, low), np.searchsorted(table, high, side="right")
-    if last - first > 64:
-        for t in range(len(out)):
-            out[t] = np.searchsorted(table, a[t], side="right")
-        return
-    for t in range(len(out)):
-        out[t] = first
+    out[:] = first
     for edge in table[first:last]:
         for t in range(len(out)):
             out[t] += 1.0 if edge <= a[t] else 0.0
@@ -136,46 +106,6 @@ def _dot(a: np.ndarray, b: np.ndarray) -> float:
     for t in range(len(a)):
         total += a[t] * b[t]
     return total
-
-
-@_reordered
-def _dots(a: np.ndarray, b: np.ndarray, c: np.ndarray, d: np.ndarray) -> tuple[float, float, float]:
-    first = second = third = 0.0
-    for t in range(len(a)):
-        first, second, third = first + a[t] * b[t], second + a[t] * c[t], third + a[t] * d[t]
-    return first, second, third
-
-
-@_exact
-def _sums(
-    n: int,
-    s: int,
-    weight: float,
-    replicate: int,
-    program: tuple,
-    registers: np.ndarray,
-    out: np.ndarray,
-) -> int:
-    """Run the SUM at `s`, with the next ones if they share its first factor; return how many."""
-    instructions, constants = program[:2]
-    a, count = instructions[s, 2], 1
-    while (
-        count < 3
-        and s + count < len(instructions)
-        and instructions[s + count, 0] == op.SUM
-        and instructions[s + count, 2] == a
-    ):
-        count += 1
-    b, c, d = instructions[s, 3], instructions[s + count // 2, 3], instructions[s + count - 1, 3]
-    if count == 1:
-        sums = _dot(registers[a, :n], registers[b]), 0.0, 0.0
-    else:
-        sums = _dots(registers[a, :n], registers[b], registers[c], registers[d])
-    for k in range(count):
-        out[instructions[s + k, 5] + instructions[s + k, 6] * replicate] += (
-            weight * constants[s + k, 0] * sums[k]
-        )
-    return count
 
 
 @_reordered
@@ -199,76 +129,56 @@ def _keep(
     replicate: int,
     runs: np.ndarray,
     nodes: np.ndarray,
-    draw: tuple,
+    out: tuple,
 ) -> None:
     """Add a sample of the strip's pairs to `kept`, and count them even if they do not fit."""
-    uniforms, kept, state = draw
-    bits = scramble(state[1] + (nodes[0, runs[0, 0]] << 32) + nodes[1, runs[0, 1]])
-    bits = scramble(bits + np.uint64(2 * replicate + reverse))
-    # Each strip reads the same uniform numbers from a place of its own, turned about a circle.
-    mine = uniforms[np.int64(bits & np.uint64(0xFFFFFF)) % (len(uniforms) - len(probability)) :]
-    turn = np.float64(bits >> np.uint64(24)) / 2.0**40
+    _, kept, state = out
+    key = scramble((state[1] << 8) + 2 * replicate + reverse)
     for r in range(len(runs)):
-        own, chosen = probability[runs[r, 3] :], mine[runs[r, 3] :]
+        own, i, others = probability[runs[r, 3] :], nodes[0, runs[r, 0]], nodes[1, runs[r, 1] :]
         for t in range(runs[r, 2]):
-            uniform = chosen[t] + turn
-            if uniform - np.floor(uniform) < weight * own[t]:
+            if uniform(key + np.uint64((i << 32) + others[t])) < weight * own[t]:
                 if state[0] < len(kept):
                     row = kept[state[0]]
-                    row[reverse], row[1 - reverse] = nodes[0, runs[r, 0]], nodes[1, runs[r, 1] + t]
+                    row[reverse], row[1 - reverse] = i, others[t]
                     row[2], row[3] = max(weight, 1 / own[t]), replicate
                 state[0] += 1
 
 
 @_exact
 def _run_strip(
-    n: int,
-    runs: np.ndarray,
-    weight: float,
-    replicate: int,
-    program: tuple,
-    work: tuple,
-    out: np.ndarray,
-    draw: tuple,
+    n: int, runs: np.ndarray, weight: float, replicate: int, program: tuple, work: tuple, out: tuple
 ) -> None:
     instructions, constants, tables, _, given = program
     registers, sides, at_nodes, nodes, _, _ = work
-    s = 0
-    while s < len(instructions):
-        if instructions[s, 0] == op.SUM:
-            s += _sums(n, s, weight, replicate, program, registers, out)
-            continue
+    for s in range(len(instructions)):
         code, to, a, b, c, start, size = instructions[s]
-        k, m, s = constants[s, 0], constants[s, 1], s + 1
-        if code < op.GIVEN:
-            _read_nodes(code, registers[to], a, b, size, runs, sides)
-        elif code == op.GIVEN:
-            for r in range(len(runs)):
-                i, others = sides[0, a, runs[r, 0]], sides[1, b, runs[r, 1] :]
-                row = registers[to, runs[r, 3] :]
-                line = given[int(i), :] if size == 0 else given[:, int(i)]
-                for t in range(runs[r, 2]):
-                    row[t] = line[np.uint32(others[t])]
-        elif code <= op.SQRT:
-            _arithmetic(code, registers[to, :n], registers[a], registers[b], registers[c], k, m)
+        k, x, y, z = constants[s, 0], registers[a, :n], registers[b, :n], registers[c, :n]
+        if code <= op.EUCLIDEAN:
+            _read_nodes(code, registers[to], start, runs, sides)
+        elif code <= op.WHERE:
+            _arithmetic(code, registers[to, :n], x, y, z)
         elif code <= op.ARC:
-            elementary(code, registers[to, :n], registers[a], k, m)
-        elif code <= op.COUNT_BELOW:
-            _read_table(code, registers[to, :n], registers[a], tables[start : start + size])
+            elementary(code, registers[to, :n], x, k, constants[s, 1])
+        elif code <= op.GIVEN:
+            _look_up(registers[to, :n], x, given if code == op.GIVEN else tables[start:][:size])
+        elif code == op.COUNT_BELOW:
+            _count_below(registers[to, :n], x, tables[start:][:size])
         elif code == op.NODE_SUMS:
-            _node_sums(registers[a], registers[b], k, runs, at_nodes[0, start], at_nodes[1, size])
+            _node_sums(x, y, k, runs, at_nodes[0, start], at_nodes[1, size])
         elif code == op.KEEP:
-            _keep(registers[a], size, weight, replicate, runs, nodes, draw)
+            _keep(x, size, weight, replicate, runs, nodes, out)
         else:
-            x, y, codes = registers[a], registers[b], registers[c]
-            sums = out[start + to * replicate :]
-            if code == op.SUM_BY:
+            sums = out[0][start + to * replicate :]
+            if code == op.SUM:
+                sums[0] += weight * k * _dot(x, y)
+            elif code == op.SUM_BY:
                 for t in range(n):
-                    sums[_index(codes[t], size)] += weight * k * x[t] * y[t]
+                    sums[_index(z[t], size)] += weight * k * x[t] * y[t]
             else:
                 for t in range(n):
-                    if x[t] > sums[_index(codes[t], size)]:
-                        sums[_index(codes[t], size)] = x[t]
+                    if x[t] > sums[_index(z[t], size)]:
+                        sums[_index(z[t], size)] = x[t]
 
 
 @jit(_nrt=False, forceinline=True)
@@ -331,8 +241,7 @@ def _run_tiles(
     listed: tuple,
     program: tuple,
     work: tuple,
-    out: np.ndarray,
-    draw: tuple,
+    out: tuple,
 ) -> None:
     """Run the program on the pairs of the gathered tiles, but for those that are `listed`."""
     (starts, partners), (nodes, runs, bounds) = listed, work[3:]
@@ -358,13 +267,11 @@ def _run_tiles(
                     runs[count, 2], runs[count, 3] = length, filled
                     count, filled, at = count + 1, filled + length, at + length
                     if filled == len(runs):
-                        _run_strip(
-                            filled, runs[:count], weight, replicate, program, work, out, draw
-                        )
+                        _run_strip(filled, runs[:count], weight, replicate, program, work, out)
                         filled = count = 0
                 at += 1
     if filled:
-        _run_strip(filled, runs[:count], weight, replicate, program, work, out, draw)
+        _run_strip(filled, runs[:count], weight, replicate, program, work, out)
 
 
 @_exact
@@ -374,16 +281,18 @@ def run(
     listed: tuple,
     program: tuple,
     work: tuple,
-    out: np.ndarray,
+    out: tuple,
     node_out: np.ndarray,
-    draw: tuple,
 ) -> None:
-    """Add the sums of `program` over the tiles of `patches` to the outputs; see `Plan`."""
+    """Add the sums of `program` over the tiles of `patches` to the outputs; see `Plan`.
+
+    `out` has the flat sums, room for the kept pairs, and their count beside the plan's seed.
+    """
     table, nodes, bounds = program[3], work[3], work[5]
     side = nodes.shape[1] - 1
     for p in range(len(patches)):
         a, a_stop, b, b_stop, groups, tiles, replicate = patches[p]
-        key = np.int64(scramble(((a << 31) + b) * 128 + replicate + 1 + draw[2][1]) >> np.uint64(2))
+        key = np.int64(scramble(((a << 31) + b) * 128 + replicate + 1 + out[2][1]) >> np.uint64(2))
         weight = weights[p]
         stride, spacing = _lattice_stride(groups), groups / tiles
         at_once = max(side // (max(a_stop - a, b_stop - b) // groups + 1), 1)
@@ -402,8 +311,6 @@ def run(
                         )
                     for end in range(2):
                         _gather(end, bounds[end, count], table, work)
-                    _run_tiles(
-                        count, second, groups, weight, replicate, listed, program, work, out, draw
-                    )
+                    _run_tiles(count, second, groups, weight, replicate, listed, program, work, out)
                     for end in range(2):
                         _scatter(end, bounds[end, count], weight, work, node_out)

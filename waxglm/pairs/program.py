@@ -4,9 +4,9 @@ Arithmetic is done in the order in which it was written, so it rounds as it does
 """
 
 from bisect import bisect_left, bisect_right
+from collections import Counter
 from collections.abc import Callable
 from functools import reduce
-from typing import NamedTuple
 
 import numpy as np
 
@@ -14,18 +14,6 @@ from waxglm.geometry.metrics import Given, Planar, Space, Spherical
 from waxglm.pairs import expressions as ex
 from waxglm.pairs import operations as op
 from waxglm.pairs.expressions import Expression, NotTraceable, is_boolean, is_node_value
-
-
-class Value(NamedTuple):
-    """``scale * register + shift``; a constant has no register.
-
-    The product is rounded, and then the sum. Two shifts are never merged, nor a scale with
-    anything but a sign.
-    """
-
-    register: int | None
-    scale: float = 1.0
-    shift: float = 0.0
 
 
 def _power(base: ex.Values, exponent: ex.Values) -> ex.Values:
@@ -63,7 +51,6 @@ def _by_chords(step: Expression, sphere: Spherical) -> Expression:
 
 
 _REWRITTEN: dict[Callable, Callable] = {
-    np.subtract: lambda a, b: a + -1.0 * b,
     np.negative: lambda a: -1.0 * a,
     np.square: lambda a: a * a,
     np.power: _power,
@@ -80,7 +67,10 @@ _ON_BOOLEANS: dict[Callable, Callable] = {
     **dict.fromkeys([np.bitwise_or, np.logical_or, np.add], np.maximum),
     **dict.fromkeys([np.invert, np.logical_not], lambda a: 1.0 - a),
 }
-_PLAIN: dict[Callable, int] = {
+_OPERATIONS: dict[Callable, int] = {
+    np.add: op.ADD,
+    np.subtract: op.SUBTRACT,
+    np.multiply: op.MULTIPLY,
     np.divide: op.DIVIDE,
     np.minimum: op.MINIMUM,
     np.maximum: op.MAXIMUM,
@@ -91,18 +81,11 @@ _PLAIN: dict[Callable, int] = {
     np.absolute: op.ABS,
     np.floor: op.FLOOR,
     np.sqrt: op.SQRT,
-}
-_ELEMENTARY: dict[Callable, int] = {
     np.exp: op.EXP,
     np.expm1: op.EXPM1,
     ex.odds: op.ODDS,
     np.log: op.LOG,
     np.log1p: op.LOG1P,
-}
-_OF_BOTH: dict[Callable, int] = {
-    np.add: op.BOTH_ADD,
-    np.subtract: op.BOTH_SUBTRACT,
-    np.equal: op.BOTH_EQUAL,
 }
 
 
@@ -122,76 +105,53 @@ class Program:
         self.space = space
         self.node_columns: list[np.ndarray] = []
         self._tables = [np.zeros(0)]
-        self._instructions: list[list] = []
-        self._emitted: dict[tuple, int] = {}
-        self._constants: dict[float, int] = {}
-        self._values: dict[tuple[int, bool], tuple[Expression, Value]] = {}
+        self._numbers: dict[tuple, int] = {}
+        self._repeats: Counter[tuple] = Counter()
+        self._constants = {1.0: -1}
+        self._registers: dict[tuple[int, bool], tuple[Expression, int]] = {}
 
-    def value(self, expression: ex.Values, reverse: bool) -> Value:
-        """Emit the instructions for an expression or a number."""
-        if not isinstance(expression, Expression):
-            return Value(None, 0.0, float(expression))
-        if (key := (id(expression), reverse)) not in self._values:
-            self._values[key] = expression, self._compile(expression, reverse)
-        return self._values[key][1]
+    def register(self, value: ex.Values, reverse: bool) -> int:
+        """Emit the instructions for a value, and return its register; a number's is negative."""
+        if not isinstance(value, Expression):
+            return self._constants.setdefault(float(value), -1 - len(self._constants))
+        if (key := (id(value), reverse)) not in self._registers:
+            self._registers[key] = value, self._compile(value, reverse)
+        return self._registers[key][1]
 
-    def register(self, value: Value) -> int:
-        """Return a register that holds the whole of `value`; that of a constant is negative."""
-        if value.register is None:
-            return self._constants.setdefault(value.shift, -1 - len(self._constants))
-        if value[1:] == (1, 0):
-            return value.register
-        return self._emit(op.LINEAR, value.register, k=value.scale, m=value.shift)
+    def emit(
+        self, operation: int, *reads: int, place: tuple = (0, 0, 0), k: float = 1, m: float = 0
+    ) -> int:
+        """Add an instruction on some registers, and return that of its result.
 
-    def factor(self, value: Value) -> tuple[int, float]:
-        """Return a register and a number whose product is `value`."""
-        if value.register is None:
-            return self.register(Value(None, 0.0, 1.0)), value.shift
-        return (self.register(value), 1.0) if value.shift else (value.register, value.scale)
-
-    def reduce(self, operation: int, a: int, b: int, c: int, place: tuple, k: float) -> None:
-        """Emit a reduction to the `place` (stride, start, size); a repeat adds to the first."""
-        key = (operation, a, b, c, *place)
-        if key in self._emitted and operation != op.KEEP:
-            self._instructions[self._emitted[key]][7] += k
-            return
-        self._emitted[key] = len(self._instructions)
-        self._instructions.append([operation, place[0], a, b, c, *place[1:], k, 0.0])
+        `place` is (stride, start, size). A reduction that is repeated counts that many times.
+        """
+        row = (operation, place[0], *(*reads, -1, -1, -1)[:3], *place[1:], k, m)
+        self._repeats[row] += 1
+        return self._numbers.setdefault(row, len(self._numbers))
 
     def finish(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
         """Return the instructions, their constants, their tables, and each register's first value.
 
         A register is used again once its last reader has run, so that few are needed.
         """
-        reads = [row[2:5] if row[0] > op.GIVEN else () for row in self._instructions]
-        last = {value: step for step, values in enumerate(reads) for value in values}
-        places = {number: k for k, number in enumerate(self._constants.values())}
+        last = {value: step for step, row in enumerate(self._numbers) for value in row[2:5]}
+        places = {number: number for number in self._constants.values()}
         free: list[int] = []
-        count, rows = len(places), []
-        for step, (row, values) in enumerate(zip(self._instructions, reads, strict=True)):
-            row = [*row[:2], *([places[value] for value in values] or row[2:5]), *row[5:]]
+        count, rows = 0, []
+        for key, step in self._numbers.items():
+            row, reads = list(key), key[2:5]
+            row[2:5] = [places[value] for value in reads]
             if row[0] < op.SUM:
                 row[1] = places[step] = free.pop() if free else count
                 count = max(count, row[1] + 1)
-            free += [places[value] for value in set(values) if last[value] == step and value >= 0]
+            else:
+                row[7] = self._repeats[key]
+            free += [places[value] for value in set(reads) if last[value] == step and value >= 0]
             rows.append(row)
         table = np.array(rows, float).reshape(-1, 9)
-        first = np.append(list(self._constants), np.zeros(count - len(self._constants)))
-        return (
-            table[:, :7].astype(np.int64),
-            table[:, 7:].copy(),
-            np.concatenate(self._tables),
-            first,
-        )
-
-    def _emit(
-        self, operation: int, *reads: int, start: int = 0, size: int = 0, k: float = 0, m: float = 0
-    ) -> int:
-        row = [operation, 0, *(*reads, reads[0], reads[0])[:3], start, size, k, m]
-        if (key := tuple(row)) not in self._emitted:
-            self._emitted[key] = len(self._instructions)
-            self._instructions.append(row)
-        return self._emitted[key]
+        instructions, constants = table[:, :7].astype(np.int64), table[:, 7:].copy()
+        first = np.append(np.zeros(count), list(self._constants)[::-1])
+        return instructions, constants, np.concatenate(self._tables), first
 
     def _column(self, values: object) -> int:
         if not isinstance(values, np.ndarray) or values.dtype.kind not in "biuf":
@@ -202,7 +162,7 @@ class Program:
         self.node_columns.append(values)
         return len(self.node_columns) - 1
 
-    def _compile(self, expression: Expression, reverse: bool) -> Value:
+    def _compile(self, expression: Expression, reverse: bool) -> int:
         function, args, space = expression.function, expression.args, self.space
         if function in ("distance", "chord") and space.metric == "wgs84":
             raise NotTraceable(space.metric)
@@ -210,79 +170,47 @@ class Program:
             return self._measure(args[0].chords, False)
         if function == "distance":
             again = reverse and space.symmetric
-            return self.value(expression, False) if again else self._measure(space, reverse)
+            return self.register(expression, False) if again else self._measure(space, reverse)
         exact = (ex.is_exact(arg, ex.EXACT - {"distance"}) for arg in args)
         if expression.is_strict and isinstance(space, Spherical) and not all(exact):
-            return self.value(_by_chords(expression, space), reverse)
+            return self.register(_by_chords(expression, space), reverse)
         if is_node_value(expression):
             side = op.FIRST if (function == "source") != reverse else op.SECOND
-            return Value(self._emit(side, self._column(args[0])))
+            return self.emit(side, place=(0, self._column(args[0]), 0))
         if function in _ON_BOOLEANS and all(map(is_boolean, args)):
-            return self.value(_ON_BOOLEANS[function](*args), reverse)
-        ends = {arg.function for arg in args if is_node_value(arg)}
-        if function in _OF_BOTH and len(ends) == 2:
-            swap = (args[0].function == "source") == reverse
-            columns = [self._column(arg.args[0]) for arg in (args[::-1] if swap else args)]
-            sign = -1.0 if swap and function is np.subtract else 1.0
-            return Value(self._emit(_OF_BOTH[function], *columns), sign)
+            return self.register(_ON_BOOLEANS[function](*args), reverse)
         if function in _REWRITTEN:
-            return self.value(_REWRITTEN[function](*args), reverse)
+            return self.register(_REWRITTEN[function](*args), reverse)
         if function in (ex.look_up, ex.count_below):
-            start = sum(map(len, self._tables))
+            place = 0, sum(map(len, self._tables)), len(args[0])
             self._tables.append(np.asarray(args[0], float))
-            code = self.register(self.value(args[1], reverse))
             operation = op.LOOK_UP if function is ex.look_up else op.COUNT_BELOW
-            return Value(self._emit(operation, code, start=start, size=len(args[0])))
-        values = [self.value(arg, reverse) for arg in args]
-        if function is np.add:
-            return self.add(*values)
-        if function is np.multiply:
-            return self._multiply(*values)
-        if function in _ELEMENTARY:
-            register, scale, shift = values[0]
-            if register is None:
-                return Value(None, 0.0, float(function(shift)))
-            return Value(self._emit(_ELEMENTARY[function], register, k=scale, m=shift))
-        if function in _PLAIN:
-            return Value(self._emit(_PLAIN[function], *map(self.register, values)))
-        raise NotTraceable(str(function))
+            return self.emit(operation, self.register(args[1], reverse), place=place)
+        if function not in _OPERATIONS:
+            raise NotTraceable(str(function))
+        reads = [self.register(arg, reverse) for arg in args]
+        if function in (np.add, np.multiply):
+            reads.sort()
+            if reads[0] < 0:  # A number is quicker to read from the instruction.
+                number = list(self._constants)[~reads[0]]
+                k, m = (1, number) if function is np.add else (number, 0)
+                return reads[1] if (k, m) == (1, 0) else self.emit(op.LINEAR, reads[1], k=k, m=m)
+        return self.emit(_OPERATIONS[function], *reads)
 
-    def add(self, a: Value, b: Value) -> Value:
-        """Emit the sum of two values."""
-        a, b = (b, a) if a.register is None else (a, b)
-        if b.register is None:
-            a = Value(self.register(a)) if a.shift and b.shift else a
-            return a._replace(shift=a.shift + b.shift)
-        a, b = (b, a) if a.shift or a.scale == 1 else (a, b)
-        register, scale = self.factor(a)
-        return Value(self._emit(op.ADD_MULTIPLE, register, self.register(b), k=scale))
-
-    def _multiply(self, a: Value, b: Value) -> Value:
-        a, b = (b, a) if a.register is None else (a, b)
-        if b.register is None:
-            register, sign = self._signed(a)
-            return Value(register, sign * b.shift)
-        (first, k), (second, m) = self._signed(a), self._signed(b)
-        return Value(self._emit(op.MULTIPLY, *sorted([first, second])), k * m)
-
-    def _signed(self, value: Value) -> tuple[int, float]:
-        """Return a register and a sign whose product is `value`."""
-        return self.factor(value) if abs(value.scale) == 1 else (self.register(value), 1.0)
-
-    def _measure(self, space: Space, reverse: bool) -> Value:
+    def _measure(self, space: Space, reverse: bool) -> int:
         if isinstance(space, Given):
-            ends = self._column(np.arange(len(space))), self._column(space.columns)
-            return Value(self._emit(op.GIVEN, *ends[:: -1 if reverse else 1], size=reverse))
+            rows = Expression("source", space.values.shape[1] * np.arange(len(space)))
+            entry = rows + Expression("target", space.columns)
+            return self.emit(op.GIVEN, self.register(entry, reverse))
         if isinstance(space, Spherical):
-            chord = self.register(self._measure(space.chords, False))
-            return Value(self._emit(op.ARC, chord, k=space.radius))
+            arc = self.emit(op.ARC, self._measure(space.chords, False))
+            return self.emit(op.LINEAR, arc, k=space.radius)
         assert isinstance(space, Planar)
         if space.metric == "euclidean" and len(space.axes) in (2, 3):
-            first, *_ = map(self._column, space.columns)
-            return Value(self._emit(op.EUCLIDEAN, first, size=len(space.axes)))
+            first, *_ = map(self._column, [*space.columns, np.zeros(len(space))][:3])
+            return self.emit(op.EUCLIDEAN, place=(0, first, 0))
         gaps = [abs(Expression("source", x) - Expression("target", x)) for x in space.columns]
         if space.metric == "euclidean":
-            return self.value(np.sqrt(reduce(np.add, [gap * gap for gap in gaps])), False)
-        return self.value(
-            reduce(np.add if space.metric == "manhattan" else np.maximum, gaps), False
-        )
+            return self.register(np.sqrt(reduce(np.add, [gap * gap for gap in gaps])), False)
+        combine = np.add if space.metric == "manhattan" else np.maximum
+        return self.register(reduce(combine, gaps), False)

@@ -12,7 +12,7 @@ from waxglm.pairs import operations as op
 from waxglm.pairs.blocks import Block, PairSet, sums_by
 from waxglm.pairs.columns import Coded, Columns, Covariates
 from waxglm.pairs.expressions import DISTANCE, Expression, Values, look_up
-from waxglm.pairs.program import Program, Value
+from waxglm.pairs.program import Program
 from waxglm.pairs.sums import Groups, Pairs
 
 _ONE = Columns([1.0])
@@ -74,8 +74,9 @@ class Recorder(Pairs):
         for (column, term), reverse, code in product((x or _ONE).parts(), self._directions, codes):
             place = term.code if stride or code is None else code * size + _code(term)
             span = term.levels if stride else count * size - column
-            own = None if place is None else self.program.value(place, reverse)
-            self._add((values, reverse), (term.value, reverse), own, (stride, start + column, span))
+            own = None if place is None else self.program.register(place, reverse)
+            factors = self._factor(values, reverse), self._factor(term.value, reverse)
+            self._add(*factors, own, (stride, start + column, span))
         shape = (count,) * (by is not None) + (size,) * (x is not None)
         return lambda output: output.summed(start, count, size).reshape(shape)[()]
 
@@ -90,9 +91,9 @@ class Recorder(Pairs):
         }
         self.node_outputs = places["target"] + count
         for (column, value), reverse in product(enumerate((x or _ONE).dense), self._directions):
-            (a, k), (b, m) = self._factor(values, reverse), self._factor(value, reverse)
+            factors = self._factor(values, reverse), self._factor(value, reverse)
             ends = [place + column for place in places.values()][:: -1 if reverse else 1]
-            self.program.reduce(op.NODE_SUMS, a, b, a, (0, *ends), k * m)
+            self.program.emit(op.NODE_SUMS, *factors, place=(0, *ends))
         coded = [self.sum(values, Columns([], x.coded), by)] if x is not None and x.coded else []
 
         def result(output: Output) -> np.ndarray:
@@ -112,44 +113,36 @@ class Recorder(Pairs):
         )
 
     def maxima(self, values: Values, by: Groups | None = None) -> Result:  # noqa: D102
-        (code, count), program = (*by.codes, by.size) if by else (0.0, 1), self.program
-        start = self._allocate(count, -np.inf)  # type: ignore[arg-type]
-        values = values if self._mask is None else np.where(self._mask, values, -np.inf)
+        code, count = (by.codes[0], by.size) if by else (0.0, 1)
+        start = self._allocate(count, -np.inf)
         for reverse in self._directions:
-            a, c = (program.register(program.value(each, reverse)) for each in (values, code))
-            program.reduce(op.MAX_BY, a, a, c, (0, start, count), 1.0)
+            a, c = self._factor(values, reverse, -np.inf), self.program.register(code, reverse)
+            self.program.emit(op.MAX_BY, a, a, c, place=(0, start, count))
         rows = slice(start, start + count) if by else start
         return lambda output: [flat[rows] for flat in output.flat]
 
     def sample(self, probability: Values, expected: float) -> Result:  # noqa: D102
-        self.expected, program = expected, self.program
-        probability = probability if self._mask is None else np.where(self._mask, probability, 0.0)
+        self.expected = expected
         for reverse in self._directions:
-            a = program.register(program.value(probability, reverse))
-            program.reduce(op.KEEP, a, a, a, (0, 0, int(reverse)), 1.0)
+            self.program.emit(op.KEEP, self._factor(probability, reverse), place=(0, 0, reverse))
         return lambda output: output.kept
 
     def _allocate(self, size: int, first: float = 0.0) -> int:
         self.first_values.append(np.full(size, first))
         return sum(map(len, self.first_values[:-1]))
 
-    def _factor(self, value: Values, reverse: bool) -> tuple[int, float]:
-        if self._mask is not None and isinstance(value, Expression):
-            # Outside the mask a term may be undefined, so multiplying by 0 would not do.
-            value = np.where(self._mask, value, 0.0)
-        elif self._mask is not None:
-            value = value * self._mask
-        return self.program.factor(self.program.value(value, reverse))
+    def _factor(self, value: Values, reverse: bool, outside: float = 0.0) -> int:
+        """Return the register of a value that is `outside` where the mask is false."""
+        # There a term may be undefined, so multiplying by 0 would not do.
+        value = value if self._mask is None else np.where(self._mask, value, outside)
+        return self.program.register(value, reverse)
 
-    def _add(self, one: tuple, other: tuple, code: Value | None, place: tuple) -> None:
-        """Add the product of two (value, reverse) to the output at a `Program.reduce` place."""
-        (a, k), (b, m), (stride, start, span) = self._factor(*one), self._factor(*other), place
+    def _add(self, a: int, b: int, code: int | None, place: tuple) -> None:
+        """Add the product of two registers to the output, `code` entries after its `place`."""
         if code is None:
-            self.program.reduce(op.SUM, a, b, a, (0, start, stride), k * m)
+            self.program.emit(op.SUM, a, b, place=place)
         else:
-            self.program.reduce(
-                op.SUM_BY, a, b, self.program.register(code), (stride, start, span), k * m
-            )
+            self.program.emit(op.SUM_BY, a, b, code, place=place)
 
     def _products(self, x: Columns, cases: list[tuple]) -> Result:
         """Sum ``(u x)(v x)'`` for each case (u, v, whether u x is reversed, whether v x is)."""
@@ -160,15 +153,11 @@ class Recorder(Pairs):
             for column, second in parts[k:]:
                 place, code = row * size + column, None
                 if first.code is not None or second.code is not None:
-                    codes = (
-                        program.value(size * _code(first), back),
-                        program.value(_code(second), again),
-                    )
-                    code = program.add(*codes)
+                    down = program.register(size * _code(first), back)
+                    code = program.emit(op.ADD, down, program.register(_code(second), again))
                 right = second.value if v is None else v * second.value
-                self._add(
-                    (left, back), (right, again), code, (0, start + place, size * size - place)
-                )
+                factors = self._factor(left, back), self._factor(right, again)
+                self._add(*factors, code, (0, start + place, size * size - place))
         term = np.repeat(np.arange(len(parts)), [part.levels for _, part in parts])
 
         def result(output: Output) -> np.ndarray:

@@ -1,8 +1,8 @@
 """Sums over a network's unlinked pairs, in tiles that are never stored."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, replace
-from functools import cache, cached_property, partial
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from itertools import pairwise
 from typing import Any
 
@@ -49,7 +49,6 @@ class Plan:
     patches: np.ndarray
     weights: np.ndarray
     seed: int = 0
-    tables: dict = field(default_factory=dict)
 
     @classmethod
     def everything(cls, pairs: PairSet) -> "Plan":
@@ -91,19 +90,6 @@ class Plan:
         patches[:, 4] = groups = np.clip(np.ceil(1 / (8 * before)), fewest, patches[:, 4])
         patches[:, 5] = tiles = np.minimum(np.ceil(8 * before * groups**2), groups)
         return replace(self, patches=patches, weights=self.weights * before * groups**2 / tiles)
-
-    def table(self, columns: list[np.ndarray]) -> np.ndarray:
-        """Return the nodes' values side by side, in this order; the next pass may want the same."""
-        key = tuple(map(id, columns))
-        if (known := self.tables.get(key)) is None:
-            table = np.array(columns, float).reshape(-1, self.pairs.n_nodes).T
-            table = np.ascontiguousarray(table if self.order is None else table[self.order])
-            self.tables.clear()
-            self.tables[key] = known = table, columns
-        return known[0]
-
-    def __getstate__(self) -> dict:
-        return self.__dict__ | {"tables": {}}
 
 
 class NoCovariates:
@@ -204,8 +190,10 @@ def _run(plan: Plan, recorder: Recorder) -> Output:
 def _arguments(plan: Plan, recorder: Recorder) -> tuple:
     *code, registers = recorder.program.finish()
     space = plan.pairs.space
-    given = np.ascontiguousarray(space.values) if isinstance(space, Given) else np.zeros((0, 0))
-    program = (*code, plan.table(recorder.program.node_columns), given)
+    given = space.values.ravel() if isinstance(space, Given) else np.zeros(0)
+    table = np.array(recorder.program.node_columns, float).reshape(-1, len(space)).T
+    table = table.copy() if plan.order is None else table.take(plan.order, axis=0)
+    program = (*code, table, given)
     first = np.concatenate(recorder.first_values)
     return plan.listed, program, registers, first, recorder.node_outputs, plan.seed
 
@@ -223,12 +211,10 @@ def _task(arguments: tuple, room: float, patches: tuple) -> tuple[np.ndarray, ..
     work = registers, sides, sums, nodes, np.zeros((STRIP, 4), np.int64), bounds
     flat, at_nodes, kept = first.copy(), np.zeros((n, node_outputs)), np.empty((int(room), 4))
     state = np.array([0, seed])
-    run(*patches, listed, program, work, flat, at_nodes, (_uniforms(), kept, state))
-    return (
-        _task(arguments, state[0], patches)
-        if state[0] > len(kept)
-        else (flat, at_nodes, kept[: state[0]])
-    )
+    run(*patches, listed, program, work, (flat, kept, state), at_nodes)
+    if state[0] > len(kept):
+        return _task(arguments, state[0], patches)
+    return flat, at_nodes, kept[: state[0]]
 
 
 def _block(plan: Plan, kept: np.ndarray, both: bool = False) -> Block:
@@ -239,8 +225,3 @@ def _block(plan: Plan, kept: np.ndarray, both: bool = False) -> Block:
     source, target = ends.T.copy() if plan.order is None else plan.order.take(ends.T)
     distance, unlinked = plan.pairs.space.distances(source, target), np.zeros(len(kept), bool)
     return Block(distance, unlinked, kept[:, 2].copy(), source, target, kept[:, 3].astype(np.int64))
-
-
-@cache
-def _uniforms() -> np.ndarray:
-    return np.random.default_rng(0).random(1 << 14)

@@ -110,6 +110,12 @@ def scramble(key: int | np.uint64) -> np.uint64:
     return x ^ (x >> np.uint64(31))
 
 
+@jit(inline="always")
+def uniform(key: int | np.uint64) -> float:
+    """Return a number in [0, 1) that looks random."""
+    return np.float64(np.int64(scramble(key) >> np.uint64(11))) / 2.0**53
+
+
 @jit()
 def activities(cells: tuple, activity: np.ndarray) -> np.ndarray:
     """Return the mean, the root mean square and the greatest `activity` of each cell's nodes."""

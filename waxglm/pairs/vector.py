@@ -4,6 +4,7 @@ Each is good to a few units in the last place.
 """
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 from numpy.polynomial import Chebyshev, Polynomial
@@ -118,38 +119,43 @@ def arc(chord: float) -> float:
 
 
 @jit(_nrt=False)
-def _all_within(a: np.ndarray, size: float) -> bool:
+def _all_within(a: np.ndarray, k: float, m: float, size: float) -> bool:
     outside = 0
     for t in range(len(a)):
-        outside += not abs(a[t]) <= size
+        outside += not abs(k * a[t] + m) <= size
     return outside == 0
+
+
+@jit(inline="always")
+def _each(function: Callable, out: np.ndarray, a: np.ndarray, k: float, m: float) -> None:
+    for t in range(len(out)):
+        out[t] = function(k * a[t] + m)
 
 
 @jit(_nrt=False)
 def elementary(code: int, out: np.ndarray, a: np.ndarray, k: float, m: float) -> None:
-    """Apply a function to k * a + m; for an arc, k is the radius."""
-    n = len(out)
-    if code == op.EXP:
-        for t in range(n):
-            out[t] = exp(k * a[t] + m)
+    """Apply a function to k * a + m."""
+    if code == op.LINEAR:
+        _each(float, out, a, k, m)
+    elif code == op.ABS:
+        _each(abs, out, a, k, m)
+    elif code == op.FLOOR:
+        _each(np.floor, out, a, k, m)
+    elif code == op.SQRT:
+        _each(math.sqrt, out, a, k, m)
+    elif code == op.EXP:
+        _each(exp, out, a, k, m)
     elif code == op.EXPM1:
-        for t in range(n):
-            out[t] = expm1(k * a[t] + m)
+        _each(expm1, out, a, k, m)
     elif code == op.ODDS:
-        for t in range(n):
-            out[t] = odds(k * a[t] + m)
+        _each(odds, out, a, k, m)
     elif code == op.LOG:
-        for t in range(n):
-            out[t] = log(k * a[t] + m)
-    elif code == op.LOG1P and m == 0 and _all_within(a[:n], SMALL / abs(k)):
-        for t in range(n):
-            out[t] = small_log1p(k * a[t])
+        _each(log, out, a, k, m)
+    elif code == op.LOG1P and _all_within(a, k, m, SMALL):
+        _each(small_log1p, out, a, k, m)
     elif code == op.LOG1P:
-        for t in range(n):
-            out[t] = log1p(k * a[t] + m)
-    elif _all_within(a[:n], 1.0):
-        for t in range(n):
-            out[t] = k * short_arc(a[t])
+        _each(log1p, out, a, k, m)
+    elif _all_within(a, k, m, 1.0):
+        _each(short_arc, out, a, k, m)
     else:
-        for t in range(n):
-            out[t] = k * arc(a[t])
+        _each(arc, out, a, k, m)
