@@ -1,4 +1,8 @@
-"""Compiled loops that propose links between cells of nearby nodes.
+"""Compiled loops over the cells of a k-d tree, and those that propose edges between them.
+
+The `points` of a tree have a row for each axis, and a last one with the nodes' numbers. They are
+reordered in place, so that each cell's nodes are adjacent. Its `cells` are, for each cell, the span
+of its nodes, its first child (0 for none) and its bounding box.
 
 Importing this module imports numba, so it is imported only for large networks.
 """
@@ -16,36 +20,64 @@ _WASTE = 16.0
 
 
 @jit(fastmath=True)
-def enclose(axes: np.ndarray, start: int, stop: int, box: np.ndarray) -> None:
-    """Fill in the bounding box of the nodes from `start` to `stop`."""
-    for k in range(len(axes)):
-        values = axes[k, start:stop]
+def _enclose(points: np.ndarray, cells: tuple, cell: int, start: int, stop: int) -> None:
+    """Make a `cell` of the nodes from `start` to `stop`."""
+    spans, child, boxes = cells
+    spans[cell, 0], spans[cell, 1], child[cell] = start, stop, 0
+    for k in range(len(points) - 1):
+        values = points[k, start:stop]
         low = high = values[0]
         for i in range(len(values)):
             low, high = min(low, values[i]), max(high, values[i])
-        box[k, 0], box[k, 1] = low, high
+        boxes[cell, k, 0], boxes[cell, k, 1] = low, high
 
 
 @jit()
-def _partition(values: np.ndarray, left: np.ndarray) -> int:
-    """Move the values marked `left` to the front, without a branch to mispredict."""
-    count = np.uint64(0)
-    for i in range(len(values)):
-        values[i], values[count] = values[count], values[i]
-        count += np.uint64(left[i])
-    return int(count)
+def plant(points: np.ndarray, roots: np.ndarray) -> tuple:
+    """Return room for all the cells; the first hold the nodes between each two of `roots`."""
+    room, dim = 2 * roots[-1], len(points) - 1
+    cells = np.empty((room, 2), np.int64), np.empty(room, np.int64), np.empty((room, dim, 2))
+    for k in range(len(roots) - 1):
+        _enclose(points, cells, k, roots[k], roots[k + 1])
+    return cells
+
+
+@jit(inline="always")
+def widest(box: np.ndarray) -> np.intp:
+    """Return the axis of a box's longest side."""
+    return np.argmax(box[:, 1] - box[:, 0])
 
 
 @jit()
-def split(axes: np.ndarray, order: np.ndarray, span: np.ndarray, box: np.ndarray) -> int:
-    """Halve a cell across its longest side, and return where its second half starts."""
-    start, stop = span
-    axis = np.argmax(box[:, 1] - box[:, 0])
-    middle = max(box[axis, 0] / 2 + box[axis, 1] / 2, np.nextafter(box[axis, 0], np.inf))
-    left = axes[axis, start:stop] < middle
-    for k in range(len(axes)):
-        _partition(axes[k, start:stop], left)
-    return start + _partition(order[start:stop], left)
+def halve(points: np.ndarray, cells: tuple, cell: int, first: int) -> None:
+    """Cut a cell across its longest side, into the cell `first` and the next."""
+    spans, child, boxes = cells
+    (start, stop), axis = spans[cell], widest(boxes[cell])
+    low, high = boxes[cell, axis]
+    left = points[axis, start:stop] < max(low / 2 + high / 2, np.nextafter(low, np.inf))
+    for k in range(len(points)):
+        values, count = points[k, start:stop], np.uint64(0)
+        for i in range(len(values)):  # Every value is swapped, so no branch is mispredicted.
+            values[i], values[count] = values[count], values[i]
+            count += np.uint64(left[i])
+    middle = start + int(count) if low < high else (start + stop) // 2
+    child[cell] = first
+    _enclose(points, cells, first, start, middle)
+    _enclose(points, cells, first + 1, middle, stop)
+
+
+@jit(inline="always")
+def descend(stack: list, child: np.ndarray, a: int, b: int, first: bool) -> None:
+    """Add the pairs of cells that splitting one gives: if both can be, `first` chooses `a`."""
+    if a == b:
+        stack.append((child[a] + 1, child[a] + 1))
+    for k in (1, 0):
+        if a == b:
+            stack.append((child[a], child[a] + k))
+        elif child[b] == 0 or (first and child[a] > 0):
+            stack.append((child[a] + k, b))
+        else:
+            stack.append((a, child[b] + k))
 
 
 @jit(inline="always")
@@ -59,12 +91,8 @@ def reach(boxes: np.ndarray, a: int, b: int, norm: float, round_: bool) -> tuple
     """Bound the distances between two cells, and say whether the first is the wider."""
     near = far = opposite = width_a = width_b = 0.0
     for k in range(boxes.shape[1]):
-        low_a, high_a, low_b, high_b = (
-            boxes[a, k, 0],
-            boxes[a, k, 1],
-            boxes[b, k, 0],
-            boxes[b, k, 1],
-        )
+        low_a, high_a = boxes[a, k, 0], boxes[a, k, 1]
+        low_b, high_b = boxes[b, k, 0], boxes[b, k, 1]
         near = add_gap(near, max(low_a - high_b, low_b - high_a, 0.0), norm)
         far = add_gap(far, max(high_a - low_b, high_b - low_a), norm)
         opposite += max(low_a + low_b, -high_a - high_b, 0.0) ** 2
@@ -85,85 +113,60 @@ def envelope_at(distance: float, envelope: np.ndarray, first_cell: int) -> float
 
 @jit()
 def plan(
-    axes: np.ndarray, norm: float, envelope: np.ndarray, first_cell: int, most: float
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, float]:
-    """Cover all node pairs with pairs of cells, each with a bound on the chance of a link.
+    points: np.ndarray, norm: float, envelope: np.ndarray, first_cell: int, most: float
+) -> tuple[np.ndarray, np.ndarray, float]:
+    """Cover all node pairs with pairs of cells, each with a bound on the probability of an edge.
 
     A k-d tree is grown only where the bound is loose enough to waste proposals, so cells are
     small where they are close and the decay is steep. `envelope` bounds the probability from each
-    cell of distance onwards. `axes` is reordered in place.
+    cell of distance onwards.
 
-    Returns the nodes' new order, a row (start, stop, start, stop) and a bound for each pair of
-    cells, and about how many links to expect; it stops early once that exceeds `most`.
+    Returns a row (start, stop, start, stop) and a bound for each pair of cells, and about how many
+    edges to expect; it stops early once that exceeds `most`.
     """
-    dim, n = axes.shape
-    order = np.arange(n, dtype=np.uint32)
-    spans, child = np.empty((2 * n, 2), np.int64), np.empty(2 * n, np.int64)
-    boxes = np.empty((2 * n, dim, 2))
-    spans[0, 0], spans[0, 1], child[0], cells, expected = 0, n, 0, 1, 0.0
-    enclose(axes, 0, n, boxes[0])
-    stack, found = [(0, 0)], [(0, 0, 0.0)][:0]
+    spans, child, boxes = cells = plant(points, np.array([0, points.shape[1]]))
+    stack, count, expected = [(0, 0)], 1, 0.0
+    ranges, bounds = [], []
     while stack and expected <= most:
         a, b = stack.pop()
         near, far, wider = reach(boxes, a, b, norm, False)
-        bound, least = (
-            envelope_at(near, envelope, first_cell),
-            envelope_at(far, envelope, first_cell),
-        )
-        size = float(spans[a, 1] - spans[a, 0]) * float(spans[b, 1] - spans[b, 0])
-        if size * (bound - least) <= _WASTE:
-            if bound > 0:
-                found.append((a, b, bound))
-                expected += size * (bound + least) / (4 if a == b else 2)
-            continue
-        if not wider:
-            a, b = b, a
-        if child[a] == 0:
-            child[a], middle = cells, split(axes, order, spans[a], boxes[a])
-            for start, stop in ((spans[a, 0], middle), (middle, spans[a, 1])):
-                spans[cells, 0], spans[cells, 1], child[cells] = start, stop, 0
-                enclose(axes, start, stop, boxes[cells])
-                cells += 1
-        one, other = child[a], child[a] + 1
-        if a == b:
-            stack.append((other, other))
-            stack.append((one, other))
-            stack.append((one, one))
-        else:
-            stack.append((other, b))
-            stack.append((one, b))
-    ranges, bounds = np.empty((len(found), 4), np.int64), np.empty(len(found))
-    for k, (a, b, bound) in enumerate(found):
-        ranges[k, 0], ranges[k, 1], bounds[k] = spans[a, 0], spans[a, 1], bound
-        ranges[k, 2], ranges[k, 3] = spans[b, 0], spans[b, 1]
-    return order, ranges, bounds, expected
+        bound = envelope_at(near, envelope, first_cell)
+        least = envelope_at(far, envelope, first_cell)
+        (a_start, a_stop), (b_start, b_stop) = spans[a], spans[b]
+        size = (a_stop - a_start) * (b_stop - b_start)
+        if size * (bound - least) > _WASTE:
+            if child[cell := a if wider else b] == 0:
+                halve(points, cells, cell, count)
+                count += 2
+            descend(stack, child, a, b, wider)
+        elif bound > 0:
+            ranges.append((a_start, a_stop, b_start, b_stop))
+            bounds.append(bound)
+            expected += size * (bound + least) / (4 if a == b else 2)
+    return np.array(ranges), np.array(bounds), expected
 
 
 @jit()
 def propose(
     ranges: np.ndarray, bounds: np.ndarray, room: int, rng: np.random.Generator
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+) -> np.ndarray:
     """Pick each node pair with the probability that bounds it, by skipping geometric gaps.
 
-    Returns the two nodes and the bound of at most `room` proposals.
+    Returns, as rows, the two nodes and the index of the bound of at most `room` proposals.
     """
-    first, second, probability = np.empty(room, np.int64), np.empty(room, np.int64), np.empty(room)
-    count = 0
+    found, count = np.empty((3, room), np.int64), 0
     for k in range(len(bounds)):
-        a, b, width = ranges[k, 0], ranges[k, 2], ranges[k, 3] - ranges[k, 2]
-        size, position = (ranges[k, 1] - a) * width, 0
-        mean_gap = -1 / math.log1p(-bounds[k])
+        a, a_stop, b, b_stop = ranges[k]
+        width, position, mean_gap = b_stop - b, 0, -1 / math.log1p(-bounds[k])
         while True:
             gap = rng.standard_exponential() * mean_gap
-            if not gap < size - position:
+            if not gap < (a_stop - a) * width - position:
                 break
-            position += int(gap)
-            row = position // width
-            i, j = a + row, b + position - row * width
-            position += 1
-            if a != b or i < j:
+            row, column = divmod(position + int(gap), width)
+            position += int(gap) + 1
+            if a + row < b + column:
                 if count == room:
                     raise RuntimeError("far more proposals than expected")
-                first[count], second[count], probability[count] = i, j, bounds[k]
+                found[0, count], found[1, count], found[2, count] = a + row, b + column, k
                 count += 1
-    return first[:count], second[:count], probability[:count]
+    return found[:, :count]

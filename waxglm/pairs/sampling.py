@@ -1,4 +1,4 @@
-"""Drawing independent links whose probability depends on distance, exactly and in linear time."""
+"""Drawing independent edges whose probability depends on distance, exactly and in linear time."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
@@ -79,12 +79,8 @@ def _toss(
 
 
 def _has_cells(pairs: PairSet) -> bool:
-    located = isinstance(pairs.space, Planar | Spherical)
-    return (
-        located
-        and pairs.n_pairs >= COMPILE_FROM_PAIRS
-        and (not pairs.first or pairs.is_mostly_across)
-    )
+    worthwhile = pairs.n_pairs >= COMPILE_FROM_PAIRS and (not pairs.first or pairs.is_mostly_across)
+    return worthwhile and isinstance(pairs.space, Planar | Spherical)
 
 
 def _by_cells(
@@ -114,9 +110,9 @@ def _by_cells(
 
     norm = float(NORM_ORDERS[flat.metric])
     assert isinstance(flat, Planar)
-    axes = flat.axes.copy()
+    points = np.vstack([flat.axes, np.arange(len(flat))])
     most = MAX_LINKS if probability is None else MAX_PROPOSALS
-    order, ranges, bounds, expected = plan(axes, norm, envelope, first_cell, most / ways)
+    ranges, bounds, expected = plan(points, norm, envelope, first_cell, most / ways)
     if probability is None:
         require_few_links(ways * expected, "at least")
     elif ways * expected > most:
@@ -125,7 +121,8 @@ def _by_cells(
             f"would have to try more than {most:,} of them. Simulate a fit to fewer nodes, or one "
             "whose covariates have shorter tails."
         )
-    ordered = replace(space, values=axes.T) if flat is space else space.take(order)
+    order = points[-1].astype(np.uint32)
+    ordered = replace(space, values=points[:-1].T) if flat is space else space.take(order)
     sizes = (ranges[:, 1] - ranges[:, 0]) * (ranges[:, 3] - ranges[:, 2])
     totals = np.concatenate([[0], np.cumsum(sizes * bounds)])
     cuts = np.searchsorted(totals, np.arange(0, totals[-1], _PROPOSALS_AT_ONCE))
@@ -135,19 +132,18 @@ def _by_cells(
         (way, start, stop), rng = task
         mean = totals[stop] - totals[start]
         room = int(mean + 15 * np.sqrt(mean) + 100)
-        first, second, bound = propose(ranges[start:stop], bounds[start:stop], room, rng)
-        distance = ordered.distances(first, second)
+        first, second, patch = propose(ranges[start:stop], bounds[start:stop], room, rng)
+        distance, bound = ordered.distances(first, second), bounds[start:].take(patch)
         first, second = order.take(first), order.take(second)
-        ends = (np.minimum(first, second), np.maximum(first, second))[:: 1 - 2 * way]
+        ends = np.array([np.minimum(first, second), np.maximum(first, second)])[:: 1 - 2 * way]
         if pairs.first:  # Only a node of each mode makes a pair.
-            across = np.flatnonzero(pairs.has(*ends))
-            distance, bound, ends = distance[across], bound[across], np.array(ends)[:, across]  # type: ignore[assignment]
+            across = pairs.has(*ends)
+            distance, bound, ends = distance[across], bound[across], ends[:, across]
         block = Block.unlinked(distance, *ends)
         ratio = (curve(distance) if probability is None else probability(block)) / bound
         if (ratio > 1).any():
             return None
-        keep = np.flatnonzero(rng.random(len(ratio)) < ratio)
-        return np.array([ends[0].take(keep), ends[1].take(keep)])
+        return ends.compress(rng.random(len(ratio)) < ratio, axis=1)
 
     parts = [np.empty((2, 0), np.int64)]
     # Each run has its own stream, so the number of threads changes nothing.

@@ -17,6 +17,7 @@ from scipy import sparse
 from waxglm.arrays import inverse
 from waxglm.geometry.metrics import NORM_ORDERS, Planar, Spherical
 from waxglm.pairs.blocks import CELL_SHIFT, Block, PairSet, distance_cells
+from waxglm.pairs.sums import REPLICATES, WHOLE
 from waxglm.pairs.tiles import Plan
 
 GOLDEN = (np.sqrt(5) - 1) / 2
@@ -24,6 +25,9 @@ GOLDEN = (np.sqrt(5) - 1) / 2
 # This share of the work is spread evenly over all pairs, so that no kind goes unseen.
 _EVEN_SHARE = 0.05
 _CELLS_PER_BIN = 16
+_LEAF = 24
+# A smaller tile would spend more on loading its nodes than on its pairs.
+_LEAST_SIDE = 2
 
 
 class Tree:
@@ -54,19 +58,19 @@ class Tree:
     ) -> None:
         self._pairs, self._space, n, labels = pairs, pairs.space, pairs.n_nodes, pairs.sides
         flat = pairs.space.flat
-        self._flat = (
-            flat if isinstance(flat, Planar) else Planar(np.zeros((n, 1)), "euclidean", None)
-        )
+        if not isinstance(flat, Planar):
+            flat = Planar(np.zeros((n, 1)), "euclidean", None)
+        self._flat = flat
         unit = float(self._flattened(np.array(unit))) or 1.0
-        axes = np.vstack([self._flat.axes, *(unit * values for values in attributes)])
+        points = np.vstack([flat.axes, *(unit * values for values in attributes), np.arange(n)])
         if groups is not None:
             labels = labels + 2 * len(pairs.rectangles) * np.unique(groups, return_inverse=True)[1]
-        self.order, self._cells, self._axes, roots = _grow(axes, labels, len(self._flat.axes))
+        self.order, self._cells, self._axes, roots = _grow(points, labels, len(flat.axes))
         # The pairs lie within each root, or with two modes between it and the next.
         low = np.flatnonzero(np.diff(roots // 2) == 0 if pairs.is_two_mode else roots >= 0)
         self._tops = np.column_stack([low, low + pairs.is_two_mode])
-        self._norm, self._sides = float(NORM_ORDERS[self._flat.metric]), labels % 2
-        self._mixed = _grow(axes, labels // 2, 0)[0] if pairs.is_two_mode else self.order
+        self._norm, self._sides = float(NORM_ORDERS[flat.metric]), labels % 2
+        self._mixed = _grow(points, labels // 2, 0)[0] if pairs.is_two_mode else self.order
 
     def extreme_pair(self, sign: int) -> np.ndarray:
         """Return, as a column, the farthest pair (`sign` 1) or the closest (-1); or no column."""
@@ -111,7 +115,7 @@ class Tree:
         A pair's importance is taken to be a falling curve in distance times the `activity` of
         both nodes. The curve is read off the `importance` of the pairs of a `pilot`.
         """
-        from waxglm.pairs.tree import activities, cover, patches
+        from waxglm.pairs.tree import cover
 
         first_cell, edges = distance_cells(self._flat)
         both = activity.take(pilot.ends[0]) * activity.take(pilot.ends[1])
@@ -124,13 +128,14 @@ class Tree:
         if len(seen):
             heights = np.maximum.accumulate(np.sqrt(squares[seen] / counts[seen])[::-1])[::-1]
             curve = heights[np.maximum(np.searchsorted(seen, bins, "right") - 1, 0)]
-        active = activities(self._cells, activity.take(self.order))
-        count = np.diff(self._cells[0][self._tops]).prod(axis=1).sum() / (2 - self._sides.max())
-        floor, shape = _EVEN_SHARE * work / count, (self._cells, self._tops, self._norm)
-        found = cover(*shape, active, (curve, first_cell), effort, floor)
-        return Plan(  # type: ignore[call-arg]
-            self._pairs, self.order, self._listed, *patches(shape[0][0], *found, seed), seed
+        spans = self._cells[0]
+        count = np.diff(spans[self._tops]).prod(axis=1).sum() / (2 - self._sides.max())
+        active, floor = _activities(spans, activity.take(self.order)), _EVEN_SHARE * work / count
+        found, shares = cover(
+            self._cells, self._tops, self._norm, active, curve, first_cell, effort, floor
         )
+        patches, weights = _patches(spans[found].reshape(-1, 4), shares, seed)
+        return Plan(self._pairs, self.order, self._listed, patches, weights, seed)
 
     @cached_property
     def _listed(self) -> tuple[np.ndarray, np.ndarray]:
@@ -146,12 +151,45 @@ class Tree:
         return self._space.flattened(distance) * (self._flat is self._space.flat)
 
 
-def _grow(axes: np.ndarray, labels: np.ndarray, dim: int) -> tuple:
+def _grow(points: np.ndarray, labels: np.ndarray, dim: int) -> tuple:
     """Return the nodes' order, the cells, the first `dim` axes in order, and the roots' labels."""
     from waxglm.pairs.tree import grow
 
     first = np.argsort(labels, kind="stable")
     roots = np.flatnonzero(np.diff(labels[first], prepend=-1, append=-1))
-    order, spans, child, boxes = grow(axes := axes.take(first, axis=1), roots)
+    spans, child, boxes = grow(points := points.take(first, axis=1), roots, _LEAF)
     cells = spans, child, np.ascontiguousarray(boxes[:, :dim])
-    return first.take(order), cells, axes[:dim], labels[first[roots[:-1]]]
+    return points[-1].astype(np.int64), cells, points[:dim], labels[first[roots[:-1]]]
+
+
+def _activities(spans: np.ndarray, activity: np.ndarray) -> np.ndarray:
+    """Return the mean, the root mean square and the greatest `activity` in each span of nodes."""
+    values, sizes = np.append(activity, 0), np.diff(spans).ravel()
+    total, squares, most = (
+        combine.reduceat(each, spans.ravel())[::2]
+        for combine, each in ((np.add, values), (np.add, values**2), (np.maximum, values))
+    )
+    return np.column_stack([total / sizes, np.sqrt(squares / sizes), most])
+
+
+def _patches(ranges: np.ndarray, shares: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return the `patches` and `weights` of a `Plan` that visits `shares` of pairs of ranges.
+
+    Each pair of ranges that is not visited whole is dealt twice, as two independent halves.
+    """
+    a, a_stop, b, b_stop = ranges.T
+    within, smaller = a == b, np.minimum(a_stop - a, b_stop - b)
+    whole = (shares >= 0.5) | (within & (smaller <= _LEAF))
+    # Within a cell each pair can be met in both orders, and no node may be left out.
+    due = np.where(within, np.maximum(shares / 4, 2 / smaller), np.maximum(shares / 2, 1e-300))
+    most = np.clip(np.sqrt((a_stop - a) * (b_stop - b)) // _LEAST_SIDE, 1, smaller)
+    groups = np.minimum(np.ceil(1 / due), np.where(within, np.inf, most))
+    expected = np.minimum(due * groups**2, groups)
+    weights = groups**2 / expected / np.where(within, 4, 2)
+    groups[whole] = expected[whole] = weights[whole] = 1
+    tiles = np.floor(expected + np.random.default_rng(seed).random((2, len(ranges))))
+    tiles[1, whole] = 0
+    k, half = np.nonzero(tiles.T)
+    replicate = np.where(whole[k], WHOLE, k % REPLICATES + half * REPLICATES)
+    rows = np.column_stack([ranges[k], groups[k], tiles[half, k], replicate])
+    return rows.astype(np.int64), weights[k]
