@@ -1,6 +1,6 @@
 """The compiled Markov chain on connected graphs. Importing this module imports numba.
 
-A sweep redraws every pair from its own probability, in random order, but keeps a link whose loss
+A sweep redraws every pair from its own probability, in random order, but keeps an edge whose loss
 would cut the graph. Only the pairs that are linked before or after need a visit. Then some bridges
 are redrawn among the pairs that could take their place, which a far node would wait ages for.
 """
@@ -13,33 +13,35 @@ _lean = jit(_nrt=False)
 
 
 @_lean
-def _add(pair: int, u: int, v: int, graph: tuple) -> None:
-    starts, degree, held = graph
-    for one, other in ((u, v), (v, u)):
-        place = starts[one] + degree[one]
-        held[place, 0], held[place, 1] = other, pair
-        degree[one] += 1
+def _add(pair: int, graph: tuple) -> None:
+    ends, starts, degree, held = graph
+    for side in range(2):
+        node = ends[side, pair]
+        place = starts[node] + degree[node]
+        held[place, 0], held[place, 1] = ends[1 - side, pair], pair
+        degree[node] += 1
 
 
 @_lean
-def _remove(pair: int, u: int, v: int, graph: tuple) -> None:
-    starts, degree, held = graph
-    for one in (u, v):
-        place, last = starts[one], starts[one] + degree[one] - 1
+def _remove(pair: int, graph: tuple) -> None:
+    ends, starts, degree, held = graph
+    for node in ends[:, pair]:
+        degree[node] -= 1
+        place, last = starts[node], starts[node] + degree[node]
         while held[place, 1] != pair:
             place += 1
         held[place, 0], held[place, 1] = held[last, 0], held[last, 1]
-        degree[one] -= 1
 
 
-@jit(_nrt=False)
-def _cut_off(pair: int, u: int, v: int, graph: tuple, search: tuple) -> int:
-    """Search from both ends of a link, without it. Return 0 if they meet, or else a mark.
+@_lean
+def _cut_off(pair: int, graph: tuple, search: tuple) -> int:
+    """Search from both ends of an edge, without it. Return 0 if they meet, or else a mark.
 
     Then it is a bridge, and all the nodes on one side of it have that mark.
     """
-    (starts, degree, held), (marks, queues) = graph, search
+    (ends, starts, degree, held), (marks, queues) = graph, search
     stamp = marks[-1] = marks[-1] + 2
+    u, v = ends[0, pair], ends[1, pair]
     marks[u], marks[v], queues[0, 0], queues[1, 0] = stamp, stamp + 1, u, v
     side, head, tail, other_head, other_tail = 0, 0, 1, 0, 1
     while head < tail:
@@ -68,64 +70,59 @@ def run(
     find_bridges: bool,
     rng: np.random.Generator,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Sweep from the links `first`, and return the `kept` graphs that follow the `skipped`.
+    """Sweep from the edges `first`, and return the `kept` graphs that follow the `skipped`.
 
-    They come as one list of links, where each graph starts in it, and which links are bridges.
+    They come as one list of edges, where each graph starts in it, and which edges are bridges.
     `pairs` is as in `Chain`, and `hazard` is the running total of -log(1 - p).
     """
-    (source, target, starts, partners, own), n = pairs, len(pairs[2]) - 1
-    graph = starts, np.zeros(n, np.int64), np.empty((len(partners), 2), np.int32)
+    (ends, starts, partners, own), n = pairs, len(pairs[1]) - 1
+    graph = ends, starts, np.zeros(n, np.int64), np.empty((len(partners), 2), np.int32)
     search = np.zeros(n + 1, np.int64), np.empty((2, n), np.int64)
     marks, weights = search[0], np.empty(np.max(np.diff(starts)))
-    links, count, state = np.empty(len(odds), np.int64), len(first), np.zeros(len(odds), np.uint8)
+    edges, count, state = np.empty(len(odds), np.int64), len(first), np.zeros(len(odds), np.uint8)
     for k, pair in enumerate(first):
-        links[k], state[pair] = pair, 1
-        _add(pair, source[pair], target[pair], graph)
-    found, offsets = np.empty(0, np.int64), np.zeros(kept + 1, np.int64)
+        edges[k], state[pair] = pair, 1
+        _add(pair, graph)
+    found, offsets, bridges = [], [0], []
     for sweep in range(-skipped, kept):
-        # 1 marks a link, and 2 a pair that the sweep will draw as one.
+        # 1 marks an edge, and 2 a pair that the sweep will draw as one.
         pair = np.searchsorted(hazard, rng.standard_exponential())
         while pair < len(odds):
             if not state[pair]:
-                links[count], count = pair, count + 1
+                edges[count], count = pair, count + 1
             state[pair] |= 2
             pair = np.searchsorted(hazard, hazard[pair] + rng.standard_exponential(), "right")
         visits, count = count, 0
         for k in range(visits):
             chosen = k + int(rng.random() * (visits - k))
-            pair, links[chosen] = links[chosen], links[k]
-            u, v = source[pair], target[pair]
+            pair, edges[chosen] = edges[chosen], edges[k]
             if state[pair] == 2:
-                _add(pair, u, v, graph)
-            if state[pair] == 1 and not _cut_off(pair, u, v, graph, search):
-                _remove(pair, u, v, graph)
+                _add(pair, graph)
+            if state[pair] == 1 and not _cut_off(pair, graph, search):
+                _remove(pair, graph)
                 state[pair] = 0
             else:
-                links[count], state[pair], count = pair, 1, count + 1
+                edges[count], state[pair], count = pair, 1, count + 1
         for _ in range(count // 3 + 1):
             k = int(rng.random() * count)
-            pair, u, v = links[k], source[links[k]], target[links[k]]
-            mark = _cut_off(pair, u, v, graph, search)
+            pair = edges[k]
+            mark = _cut_off(pair, graph, search)
             if not mark:
                 continue
-            end, total = u if rng.random() < 0.5 else v, 0.0
+            end, total = ends[int(2 * rng.random()), pair], 0.0
             start, size, inside = starts[end], starts[end + 1] - starts[end], marks[end] == mark
             for j in range(size):
                 total += odds[own[start + j]] * ((marks[partners[start + j]] == mark) != inside)
                 weights[j] = total
             j = int(np.searchsorted(weights[:size], (1 - rng.random()) * total))
-            links[k] = new = own[start + j]
-            _remove(pair, u, v, graph)
-            _add(new, source[new], target[new], graph)
+            edges[k] = new = own[start + j]
+            _remove(pair, graph)
+            _add(new, graph)
             state[pair] = 0
             state[new] = 1
         if sweep >= 0:
-            offsets[sweep + 1] = offsets[sweep] + count
-            if offsets[sweep + 1] > len(found):
-                found = np.concatenate((found, np.empty(len(found) + count, np.int64)))
-            for k in range(count):
-                link = links[k]
-                found[offsets[sweep] + k] = 2 * link
-                if find_bridges and _cut_off(link, source[link], target[link], graph, search):
-                    found[offsets[sweep] + k] += 1
-    return found[: offsets[-1]] // 2, offsets, found[: offsets[-1]] % 2
+            for pair in edges[:count]:
+                found.append(pair)
+                bridges.append(find_bridges and _cut_off(pair, graph, search) > 0)
+            offsets.append(len(found))
+    return np.array(found), np.array(offsets), np.array(bridges)

@@ -1,4 +1,4 @@
-"""Drawing independent links given that they connect the nodes, whatever their direction."""
+"""Drawing independent edges given that they connect the nodes, whatever their direction."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -23,7 +23,7 @@ class Unconnectable(DataError):
 
 
 def components(n: int, source: np.ndarray, target: np.ndarray) -> np.ndarray:
-    """Number the parts that links leave `n` nodes in, and return each node's."""
+    """Number the parts that edges leave `n` nodes in, and return each node's."""
     graph = sparse.coo_array((np.ones(len(source), bool), (source, target)), (n, n))
     return connected_components(graph, directed=False)[1]
 
@@ -63,7 +63,7 @@ class Draws(NamedTuple):
 
     @property
     def last(self) -> np.ndarray:
-        """The links of the last graph."""
+        """The edges of the last graph."""
         return self.linked.indices[self.linked.indptr[-2] :]
 
 
@@ -71,7 +71,7 @@ class Draws(NamedTuple):
 class Chain:
     """A Markov chain on the connected graphs, in which each pair has the probability `p`.
 
-    `pairs` has their sources and targets; and then, node by node, where a node's pairs start, their
+    `pairs` has their ends, as two rows; and then, node by node, where a node's pairs start, their
     other nodes, and their numbers. They may be those of several networks, or `parts`, of which
     each is then connected.
     """
@@ -86,15 +86,14 @@ class Chain:
     ) -> "Chain":
         """Index the pairs of `n` nodes."""
         ends = np.array([source, target], np.int32)
-        order = np.argsort(
-            ends.ravel().astype(np.uint16 if n < 1 << 16 else np.int32), kind="stable"
-        )
+        # numpy sorts 16-bit integers by radix, which is far quicker.
+        order = np.argsort(ends.ravel().astype(np.min_scalar_type(n)), kind="stable")
         starts = np.append(0, np.cumsum(np.bincount(ends.ravel(), minlength=n)))
         own = (order % len(p)).astype(np.int32)
-        return cls((*ends, starts, ends[::-1].ravel()[order], own), p, parts)
+        return cls((ends, starts, ends[::-1].ravel()[order], own), p, parts)
 
     def draw(self, rng: np.random.Generator) -> np.ndarray:
-        """Return the numbers of the links of one graph, from a chain of its own."""
+        """Return the numbers of the edges of one graph, from a chain of its own."""
         return np.sort(self.run(self._tree, self.length, 1, rng).last)
 
     def run(
@@ -105,15 +104,13 @@ class Chain:
         rng: np.random.Generator,
         bridges: bool = False,
     ) -> Draws:
-        """Sweep from the links `first`, and return the `kept` graphs that follow the `skipped`."""
+        """Sweep from the edges `first`, and return the `kept` graphs that follow the `skipped`."""
         from waxglm.pairs.bridges import run
 
         first = np.ascontiguousarray(first, np.int64)
-        links, starts, flags = run(self.pairs, *self._rates, first, skipped, kept, bridges, rng)
-        shape = kept, len(self.p)
-        return Draws(
-            *(sparse.csr_array((1.0 * x, links, starts), shape) for x in (links >= 0, flags))
-        )
+        edges, starts, flags = run(self.pairs, *self._rates, first, skipped, kept, bridges, rng)
+        ones, shape = np.ones(len(edges)), (kept, len(self.p))
+        return Draws(*(sparse.csr_array((x, edges, starts), shape) for x in (ones, 1.0 * flags)))
 
     @cached_property
     def length(self) -> int:
@@ -140,24 +137,22 @@ class Chain:
     ) -> list[Draws]:
         """Do as `run` from several `states` at once."""
         tasks = list(zip(states, streams(rng, len(states)), strict=True))
-        return list(
-            in_threads(lambda t: self.run(t[0], skipped, kept, t[1], bridges), tasks, "chains")
-        )
+        runs = in_threads(lambda t: self.run(t[0], skipped, kept, t[1], bridges), tasks, "chains")
+        return list(runs)
 
     def log_probability(self, rng: np.random.Generator) -> float:
-        """Estimate the log of the probability that independent links connect the nodes.
+        """Estimate the log of the probability that independent edges connect the nodes.
 
         The logs of p along one tree are raised to 0, which makes it certain. On the way, its
         derivative by one of them is the probability that the pair is a bridge.
         """
         tree, total = self._tree, 0.0
         logs, states = np.log(self.p[tree]), [tree, tree]
+        sweeps = int(np.clip(4e4 / len(tree), 30, 400))
         for place, weight in zip(*np.polynomial.legendre.leggauss(10), strict=True):
             p = self.p.copy()
             p[tree] = np.exp(logs * (1 + place) / 2)
-            runs = replace(self, p=p).both(
-                states, 15, int(np.clip(4e4 / len(tree), 30, 400)), rng, True
-            )
+            runs = replace(self, p=p).both(states, 15, sweeps, rng, True)
             states = [run.last for run in runs]
             total += weight / 2 * np.mean([run.bridges.mean(axis=0)[tree] @ logs for run in runs])
         return float(total)
@@ -172,25 +167,24 @@ class Chain:
         return self._spanning(1 - np.log(np.clip(self.p, 1e-320, 1)))
 
     def _spanning(self, cost: np.ndarray) -> np.ndarray:
-        """Return the tree of possible links with the least `cost`."""
-        (source, target, starts, *_), count = self.pairs, 20 * len(self.pairs[2])
+        """Return the tree of possible edges with the least `cost`."""
+        (source, target), starts, *_ = self.pairs
         n, possible = len(starts) - 1, np.flatnonzero(self.p > 0)
+        count = 20 * n
         while True:  # The cheapest pairs are usually enough.
             some = possible
             if count < len(possible):
                 some = possible[np.argpartition(cost[possible], count)[:count]]
-            keys, first = np.unique(
-                pair_keys(source[some], target[some], n, True), return_index=True
-            )
-            graph = sparse.csr_array(
-                (cost[some[first]], np.array(np.divmod(keys, n), np.int32)), (n, n)
-            )
+            keys = pair_keys(source[some], target[some], n, True)
+            keys, first = np.unique(keys, return_index=True)
+            ends = np.array(np.divmod(keys, n), np.int32)
+            graph = sparse.csr_array((cost[some[first]], ends), (n, n))
             tree = minimum_spanning_tree(graph).tocoo()
             if tree.nnz == n - self.parts:
                 return some[first[np.searchsorted(keys, pair_keys(tree.row, tree.col, n, True))]]
             if len(some) == len(possible):
                 raise Unconnectable(
-                    f"No graph of this model is connected: the pairs that can link leave the nodes "
+                    "No graph of this model is connected: the pairs that can link leave the nodes "
                     f"in {n - tree.nnz:,} parts. Use a curve that reaches further, no truncation, "
                     "or only the nodes of one part."
                 )
@@ -207,6 +201,5 @@ def correlation_time(traces: np.ndarray) -> float:
     spectrum = np.abs(np.fft.rfft(centred, 2 * steps, axis=1)) ** 2
     covariance = np.fft.irfft(spectrum.sum(axis=0), axis=0)[: steps - steps % 2]
     twos = (covariance[::2] + covariance[1::2]) / covariance[0]
-    return float(
-        np.max(2 * (twos * np.logical_and.accumulate(twos > 0)).sum(axis=0) - 1, initial=1)
-    )
+    times = 2 * (twos * np.logical_and.accumulate(twos > 0)).sum(axis=0) - 1
+    return float(times.max(initial=1))

@@ -1,7 +1,7 @@
-"""Moving a graph's links among candidate pairs, while every node keeps its degree.
+"""Moving a graph's edges among candidate pairs, while every node keeps its degree.
 
-Swapping the ends of two random links hardly ever succeeds when decay is steep. So a link is cut,
-and one loose end wanders: it takes over another link's end and sets that link's far end loose,
+Swapping the ends of two random edges hardly ever succeeds when decay is steep. So an edge is cut,
+and one loose end wanders: it takes over another edge's end and sets that edge's far end loose,
 until it meets the first. This is the worm algorithm, whose steps are local and mostly succeed.
 
 Importing this module imports numba.
@@ -18,7 +18,7 @@ _STEPS_PER_LINK, _PILOTS, _PATIENCE = 10, 5, 3_000
 
 
 class Candidates(NamedTuple):
-    """Pairs that may be linked; a graph's probability goes as the product of its links' `weight`.
+    """Pairs that may be linked; a graph's probability goes as the product of its edges' `weight`.
 
     Pair k has the ends 2k and 2k + 1, at the nodes `node`. `ends` lists those node by node, from
     `starts`.
@@ -70,7 +70,7 @@ def _wander(
 ) -> int:
     """Change `linked` by at least so many `steps` and `cuts`; return the cuts, or 0 if it stalls.
 
-    A node has a slot for each of its links, and `held` is the end in each slot.
+    A node has a slot for each of its edges, and `held` is the end in each slot.
     """
     slot = np.empty(len(node), np.int64)
     slot[held] = np.arange(len(held))
