@@ -1,6 +1,6 @@
 """Design matrices: a formula turned into columns, the same way for any pairs."""
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from functools import cached_property, reduce
 from itertools import product
 from typing import NamedTuple
@@ -9,13 +9,14 @@ import numpy as np
 import pandas as pd
 import patsy
 from patsy.categorical import categorical_to_int
+from scipy.linalg import block_diag
 
 from waxglm.errors import DataError
 from waxglm.formula.factors import Factor
 from waxglm.formula.parsing import Formula, explained
 from waxglm.formula.portable import Portable
 from waxglm.formula.terms import environment
-from waxglm.pairs.columns import Coded, Columns, Covariates
+from waxglm.pairs.columns import NO_CODE, Coded, Columns, Covariates
 from waxglm.pairs.expressions import look_up
 
 MAX_LEVELS, MAX_COLUMNS = 500, 2_000
@@ -40,10 +41,10 @@ class Subterm(NamedTuple):
 
     def columns(self, values: dict) -> Iterator[Coded]:
         """Yield its columns, from each factor's list of columns or its codes."""
-        code, levels, choices = None, 1, []
+        code, levels, choices = NO_CODE, 1, []
         for name, coding in self.factors.items():
             if name in self.coded:
-                code = values[name] if code is None else code + levels * values[name]
+                code = values[name] if levels == 1 else code + levels * values[name]
                 levels *= len(self.coded[name])
             elif isinstance(coding, np.ndarray):
                 choices.append([look_up(column, values[name]) for column in coding.T])
@@ -59,7 +60,7 @@ class Subterm(NamedTuple):
             for name, each in self.factors.items()
         ]
         # In patsy's order the first factor varies fastest; in ours, all the coded ones do.
-        whole = reduce(lambda one, other: np.kron(other, one), matrices)
+        whole = reduce(lambda one, other: np.kron(other, one), matrices, np.eye(1))
         axes = np.argsort([name in self.coded for name in self.factors][::-1], kind="stable")
         cube = whole.reshape(*map(len, matrices[::-1]), -1)
         return cube.transpose(*axes, -1).reshape(whole.shape)
@@ -105,16 +106,9 @@ class Design:
         distance: Hashable,
         stretch: float = 1.0,
     ) -> None:
-        self.formula, self._patsy, self.stretch = formula, Portable(None), stretch
-        # Plain numeric terms need no patsy, which would take a fifth of a fast fit's time.
-        if all(f.bare and table[f.bare].dtype.kind in "if" for f in formula.factors):
-            terms = [
-                Subterm({f.code: 1 for f in term}, [":".join(f.code for f in term) or "Intercept"])
-                for term in formula.terms
-            ]
-        else:
-            self._patsy = Portable(_learn(formula, table))
-            terms = _subterms(self.info)
+        self.formula, self.stretch = formula, stretch
+        self._patsy = Portable(_learn(formula, table))
+        terms = _subterms(self.info)
         fixed = {factor.code for factor in formula.factors if factor.is_offset}
         self._terms = [term for term in terms if not fixed & set(term.factors)]
         self._offsets = [term for term in terms if fixed & set(term.factors)]
@@ -130,11 +124,11 @@ class Design:
         self._centres: dict[int, float] = {}
         self.row_by_row = formula.smooth or self._is_row_by_row(table)
         if self.has_intercept and self.row_by_row:
-            self._centre(self.covariates(edges).x.dense)  # type: ignore[arg-type]
+            self._centre(np.asarray(self.covariates(edges).x.dense))
 
     @property
-    def info(self) -> patsy.DesignInfo | None:
-        """What patsy has learned, if it was needed."""
+    def info(self) -> patsy.DesignInfo:
+        """What patsy has learned."""
         return self._patsy.value
 
     @property
@@ -145,7 +139,7 @@ class Design:
     @property
     def is_coded(self) -> np.ndarray:
         """Which coefficients belong to terms that are kept as codes."""
-        return np.array([bool(term.coded) for term in self._terms for _ in term.names])
+        return self._marks(lambda term: term.coded)
 
     @property
     def is_centred(self) -> np.ndarray:
@@ -160,7 +154,7 @@ class Design:
     def columns(self, values: dict) -> Covariates:
         """Return the covariates from the factors' values, which may be expressions."""
         columns = [column for term in self._terms for column in term.columns(values)]
-        dense = [column.value for column in columns if column.code is None]
+        dense = [column.value for column in columns if column.levels == 1]
         for k, centre in self._centres.items():
             dense[k] = dense[k] - centre
         offset = sum(column.value for term in self._offsets for column in term.columns(values))
@@ -168,7 +162,7 @@ class Design:
         for code, levels in self._levels.items():
             value = values[code] if levels else values[code][0]
             classes = classes * (len(levels) or 2) + value
-        x = Columns(dense, tuple(column for column in columns if column.code is not None))
+        x = Columns(dense, tuple(column for column in columns if column.levels > 1))
         return Covariates(x, offset * (1 / self.stretch), classes)
 
     @cached_property
@@ -187,16 +181,15 @@ class Design:
             matrix = np.zeros((count, len(term.names)))
             if set(term.factors) <= set(values):
                 parts = [
-                    np.eye(k)[c] * np.c_[v] if k > 1 else np.c_[v * np.ones(count)]
-                    for v, c, k in term.columns(values)
+                    np.eye(k)[c] * np.c_[v * np.ones(count)] for v, c, k in term.columns(values)
                 ]
-                matrix = np.hstack(parts) @ term.coding() if term.factors else np.ones((count, 1))
+                matrix = np.hstack(parts) @ term.coding()
             rows.append(matrix)
         return np.hstack(rows) * ~self.is_slope, np.hstack(rows) * self.is_slope
 
     def codes(self, code: str, value: object) -> np.ndarray:
         """Number the levels in the value of the categorical factor `code`."""
-        levels = next(i.categories for f, i in self.info.factor_infos.items() if f.name() == code)  # type: ignore[union-attr]
+        levels = next(i.categories for f, i in self.info.factor_infos.items() if f.name() == code)
         index, distinct = pd.factorize(pd.Series(getattr(value, "data", value)))
         if index.min() < 0:
             raise DataError(
@@ -208,16 +201,16 @@ class Design:
 
     def first_not_finite(self, covariates: Covariates) -> tuple[str, np.ndarray] | None:
         """Name a term that is infinite or undefined somewhere, and mark those rows."""
-        for name, values in self._named(covariates):
+        for name, values in self.named(covariates):
             if not np.isfinite(values.sum()) and not np.isfinite(values).all():
                 return name, ~np.isfinite(values)
         return None
 
     def first_difference(self, table: pd.DataFrame, other: pd.DataFrame) -> tuple[str, int] | None:
         """Name a term and a row at which two tables give different covariates."""
-        one = self._named(self.covariates(table), codes=True)
+        one = self.named(self.covariates(table))
         try:
-            two = self._named(self.covariates(other), codes=True)
+            two = self.named(self.covariates(other))
         except DataError:  # The other table has a level that the first lacks.
             return self.names[-1], 0
         for (name, first), (_, second) in zip(one, two, strict=True):
@@ -228,7 +221,11 @@ class Design:
     def columns_using(self, name: Hashable) -> np.ndarray:
         """Mark the coefficients of the terms that read the variable `name`."""
         users = {factor.code for factor in self.formula.factors if name in factor.variables}
-        return np.array([bool(users & set(t.factors)) for t in self._terms for _ in t.names])
+        return self._marks(lambda term: users & set(term.factors))
+
+    def _marks(self, test: Callable[[Subterm], object]) -> np.ndarray:
+        """Mark the coefficients of the terms that pass a `test`."""
+        return np.array([bool(test(term)) for term in self._terms for _ in term.names])
 
     def _find_classes(self, table: pd.DataFrame) -> None:
         """Find the terms that are the distance, alone or times others that have a few levels."""
@@ -236,22 +233,20 @@ class Design:
         self._distances = {
             code for code, f in factors.items() if f.bare and f.bare == self.distance
         }
-        about = self.info.factor_infos.items() if self.info else ()
-        levels = {factor.name(): each.categories for factor, each in about if each.categories}
+        about = self.info.factor_infos.items()
+        levels = {f.name(): each.categories for f, each in about if each.categories}
         crossed = {c for t in self._terms if self._distances & set(t.factors) for c in t.factors}
         for code in crossed - set(levels) - self._distances:  # A number may be just 0 or 1.
             f = factors[code]
             if f.outermost == "same" or (f.bare and table[f.bare].isin([0, 1]).all()):
                 levels[code] = ()
-        slopes = [
-            term
-            for term in self._terms
-            if self._distances & set(term.factors)
-            and set(term.factors) <= {*levels, *self._distances}
-        ]
-        self.is_slope = np.array(
-            [any(t is s for s in slopes) for t in self._terms for _ in t.names]
-        )
+
+        def is_slope(term: Subterm) -> bool:
+            numeric = set(term.factors) - set(levels)
+            return bool(numeric) and numeric <= self._distances
+
+        self.is_slope = self._marks(is_slope)
+        slopes = filter(is_slope, self._terms)
         self._levels = {c: levels[c] for term in slopes for c in term.factors if c in levels}
         names = [
             [f"{code}={level}" for level in own or (0, 1)] for code, own in self._levels.items()
@@ -260,8 +255,6 @@ class Design:
 
     def _values(self, table: pd.DataFrame) -> dict:
         """Return each factor's columns, or its codes."""
-        if self.info is None:
-            return {f.code: [np.asarray(table[f.bare], float)] for f in self.formula.factors}
         data, values = dict(table.items()), {}
         for factor, about in self.info.factor_infos.items():
             code, numerical = factor.name(), about.type == "numerical"
@@ -274,23 +267,21 @@ class Design:
                 values[code] = self.codes(code, factor.eval(about.state, data))
         return values
 
-    def _named(self, covariates: Covariates, codes: bool = False) -> Iterator[tuple]:
+    def named(self, covariates: Covariates) -> Iterator[tuple[str, np.ndarray]]:
+        """Yield every array of values or of codes, with the name of its term."""
         for start, term in covariates.x.parts():
-            own = np.abs(self.coding[start : start + term.levels]).sum(axis=0) > 0
-            name = self.names[int(own.argmax())]
-            yield from [(name, term.value), (name, term.code)][: 1 + (codes and term.levels > 1)]
+            name = self.names[int(self.coding[start : start + term.levels].any(axis=0).argmax())]
+            yield name, np.asarray(term.value)
+            if term.levels > 1:
+                yield name, term.code
         if self.offsets:
             yield " + ".join(self.offsets), np.asarray(covariates.offset)
 
     def _coding(self) -> np.ndarray:
-        starts = np.cumsum([0, *(len(term.names) for term in self._terms)])
-        blocks = [
-            np.pad(self._terms[k].coding(), [(0, 0), (starts[k], starts[-1] - starts[k + 1])])
-            if self._terms[k].coded
-            else np.eye(starts[k + 1] - starts[k], starts[-1], starts[k])
-            for k in sorted(range(len(self._terms)), key=lambda k: bool(self._terms[k].coded))
-        ]
-        return np.vstack(blocks)
+        """Return the terms' codings as one matrix, with the rows of the dense ones first."""
+        blocks = [term.coding() for term in self._terms]
+        is_coded = np.repeat([bool(term.coded) for term in self._terms], list(map(len, blocks)))
+        return block_diag(*blocks)[np.argsort(is_coded, kind="stable")]
 
     def _centre(self, dense: np.ndarray) -> None:
         for k, column in enumerate(dense[1:], 1):
@@ -356,10 +347,8 @@ def _subterms(info: patsy.DesignInfo) -> list[Subterm]:
 
 def _refuse_many_levels(factor: Factor, column: pd.Series) -> None:
     """Stop before patsy builds a square contrast matrix for a column of ids or stray text."""
-    if (
-        not (factor.bare and column.dtype.kind in "biuf")
-        and (levels := column.nunique()) > MAX_LEVELS
-    ):
+    is_numeric = factor.bare and column.dtype.kind in "biuf"
+    if not is_numeric and (levels := column.nunique()) > MAX_LEVELS:
         raise DataError(
             f"{factor.code} is categorical, with at least {levels:,} levels (such as "
             f"{column.iloc[0]!r}), and a term can have at most {MAX_LEVELS}. Group the "

@@ -5,6 +5,7 @@ import difflib
 import re
 from collections.abc import Collection, Hashable
 from dataclasses import dataclass
+from typing import TypeGuard
 
 from waxglm.errors import DataError, listing, quote
 from waxglm.formula.terms import BOTH_ENDS, MATHS, NAMESPACE, PAIR_FUNCTIONS
@@ -89,7 +90,7 @@ class Factor:
         steps = _steps([node for node in nodes if node not in functions])
         reads = _reads(nodes, calls, columns)
         body = tree.body
-        levels_of = body.args[0] if _calls(body, {"C"}) else body  # type: ignore[attr-defined]
+        levels_of = body.args[0] if _calls(body, {"C"}) else body
         grouped = [levels_of, *(part for node in nodes for part in _only_matched(node))]
         calculated = {name for node in reads if node not in grouped for name in reads[node]}
         sides = [
@@ -178,7 +179,7 @@ def _reads(
     return reads
 
 
-def _calls(node: ast.AST, functions: Collection[str]) -> bool:
+def _calls(node: ast.AST, functions: Collection[str]) -> TypeGuard[ast.Call]:
     return isinstance(node, ast.Call) and bool(node.args) and ast.unparse(node.func) in functions
 
 

@@ -18,7 +18,7 @@ _NAMES = {id(value): name for name, value in NAMESPACE.items()}
 class Portable:
     """A `value` that may hold patsy's objects and anything in a formula's namespace."""
 
-    def __init__(self, value: patsy.DesignInfo | None) -> None:
+    def __init__(self, value: patsy.DesignInfo) -> None:
         self.value = value
 
     def __getstate__(self) -> bytes:

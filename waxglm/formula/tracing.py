@@ -39,12 +39,6 @@ def trace(
 
     The variables `constants` have one value for all pairs.
     """
-    if design.info is None:
-        values: dict[str, list[Values] | Values] = {
-            f.code: [float(constants[f.bare]) if f.bare in constants else _variable(f.bare, nodes)]
-            for f in design.formula.factors
-        }
-        return design.columns(values)
     expected = design.covariates(table())
     try:
         with np.errstate(all="ignore"):
@@ -57,19 +51,16 @@ def trace(
             found = at_pairs(traced, block)
     except Exception:  # A formula is any Python, which has countless ways to need real arrays.
         return None
-    pairs = [(found.offset, expected.offset)]
-    for (_, one), (_, other) in zip(found.x.parts(), expected.x.parts(), strict=True):
-        pairs += [(one.value, other.value), (one.code, other.code)][: 1 + (one.levels > 1)]  # type: ignore[arg-type]
-    sizes = (np.abs(np.nan_to_num(b, posinf=0, neginf=0)).max() for _, b in pairs)
-    same = all(
-        np.allclose(*pair, 0, 1e-10 * size, True) for pair, size in zip(pairs, sizes, strict=True)
-    )
-    return traced if same else None
+    for (_, one), (_, other) in zip(design.named(found), design.named(expected), strict=True):
+        size = np.abs(other[np.isfinite(other)]).max(initial=0)
+        if not np.allclose(one, other, 0, 1e-10 * size, equal_nan=True):
+            return None
+    return traced
 
 
 def at_pairs(traced: Covariates, block: Block) -> Covariates:
     """Return the values of expressions for the pairs of `block`."""
-    known: dict[int, Values] = {}
+    known: dict[int, np.ndarray] = {}
     with np.errstate(all="ignore"):
         dense = [evaluate(column, block, known) for column in traced.x.dense]
         coded = traced.x.map(lambda value: evaluate(value, block, known))
@@ -85,7 +76,7 @@ def _check(factors: list, block: Block) -> None:
     or the levels of an expression, would magnify an error in the last bit, so its operands must be
     exact. Whether the distance is depends on the space, and `Program` sees to that.
     """
-    known: dict[int, Values] = {}
+    known: dict[int, np.ndarray] = {}
     for part in ex.walk(factors):
         types = [bool] if ex.is_boolean(part) else [float, int]
         if getattr(evaluate(part, block, known), "dtype", None) not in types:
@@ -93,12 +84,6 @@ def _check(factors: list, block: Block) -> None:
         part.is_strict = part.function not in ex.CONTINUOUS
         if part.is_strict and not all(map(ex.is_exact, part.args)):
             raise NotTraceable("a step")
-
-
-def _variable(name: str | None, nodes: NodeColumns) -> Expression:
-    if name is None or name not in nodes:
-        return DISTANCE
-    return Expression(nodes[name][1], np.asarray(nodes[name][0], float))
 
 
 class _Tracer(ast.NodeTransformer):
@@ -196,16 +181,14 @@ class _Piecewise:
             terms = [1.0, *(rise(knots[0]) ** k for k in range(1, degree + 1))]
             for knot, count in zip(knots[1:-1], repeats[1:-1], strict=True):
                 beyond = np.maximum(rise(knot), 0.0)
-                terms += [beyond**k if k else 1.0 * (x >= knot) for k in range(degree, -1, -1)][
-                    :count
-                ]
+                steps = [beyond**k if k else 1.0 * (x >= knot) for k in range(degree, -1, -1)]
+                terms += steps[:count]
             return terms
 
         places = (np.arange(degree + 1) + 0.5) / (degree + 1)
         probes = (knots[:-1, None] + np.diff(knots)[:, None] * places).ravel()
         known = np.asarray(self.transform.transform(probes, *args, **options))
-        weights = np.linalg.lstsq(
-            np.asarray(Columns.of(powers(probes)).dense).T, known, rcond=None
-        )[0]
+        matrix = np.asarray(Columns.of(powers(probes)).dense).T
+        weights = np.linalg.lstsq(matrix, known, rcond=None)[0]
         basis = Columns(powers(x))
         return basis @ weights if weights.ndim == 1 else [basis @ column for column in weights.T]

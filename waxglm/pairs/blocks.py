@@ -48,7 +48,8 @@ class Block:
         if any(block.value is not None for block in blocks):
             blocks = [replace(block, value=1.0 * block.response) for block in blocks]
         parts = zip(*(block._fields for block in blocks), strict=True)
-        return cls(*(None if any(v is None for v in p) else np.concatenate(p) for p in parts))  # type: ignore[arg-type]
+        fields: list = [None if any(v is None for v in p) else np.concatenate(p) for p in parts]
+        return cls(*fields)
 
     @property
     def response(self) -> np.ndarray:
@@ -63,13 +64,7 @@ class Block:
 
     def by_dyad(self, n: int) -> np.ndarray:
         """Return an order of the rows in which those of the same two of `n` nodes are adjacent."""
-        keys = pair_keys(*self.ends, n)
-        if n * n <= 4 * len(keys):  # Unless pairs repeat, a table sorts them several times as fast.
-            rows = np.full(2 * n * n, -1, np.int32)
-            rows[2 * keys + (self.ends[0] > self.ends[1])] = np.arange(len(keys), dtype=np.int32)
-            if len(rows := rows[rows >= 0]) == len(keys):
-                return rows.astype(np.intp)
-        return np.argsort(keys, kind="stable")
+        return np.argsort(pair_keys(*self.ends, n), kind="stable")
 
     def __len__(self) -> int:
         return len(self.linked)
@@ -93,16 +88,15 @@ def unit_weights(count: int) -> np.ndarray:
 
 
 class Dyads(NamedTuple):
-    """Pairs of nodes `low` < `high`, sorted; the masks have a row for each direction.
+    """Pairs of nodes `low` < `high`, sorted.
 
-    `places` has each link's place in a flattened mask.
+    Their `fields` say which are linked, which are hidden, and what any values are, in a row for
+    each direction.
     """
 
     low: np.ndarray
     high: np.ndarray
-    linked: np.ndarray
-    hidden: np.ndarray
-    places: np.ndarray
+    fields: list[np.ndarray]
 
 
 def _no_pairs() -> np.ndarray:
@@ -113,10 +107,10 @@ def _no_pairs() -> np.ndarray:
 class PairSet:
     """The pairs of the points of `space`, of which `source` -> `target` are linked.
 
-    The columns of `hidden` are the pairs that were not observed, which take no part. Links and
+    The columns of `hidden` are the pairs that were not observed, which take no part. Edges and
     hidden pairs are all distinct, and none is a loop. If there are two modes, only one of the
     `first` so many nodes and one of the others make a pair. The `special` pairs are listed like
-    links, since they differ from the rest in some other way. `value` has one for each link.
+    edges, since they differ from the rest in some other way. `value` has one for each edge.
 
     A `stack` holds several networks side by side, with no pair between two of them. It has each
     one's number of nodes and its `first`.
@@ -134,7 +128,7 @@ class PairSet:
 
     @classmethod
     def unlinked(cls, space: Space, directed: bool = False) -> "PairSet":
-        """Return the pairs of `space`, with no links."""
+        """Return the pairs of `space`, with no edges."""
         return cls(space, np.empty(0, np.int64), np.empty(0, np.int64), directed)
 
     @property
@@ -195,35 +189,29 @@ class PairSet:
     @cached_property
     def dyads(self) -> Dyads:
         """The nodes that are linked, hidden or special in either direction."""
-        n, links, hidden = self.n_nodes, len(self.source), self.hidden.shape[1]
+        n, edges, hidden = self.n_nodes, len(self.source), self.hidden.shape[1]
         source, target = np.hstack([[self.source, self.target], self.hidden, self.special])
-        keys = pair_keys(source, target, n)
-        if n * n <= 16 * len(keys):
-            table = np.zeros(n * n, np.int32)
-            table[keys] = 1
-            distinct = np.flatnonzero(table)
-            table[distinct] = np.arange(len(distinct))
-            dyad = table.take(keys).astype(np.intp)
-        else:
-            distinct, dyad = np.unique(keys, return_inverse=True)
+        distinct, dyad = np.unique(pair_keys(source, target, n), return_inverse=True)
         places = dyad + len(distinct) * (source > target) if self.directed else dyad
-        masks = np.zeros((2, self.multiplicity * len(distinct)), bool)
-        masks[0, places[:links]] = masks[1, places[links : links + hidden]] = True
-        linked, unseen = masks.reshape(2, self.multiplicity, -1)
-        return Dyads(*np.divmod(distinct, n), linked, unseen, places[:links])
+        linked, unseen = np.zeros((2, self.multiplicity, len(distinct)), bool)
+        linked.put(places[:edges], True)
+        unseen.put(places[edges:][:hidden], True)
+        fields = [linked, unseen]
+        if self.value is not None:
+            fields.append(np.zeros(linked.shape))
+            fields[2].put(places[:edges], self.value)
+        return Dyads(distinct // n, distinct % n, fields)
 
     def link_block(self) -> Block:
-        """Return the links alone."""
+        """Return the edges alone."""
         ends, count = (self.source, self.target), len(self.source)
         linked, weight = np.ones(count, bool), unit_weights(count)
         return Block(self.space.distances(*ends), linked, weight, *ends, value=self.value)
 
     def has(self, source: np.ndarray, target: np.ndarray) -> np.ndarray:
         """Mark the nodes that make a pair, observed or not."""
-        (start, stop), high = (
-            self.partners[:, np.minimum(source, target)],
-            np.maximum(source, target),
-        )
+        start, stop = self.partners[:, np.minimum(source, target)]
+        high = np.maximum(source, target)
         return (start <= high) & (high < stop)
 
     def is_implicit(self, source: np.ndarray, target: np.ndarray) -> np.ndarray:
@@ -242,7 +230,7 @@ class PairSet:
 
         A dyad's two directions are adjacent.
         """
-        return self.block_of(self.dyads.low, self.dyads.high, *self._listed, order="F")
+        return self.block_of(self.dyads.low, self.dyads.high, *self.dyads.fields, order="F")
 
     def blocks(self, pairs_each: int = BLOCK_PAIRS) -> Iterator[Block]:
         """Yield every pair once, in blocks of about `pairs_each` node pairs."""
@@ -252,17 +240,15 @@ class PairSet:
 
     def block(self, start: int = 0, stop: int | None = None) -> Block:
         """Return the pairs whose lower node is from `start` up to `stop`; by default all."""
-        (begin, end), (low, high, *_) = self.partners[:, start:stop], self.dyads
+        (begin, end), (low, high, listed) = self.partners[:, start:stop], self.dyads
         inside, counts = slice(*np.searchsorted(low, [start, start + len(end)])), end - begin
         lags = counts.cumsum() - end  # A pair's place in the block, less its higher node.
-        first, position = (
-            np.arange(start, start + len(end)).repeat(counts),
-            lags[low[inside] - start] + high[inside],
-        )
+        position = lags[low[inside] - start] + high[inside]
+        first = np.arange(start, start + len(end)).repeat(counts)
         second = np.arange(len(first)) - lags.repeat(counts)
-        fields = [np.zeros((self.multiplicity, len(first)), each.dtype) for each in self._listed]
-        for whole, listed in zip(fields, self._listed, strict=True):
-            whole[:, position] = listed[:, inside]
+        fields = [np.zeros((self.multiplicity, len(first)), each.dtype) for each in listed]
+        for whole, each in zip(fields, listed, strict=True):
+            whole[:, position] = each[:, inside]
         return self.block_of(first, second, *fields)
 
     def block_of(
@@ -287,15 +273,6 @@ class PairSet:
         block = Block(distance, linked.ravel(order), unit_weights(len(low)), low, high, value=value)
         return block[~hidden.ravel(order)] if hidden.any() else block
 
-    @cached_property
-    def _listed(self) -> list[np.ndarray]:
-        """What `block_of` needs of the `dyads`."""
-        fields = [self.dyads.linked, self.dyads.hidden]
-        if self.value is not None:
-            fields.append(np.zeros(fields[0].shape))
-            fields[2].ravel()[self.dyads.places] = self.value
-        return fields
-
 
 def distance_cells(space: Space) -> tuple[int, np.ndarray]:
     """Return the number of the first cell of distance, and the lower edges of those in use."""
@@ -306,11 +283,9 @@ def distance_cells(space: Space) -> tuple[int, np.ndarray]:
 
 def pair_keys(source: np.ndarray, target: np.ndarray, n: int, directed: bool = False) -> np.ndarray:
     """Number the pairs of `n` nodes; unless `directed`, both orders get the same number."""
-    if not directed and (source > target).any():
+    if not directed:
         source, target = np.minimum(source, target), np.maximum(source, target)
-    keys = np.multiply(source, n, dtype=np.int64)
-    keys += target
-    return keys
+    return np.multiply(source, n, dtype=np.int64) + target
 
 
 def renumbered(ends: np.ndarray, keep: np.ndarray) -> np.ndarray:
@@ -320,10 +295,5 @@ def renumbered(ends: np.ndarray, keep: np.ndarray) -> np.ndarray:
 
 def sums_by(nodes: np.ndarray, values: np.ndarray, n: int) -> np.ndarray:
     """Sum `values` (one row, or several) at each of `n` nodes."""
-    if len(nodes) and (nodes[1:] >= nodes[:-1]).all():  # Runs add up three times as fast.
-        starts = np.append(0, np.flatnonzero(nodes[1:] != nodes[:-1]) + 1)
-        sums = np.zeros((*values.shape[:-1], n))
-        sums[..., nodes[starts]] = np.add.reduceat(values, starts, axis=-1, dtype=float)
-        return sums
     sums = np.array([np.bincount(nodes, row, n) for row in np.atleast_2d(values)], float)
     return sums.reshape(*values.shape[:-1], n)

@@ -2,18 +2,21 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from waxglm.pairs.expressions import Values, look_up
+
+# The code of a dense column, which has a single level.
+NO_CODE: Any = 0
 
 
 class Coded(NamedTuple):
     """As many columns as `levels`: a pair has its `value` in column `code`, and 0 in the others."""
 
     value: Values
-    code: np.ndarray | None
+    code: np.ndarray
     levels: int
 
 
@@ -40,26 +43,20 @@ class Columns:
         return len(self.dense) + sum(term.levels for term in self.coded)
 
     def parts(self) -> Iterator[tuple[int, Coded]]:
-        """Yield each dense column, as one level with no code, and each coded term, by its start."""
+        """Yield each dense column, as a single level, and each coded term, by its start."""
         start = 0
-        for term in (*(Coded(column, None, 1) for column in self.dense), *self.coded):
+        for term in (*(Coded(column, NO_CODE, 1) for column in self.dense), *self.coded):
             yield start, term
             start += term.levels
 
     def beside(self, other: "Columns") -> "Columns":
         """Return these columns and then the `other`; dense ones after codes become codes too."""
-        if not other.size:
-            return self
+        if not len(other.dense):
+            return Columns(self.dense, self.coded + other.coded)
         if not self.coded:
-            dense = (
-                Columns.of([*self.dense, *other.dense]).dense if len(other.dense) else self.dense
-            )
-            return Columns(dense, other.coded)
-        zeros = 0 * self.coded[0].code  # type: ignore[operator]
-        return Columns(
-            self.dense,
-            (*self.coded, *(Coded(v, zeros, 1) for v in other.dense), *other.coded),  # type: ignore[arg-type]
-        )
+            return Columns.of([*self.dense, *other.dense], other.coded)
+        later = (Coded(column, 0 * self.coded[0].code, 1) for column in other.dense)
+        return Columns(self.dense, (*self.coded, *later, *other.coded))
 
     def __matmul__(self, coefficients: np.ndarray) -> np.ndarray:
         """Return the sum of the columns times their coefficients."""
@@ -69,7 +66,7 @@ class Columns:
         else:
             total = sum(float(b) * x for b, x in zip(coefficients[:start], self.dense, strict=True))
         for value, code, levels in self.coded:
-            total = total + value * look_up(coefficients[start : start + levels], code)  # type: ignore[arg-type]
+            total = total + value * look_up(coefficients[start : start + levels], code)
             start += levels
         return total
 
@@ -125,10 +122,8 @@ class Covariates(NamedTuple):
             Coded(np.broadcast_to(1.0 * value, count), np.asarray(code, np.intp), levels)
             for value, code, levels in self.x.coded
         )
-        return self._replace(
-            x=Columns(_matrix(self.x.dense, count), terms),
-            classes=np.intp(self.classes),  # type: ignore[arg-type]
-        )
+        x = Columns(_matrix(self.x.dense, count), terms)
+        return self._replace(x=x, classes=np.asarray(self.classes, np.intp)[()])
 
 
 def _matrix(columns: np.ndarray | Sequence[Values], count: int) -> np.ndarray:

@@ -122,8 +122,11 @@ def odds(log_p: Values) -> Values:
         return 1 / np.expm1(np.where(log_p >= -1e-13, 0.0, -log_p))
 
 
-def evaluate(value: Values, block: Block, known: dict[int, Values]) -> Values:
-    """Return `value` for each pair of `block`; `known` keeps what other calls can use again."""
+def evaluate(value: Any, block: Block, known: dict[int, np.ndarray]) -> np.ndarray:
+    """Return `value` for each pair of `block`; `known` keeps what other calls can use again.
+
+    A number stays as it is.
+    """
     if not isinstance(value, Expression):
         return value
     if id(value) not in known:
@@ -152,11 +155,10 @@ def _call(function: Callable, *args: object) -> Expression:
 
 def _as_codes(one: Expression, other: Expression) -> tuple[Expression, Expression]:
     """Replace text and categories by numbers that are equal where they are."""
-    if all(
-        isinstance(e.args[0], np.ndarray) and e.args[0].dtype.kind in "bf" for e in (one, other)
-    ):
+    tables = one.args[0], other.args[0]
+    if all(isinstance(table, np.ndarray) and table.dtype.kind in "bf" for table in tables):
         return one, other
-    values = pd.concat([pd.Series(one.args[0]), pd.Series(other.args[0])])
+    values = pd.concat(map(pd.Series, tables))
     if (codes := pd.factorize(values, sort=True)[0]).min() < 0:
         raise NotTraceable("undefined values")
     first, second = np.split(codes.astype(float), 2)

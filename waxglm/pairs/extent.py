@@ -44,9 +44,8 @@ def largest_distance(space: Space) -> float:
 def unlisted_span(pairs: PairSet, mask: Expression | None) -> tuple[float, float]:
     """Return the extreme distances, where `mask` is true, of the pairs that are not `dyads`."""
     tiles = Tiles(Plan.everything(pairs), NoCovariates(), mask)
-    low, high = tiles.total(
-        lambda each: (each.maxima(-each.distance), each.maxima(each.distance))
-    ) or ([], [])
+    extremes = tiles.total(lambda each: (each.maxima(-each.distance), each.maxima(each.distance)))
+    low, high = extremes or ([], [])
     return -max(low, default=-np.inf), max(high, default=-np.inf)
 
 
@@ -58,9 +57,8 @@ def distance_quantiles(pairs: PairSet, count: int, bins: int = 1 << 14) -> np.nd
         return (each.sum(1.0, Columns.of([1.0, each.distance]), groups),)
 
     none, listed = NoCovariates(), pairs.listed_block()
-    (totals,) = Joined([Tiles(Plan.everything(pairs), none), Rows(listed, none(listed))]).total(
-        integrand
-    )
+    everything = Joined([Tiles(Plan.everything(pairs), none), Rows(listed, none(listed))])
+    (totals,) = everything.total(integrand)
     counts, sums = totals[totals[:, 0] > 0].T
     # The mean of each equal share of the pairs keeps the overall mean exact.
     ranks = np.linspace(0, counts.sum(), count + 1)
@@ -79,7 +77,7 @@ def outer_span(pairs: PairSet) -> tuple[float, float]:
 def spread_pairs(pairs: PairSet, count: int, order: np.ndarray | None = None) -> Block:
     """Return `count` pairs from a lattice rule, marked as unlinked; each node has as many ends."""
     shares = np.ceil(count * (pairs.counts / pairs.counts.sum())).astype(int)
-    ends = np.hstack([_lattice(*each, k) for each, k in zip(pairs.rectangles, shares, strict=True)])  # type: ignore[call-arg]
+    ends = np.hstack(list(map(_lattice, *pairs.rectangles.T, shares)))
     if order is not None:
         ends = order[np.argsort(pairs.sides[order], kind="stable")][ends]
     return Block.unlinked(pairs.space.distances(*ends), *ends)

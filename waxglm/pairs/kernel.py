@@ -195,31 +195,12 @@ def _deal(
 
 
 @_exact
-def _lattice_stride(count: int) -> int:
-    """Return a stride that spreads the points (k, k * stride % count) evenly over their square.
-
-    It is near the golden section, and its continued fraction has the smallest terms.
-    """
-    best, least, first = 1, np.inf, int(0.618034 * count)
-    for stride in range(first, first + min(2 + count // 8, 60)):
-        a, b, size = count, stride, 0.0
-        while b:
-            a, b, size = b, a % b, size + float(a // b) ** 2
-        if a == 1 and size < least:
-            best, least = stride, size
-    return best
-
-
-@_exact
 def _gather(side: int, count: int, table: np.ndarray, work: tuple) -> None:
-    _, sides, at_nodes, nodes, _, _ = work
+    _, sides, _, nodes, _, _ = work
     for column in range(table.shape[1]):
         to, values = sides[side, column], table[:, column]
         for t in range(count):
             to[t] = values[np.uint64(nodes[side, t])]
-    for column in range(at_nodes.shape[1]):
-        for t in range(count):
-            at_nodes[side, column, t] = 0.0
 
 
 @_exact
@@ -229,6 +210,7 @@ def _scatter(side: int, count: int, weight: float, work: tuple, node_out: np.nda
         sums, to = at_nodes[side, column], node_out[:, column]
         for t in range(count):
             to[np.uint64(nodes[side, t])] += weight * sums[t]
+            sums[t] = 0.0
 
 
 @_exact
@@ -252,8 +234,7 @@ def _run_tiles(
             i = nodes[0, r]
             at = first + (max(i + 1 - start, 0) if groups == 1 else 0)
             e, end = starts[i], starts[i + 1]
-            if end - e > 16:
-                e += np.searchsorted(partners[e:end], start)
+            e += np.searchsorted(partners[e:end], start)
             while at < last:
                 stop = last
                 while e < end and partners[e] <= others[last - 1] and stop == last:
@@ -294,7 +275,10 @@ def run(
         a, a_stop, b, b_stop, groups, tiles, replicate = patches[p]
         key = np.int64(scramble(((a << 31) + b) * 128 + replicate + 1 + out[2][1]) >> np.uint64(2))
         weight = weights[p]
-        stride, spacing = _lattice_stride(groups), groups / tiles
+        # This spreads the points (k, k * stride % groups) evenly over their square.
+        stride, spacing = round(0.618034 * groups), groups / tiles
+        while math.gcd(stride, groups) > 1:
+            stride += 1
         at_once = max(side // (max(a_stop - a, b_stop - b) // groups + 1), 1)
         for done in range(0, tiles, at_once):
             count = min(at_once, tiles - done)

@@ -3,6 +3,7 @@
 Arithmetic is done in the order in which it was written, so it rounds as it does in numpy.
 """
 
+import math
 from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Callable
@@ -15,6 +16,9 @@ from waxglm.pairs import expressions as ex
 from waxglm.pairs import operations as op
 from waxglm.pairs.expressions import Expression, NotTraceable, is_boolean, is_node_value
 
+# The register of the number 0.
+ZERO = -1
+
 
 def _power(base: ex.Values, exponent: ex.Values) -> ex.Values:
     """Return a power as a product, or as ``exp(exponent * log(base))`` where that holds.
@@ -26,8 +30,9 @@ def _power(base: ex.Values, exponent: ex.Values) -> ex.Values:
         if isinstance(known, Expression) or known <= 0:
             raise NotTraceable("power")
         return np.exp(exponent * np.log(base))
-    factors: list = [base] * int(np.abs(exponent)) + ([np.sqrt(base)] if exponent % 1 else [])
-    product = reduce(np.multiply, factors, 1.0)
+    product = math.prod(
+        [base] * int(np.abs(exponent)), start=np.sqrt(base) if exponent % 1 else 1.0
+    )
     return 1 / product if exponent < 0 else product
 
 
@@ -92,22 +97,23 @@ _OPERATIONS: dict[Callable, int] = {
 class Program:
     """Instructions in the making, for pairs of the points of `space`.
 
-    An instruction is (operation, target, a, b, c, start, size, k, m). Whatever is asked for twice
-    is computed once. In a `reverse` pair, the source is on the tile's second side.
+    An instruction is (operation, target, a, b, c, start, size, k, m). A reduction has no target,
+    but the stride between the outputs of replicates. Whatever is asked for twice is computed once.
+    In a `reverse` pair, the source is on the tile's second side.
 
     Attributes
     ----------
-    node_columns : list of ndarray
-        The values of the nodes that the instructions read.
+    node_columns : dict
+        The values of the nodes that the instructions read, by the ids of their arrays.
     """
 
     def __init__(self, space: Space) -> None:
         self.space = space
-        self.node_columns: list[np.ndarray] = []
+        self.node_columns: dict[int, np.ndarray] = {}
         self._tables = [np.zeros(0)]
         self._numbers: dict[tuple, int] = {}
         self._repeats: Counter[tuple] = Counter()
-        self._constants = {1.0: -1}
+        self._constants = {0.0: ZERO}
         self._registers: dict[tuple[int, bool], tuple[Expression, int]] = {}
 
     def register(self, value: ex.Values, reverse: bool) -> int:
@@ -125,7 +131,7 @@ class Program:
 
         `place` is (stride, start, size). A reduction that is repeated counts that many times.
         """
-        row = (operation, place[0], *(*reads, -1, -1, -1)[:3], *place[1:], k, m)
+        row = (operation, place[0], *(*reads, ZERO, ZERO, ZERO)[:3], *place[1:], k, m)
         self._repeats[row] += 1
         return self._numbers.setdefault(row, len(self._numbers))
 
@@ -156,11 +162,8 @@ class Program:
     def _column(self, values: object) -> int:
         if not isinstance(values, np.ndarray) or values.dtype.kind not in "biuf":
             raise NotTraceable("text")
-        for k, known in enumerate(self.node_columns):
-            if known is values:
-                return k
-        self.node_columns.append(values)
-        return len(self.node_columns) - 1
+        self.node_columns[id(values)] = values
+        return list(self.node_columns).index(id(values))
 
     def _compile(self, expression: Expression, reverse: bool) -> int:
         function, args, space = expression.function, expression.args, self.space

@@ -5,14 +5,15 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import reduce
 from itertools import permutations, product
+from typing import Any
 
 import numpy as np
 
 from waxglm.pairs import operations as op
 from waxglm.pairs.blocks import Block, PairSet, sums_by
-from waxglm.pairs.columns import Coded, Columns, Covariates
+from waxglm.pairs.columns import Columns, Covariates
 from waxglm.pairs.expressions import DISTANCE, Expression, Values, look_up
-from waxglm.pairs.program import Program
+from waxglm.pairs.program import ZERO, Program
 from waxglm.pairs.sums import Groups, Pairs
 
 _ONE = Columns([1.0])
@@ -28,12 +29,11 @@ class Output:
 
     def summed(self, start: int, *shape: int) -> np.ndarray:
         """Return one array of sums."""
-        return reduce(np.add, [f[start : start + math.prod(shape)] for f in self.flat]).reshape(
-            shape
-        )
+        rows = slice(start, start + math.prod(shape))
+        return reduce(np.add, [flat[rows] for flat in self.flat]).reshape(shape)
 
 
-Result = Callable[[Output], object]
+Result = Callable[[Output], Any]
 
 
 class Recorder(Pairs):
@@ -60,8 +60,8 @@ class Recorder(Pairs):
         self.node_outputs, self.expected = 0, 0.0
         self._mask, self._directions = mask, (False, True)[: pairs.multiplicity]
 
-    def value(self, expression: Values) -> np.ndarray:  # noqa: D102
-        return expression  # type: ignore[return-value]
+    def value(self, expression: Any) -> np.ndarray:  # noqa: D102
+        return expression
 
     def at(self, groups: Groups, values: np.ndarray) -> np.ndarray:  # noqa: D102
         return reduce(np.add, (look_up(values, code) for code in groups.codes))
@@ -69,14 +69,15 @@ class Recorder(Pairs):
     def sum(self, values: Values, x: Columns | None = None, by: Groups | None = None) -> Result:  # noqa: D102
         if by is not None and by.tables and (x is None or len(x.dense)):
             return self._at_points(values, x, by)
-        codes, count, size = by.codes if by else [None], by.size if by else 1, (x or _ONE).size
-        start, stride = self._allocate(count * size), size * (codes[0] is self.replicate)
+        codes, count = (by.codes, by.size) if by else ([0], 1)
+        size = (x or _ONE).size
+        start = self._allocate(count * size)
         for (column, term), reverse, code in product((x or _ONE).parts(), self._directions, codes):
-            place = term.code if stride or code is None else code * size + _code(term)
-            span = term.levels if stride else count * size - column
-            own = None if place is None else self.program.register(place, reverse)
+            # A strip has one replicate, so the kernel steps to that row by a stride.
+            stride, row = (size, 0) if code is self.replicate else (0, code * size)
             factors = self._factor(values, reverse), self._factor(term.value, reverse)
-            self._add(*factors, own, (stride, start + column, span))
+            entry = self.program.register(row + term.code, reverse)
+            self._add(*factors, entry, (stride, start + column, count * size - column))
         shape = (count,) * (by is not None) + (size,) * (x is not None)
         return lambda output: output.summed(start, count, size).reshape(shape)[()]
 
@@ -85,10 +86,8 @@ class Recorder(Pairs):
         count, tables = len((x or _ONE).dense), by.tables
         if is_shared := len(tables) == 2 and tables[0][1] is tables[1][1]:
             tables = tables[:1]
-        places = {
-            "source": self.node_outputs,
-            "target": self.node_outputs + count * (not is_shared),
-        }
+        first = self.node_outputs
+        places = {"source": first, "target": first if is_shared else first + count}
         self.node_outputs = places["target"] + count
         for (column, value), reverse in product(enumerate((x or _ONE).dense), self._directions):
             factors = self._factor(values, reverse), self._factor(value, reverse)
@@ -99,18 +98,17 @@ class Recorder(Pairs):
         def result(output: Output) -> np.ndarray:
             parts = [(codes, output.at_nodes.T[places[end] :][:count]) for end, codes in tables]
             sums = reduce(np.add, (sums_by(*part, by.size) for part in parts)).T
-            return sums[:, 0] if x is None else np.hstack([sums, *(c(output) for c in coded)])  # type: ignore[list-item]
+            return sums[:, 0] if x is None else np.hstack([sums, *(c(output) for c in coded)])
 
         return result
 
     def gram(self, values: Values, x: Columns) -> Result:  # noqa: D102
-        return self._products(x, [(values, None, each, each) for each in self._directions])
+        return self._products(x, [(values, 1.0, each, each) for each in self._directions])
 
     def dyad_gram(self, values: Values, x: Columns) -> Result:  # noqa: D102
-        cases = [(values * values, None, each, each) for each in self._directions]
-        return self._products(
-            x, cases + [(values, values, *each) for each in permutations(self._directions, 2)]
-        )
+        cases: list[tuple] = [(values * values, 1.0, each, each) for each in self._directions]
+        cases += [(values, values, *each) for each in permutations(self._directions, 2)]
+        return self._products(x, cases)
 
     def maxima(self, values: Values, by: Groups | None = None) -> Result:  # noqa: D102
         code, count = (by.codes[0], by.size) if by else (0.0, 1)
@@ -137,12 +135,9 @@ class Recorder(Pairs):
         value = value if self._mask is None else np.where(self._mask, value, outside)
         return self.program.register(value, reverse)
 
-    def _add(self, a: int, b: int, code: int | None, place: tuple) -> None:
-        """Add the product of two registers to the output, `code` entries after its `place`."""
-        if code is None:
-            self.program.emit(op.SUM, a, b, place=place)
-        else:
-            self.program.emit(op.SUM_BY, a, b, code, place=place)
+    def _add(self, a: int, b: int, entry: int, place: tuple) -> None:
+        """Add the product of two registers to the output, at an `entry` from its `place` on."""
+        self.program.emit(op.SUM if entry == ZERO else op.SUM_BY, a, b, entry, place=place)
 
     def _products(self, x: Columns, cases: list[tuple]) -> Result:
         """Sum ``(u x)(v x)'`` for each case (u, v, whether u x is reversed, whether v x is)."""
@@ -151,13 +146,11 @@ class Recorder(Pairs):
         for (u, v, back, again), (k, (row, first)) in product(cases, enumerate(parts)):
             left = u * first.value
             for column, second in parts[k:]:
-                place, code = row * size + column, None
-                if first.code is not None or second.code is not None:
-                    down = program.register(size * _code(first), back)
-                    code = program.emit(op.ADD, down, program.register(_code(second), again))
-                right = second.value if v is None else v * second.value
-                factors = self._factor(left, back), self._factor(right, again)
-                self._add(*factors, code, (0, start + place, size * size - place))
+                place, entry = row * size + column, program.register(size * first.code, back)
+                if second.levels > 1:
+                    entry = program.emit(op.ADD, entry, program.register(second.code, again))
+                factors = self._factor(left, back), self._factor(v * second.value, again)
+                self._add(*factors, entry, (0, start + place, size * size - place))
         term = np.repeat(np.arange(len(parts)), [part.levels for _, part in parts])
 
         def result(output: Output) -> np.ndarray:
@@ -165,7 +158,3 @@ class Recorder(Pairs):
             return np.where(term[:, None] > term, upper.T, upper)
 
         return result
-
-
-def _code(term: Coded) -> Values:
-    return 0.0 if term.code is None else term.code

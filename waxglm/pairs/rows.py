@@ -61,7 +61,7 @@ class Rows(Pairs, PairSums):
         return Rows(self.block, covariates(self.block))
 
     def value(self, expression: Values) -> np.ndarray:  # noqa: D102
-        return evaluate(expression, self.block, {})  # type: ignore[return-value]
+        return evaluate(expression, self.block, {})
 
     def codes(self, groups: Groups) -> list[np.ndarray]:
         """Return each pair's groups, as an array for each of their codes."""
@@ -77,7 +77,7 @@ class Rows(Pairs, PairSums):
         if x is None:
             total = values.sum()
         else:
-            coded = [np.bincount(code, values * value, size) for value, code, size in x.coded]  # type: ignore[arg-type]
+            coded = [np.bincount(code, values * value, size) for value, code, size in x.coded]
             total = np.concatenate([x.dense @ values if len(x.dense) else [], *coded])
         if by is None:
             return total
@@ -89,7 +89,7 @@ class Rows(Pairs, PairSums):
         gram, count, values = np.zeros((x.size, x.size)), len(x.dense), self._weighted(values)
         gram[:count, :count] = (x.dense * values) @ np.asarray(x.dense).T
         for start, (value, code, levels) in list(x.parts())[count:]:
-            rows = _grouped(values * value, x, code, levels)  # type: ignore[arg-type]
+            rows = _grouped(values * value, x, code, levels)
             gram[start : start + levels] = rows
             gram[:count, start : start + levels] = rows[:, :count].T
         return gram
@@ -103,7 +103,7 @@ class Rows(Pairs, PairSums):
             sums = _grouped(values, x, self._dyads, size)
             return sums.T @ sums
         entries = [
-            np.broadcast_arrays(values * value, self._dyads, start + (0 if code is None else code))
+            np.broadcast_arrays(values * value, self._dyads, start + code)
             for start, (value, code, _) in x.parts()
         ]
         value, row, column = map(np.concatenate, zip(*entries, strict=True))
@@ -142,11 +142,8 @@ class Rows(Pairs, PairSums):
         block, nodes = self.block, 0 if self.block.target is None else self.block.target.max()
         count = -(-len(block) // max(_CHUNK_ROWS, nodes // 4))
         cuts = np.linspace(0, len(block), count + 1).astype(int)
-        for k in range(1, count) if nodes else ():
-            source, target = block.ends
-            dyad = {source[cuts[k] - 1], target[cuts[k] - 1]}
-            while cuts[k] < len(block) and {source[cuts[k]], target[cuts[k]]} == dyad:
-                cuts[k] += 1
+        if nodes and self._dyads is not None:  # No cut may part a dyad.
+            cuts[:-1] = np.searchsorted(self._dyads, self._dyads[cuts[:-1]])
         return [self.take(slice(*ends)) for ends in pairwise(np.unique(cuts))]
 
 

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from waxglm.pairs.columns import Columns
-from waxglm.pairs.expressions import Expression, Values
+from waxglm.pairs.expressions import Expression, Values, is_node_value
 from waxglm.parallel import added
 
 # A thinned set of pairs has this many parts, each drawn in two independent halves. Pairs that
@@ -41,8 +41,7 @@ class Groups:
     @property
     def tables(self) -> list[tuple[str, np.ndarray]]:
         """For the codes that belong to a pair's node, its end and the code of every node."""
-        ends = [(getattr(code, "function", None), code) for code in self.codes]
-        return [(end, code.args[0]) for end, code in ends if end in ("source", "target")]  # type: ignore[union-attr]
+        return [(str(code.function), code.args[0]) for code in self.codes if is_node_value(code)]
 
 
 class Pairs(ABC):

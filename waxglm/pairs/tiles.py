@@ -130,20 +130,17 @@ class Tiles(PairSums):
         tasks = self.plan.split(min(self.cost / BLOCK_PAIRS, _MOST_TASKS))
         return added(spread(partial(self._total_of_rows, integrand), tasks, "pairs"))
 
-    def chunks(self, patches: slice = slice(None)) -> Iterator[Rows]:  # noqa: D102
+    def chunks(self, part: slice = slice(None)) -> Iterator[Rows]:  # noqa: D102
         pairs = self.plan.pairs
-        whole = replace(
-            self.plan, patches=self.plan.patches[patches], weights=self.plan.weights[patches]
-        )
+        plan = replace(self.plan, patches=self.plan.patches[part], weights=self.plan.weights[part])
         everything = Recorder(replace(pairs, directed=False), NoCovariates.traced, None)
         everything.sample(np.inf, 0)
-        for part in whole.split(whole.work[-1] / BLOCK_PAIRS):
-            room = 1.1 * (whole.work[part.stop] - whole.work[part.start])
-            kept = _task(
-                _arguments(whole, everything), room, (whole.patches[part], whole.weights[part])
-            )[2]
-            block = _block(whole, kept.repeat(pairs.multiplicity, axis=0), both=pairs.directed)
-            block = block if self.mask is None else block[evaluate(self.mask, block, {})]  # type: ignore[index]
+        arguments = _arguments(plan, everything)
+        for some in plan.split(plan.work[-1] / BLOCK_PAIRS):
+            room = 1.1 * (plan.work[some.stop] - plan.work[some.start])
+            *_, kept = _task(arguments, room, (plan.patches[some], plan.weights[some]))
+            block = _block(plan, kept.repeat(pairs.multiplicity, axis=0), both=pairs.directed)
+            block = block if self.mask is None else block[evaluate(self.mask, block, {})]
             yield from Rows(block, self.covariates(block)).chunks()
 
     def with_covariates(self, covariates: Callable) -> "Tiles":  # noqa: D102
@@ -167,12 +164,8 @@ def _run(plan: Plan, recorder: Recorder) -> Output:
     """Run a recorded program over the plan, in tasks that do not depend on the workers."""
     n, work, arguments = plan.pairs.n_nodes, plan.work[-1], _arguments(plan, recorder)
     outputs = sum(map(len, recorder.first_values)) + n * recorder.node_outputs
-    count = (
-        2
-        * np.clip(
-            min(np.sqrt(work / 500_000), work / (50 * outputs + 1)), 1, _MOST_TASKS // 2
-        ).round()
-    )
+    worthwhile = min(np.sqrt(work / 500_000), work / (50 * outputs + 1))
+    count = 2 * np.clip(round(worthwhile), 1, _MOST_TASKS // 2)
     tasks = [(plan.patches[part], plan.weights[part]) for part in plan.split(count)]
     task = partial(_task, arguments, min(recorder.expected * 4 / count, 2 * work))
     # Sending a matrix of distances to another process would take longer than reading it.
@@ -181,7 +174,8 @@ def _run(plan: Plan, recorder: Recorder) -> Output:
     for flat, sums, rows in results:
         flats.append(flat)
         at_nodes += sums
-        kept += [replace(_block(plan, rows), replicate=None)] if len(rows) else []
+        if len(rows):
+            kept.append(replace(_block(plan, rows), replicate=None))
     if plan.order is not None and recorder.node_outputs:
         at_nodes[plan.order] = at_nodes.copy()
     return Output(flats, at_nodes, kept)
@@ -191,7 +185,7 @@ def _arguments(plan: Plan, recorder: Recorder) -> tuple:
     *code, registers = recorder.program.finish()
     space = plan.pairs.space
     given = space.values.ravel() if isinstance(space, Given) else np.zeros(0)
-    table = np.array(recorder.program.node_columns, float).reshape(-1, len(space)).T
+    table = np.array([*recorder.program.node_columns.values()], float).reshape(-1, len(space)).T
     table = table.copy() if plan.order is None else table.take(plan.order, axis=0)
     program = (*code, table, given)
     first = np.concatenate(recorder.first_values)

@@ -38,13 +38,10 @@ _ROOT_HALF_BITS = int(np.float64(math.sqrt(0.5)).view(np.int64))
 
 @_fused
 def _horner(x: float, coefficients: tuple) -> float:
-    """Evaluate a polynomial as two chains, for its odd and its even powers, which overlap."""
-    square, one, other = x * x, coefficients[0], coefficients[1]
-    for k in range(2, len(coefficients) - 1, 2):
-        one, other = one * square + coefficients[k], other * square + coefficients[k + 1]
-    if len(coefficients) % 2:
-        return other * x + (one * square + coefficients[-1])
-    return one * x + other
+    total = coefficients[0]
+    for k in range(1, len(coefficients)):
+        total = total * x + coefficients[k]
+    return total
 
 
 @_fused
@@ -74,8 +71,7 @@ def expm1(x: float) -> float:
 @_fused
 def odds(x: float) -> float:
     """Return what `waxglm.pairs.expressions.odds` does."""
-    scale, share = _exp_parts(-x)
-    return 0.0 if x < -700 else np.inf if x >= -1e-13 else 1 / (scale * share + (scale - 1))
+    return np.inf if x >= -1e-13 else 1 / expm1(-x)
 
 
 @_fused
