@@ -1,5 +1,7 @@
 """The compiled sums over unlinked pairs, against numpy on the table of those pairs."""
 
+from dataclasses import replace
+
 import mpmath
 import numpy as np
 import pytest
@@ -7,8 +9,9 @@ from support import waxman_tables
 
 import waxglm as wg
 from waxglm.pairs import Columns, Groups, vector
+from waxglm.pairs.blocks import PairSet
 from waxglm.pairs.expressions import DISTANCE, Expression
-from waxglm.pairs.extent import distance_quantiles
+from waxglm.pairs.extent import distance_quantiles, outer_span
 from waxglm.pairs.thinning import Tree
 from waxglm.pairs.tiles import NoCovariates, Plan, Tiles
 
@@ -106,3 +109,11 @@ def test_elementary_functions_are_good_to_the_last_places(name, values):
         expected = [float(exact(x)) for x in values.ravel()]
     found = [getattr(vector, name)(x) for x in values.ravel()]
     np.testing.assert_allclose(found, expected, rtol=2e-15)
+
+
+@pytest.mark.parametrize("two_mode", [False, True])
+@pytest.mark.parametrize("metric", ["euclidean", "manhattan", "chebyshev", "great_circle"])
+def test_the_tree_finds_the_extreme_pairs(metric, two_mode):
+    pairs = replace(PairSet.unlinked(network(metric).located().pairs.space), first=100 * two_mode)
+    d = pairs.block().distance
+    assert outer_span(pairs) == (d.min(), d.max())

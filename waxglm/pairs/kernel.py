@@ -89,11 +89,15 @@ def _look_up(out: np.ndarray, a: np.ndarray, table: np.ndarray) -> None:
 
 @_exact
 def _count_below(out: np.ndarray, a: np.ndarray, table: np.ndarray) -> None:
-    """Compare with each entry in the range of `a`, which vectorises where a search would not."""
+    """Compare with each entry in the range of `a`, which vectorises; or search, if many are."""
     low = high = a[0]
     for t in range(len(out)):
         low, high = min(low, a[t]), max(high, a[t])
     first, last = np.searchsorted(table, low), np.searchsorted(table, high, side="right")
+    if last - first > 64:
+        for t in range(len(out)):
+            out[t] = np.searchsorted(table, a[t], side="right")
+        return
     out[:] = first
     for edge in table[first:last]:
         for t in range(len(out)):
