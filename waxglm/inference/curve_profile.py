@@ -27,7 +27,7 @@ class CurveProfile(Profile):
     agrees with the fit's covariance, which allows for those terms and for shared nodes.
     """
 
-    enough = 60
+    enough = 30
 
     def __init__(self, fit: Fit, term: CurveTerm, group: int) -> None:
         whole = fit.model.likelihood(fit.route, fit.coefficients.predictor)
@@ -126,7 +126,9 @@ class CurveProfile(Profile):
         variance = max(slope @ np.linalg.pinv(self.optimum.information) @ slope, 0)
         step = np.clip(reach * np.sqrt(variance), 1e-4, 0.4)
         for side in (-1, 1):
-            at, vector = self.limit(quantity, side * reach, step, step / 4 / reach, 2e-3, 0.8, _ENDLESS)
+            at, vector = self.limit(
+                quantity, side * reach, step, step / 2 / reach, 2e-3, 0.8, _ENDLESS
+            )
             ratio = 2 * (self.optimum.value - self.likelihood.evaluate(vector).value)
             is_open = name != "q" and (abs(vector - box) < 1e-3).any() and ratio < 0.99 * reach**2
             ends.append(side * np.inf if is_open else at)

@@ -71,7 +71,7 @@ class Profile:
         The target moves by `step`, and then by at `most` so much, until it is past that; the value
         is infinite if it passes the `end` first. `tolerance` is a share of the first step.
         """
-        side, vector, first = np.sign(reach), self.optimum.vector, step
+        side, vector, first = np.sign(reach), self._inside, step
         target = at = float(quantity.values(vector)[0])
 
         @cache
@@ -87,7 +87,7 @@ class Profile:
         while (found := point(target := target + side * step))[0] < -tolerance * abs(reach):
             if side * found[1] > end:
                 return side * np.inf, vector
-            if side * (found[1] - at) < 1e-3 * step:
+            if side * (found[1] - at) < 1e-3 * step and found[0] - short < 1e-3:
                 return found[1:]
             wanted = -1.02 * found[0] * step / max(found[0] - short, 1e-12)
             near, short, at = target, *found[:2]
@@ -107,6 +107,19 @@ class Profile:
                 root = np.sign(end - centre) * np.sqrt(ratio)
                 points.append((float(quantity.values(vector)[0]), root))
         return np.array(sorted(points)).T
+
+    @cached_property
+    def _inside(self) -> np.ndarray:
+        """The optimum, with a curve drawn back from any limit, where no derivative shows the way."""
+        far = self.likelihood.predictor.is_curved & (
+            abs(self.optimum.vector[: self.likelihood.predictor.size]) > 8
+        )
+        rows = np.eye(len(far))[far]
+        if not far.any():
+            return self.optimum.vector
+        return self.penalized(
+            Quantity(rows.__matmul__, lambda _: rows), 0.0, 30, self.optimum.vector
+        )[0]
 
     @cached_property
     def _stand_in(self) -> Likelihood:
