@@ -196,3 +196,12 @@ def test_graphs_whose_lengths_tie_are_still_different_graphs(names, as_frame):
         assert len(use(small, fit("edge ~ distance", lattice(0, names)))) == 2
         with pytest.raises(wg.DataError, match="different pairs or links"):
             use(small, fit("edge ~ distance", lattice(1, names)))
+
+
+def test_a_network_differs_from_itself_with_every_edge_reversed():
+    net = waxman(40, directed=True)
+    edges = net.edges.rename(columns={"source": "target", "target": "source"})
+    with pytest.raises(wg.DataError, match="different pairs or links"):
+        wg.compare(
+            glm("distance", net), glm("distance", wg.Network(net.nodes, edges, directed=True))
+        )

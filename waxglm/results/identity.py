@@ -1,6 +1,6 @@
 """Deciding whether two fits scored the same data, and scoring them on the same pairs."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -12,34 +12,38 @@ from waxglm.model.fit import Fit
 from waxglm.network.network import Network
 from waxglm.observed.data import Route
 from waxglm.observed.lengths import Lengths
-from waxglm.pairs.blocks import sums_by
+
+# Names and counts agree up to rounding. Distances may have been through a file.
+_EXACTLY, _NEARLY = 1e-11, 1e-5
 
 
 def difference(one: Fit, other: Fit) -> str | None:
     """Say how the likelihoods of two fits differ in kind or in data; None if they do not."""
-    kinds, data = [_kind(fit) for fit in (one, other)], [fit.data.scored for fit in (one, other)]
-    if kinds[0] != kinds[1]:
-        return f"have different kinds of likelihood: one is of {kinds[0]}, and one of {kinds[1]}"
-    if kinds[0].endswith("values") and not np.allclose(_moments(one), _moments(other), 1e-9, 0):
+    if (kind := _kind(one)) != _kind(other):
+        return f"have different kinds of likelihood: one is of {kind}, and one of {_kind(other)}"
+    if kind.endswith("values") and not _agree(_moments(one), _moments(other), 1e-9):
         return "explain different values"
+    first, second = one.data.scored, other.data.scored
+    named = first.meta.ids is not None and second.meta.ids is not None
     if _is_thinned(one) or _is_thinned(other):
         # Their counts of the pairs within a truncation, and their sums, are only estimates.
         same = one.meta.window == other.meta.window and one.meta.n_pairs == other.meta.n_pairs
-        same = same and data[0].meta.ids is not None and data[1].meta.ids is not None
-        same = same and _edges_by_name(one) == _edges_by_name(other)
+        same = same and named and _agree(_by_name(one, False), _by_name(other, False))
         return None if same else "were made on different networks or truncations"
     counts = [f"{round(f.data.n_edges):,} links in {f.nobs:,} observations" for f in (one, other)]
     if counts[0] != counts[1]:
         return f"were made on different pairs: {counts[0]}, and {counts[1]}"
-    if isinstance(data[0], Lengths) and isinstance(data[1], Lengths):
-        same = _same_lengths(data[0], data[1])
+    if isinstance(first, Lengths) and isinstance(second, Lengths):
+        same = _same_lengths(first, second)
         return None if same else "were made on different lengths, regions or truncations"
     # Names show that pairs are the same under another metric, and distances that they are under
     # other names; either will do.
-    known = data[0].meta.ids is not None and data[1].meta.ids is not None
-    if known and all(mark(one) == mark(other) for mark in (_edges_by_name, _pairs_by_name)):
+    if named and _agree(_by_name(one), _by_name(other)):
         return None
-    same = not known if None in (one.meta.distance, other.meta.distance) else _alike(one, other)
+    if None in (one.meta.distance, other.meta.distance):
+        same = not named
+    else:
+        same = _agree(_by_distance(one, named), _by_distance(other, named), _NEARLY)
     return None if same else "were made on different pairs or links, though equally many"
 
 
@@ -49,10 +53,9 @@ def difference_from_network(fit: Fit, network: Network) -> str | None:
         return "takes it as given that the network is connected"
     if _kind(fit) != "all pairs" or fit.meta.ids is None:
         return "does not know which nodes its links join"
-    codes, ways = _codes(network.nodes["id"]), 1 + network.directed
-    edges = _hash(codes, network.link_positions(), network.directed)
-    pairs = (codes * np.uint64(ways * (len(codes) - 1))).sum()
-    if not fit.meta.window.is_open or (edges, pairs) != (_edges_by_name(fit), _pairs_by_name(fit)):
+    marks = _marks(network.nodes["id"]) * (1 + network.directed) * (network.n_nodes - 1)
+    whole = _fingerprint(marks, network.link_positions(), network.directed)
+    if not fit.meta.window.is_open or not _agree(whole, _by_name(fit)):
         return f"was made on other pairs or links ({fit.describe()})"
     return None
 
@@ -73,20 +76,20 @@ def on_the_same_pairs(fits: list[Fit]) -> list[Fit]:
     def moved(fit: Fit) -> Fit:
         route, data, cov = fit.pair_route, fit.data.pairs, fit.covariance
         if route is not shared and _is_thinned(fit):
+            same_order = data.meta.nodes.ids.equals(shared.data.meta.ids)
             if shared.is_exact:
                 route = data.exact
-            elif data.meta.nodes.ids.equals(shared.data.meta.ids) and _pair_data(
-                route
-            ) <= _pair_data(shared):
-                route = Route(
-                    "tree", data, shared.sums.with_covariates(data.covariates), data.edges
-                )
+            elif same_order and _pair_data(route) <= _pair_data(shared):
+                sums = shared.sums.with_covariates(data.covariates)
+                route = Route("tree", data, sums, data.edges)
         elif fit.route.name != "sample":
             return fit
         cov = cov._replace(matrix=cov.matrix - cov.noise, noise=0 * cov.noise)
-        fit = replace(fit, model=replace(fit.model, data=data), route=route, known_value=None)
+        model = replace(fit.model, data=data)
         objective = fit.objective and replace(fit.objective, route=route)
-        return replace(fit, covariance=cov, objective=objective)
+        return replace(
+            fit, model=model, route=route, known_value=None, covariance=cov, objective=objective
+        )
 
     return [moved(fit) for fit in fits]
 
@@ -124,58 +127,50 @@ def _same_lengths(one: Lengths, other: Lengths) -> bool:
     return same and is_close and one.meta.window == other.meta.window
 
 
-def _edges_by_name(fit: Fit) -> np.uint64:
-    """Return a hash of the ids at the ends of the edges, which no order changes."""
+def _agree(one: np.ndarray, other: np.ndarray, tolerance: float = _EXACTLY) -> bool:
+    return len(one) == len(other) and np.allclose(one, other, tolerance, 0)
+
+
+def _by_name(fit: Fit, with_pairs: bool = True) -> np.ndarray:
+    """Return the fingerprint of the nodes' ids, and `with_pairs` of how many pairs each is in."""
     data = fit.data.pairs
-    ends = data.edges.codes(data.groups("node"))
-    return _hash(_codes(data.meta.nodes.ids), ends, data.meta.directed)
+    marks, nodes = _marks(data.meta.nodes.ids), data.groups("node")
+    if with_pairs:
+        marks *= data.counts(nodes)
+    return _fingerprint(marks, data.edges.codes(nodes), data.meta.directed)
 
 
-def _pairs_by_name(fit: Fit) -> np.uint64:
-    """Return a hash of how many pairs each id is in."""
-    data = fit.data.pairs
-    counts = data.counts(data.groups("node")).round().astype(np.uint64)
-    return _codes(data.meta.nodes.ids) @ counts
+def _by_distance(fit: Fit, with_nodes: bool) -> np.ndarray:
+    """Return the edges' lengths, and `with_nodes` the fingerprint of the nodes' total distances.
 
-
-def _codes(ids: pd.Index | pd.Series) -> np.ndarray:
-    return pd.util.hash_array(np.array([str(node) for node in ids], object))
-
-
-def _hash(codes: np.ndarray, ends: Sequence[np.ndarray], directed: bool) -> np.uint64:
-    return codes[ends[0]] ** (2 if directed else 1) @ codes[ends[1]]
-
-
-def _alike(one: Fit, other: Fit) -> bool:
-    """Whether the links have the same lengths, in any unit, and join the nodes in the same way."""
-    (first, marks), (second, others) = _measured(one), _measured(other)
-    if not np.allclose(np.sort(first), np.sort(second)):
-        return False
-    if marks is None or others is None:
-        return True
-    # Nodes of the same names in the same places are the same nodes, so only the links can differ.
-    if marks.index.equals(others.index) and np.allclose(marks["place"], others["place"]):
-        return bool(_edges_by_name(one) == _edges_by_name(other))
-    first, second = np.sort(marks["links"]), np.sort(others["links"])
-    return len(first) == len(second) and np.allclose(first, second)
-
-
-def _measured(fit: Fit) -> tuple[np.ndarray, pd.DataFrame | None]:
-    """Return the link lengths as shares of the pairs' mean distance, and two marks for each node.
-
-    One stands for its place among the others, and one for the links around it, a few steps out.
+    Both are relative to the pairs' mean distance, so that no unit changes them.
     """
-    edges, ids = fit.edges, fit.data.pairs.meta.ids
-    nodes = None if ids is None else fit.data.pairs.groups("node")
+    data = fit.data.pairs
+    nodes = data.groups("node") if with_nodes else None
     totals = fit.add_up(lambda pairs: pairs.distance, nodes)
-    total = max(np.sum(totals) / (1 if ids is None else 2), 1e-300)
-    lengths = edges.distance * fit.nobs / total
-    if ids is None or nodes is None:
-        return lengths, None
-    (source, target), mark = edges.codes(nodes), totals * len(ids) / total
-    marks = pd.DataFrame({"place": mark}, _codes(ids))
-    for _ in range(3):
-        around = sums_by(source, np.hypot(mark[target], lengths), len(ids))
-        around += sums_by(target, np.hypot(mark[source], lengths), len(ids))
-        mark = np.log(2 + mark + around)
-    return lengths, marks.assign(links=mark).sort_index()
+    mean = max(np.sum(totals) / fit.nobs, 1e-300)
+    lengths = np.sort(data.lengths) / mean
+    if nodes is None:
+        return lengths
+    # On a lattice many totals tie, so a node is told apart only by those a few steps out.
+    marks = _fingerprint(totals / mean, data.edges.codes(nodes), data.meta.directed, steps=3)
+    return np.append(lengths, marks)
+
+
+def _marks(ids: pd.Index | pd.Series) -> np.ndarray:
+    return pd.util.hash_array(np.array([str(node) for node in ids], object)) / 2.0**64
+
+
+def _fingerprint(
+    marks: np.ndarray, ends: Iterable[np.ndarray], directed: bool, steps: int = 1
+) -> np.ndarray:
+    """Mix the nodes' `marks` along the edges, as colour refinement does, and sort them.
+
+    No order of the nodes or the edges changes the result, and nor does a lone node marked 0.
+    """
+    source, target = ends
+    for _ in range(steps):
+        sent = np.bincount(source, marks[target], len(marks))
+        received = np.bincount(target, marks[source], len(marks))
+        marks = np.sqrt(3 * marks + (1 + directed) * sent + received)
+    return np.sort(marks[marks > 0])
