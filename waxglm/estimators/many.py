@@ -2,14 +2,14 @@
 
 from collections.abc import Callable, Hashable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from functools import cached_property, partial
 from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-from scipy.optimize import brentq
+from numpy.polynomial import Polynomial
 from scipy.special import chdtrc
 
 from waxglm.errors import (
@@ -31,7 +31,7 @@ from waxglm.network.columns import set_aside
 from waxglm.parallel import progress
 from waxglm.results.comparison import require_one_unit
 from waxglm.results.hypotheses import HypothesisTest
-from waxglm.results.render import Facts, Report, Summary, Table, number
+from waxglm.results.render import Facts, Report, Summary, Table, numbers
 from waxglm.results.results import Results
 
 if TYPE_CHECKING:
@@ -178,10 +178,8 @@ class Fits(Report):
         df = (len(self.fits) - 1) / (1 - 1 / scatter) ** 2
         level = least + scatter * t_quantile(alpha, df) ** 2
         floor = 0.0 if any(fit._fit.model.is_bounded for fit in self.fits.values()) else -np.inf
-        low, high = (
-            _solve(self._ratios, lambda ratio, _: ratio - level, s, step, floor)[0]
-            for step in (-self._step, self._step)
-        )
+        low, _ = self._solve(lambda ratio: max((ratio - level).roots().real[0], floor))
+        high, _ = self._solve(lambda ratio: (ratio - level).roots().real[1])
         return Pooled(s, low, high, len(self.fits))
 
     def tidy(self, alpha: float = 0.05) -> pd.DataFrame:
@@ -234,32 +232,25 @@ class Fits(Report):
             unit = next(iter(self.fits.values())).unit or "units of distance"
             return draw_forest(self.table, "half_distance", None, f"half-distance ({unit})", ax)
         self._require_rates()
-        pooled = self.pool() if len(self.fits) > 1 else None
+        ends = astuple(self.pool())[:3] if len(self.fits) > 1 else None
         per_unit = next((fit._fit.meta.per_unit for fit in self.fits.values()), "per unit")
-        ends = None if pooled is None else (pooled.s, pooled.low, pooled.high)
         return draw_forest(self.table, "s", ends, f"s ({per_unit})", ax)
 
     def summary(self) -> Summary:
         """Return the report: the table in short, and the reasons for any failures."""
         fitted = self.table[self.table["error"].isna()]
-        columns = {"Links": "n_edges", "s": "s", "2.5%": "s_low", "97.5%": "s_high", "q": "q"}
-        rows = [
-            [str(name), *(number(row[c]) for c in columns.values()), fit._fit.meta.per_unit]
-            for (name, row), fit in zip(fitted.iterrows(), self.fits.values(), strict=True)
-        ]
-        table = Table("Rates of decay", [*columns, "s is"], rows)
         if fitted["s"].isna().any():
             terms = fitted.columns[len(_COLUMNS.split()) :]
             terms = terms[~terms.str.fullmatch(_NOT_SHOWN)]
-            rows = [[str(name), *map(number, row)] for name, row in fitted[terms].iterrows()]
-            table = Table("Coefficients", list(terms), rows)
+            table = Table("Coefficients", list(terms), numbers(fitted[terms]))
+        else:
+            rows = numbers(fitted[["n_edges", "s", "s_low", "s_high", "q"]])
+            for row, fit in zip(rows, self.fits.values(), strict=True):
+                row.append(fit._fit.meta.per_unit)
+            table = Table("Rates of decay", ["Links", "s", "2.5%", "97.5%", "q", "s is"], rows)
         errors = self.table["error"].dropna().items()
         failures = Facts([("Not fitted", f"{name}: {error}") for name, error in errors])
         return Summary(f"Fits of {plural(len(self.table), 'network')}", [table, failures])
-
-    @property
-    def _step(self) -> float:
-        return (self.table["s_high"] - self.table["s_low"]).min() / 4
 
     @cached_property
     def _ratios(self) -> list["_Ratio"]:
@@ -277,8 +268,16 @@ class Fits(Report):
     @cached_property
     def _common(self) -> tuple[float, float]:
         """The common rate, and the likelihood ratio between it and separate rates."""
-        ratios, least = self._ratios, self.table["s"].min()
-        return _solve(ratios, lambda _, slope: slope, least, self._step, -np.inf)
+        return self._solve(lambda ratio: max(ratio.deriv().roots()[0], self.table["s"].min()))
+
+    def _solve(self, choose: Callable[[Polynomial], float]) -> tuple[float, float]:
+        """`choose` s from the summed ratio until that is exact there, and return both."""
+        for _ in range(50):
+            total = Polynomial(np.sum([ratio.parabola for ratio in self._ratios], axis=0))
+            s = choose(total)
+            if not sum(ratio.learn(s) for ratio in self._ratios):
+                break
+        return float(s), max(float(total(s)), 0.0)
 
     def _require_rates(self) -> None:
         require_one_unit(self.fits)
@@ -291,9 +290,9 @@ class Fits(Report):
 
 
 class _Ratio:
-    """One fit's likelihood ratio for s, discounted by its covariance, about a point of its profile.
+    """One fit's likelihood ratio for s, discounted by its covariance, as a `parabola`.
 
-    Its signed root is taken to be a line through that point, with the profile's slope there.
+    That is Wald's at first. Then its signed root is the tangent at a point of the profile's.
     """
 
     def __init__(self, fit: Results) -> None:
@@ -301,48 +300,26 @@ class _Ratio:
         self._row, self._tried = -1.0 * (fit.params.index == name), np.nan
         # A standard error that rests on few nodes counts for less, as in the fit's interval.
         doubt = (t_quantile(0.05, fit.df_inference[name]) / t_quantile(0.05)) ** 2
-        self._variance, self._point = doubt * fit.bse[name] ** 2, (fit.s, 0.0, 0.0)
+        variance = doubt * fit.bse[name] ** 2
+        self._variance = variance if variance > 0 else (fit.s or 1.0) ** 2
+        self.parabola = _parabola(fit.s, 0, 0, 1 / self._variance)
         is_parabola = fit._fit.route.is_long and fit.n_edges > _MANY and not fit.at_boundary
         self._profile = None
         if fit._fit.objective is not None and not is_parabola:
             self._profile = fit._inference.profile
             self._inflation = doubt * self._profile.inflations(self._row[None])[0]
-            self._variance = self._variance if self._variance > 0 else (fit.s or 1.0) ** 2
-
-    def __call__(self, s: float) -> tuple[float, float]:
-        """Return the ratio at `s`, and its slope."""
-        at, value, slope = self._point
-        bend = slope**2 / (4 * value) if value > 1e-3 else 1 / self._variance
-        return value + (s - at) * (slope + (s - at) * bend), slope + 2 * (s - at) * bend
 
     def learn(self, s: float) -> bool:
         """Move to the profile's point at `s`, unless it is close already; say whether it did."""
         if self._profile is None or abs(s - self._tried) < 0.01 * np.sqrt(self._variance):
             return False
-        at, value, slope = self._profile.near(self._row, s)
-        self._tried, self._point = s, (at, value / self._inflation, slope / self._inflation)
+        at, *point = self._profile.near(self._row, s)
+        value, slope = np.array(point) / self._inflation
+        bend = slope**2 / (4 * value) if value > 1e-3 else 1 / self._variance
+        self._tried, self.parabola = s, _parabola(at, value, slope, bend)
         return True
 
 
-def _solve(
-    ratios: list[_Ratio], gap: Callable, start: float, step: float, floor: float
-) -> tuple[float, float]:
-    """Return where `gap` of the summed ratio and its slope turns positive, and the ratio there.
-
-    The search goes from `start` in the direction of `step`, but not below `floor`.
-    """
-
-    def totals(s: float) -> np.ndarray:
-        return np.sum([ratio(s) for ratio in ratios], axis=0)
-
-    for _ in range(50):
-        reach = step
-        while gap(*totals(s := max(start + reach, floor))) < 0 and s > floor:
-            reach *= 2
-        if gap(*totals(start)) >= 0:
-            s = start
-        elif gap(*totals(s)) > 0:
-            s = brentq(lambda x: gap(*totals(x)), start, s, xtol=1e-9 * abs(step))
-        if not sum(ratio.learn(s) for ratio in ratios):
-            break
-    return float(s), max(float(totals(s)[0]), 0.0)
+def _parabola(at: float, value: float, slope: float, bend: float) -> tuple:
+    """Return the coefficients of 1, s and s^2 in ``value + slope (s - at) + bend (s - at)^2``."""
+    return value - slope * at + bend * at**2, slope - 2 * bend * at, bend

@@ -5,7 +5,9 @@ import textwrap
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+
+import pandas as pd
+from statsmodels.iolib.table import SimpleTable
 
 _WIDTH, _RULES = 88, ("table_dec_above", "table_dec_below", "header_dec_below")
 _CELL = '<{0} style="text-align:{1}; padding:0.1em 0.6em; white-space:nowrap">%s</{0}>'.format
@@ -130,9 +132,12 @@ def p_value(value: float) -> str:
     return "<2e-16" if value < 2e-16 else f"{value:.3g}"
 
 
-def _simple(table: Table, escape: Callable[[str], str]) -> Any:
-    from statsmodels.iolib.table import SimpleTable
+def numbers(table: pd.DataFrame) -> list[list[str]]:
+    """Write the rows of a `Table`, each named by its index."""
+    return [[str(name), *map(number, row)] for name, row in table.iterrows()]
 
+
+def _simple(table: Table, escape: Callable[[str], str]) -> SimpleTable:
     return SimpleTable(
         [[escape(cell) for cell in row[1:]] for row in table.rows],
         headers=[escape(header) for header in table.headers],
