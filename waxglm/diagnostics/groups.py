@@ -12,13 +12,13 @@ from waxglm.formula.factors import Factor
 from waxglm.formula.tables import value_of
 from waxglm.model.fit import Fit
 from waxglm.observed.variables import Variables
-from waxglm.pairs import Block, Pairs, Rows
+from waxglm.pairs import Block, Pairs, Rows, Values
 from waxglm.pairs.expressions import Expression, NotTraceable, look_up
 
 MOST_GROUPS = 10
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Grouping:
     """The `names` of the classes, and what gives the `code` of each pair's."""
 
@@ -32,8 +32,7 @@ class Grouping:
         if isinstance(by, pd.Series) and (data.graph is None or data.graph.stack):
             keys = data.source.cluster_names if data.graph else data.index
             code = data.source.clusters.codes[0] if data.graph else Expression("row")
-            names, table = _levels(by.reindex(keys), by.name)
-            return cls(names, lambda each: look_up(1.0 * table, each.value(code)))
+            return cls._tabled(by.reindex(keys), by.name, code)
         columns = data.source.columns
         ends = [f"{by}_source", f"{by}_target"]
         is_attribute = isinstance(by, str) and by not in columns and {*ends} <= {*columns}
@@ -50,9 +49,8 @@ class Grouping:
         if data.held is None and (kinds := _kinds_of_point(variables)) is not None:
             count, first = kinds.max() + 1, np.unique(kinds, return_index=True)[1]
             points = first[np.indices((count, count)).reshape(2, -1)]
-            names, table = _levels(label(Block.unlinked(np.ones(count * count), *points)), by)
             code = Expression("source", 1.0 * count * kinds) + Expression("target", 1.0 * kinds)
-            return cls(names, lambda each: look_up(1.0 * table, each.value(code)))
+            return cls._tabled(label(Block.unlinked(np.ones(count * count), *points)), by, code)
         some = data.overview(False, variables)
         known = pd.Index(label(some).unique()).sort_values()
 
@@ -61,7 +59,20 @@ class Grouping:
                 raise NotTraceable("labels")
             return known.get_indexer(label(each.block)).clip(0)
 
-        return cls(_levels(pd.Series(known), by)[0], of_rows)
+        return cls(cls._tabled(pd.Series(known), by, 0).names, of_rows)
+
+    @classmethod
+    def _tabled(cls, values: pd.Series, name: object, row: Values) -> "Grouping":
+        """Return the classes of pairs that each have their `row` in a table of `values`."""
+        codes, levels = pd.factorize(values, sort=True)
+        if codes.min() < 0 or len(levels) > MOST_GROUPS:
+            raise DataError(
+                f"by={quote(name)} must put every pair in one of at most {MOST_GROUPS} classes, "
+                f"but it has {'missing values' if codes.min() < 0 else f'{len(levels):,}'}. Group "
+                'its values, or use a term such as "same(a)" or "I(total(a) > 5)".'
+            )
+        names = [f"{name}: {_text(level)}" if name else _text(level) for level in levels]
+        return cls(names, lambda each: look_up(1.0 * codes, each.value(row)))
 
 
 def _labels(
@@ -85,17 +96,6 @@ def _kinds_of_point(variables: Variables) -> np.ndarray | None:
     table = pd.DataFrame({name: values.array for name, (values, _) in variables.columns.items()})
     kinds = table.groupby(list(table), dropna=False, observed=True).ngroup().to_numpy()
     return kinds if kinds.max() < 500 else None
-
-
-def _levels(values: pd.Series, name: object) -> tuple[list[str], np.ndarray]:
-    codes, levels = pd.factorize(values, sort=True)
-    if codes.min() < 0 or len(levels) > MOST_GROUPS:
-        raise DataError(
-            f"by={quote(name)} must put every pair in one of at most {MOST_GROUPS} classes, but it "
-            f"has {'missing values' if codes.min() < 0 else f'{len(levels):,}'}. Group its values, "
-            'or use a term such as "same(a)" or "I(total(a) > 5)".'
-        )
-    return [f"{name}: {_text(level)}" if name else _text(level) for level in levels], codes
 
 
 def _text(level: object) -> str:

@@ -6,11 +6,10 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
 
-from waxglm.diagnostics.decay_plot import DecayAxes, PlotOptions
+from waxglm.diagnostics.decay_plot import DecayAxes, PlotOptions, narrow
 from waxglm.diagnostics.gof import DISTRIBUTIONS, Comparison
-from waxglm.diagnostics.plots import Panels
+from waxglm.diagnostics.rates import binned
 from waxglm.inference.intervals import Inference
 from waxglm.network.canvas import BLUE, GREY, ORANGE, label_axes, sheet
 
@@ -48,18 +47,17 @@ def draw_curves(
     Unless the data are `shared`, each fit has rates of its own colour.
     """
     with sheet(1, ax) as (figure, (ax,)):
-        drawn, first = DecayAxes.on(ax), Panels(next(iter(fits.values())), options)
-        rates, styles = [], cycle(["-", "--", "-.", ":"])
+        drawn, styles = DecayAxes.on(ax), cycle(["-", "--", "-.", ":"])
+        observed = []
         for k, (name, inference) in enumerate(fits.items()):
-            fit, colour = inference.fit, drawn.next_colour()
-            is_first = not k or (shared and fit.is_curve)
-            bins = (first if is_first else Panels(inference, options)).bins
-            band = bands is None or k < bands
-            drawn.curve(inference, bins, str(name), colour, fit.is_curve, band, next(styles))
-            rates.append((bins, "black" if shared else colour))
-        for bins, colour in rates[: 1 if shared else None]:
-            drawn.rates(bins, colour)
-        drawn.finish(first.fit, options)
+            fit = inference.fit.for_plots
+            if not (k and shared and fit.is_curve):
+                bins = narrow(binned(fit, options.bins))
+            colour = drawn.curve(inference, bins, name, bands is None or k < bands, next(styles))
+            observed.append((fit, bins, "black" if shared else colour))
+        for each in observed[: 1 if shared else None]:
+            drawn.rates(*each)
+        drawn.finish(observed[0][0], options)
     return figure
 
 
@@ -88,38 +86,39 @@ def draw_forest(
 
 
 def draw_gof(
-    comparison: Comparison, title: str, distance: str, which: list[str], ax: Axes | None
+    comparison: Comparison, pvalues: pd.Series, title: str, distance: str, ax: Axes | None
 ) -> Figure:
-    """Draw each observed feature against the spread of the simulated ones."""
-    table = comparison.table()
-    with sheet(len(which), ax, title) as (figure, axes):
-        for name, each in zip(which, axes, strict=True):
-            heading = f"{_NAMES.get(name, name)} (p = {table['p_value'][name]:.2g})"
-            values = comparison.features[name]
+    """Draw each feature that has one of these `pvalues`, observed against simulated."""
+    with sheet(len(pvalues), ax, title) as (figure, axes):
+        for (name, pvalue), each in zip(pvalues.items(), axes, strict=True):
+            heading, values = (
+                f"{_NAMES.get(name, name)} (p = {pvalue:.2g})",
+                comparison.values(name),
+            )
             if name in DISTRIBUTIONS:
-                _distribution(each, name, comparison.grids[name], values, heading, distance)
+                _distribution(each, name, comparison.grid, values, heading, distance)
                 continue
             whole = name in ("components", "largest_component")
             width = max(np.ceil(np.ptp(values[1:]) / 20), 1)
             edges = np.arange(values[1:].min() - 0.5, values[1:].max() + width, width).tolist()
             each.hist(values[1:], edges if whole else 20, color=GREY, alpha=0.45, label="simulated")
-            each.axvline(values[0], color=BLUE, linewidth=2, label="observed")
+            each.axvline(values[0, 0], color=BLUE, linewidth=2, label="observed")
             each.margins(x=0.05 if np.ptp(values) else 2)
-            each.xaxis.set_major_locator(MaxNLocator(6, integer=whole, min_n_ticks=1))
+            each.locator_params("x", nbins=6, integer=whole, min_n_ticks=1)
             label_axes(each, heading, _SCALES.get(name, str(name)), "simulated graphs")
     return figure
 
 
 def _distribution(
-    ax: Axes, name: str, grid: np.ndarray, shares: np.ndarray, heading: str, distance: str
+    ax: Axes, name: str, grid: np.ndarray | None, shares: np.ndarray, heading: str, distance: str
 ) -> None:
     """Draw degrees as their upper tail, and lengths as the gap from the simulated mean."""
-    if name == "degree":
-        grid, values = grid + 1, 1 - shares
+    if name == "degree" or grid is None:
+        grid, values = np.arange(shares.shape[1]) + 1, 1 - shares
         labels = "degree", "share of nodes with at least that degree"
         floor = values[values > 1e-12].min(initial=1) / 2
         ax.set(yscale="log", ylim=(floor, 1.3))
-        ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+        ax.locator_params("x", integer=True)
         values = np.maximum(values, floor / 10)
     else:
         values = shares - shares[1:].mean(axis=0)

@@ -9,7 +9,7 @@ from scipy.special import ndtri
 from waxglm.errors import EstimationError
 from waxglm.fit.covariance import variances
 from waxglm.model.fit import Fit
-from waxglm.pairs import Pairs
+from waxglm.pairs import Pairs, Rows, Values
 from waxglm.pairs.blocks import COMPILE_FROM_PAIRS
 from waxglm.refusals import refusal
 
@@ -24,7 +24,7 @@ def pair_residuals(fit: Fit, kind: str, rng: np.random.Generator) -> pd.Series:
     y = rows.block.response
     values = y - (mean := family.link.inverse(eta))
     if kind == "quantile":
-        values = normal_scores(*fit.distribution.tails(y, mean, rows.trials), rng)
+        values = normal_scores(fit, rows, mean, rng.random(len(y)))
     elif kind != "response":
         with np.errstate(all="ignore"):
             loglike, score, _ = family.of_one_trial(y, eta)
@@ -35,15 +35,20 @@ def pair_residuals(fit: Fit, kind: str, rng: np.random.Generator) -> pd.Series:
     return pd.Series(values + 0.0, fit.data.pairs.index, name=kind)
 
 
-def normal_scores(above: np.ndarray, from_it: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Return the normal scores of values with those `Distribution.tails`; ties fall at random."""
-    return -ndtri(np.clip(above + rng.random(len(above)) * (from_it - above), 1e-300, 1 - 1e-16))
+def normal_scores(
+    fit: Fit, rows: Rows, mean: np.ndarray, ties: Values, given: Values = 1.0
+) -> np.ndarray:
+    """Return the normal scores of the responses, `given` an event of that probability.
+
+    The share `ties` of the probability of a response counts as that of greater ones.
+    """
+    above, from_it = fit.distribution.tails(rows.block.response, mean, rows.trials)
+    return -ndtri(np.clip((above + ties * (from_it - above)) / given, 1e-300, 1 - 1e-16))
 
 
-def edge_residuals(fit: Fit) -> np.ndarray:
-    """Return the normal score of each edge's value; for an edge alone, of its being there."""
-    tails = fit.distribution.tails(fit.edges.block.response, fit.mean(fit.edges), fit.edges.trials)
-    return -ndtri(np.clip(np.mean(tails, axis=0), 1e-300, 1 - 1e-16))
+def has_values(fit: Fit) -> bool:
+    """Whether the response is a value of each edge, and not just that there is one."""
+    return fit.data.edges.block.value is not None
 
 
 def node_residuals(fit: Fit) -> pd.DataFrame:
@@ -60,8 +65,7 @@ def node_residuals(fit: Fit) -> pd.DataFrame:
     # One node's sum rests on far fewer of the visited pairs than a coefficient does.
     total, expected, variance = fit.pair_route.sums.finer().total(sums)
     residual = (total - expected) / np.sqrt(np.maximum(variance, 1e-300))
-    is_degree = fit.edges.block.value is None
-    columns = {"degree": total.round().astype(int)} if is_degree else {"strength": total}
+    columns = {"strength": total} if has_values(fit) else {"degree": total.round().astype(int)}
     columns |= {"expected": expected, "residual": residual}
     return pd.DataFrame(columns, fit.meta.nodes.labels)
 
@@ -84,16 +88,6 @@ def influential_nodes(fit: Fit) -> pd.DataFrame:
     table["cooks_distance"] = squares / len(errors)
     table[[f"change_{name}" for name in fit.names]] = changes
     return table.sort_values("cooks_distance", ascending=False, kind="stable")
-
-
-def like(fit: Fit, other: Fit) -> np.ndarray:
-    """Return the coefficients of `other` for the terms of `fit`, which may hold other ones."""
-    params, curve, own = fit.params.copy(), other.coefficients.curve, fit.coefficients.curve
-    params[~fit.of_curve] = other.params[~other.of_curve]
-    if curve and own:
-        logs = curve.at(other.coefficients[curve])[0]
-        params[fit.of_curve] = own.coordinates(logs[: len(own.free)])
-    return params
 
 
 def _dfbeta(fit: Fit) -> np.ndarray:

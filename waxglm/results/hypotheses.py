@@ -10,6 +10,7 @@ from scipy.special import chdtrc, fdtrc
 from statsmodels.base.model import LikelihoodModelResults
 from statsmodels.stats.contrast import ContrastResults
 
+from waxglm.diagnostics.residuals import has_values
 from waxglm.errors import DataError, UndefinedError, listing
 from waxglm.fit.covariance import Covariance
 from waxglm.inference.intervals import Inference, two_sided
@@ -60,7 +61,7 @@ class HypothesisTest(Report):
 
 
 class NullDistribution(NamedTuple):
-    """How a likelihood ratio varies by chance.
+    """How a likelihood ratio varies under the null.
 
     Under dependence it is a sum of chi-squares, weighted by inflations that are estimated with so
     many degrees of freedom, `df_denom`. It has that `mean`, and twice `spread` as its variance.
@@ -73,7 +74,7 @@ class NullDistribution(NamedTuple):
 
     @classmethod
     def of(cls, inflations: np.ndarray, rows: np.ndarray, cov: Covariance) -> "NullDistribution":
-        """Return the law for constraints on ``rows @ params``, which have those `inflations`."""
+        """Return that for constraints on ``rows @ params``, which have those `inflations`."""
         return cls(inflations.sum(), inflations @ inflations, cov.joint_df(rows, cov.model))
 
     def test(self, ratio: float, df: int) -> tuple[float, float, float]:
@@ -130,7 +131,7 @@ def distance_test(inference: Inference) -> HypothesisTest:
         # The null, s = 0, is on the edge of the alternative: half of its graphs give a ratio of 0.
         pvalue = pvalue / 2 if statistic > 0 else 1.0
         alternative = f"the {fit.family.noun} falls with {meta.distance} (s > 0)"
-    is_plain = only_distance and fit.data.edges.block.value is None
+    is_plain = only_distance and not has_values(fit)
     null_model = "the Erdos-Renyi graph" if is_plain else f"a model with {listing(kept)}"
     kind = "Likelihood-ratio" if fit.model.connected is None else "Wald"
     method = f"{kind} test of distance, against {null_model}"

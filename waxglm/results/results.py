@@ -9,9 +9,9 @@ from statsmodels.base._prediction_inference import PredictionResultsMean
 from statsmodels.stats.contrast import ContrastResults
 
 from waxglm.diagnostics import rates, residuals
-from waxglm.diagnostics.gof import compare_with_simulations
+from waxglm.diagnostics.features import compare_graphs
 from waxglm.diagnostics.missing import missing_links
-from waxglm.diagnostics.statistics import Statistics
+from waxglm.diagnostics.statistics import check_statistics
 from waxglm.diagnostics.valued_gof import compare_values
 from waxglm.errors import DataError, UndefinedError, check_choice, check_count, check_flag
 from waxglm.families.family import Bernoulli
@@ -273,8 +273,10 @@ class Results(Estimates):
                 "gof needs the pairs' nodes or distances. Name their columns with source=, target= "
                 "and distance=."
             )
-        compare = compare_with_simulations if isinstance(fit.family, Bernoulli) else compare_values
-        return GoodnessOfFit(fit, compare(fit, draws, seed, n_jobs, Statistics.of(fit, statistics)))
+        compare = compare_graphs if isinstance(fit.family, Bernoulli) else compare_values
+        return GoodnessOfFit(
+            fit, compare(fit, draws, seed, n_jobs, check_statistics(fit, statistics))
+        )
 
     def residuals(
         self,
@@ -309,7 +311,8 @@ class Results(Estimates):
         if kind == "node":
             return residuals.node_residuals(self._fit)
         if kind == "binned":
-            return rates.binned(self._fit, bins).filter(_BINNED.split())
+            table = rates.binned(self._fit, bins)[_BINNED.split()]
+            return table.drop(columns="total") if isinstance(self._fit.family, Bernoulli) else table
         return residuals.pair_residuals(self._fit, kind, generator(seed))
 
     def surprising_links(self, top: int = 10) -> pd.DataFrame:
@@ -403,9 +406,14 @@ class Results(Estimates):
         matplotlib.figure.Figure
         """
         from waxglm.diagnostics.decay_plot import PlotOptions
-        from waxglm.diagnostics.plots import Panels
+        from waxglm.diagnostics.plots import draw_panels
 
         if unit is not None and self.unit not in (None, unit):
             raise DataError(f"The fit measures distance in {self.unit}. Fit again to change that.")
         options = PlotOptions(by, bins, xscale, yscale, unit, residuals, top)
-        return Panels(self._inference, options, self._label).draw(which, ax)
+        kind = f"{self.link} link" if self.family == "binomial" else self.family
+        kind += f", {self.decay} curve" if self._fit.model.curve else ""
+        kind += ", given connected" if self.connected else ""
+        name = f"{self._fit.meta.name}: " if self._fit.meta.name else ""
+        title = f"{name}{self.formula} ({self.estimator}, {kind})"
+        return draw_panels(self._inference, which, options, title, name + self._label, ax)

@@ -5,17 +5,16 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
+from scipy.linalg import eigh, polar
 
-from waxglm.diagnostics.gof import DISTRIBUTIONS, Comparison
-from waxglm.diagnostics.residuals import like
+from waxglm.diagnostics.gof import DISTRIBUTIONS, Comparison, refits
 from waxglm.diagnostics.statistics import BUILT_IN
-from waxglm.errors import DataError, EstimationError, check_choice, check_count, plural
+from waxglm.errors import EstimationError, check_choice, check_count, plural
+from waxglm.fit.covariance import Covariance
 from waxglm.inference.intervals import Inference, t_quantile
-from waxglm.model.draws import resample
 from waxglm.model.fit import Fit
-from waxglm.parallel import replicate
-from waxglm.results.render import Facts, Report, Summary, Table, number
-from waxglm.seeds import Seed
+from waxglm.results.render import Facts, Report, Summary, Table, numbers
+from waxglm.seeds import Seed, generator
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -38,15 +37,21 @@ class Bootstrap(Report):
 
     def __init__(self, inference: Inference, draws: int, seed: Seed, n_jobs: int | None) -> None:
         fit, draws = inference.fit, check_count("draws", draws, 2)
-        (rows,) = replicate([partial(_drawn, fit, _shifts(fit))], draws, seed, n_jobs, "bootstrap")
-        self.params = pd.DataFrame([row for row in rows if row is not None], columns=fit.names)
+        rng = generator(seed)
+        rows = refits(fit, partial(_params, fit), draws, rng, n_jobs, "bootstrap")
+        if fit.covariance.dfbeta is not None:
+            shifts = _shifts(fit.covariance, fit.covariance.dfbeta)
+            n = len(shifts)
+            for row in rows:
+                counts = np.bincount(rng.integers(n, size=n), minlength=n)
+                row[:] = np.minimum(row + (counts - 1) @ shifts, fit.ceilings)
+        self.params = pd.DataFrame(rows, columns=fit.names)
         self.failed = draws - len(self.params)
         if len(self.params) < 2:
             raise EstimationError(
                 f"Only {len(self.params)} of {draws:,} simulated graphs could be fitted. The data "
                 'are too few to bootstrap; use conf_int(method="profile").'
             )
-        self._estimate, self._data = pd.Series(fit.params, fit.names), fit.describe()
         self._inference = inference
 
     @property
@@ -57,7 +62,7 @@ class Bootstrap(Report):
     @property
     def bias(self) -> pd.Series:
         """The mean of each coefficient, less the fit's estimate."""
-        return self.params.mean() - self._estimate
+        return self.params.mean() - self._inference.fit.params
 
     def conf_int(self, alpha: float = 0.05) -> pd.DataFrame:
         """Return percentile intervals that miss with probability `alpha`, like `conf_int`.
@@ -78,48 +83,41 @@ class Bootstrap(Report):
 
     def summary(self) -> Summary:
         """Return the report."""
-        table = pd.concat([self._estimate, self.bias, self.bse, self.conf_int()], axis=1)
-        rows = [[term, *map(number, row)] for term, row in table.iterrows()]
+        fit = self._inference.fit
+        table = pd.concat([self.bias, self.bse, self.conf_int()], axis=1)
+        table.insert(0, "estimate", fit.params)
         graphs = plural(len(self.params), "simulated graph")
         graphs += f"; {self.failed:,} more could not be fitted" if self.failed else ""
         headers = ["Estimate", "Bias", "Std. Error", "2.5%", "97.5%"]
-        facts = [("Data", self._data), ("Refits", graphs)]
-        drawn = {"dyadic": "nodes", "cluster": "clusters"}.get(self._inference.fit.cov_type)
+        facts = [("Data", fit.describe()), ("Refits", graphs)]
+        drawn = {"dyadic": "nodes", "cluster": "clusters"}.get(fit.cov_type)
         title = "Parametric bootstrap" + (f", with resampled {drawn}" if drawn else "")
-        return Summary(title, [Facts(facts), Table("Coefficients", headers, rows)])
+        return Summary(title, [Facts(facts), Table("Coefficients", headers, numbers(table))])
 
 
-def _shifts(fit: Fit) -> np.ndarray | None:
+def _shifts(cov: Covariance, dfbeta: np.ndarray) -> np.ndarray:
     """Return what each node (rows) adds to the coefficients if it is drawn once more.
 
-    A node's influence holds the chance in its own links too, which the simulated graph has
+    A node's influence holds the noise in its own edges too, which the simulated graph has
     already. So the influences are scaled down to the rest of the covariance.
     """
-    cov = fit.covariance
-    if cov.dfbeta is None:
-        return None
-    known = np.flatnonzero(cov.matrix.diagonal() > 0)
-    root = np.linalg.cholesky(cov.matrix[np.ix_(known, known)])
-    white = np.linalg.inv(root)
-    excess = (cov.matrix - cov.model - cov.noise)[np.ix_(known, known)]
-    values, vectors = np.linalg.eigh(white @ excess @ white.T)
-    left, _, right = np.linalg.svd(cov.dfbeta[:, known] @ -white.T, full_matrices=False)
-    shifts = np.zeros_like(cov.dfbeta)
-    shifts[:, known] = left @ right @ (vectors * np.sqrt(values.clip(0))) @ vectors.T @ root.T
+    known = cov.matrix.diagonal() > 0
+    among = np.ix_(known, known)
+    values, vectors = eigh((cov.matrix - cov.model - cov.noise)[among], cov.matrix[among])
+    directions, _ = polar(dfbeta[:, known] @ -vectors)
+    shifts = np.zeros_like(dfbeta)
+    shifts[:, known] = directions * np.sqrt(values.clip(0)) @ np.linalg.inv(vectors)
     return shifts
 
 
-def _drawn(fit: Fit, shifts: np.ndarray | None, rng: np.random.Generator) -> np.ndarray | None:
-    try:
-        if not (data := resample(fit, rng)).n_edges:
-            return None
-        params = like(fit, fit.refit(data))
-    except (EstimationError, DataError):
-        return None
-    if shifts is None:
-        return params
-    counts = np.bincount(rng.integers(n := len(shifts), size=n), minlength=n)
-    return np.minimum(params + (counts - 1) @ shifts, fit.ceilings)
+def _params(fit: Fit, other: Fit) -> np.ndarray:
+    """Return the coefficients of `other` for the terms of `fit`, which may hold other ones."""
+    params, curve, own = fit.params.copy(), other.coefficients.curve, fit.coefficients.curve
+    params[~fit.of_curve] = other.params[~other.of_curve]
+    if curve and own:
+        logs = curve.at(other.coefficients[curve])[0]
+        params[fit.of_curve] = own.coordinates(logs[: len(own.free)])
+    return params
 
 
 class GoodnessOfFit(Report):
@@ -140,13 +138,12 @@ class GoodnessOfFit(Report):
     """
 
     def __init__(self, fit: Fit, comparison: Comparison) -> None:
-        self.table, self.pvalue = comparison.table(), comparison.overall()
+        self.table, self.pvalue = comparison.judge()
         self._comparison, self._data, self._label = comparison, fit.describe(), fit.meta.label
 
     def summary(self) -> Summary:
         """Return the report."""
         draws = len(self._comparison.fitted) - 1
-        rows = [[str(name), *map(number, row)] for name, row in self.table.iterrows()]
         footer = "degree and length show the distance of a graph's distribution from the mean one"
         if not self.table.index.isin(DISTRIBUTIONS).any():
             footer = (
@@ -157,7 +154,8 @@ class GoodnessOfFit(Report):
             ("Against", plural(draws, "simulated graph") + self._comparison.given),
             ("Overall", f"p-value = {self.pvalue:.3g}"),
         ]
-        table = Table("Features", ["Observed", "Mean", "2.5%", "97.5%", "p-value"], rows, footer)
+        headers = ["Observed", "Mean", "2.5%", "97.5%", "p-value"]
+        table = Table("Features", headers, numbers(self.table), footer)
         return Summary("Goodness of fit", [Facts(facts), table])
 
     def plot(self, which: str | None = None, ax: "Axes | None" = None) -> "Figure":
@@ -179,4 +177,5 @@ class GoodnessOfFit(Report):
         names = sorted(self.table.index, key=lambda name: name in BUILT_IN.split())
         names = names[: 4 if ax is None else 1] if which is None else [which]
         check_choice("which", names[0], self.table.index)
-        return draw_gof(self._comparison, f"Goodness of fit: {self._data}", self._label, names, ax)
+        title, pvalues = f"Goodness of fit: {self._data}", self.table["p_value"].loc[names]
+        return draw_gof(self._comparison, pvalues, title, self._label, ax)
