@@ -129,17 +129,21 @@ class DecayComparison(Report):
             for name, row in table.iterrows()
         ]
         headers = [*(name.replace("_", "-") for name in shown), "Log-lik.", "CLAIC above best"]
-        facts = {"Data": best._fit.describe(), "Formula": best.formula}
-        facts["Distance"] = best._fit.meta.label
+        facts = [
+            ("Data", best._fit.describe()),
+            ("Formula", best.formula),
+            ("Distance", best._fit.meta.label),
+        ]
         footer = f"* the best, or tied with it: within {number(self._margin)}"
-        parts = Facts([*facts.items()]), Table("Curves", headers, rows, footer)
         notes = [("Not fitted", f"{name}: {error}") for name, error in self.failures.items()]
         notes += [
             ("Note", f"{name}: the data do not identify its {' or '.join(held)}.")
             for name, fit in self.fits.items()
             if (held := fit._fit.held)
         ]
-        return Summary("Decay curves", [*parts, Facts(notes)])
+        return Summary(
+            "Decay curves", [Facts(facts), Table("Curves", headers, rows, footer), Facts(notes)]
+        )
 
     def plot(self, ax: "Axes | None" = None, *, top: int | None = None, **options: Any) -> "Figure":
         """Draw the curves over the observed rates, with the band of the best.

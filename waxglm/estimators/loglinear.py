@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Literal, NamedTuple
+from typing import Literal
 
 import numpy as np
-from scipy.special import gammaln, softmax
+from scipy.special import softmax
+from scipy.stats import poisson
 
 from waxglm.errors import EstimationError, plural
 from waxglm.estimators.reading import observe_waxman
@@ -102,16 +103,6 @@ def loglinear(
     return Results(Fit.of(Model(observed, "loglinear", "", estimator), cov_type))
 
 
-class Line(NamedTuple):
-    """The rate `s`, its `bias`, and how far one more edge at each place moves the slope."""
-
-    s: float
-    bias: float
-    effect: np.ndarray
-    title: str
-    notes: tuple[str, ...]
-
-
 def _on_pairs(
     given: object, weighted: bool, likelihood: Likelihood, guess: np.ndarray, is_near: bool
 ) -> Estimate:
@@ -123,7 +114,7 @@ def _on_pairs(
     )
     edges = np.bincount(bins.place(lengths), minlength=len(pairs)).astype(float)
     place, pairs = total / np.maximum(pairs, 1e-300), np.maximum(pairs.round(), edges)
-    s, bias, effect, *_ = line = _line(bins, pairs, edges, place, weighted)
+    s, bias, effect, finish = _line(bins, pairs, edges, place, weighted)
     rate = edges / np.maximum(pairs, 1)
     if np.isin(rate[1:-1], [0, 1]).all():
         raise EstimationError(
@@ -155,7 +146,7 @@ def _on_pairs(
         return Score(Columns.of([each.response - np.exp(at.eta(each)), slope]), 1.0, 1.0)
 
     equations = Equations(route, route.sums, score, np.eye(2), at.basis, lambda *_: known)
-    return Estimate(lambda _: equations, at, None, at, None, line.title, line.notes)
+    return finish(lambda _: equations, at, None, at)
 
 
 def _in_region(
@@ -170,7 +161,7 @@ def _in_region(
             f"A link has length {data.lengths[bins.place(data.lengths) == stray[0]][0]:g}, but "
             f"{data.region} has no pair in that bin. Check the region, or use wider bins."
         )
-    s, bias, effect, *_ = line = _line(bins, mass, edges, distance, weighted)
+    s, bias, effect, finish = _line(bins, mass, edges, distance, weighted)
     at = likelihood.line(s)
     _, share, _, columns = likelihood.along_rule(at.vector)
     density = (edges / edges.sum() / np.maximum(mass, 1e-300))[bins.place(rule.t)]
@@ -183,13 +174,17 @@ def _in_region(
     more = np.diag([0, (data.n_edges * data.mean * bias) ** 2])
     along = rule.t, density * np.exp(rule.log_weight), density * data.n_edges / data.meta.n_pairs
     equations = partial(likelihood.edge_equations, at, terms, bread, along, more)
-    return Estimate(equations, at, None, at, None, line.title, line.notes)
+    return finish(equations, at, None, at)
 
 
 def _line(
     bins: Bins, pairs: np.ndarray, edges: np.ndarray, distance: np.ndarray, weighted: bool
-) -> Line:
-    """Regress, given each place's pairs (in any unit), edges and mean distance."""
+) -> tuple[float, float, np.ndarray, partial[Estimate]]:
+    """Regress, given each place's pairs (in any unit), edges and mean distance.
+
+    Return s, its bias, how far one more edge at each place moves the slope, and what makes an
+    `Estimate` that describes the regression.
+    """
     used = np.flatnonzero(edges[1:-1]) + 1
     if len(used) < 2:
         raise EstimationError(
@@ -198,9 +193,7 @@ def _line(
         )
     weight = edges[used] if weighted else np.ones(len(used))
     places = distance if weighted else np.pad((bins.edges[:-1] + bins.edges[1:]) / 2, 1)
-    place = places[used]
-    centred = place - np.average(place, weights=weight)
-    leverage = weight * centred / (weight @ centred**2)
+    leverage = _leverage(places[used], weight)
     effect = np.zeros(len(edges))
     effect[used] = leverage / edges[used]
     s = -leverage @ np.log(edges[used] / pairs[used])
@@ -214,7 +207,7 @@ def _line(
     )
     outside = int(edges[0] + edges[-1])
     note = f"The bins leave out {plural(outside, 'link')}, which count towards q but not s."
-    return Line(s, bias, effect, title, (note,) if outside else ())
+    return s, bias, effect, partial(Estimate, title=title, notes=(note,) if outside else ())
 
 
 def _bias(
@@ -222,16 +215,20 @@ def _bias(
 ) -> float:
     """Return the bias in the slope that taking logs of small counts gives, if the line is true.
 
-    Each bin's count is taken as Poisson, so of those that expect few links only the lucky are seen.
-    If the bins are `tight`, the last has one more: the link that it ends at.
+    Each bin's count is taken as Poisson, so of those that expect few edges only the lucky are seen.
+    If the bins are `tight`, the last has one more: the edge that it ends at.
     """
     mean = np.maximum(count * softmax(np.log(pairs) - s * place), 1e-100)
     few, counts = np.minimum(mean, 50.0)[:, None], np.arange(150.0)
-    probability = np.exp(counts * np.log(few) - few - gammaln(counts + 1))
+    probability = poisson.pmf(counts, few)
     counts = counts + tight * (np.arange(len(mean)) == len(mean) - 1)[:, None]
     weights = probability * (counts if weighted else counts > 0)
     gap = (weights * np.log(np.maximum(counts, 1) / few)).sum(axis=1) / weights.sum(axis=1)
     scale = mean / few[:, 0]
-    weight = weights.sum(axis=1) * scale**weighted
+    return _leverage(place, weights.sum(axis=1) * scale**weighted) @ (gap / scale)
+
+
+def _leverage(place: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    """Return the derivatives of a weighted regression's slope by the values at each `place`."""
     centred = place - np.average(place, weights=weight)
-    return float(weight * centred @ (gap / scale) / max(weight @ centred**2, 1e-300))
+    return weight * centred / max(weight @ centred**2, 1e-300)

@@ -4,14 +4,14 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from itertools import pairwise
 from typing import TYPE_CHECKING
 
-import numpy as np
 import pandas as pd
+from scipy.special import softmax
 
 from waxglm.errors import DataError, listing, quote
 from waxglm.refusals import refusal
 from waxglm.results.criteria import overdispersion
 from waxglm.results.identity import difference, on_the_same_pairs
-from waxglm.results.nesting import lr_test
+from waxglm.results.nesting import NotNested, lr_test
 from waxglm.results.results import Results
 
 if TYPE_CHECKING:
@@ -51,35 +51,35 @@ def anova(*fits: Results | Mapping[str, Results]) -> pd.DataFrame:
     >>> table[["df", "gain"]].round(1).iloc[-1].tolist()
     [1.0, 84.2]
     """
-    named = dict(sorted(_comparable(fits, 2).items(), key=lambda item: item[1].df_model))
+    given = _named(fits, 2)
+    named = dict(sorted(_comparable(given).items(), key=lambda item: item[1].df_model))
     for setting in ("link", "cov_type"):
         if len(values := {getattr(fit, setting) for fit in named.values()}) > 1:
             raise DataError(
                 f"anova needs one {setting}, but the fits have {listing(sorted(values))}. "
                 "Fit them alike, or use compare."
             )
-    if any(fit.route == "lengths" for fit in named.values()):
+    if any(fit.route == "lengths" for fit in given.values()):
         raise refusal("anova with region=")
     if any(fit.connected for fit in named.values()):
         raise refusal("anova with connected=True")
-    named = _on_the_same_pairs(named)
     rows = {
         k: {"df_resid": fit.df_resid, "deviance": _least_deviance(fit)} for k, fit in named.items()
     }
-    unit = next(iter(named.values()))._fit.family.unit
-    for small, large in pairwise(named):
-        df = named[large].df_model - named[small].df_model
-        gain = rows[small]["deviance"] - rows[large]["deviance"]
-        judged = lr_test(named[small]._inference, named[large]._inference, gain / unit, df)
-        if judged is None:
+    for (name, small), (other, large) in pairwise(named.items()):
+        df, unit = large.df_model - small.df_model, large._fit.family.unit
+        gain = rows[name]["deviance"] - rows[other]["deviance"]
+        try:
+            inflation, statistic, p = lr_test(small._inference, large._inference, gain / unit, df)
+        except NotNested:
             raise DataError(
-                f"{quote(small)} is not nested in {quote(large)}: the second must be able to make "
+                f"{quote(name)} is not nested in {quote(other)}: the second must be able to make "
                 "all the curves of the first, and more, from the same columns in the same units. "
                 "Use compare for fits that are not nested."
-            )
-        inflation, statistic, pvalue = judged
-        rows[large] |= {"df": df, "gain": gain, "inflation": inflation * unit}
-        rows[large] |= {"statistic": statistic, "p_value": pvalue}
+            ) from None
+        rows[other].update(
+            df=df, gain=gain, inflation=inflation * unit, statistic=statistic, p_value=p
+        )
     return pd.DataFrame.from_dict(rows, orient="index").rename_axis("model")
 
 
@@ -112,22 +112,26 @@ def compare(*fits: Results | Mapping[str, Results]) -> pd.DataFrame:
     DataError
         If the fits differ in their pairs or kind of likelihood.
     """
-    named = _on_the_same_pairs(_comparable(fits, 1))
-    rows = [{"n_params": fit.nobs - fit.df_resid, "llf": fit.llf} for fit in named.values()]
+    named = _comparable(_named(fits, 1))
+    alike = list(named.values())
+    rows = [{"n_params": fit._n_params, "llf": fit.llf} for fit in alike]
     table = pd.DataFrame(rows, index=pd.Index(list(named), name="model", tupleize_cols=False))
-    for criterion in ("claic", "aic", "aicc", "bic"):
-        table[criterion] = [getattr(fit, criterion) for fit in named.values()]
-        if criterion == "claic" and len({fit.cov_type for fit in named.values()}) > 1:
-            table[criterion] = _charged_alike(list(named.values()))
-        table[f"delta_{criterion}"] = delta = table[criterion] - table[criterion].min()
-        if criterion == "claic":
-            delta = delta / overdispersion(max(named.values(), key=lambda fit: fit.df_model)._fit)
-        table[f"weight_{criterion}"] = np.exp(-delta / 2) / np.exp(-delta / 2).sum()
+
+    def add(name: str, values: list[float], scale: float = 1.0) -> None:
+        table[name] = values
+        table[f"delta_{name}"] = delta = table[name] - table[name].min()
+        table[f"weight_{name}"] = softmax(-delta / 2 / scale)
+
+    add("claic", _claics(alike), overdispersion(max(alike, key=lambda fit: fit.df_model)._fit))
+    for name in ("aic", "aicc", "bic"):
+        add(name, [getattr(fit, name) for fit in alike])
     return table.sort_values("claic", kind="stable")
 
 
-def _charged_alike(fits: list[Results]) -> list[float]:
-    """Return the CLAIC of fits with different covariances, or the AIC if some know no nodes."""
+def _claics(fits: list[Results]) -> list[float]:
+    """Return the CLAIC under one kind of covariance; or the AIC, if the fits can share none."""
+    if len({fit.cov_type for fit in fits}) == 1:
+        return [fit.claic for fit in fits]
     if any(fit._fit.meta.ids is None for fit in fits):
         return [fit.aic for fit in fits]
     is_clustered = all(fit._fit.model.choose_cov_type(None) == "cluster" for fit in fits)
@@ -166,13 +170,13 @@ def plot_fits(
     from waxglm.diagnostics.overviews import draw_curves
 
     named = _named(fits, 1)
-    first, *others = (fit._fit for fit in named.values())
-    if len({fit.estimable[0] for fit in (first, *others)}) > 1:
+    first, *others = records = [fit._fit for fit in named.values()]
+    if len({fit.estimable[0] for fit in records}) > 1:
         raise DataError(
             "Some fits know q and some do not, so their curves share no scale. "
             "Pass n_nodes= to all."
         )
-    if len(nouns := {fit.family.noun for fit in (first, *others)}) > 1:
+    if len(nouns := {fit.family.noun for fit in records}) > 1:
         raise DataError(
             f"The fits are about different things, {listing(sorted(nouns))}. Plot each."
         )
@@ -216,8 +220,8 @@ def _named(fits: tuple, least: int) -> dict[Hashable, Results]:
     return named
 
 
-def _comparable(fits: tuple, least: int) -> dict[Hashable, Results]:
-    named = _named(fits, least)
+def _comparable(named: dict[Hashable, Results]) -> dict[Hashable, Results]:
+    """Return the fits scored on the same pairs, if they are of the same data."""
     (first_name, first), *others = named.items()
     for name, fit in others:
         if reason := difference(first._fit, fit._fit):
@@ -225,12 +229,5 @@ def _comparable(fits: tuple, least: int) -> dict[Hashable, Results]:
                 f"{quote(first_name)} and {quote(name)} {reason}. Their likelihoods cannot be "
                 "compared; fit the same data with the same truncation."
             )
-    return named
-
-
-def _on_the_same_pairs(named: dict[Hashable, Results]) -> dict[Hashable, Results]:
-    fits = on_the_same_pairs([results._fit for results in named.values()])
-    return {
-        name: results if fit is results._fit else Results(fit)
-        for (name, results), fit in zip(named.items(), fits, strict=True)
-    }
+    moved = on_the_same_pairs([fit._fit for fit in named.values()])
+    return dict(zip(named, map(Results, moved), strict=True))

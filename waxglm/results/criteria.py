@@ -18,7 +18,7 @@ def claic(fit: Fit) -> float:
     if model.name != "glm" and curve is None and model.connected is None:
         with suppress(EstimationError):
             charged = Fit.of(Model(fit.data.pairs), fit.cov_type)
-    # Where a curve ends gains as much by chance as two regular parameters do.
+    # Where a curve ends gains as much from noise as two regular parameters do.
     ends = len(curve.classes) if curve and curve.curve.end else 0
     others = fit.n_params - len(fit.params) + ends
     charge = _inflations(charged).sum() + others * _steady_dispersion(fit)

@@ -169,14 +169,15 @@ class Estimates(LikelihoodModelResults):
             "remove_data is not offered: a fit cannot be changed. Keep tidy() and glance()."
         )
 
-    def save(self, fname: object, remove_data: bool = False) -> NoReturn:
+    @classmethod
+    def save(cls, fname: object, remove_data: bool = False) -> NoReturn:
         """Refuse, since a pickle serves only to pass a fit between processes."""
         raise UndefinedError(
             "save and load are not offered, since a pickled fit may not open in a later version. "
             "Store tidy() and glance(), or the network with its write()."
         )
 
-    load = classmethod(save)  # type: ignore[arg-type,var-annotated]
+    load = save
 
     def conf_int(
         self, alpha: float = 0.05, *, method: Literal["wald", "profile"] | None = None

@@ -39,10 +39,7 @@ class PairModel(LikelihoodModel):
     def __init__(self, record: Fit, results: Callable) -> None:
         self._record, self._results = record, results
 
-    def __reduce__(self) -> tuple:
-        return type(self), (self._record, self._results)
-
-    @cached_property
+    @property
     def data(self) -> ModelData:
         """The names, in the form in which statsmodels looks for them."""
         fit, design = self._record, self._record.design

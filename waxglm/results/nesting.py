@@ -1,9 +1,8 @@
-"""Whether one fit is nested in another, and how its gain in deviance varies by chance."""
+"""Whether one fit is nested in another, and how its gain in deviance varies under the smaller."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
-import pandas as pd
 from scipy.special import gammaln, xlogy
 
 from waxglm.curves import SPECIAL_CASES
@@ -13,6 +12,7 @@ from waxglm.fit.hessian import conjugate_gradients
 from waxglm.inference.decay import has_decay
 from waxglm.inference.intervals import Inference
 from waxglm.model.fit import Fit
+from waxglm.observed.data import PairData
 from waxglm.pairs import Columns, Covariates, Groups, Pairs, Rows
 from waxglm.results.hypotheses import NullDistribution
 
@@ -21,16 +21,19 @@ _MANY = 50.0
 _ROWS = 1 << 15
 
 
-def lr_test(small: Inference, large: Inference, gain: float, df: int) -> tuple | None:
-    """Test a `gain` in deviance, as `NullDistribution.test` does; None unless `small` is nested."""
+class NotNested(Exception):
+    """The larger fit cannot make all the predictors of the smaller, or can make no others."""
+
+
+def lr_test(small: Inference, large: Inference, gain: float, df: int) -> tuple[float, float, float]:
+    """Test a `gain` in deviance, as `NullDistribution.test` does."""
     fit, effects, own = small.fit, large.fit.coefficients.effects, small.fit.coefficients.effects
     ends = fit.model.node_effects, large.fit.model.node_effects
-    if ends[0] not in (False, ends[1]) and ends[1] is not True:
-        return None
+    if df <= 0 or (ends[0] not in (False, ends[1]) and ends[1] is not True):
+        raise NotNested
     constraints = _beyond_curve if fit.model.curve or large.fit.model.curve else _extra
-    if (found := constraints(fit, large)) is None:
-        return None
-    (rows, absorbed), null, profile = found, NullDistribution(0.0, 0.0), large.likelihood_profile
+    rows, absorbed = constraints(fit, large)
+    null, profile = NullDistribution(0.0, 0.0), large.likelihood_profile
     if all(each.test_profile is not each.likelihood_profile for each in (small, large)):
         profile = large.profile
         gain = 2 * (large.profile.optimum.value - small.profile.optimum.value)
@@ -50,56 +53,53 @@ def lr_test(small: Inference, large: Inference, gain: float, df: int) -> tuple |
             moments = _inflation_moments(large.fit, effects.groups, new)
         mean, spread = null[:2] + count * moments
         null = NullDistribution(mean, spread, df_denom)
-    return null.test(gain, df) if null.mean > 0 and df > 0 else None
+    if not null.mean > 0:
+        raise NotNested
+    return null.test(gain, df)
 
 
 def _inflation_moments(fit: Fit, groups: Groups, new: np.ndarray) -> np.ndarray:
-    """Return the mean, and half the variance, of what one of some `new` effects gains by chance."""
+    """Return the mean, and half the variance, of the gain from a `new` effect that is needless."""
 
-    def sums(pairs: Pairs) -> tuple:
-        information = pairs.trials * fit.family.unbounded.information(fit.coefficients.eta(pairs))
-        return pairs.sum(information, by=groups), pairs.sum(
-            information * fit.inflation(pairs), by=groups
-        )
+    def information(pairs: Pairs) -> np.ndarray:
+        return pairs.trials * fit.family.unbounded.information(fit.coefficients.eta(pairs))
 
-    expected, variance = fit.total(sums)
-    inflations = (variance / np.maximum(expected, 1e-300))[new]
+    variance = fit.add_up(lambda pairs: information(pairs) * fit.inflation(pairs), groups)
+    inflations = (variance / np.maximum(fit.add_up(information, groups), 1e-300))[new]
     return np.array([inflations.mean(), np.mean(inflations**2)])
 
 
-def _beyond_curve(small: Fit, large: Inference) -> tuple[np.ndarray, int] | None:
+def _beyond_curve(small: Fit, large: Inference) -> tuple[np.ndarray, int]:
     """Do as `_extra` if `small` has the same decay curve as `large`, or that at one shape."""
-    fit, curves, design = large.fit, (small.model.curve, large.fit.model.curve), large.fit.design
-    names = tuple(getattr(curve, "name", "exponential") for curve in curves)
-    if curves[0] != curves[1] and names not in SPECIAL_CASES:
-        return None
-    if not (has_decay(small) or curves[0]):
-        return None
-    if (found := _extra(small.exponential, Inference(fit.exponential))) is None:
-        return None
+    fit, design, term = large.fit, large.fit.design, large.fit.coefficients.curve
+    if term is None or not (small.model.curve or has_decay(small)):
+        raise NotNested
+    curve, has_shape = term.curve, small.model.curve != fit.model.curve
+    name = getattr(small.model.curve, "name", "exponential")
+    if has_shape and (name, curve.name) not in SPECIAL_CASES:
+        raise NotNested
+    linear, absorbed = _extra(small.exponential, Inference(fit.exponential))
     # The constraints are on the other terms, or they set the classes' slopes equal.
     errors = np.sqrt(fit.exponential.covariance.model.diagonal())
-    count, term = len(design.classes), fit.coefficients.curve
-    basis = np.linalg.qr((found[0] * errors).T)[0].T
+    basis = np.linalg.qr((linear * errors).T)[0].T
     others, slopes = (
         _rows_of(basis[:, k]) / errors[k] for k in (~design.is_slope, design.is_slope)
     )
     contrasts = slopes @ np.linalg.pinv(design.lines[1][:, design.is_slope])
-    assert term is not None and curves[1] is not None
-    if fit.held and (len(contrasts) or curves[0] != curves[1]):
+    if fit.held and (len(contrasts) or has_shape):
         raise EstimationError(
-            f"The data do not identify the {curves[1].name} curve, so a test "
+            f"The data do not identify the {curve.name} curve, so a test "
             "of its shape would not hold. Use compare, or its interval in decay_params()."
         )
-    if len(contrasts) and curves[1].end:
-        return None
+    if len(contrasts) and curve.end:
+        raise NotNested
     own = np.kron(contrasts, np.eye(len(term.free)))
-    if curves[0] != curves[1]:
-        own = np.vstack([np.kron(contrasts, [1, 0]), np.kron(np.eye(count), [0, 1])])
+    if has_shape:
+        own = np.vstack([np.kron(contrasts, [1, 0]), np.kron(np.eye(len(design.classes)), [0, 1])])
     rows = np.zeros((len(others) + len(own), len(fit.params)))
     rows[: len(others), ~fit.of_curve] = others
     rows[len(others) :, fit.of_curve] = own[:, : term.size]
-    return rows, found[1]
+    return rows, absorbed
 
 
 def _rows_of(matrix: np.ndarray) -> np.ndarray:
@@ -108,74 +108,72 @@ def _rows_of(matrix: np.ndarray) -> np.ndarray:
     return rows[sizes > 1e-6]
 
 
-def _extra(small: Fit, large: Inference) -> tuple[np.ndarray, int] | None:
-    """Return the combinations of `large`'s coefficients that `small` holds fixed, if it is nested.
+def _extra(small: Fit, large: Inference) -> tuple[np.ndarray, int]:
+    """Return the combinations of `large`'s coefficients that `small` holds fixed.
 
     With them comes the number of `small`'s coefficients that node effects absorb.
     """
-    fit, effects = large.fit, large.fit.coefficients.effects
-    linear = fit.coefficients.predictor.linear
-    chunk = fit.data.pairs.rows(fit.data.pairs.overview(effects is not None))
-    if (own := _covariates_at(small, fit, chunk)) is None:
-        return None
+    data, at = large.fit.data.pairs, large.fit.coefficients
     # The node effects include the intercept.
-    first = int(effects is not None)
-    size, coding = len(fit.params) - first, linear.coding[:, first:]
+    first = int(at.effects is not None)
+    chunk, coding = data.rows(data.overview(bool(first))), at.predictor.linear.coding[:, first:]
+    own, size = _covariates_at(small, data, chunk), coding.shape[1]
 
     def columns(rows: slice) -> np.ndarray:
-        (x, offset, *_), (larger, other, *_) = own.take(rows), chunk.covariates.take(rows)
-        gap = np.broadcast_to(offset - other, len(chunk.distance[rows]))
-        return np.column_stack([larger.times(coding), x.times(small.design.coding), gap])
+        mine, other = own.take(rows), chunk.take(rows)
+        gap = np.broadcast_to(mine.offset - other.offset, other.cost)
+        return np.column_stack([other.x.times(coding), mine.x.times(small.design.coding), gap])
 
-    parts = [slice(start, start + _ROWS) for start in range(0, len(chunk.block), _ROWS)]
+    parts = [slice(start, start + _ROWS) for start in range(0, chunk.cost, _ROWS)]
     norms = np.sqrt(sum((columns(rows) ** 2).sum(axis=0) for rows in parts)) + 1e-300
-    fitted = None if effects is None else _group_parts(chunk, columns, parts, effects.groups)
+    matrices = (
+        _demeaned(chunk, columns, parts, at.effects.groups) if at.effects else map(columns, parts)
+    )
     triangle = np.zeros((len(norms),) * 2)
-    for rows in parts:
-        matrix = columns(rows)
-        if fitted is not None and effects is not None:
-            matrix -= fitted[np.array(chunk.take(rows).codes(effects.groups))].sum(axis=0)
+    for matrix in matrices:
         triangle = np.asarray(np.linalg.qr(np.vstack([triangle, matrix / norms]), mode="r"))
     if not (np.linalg.norm(triangle[size:, size:], axis=0) <= 1e-7).all():
-        return None
-    mix = np.linalg.solve(triangle[:size, :size], triangle[:size, size:]) / norms[:size, None]
+        raise NotNested
+    larger, smaller = np.hsplit(triangle[:size] * norms, [size])
     # The same names may hold other values, in another frame or unit.
-    theta = mix @ (norms[size:] * np.append(small.params, 1))
+    theta = np.linalg.solve(larger, smaller @ np.append(small.params, 1))
     likelihood = large.likelihood_profile.likelihood
     if not first and not np.isclose(likelihood.value(theta), small.value, 1e-6, 1e-4):
-        return None
+        raise NotNested
     left, sizes, _ = np.linalg.svd(triangle[:size, size:-1])
     rank = int((sizes > 1e-7).sum()) if first else len(small.params)
-    rows = left[:, rank:].T @ triangle[:size, :size] * norms[:size]
+    rows = left[:, rank:].T @ larger
     rows /= np.linalg.norm(rows, axis=1, keepdims=True)
-    return rows @ np.linalg.inv(linear.basis)[first:], len(small.params) - rank
+    return rows @ np.linalg.inv(at.predictor.linear.basis)[first:], len(small.params) - rank
 
 
-def _covariates_at(small: Fit, large: Fit, rows: Rows) -> Covariates | None:
-    """Return the covariates of `small` at some pairs of `large`, from whichever has its columns."""
-    formula, data, own = small.design.formula, large.data.pairs, small.data.pairs
+def _covariates_at(small: Fit, data: PairData, rows: Rows) -> Covariates:
+    """Return the covariates of `small` at some `rows` of other `data`, from whichever has them."""
+    formula, own = small.design.formula, small.data.pairs
     if set(formula.variables) <= set(data.source.columns):
         return small.design.covariates(data.source.variables(formula).table(rows.block))
     if data.meta.ids is None or own.meta.ids is None or not own.meta.ids.is_unique:
-        return None
-    places = pd.Index(own.meta.ids.map(str)).get_indexer(data.meta.ids.map(str))
-    if (places < 0).any():
-        return None
-    found = own.find(*places[np.array(rows.codes(data.groups("node")))])
-    return None if found is None else own.covariates(found)
+        raise NotNested
+    places = own.meta.ids.map(str).get_indexer(data.meta.ids.map(str))
+    ends = places[np.array(rows.codes(data.groups("node")))]
+    if (places < 0).any() or (found := own.find(*ends)) is None:
+        raise NotNested
+    return own.covariates(found)
 
 
-def _group_parts(chunk: Rows, columns: Callable, parts: list[slice], groups: Groups) -> np.ndarray:
-    """Return the values for each group (rows) whose sums at a pair best fit each column."""
+def _demeaned(chunk: Rows, columns: Callable, parts: list[slice], groups: Groups) -> Iterator:
+    """Yield the `columns` of each part, less their regression on an effect for each group."""
     right = sum(chunk.take(rows).sum(1.0, Columns(columns(rows).T), groups) for rows in parts)
     counts = np.maximum(chunk.sum(1.0, by=groups), 1e-300)
 
     def times(rows: np.ndarray) -> np.ndarray:
         return np.array([chunk.sum(chunk.at(groups, row), by=groups) for row in rows])
 
-    return conjugate_gradients(times, lambda rows: rows / counts, np.transpose(right), 1e-20, 2000)[
-        0
-    ].T
+    effects, _ = conjugate_gradients(
+        times, lambda rows: rows / counts, np.transpose(right), 1e-20, 2000
+    )
+    for rows in parts:
+        yield columns(rows) - sum(effects.T[code] for code in chunk.take(rows).codes(groups))
 
 
 def _deviance_moments(expected: np.ndarray) -> np.ndarray:
