@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -41,7 +41,7 @@ class Family(ABC):
 
     link: Link = field(default_factory=Link)
     unit: float = 1.0
-    trials: Hashable = None
+    trials: Any = None
     name: ClassVar[str]
     title, noun, has_zeros = "Link strength model", "mean value of a link", False
 

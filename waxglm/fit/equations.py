@@ -7,6 +7,7 @@ which needs no pass over the pairs and is the same on every route.
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -149,11 +150,9 @@ class _Information:
 
     def leverages(self) -> np.ndarray:
         """Return each edge's share of G, in its own direction."""
-        inverse, total = self._coding @ self._coding.T, 0.0
-        for start, (value, code, _) in self._x.parts():
-            row = start if code is None else start + code
-            total = total + value * self._times(inverse, row)
-        return np.minimum(self._weight * total, 1)
+        inverse = self._coding @ self._coding.T
+        parts = (x * self._times(inverse, start + code) for start, (x, code, _) in self._x.parts())
+        return np.minimum(self._weight * sum(parts), 1)
 
     def without_each_node(self, sums: np.ndarray, nodes: Groups) -> np.ndarray:
         """Return ``G (G - DROPPED G_i)^-1 U_i``, for node i's part of G and its row of `sums`."""
@@ -170,9 +169,7 @@ class _Information:
         solved, _ = conjugate_gradients(times, lambda rows: rows, right, 1e-8, 20)
         return sums + (solved - right) @ self._back
 
-    def _times(self, table: np.ndarray, column: Values) -> np.ndarray:
+    def _times(self, table: np.ndarray, column: np.ndarray | int) -> np.ndarray:
         """Return each edge's x times its own `column` of a table of coefficients."""
-        return sum(  # type: ignore[return-value]
-            value * (table[start].take(column) if code is None else table[start + code, column])  # type: ignore[index]
-            for start, (value, code, _) in self._x.parts()
-        )
+        parts = (x * table[start + code, column] for start, (x, code, _) in self._x.parts())
+        return reduce(np.add, parts)

@@ -53,7 +53,7 @@ class Likelihood:
         if not self.is_bounded:
             pairs = pairs if self.family.link.ceiling == 0 else pairs.take(slice(0))
             if not data.design.has_intercept:  # Then some predictors may not move.
-                used = 1.0 * self.predictor.coding.any(axis=1)
+                used = np.abs(self.predictor.coding).sum(axis=1)
                 pairs = pairs.take(np.flatnonzero(pairs.x.squared() @ used))
             return Limits(self.predictor, pairs)
         if self.predictor.others:  # A curve is at most 1 at distance 0, and at each edge.

@@ -27,7 +27,7 @@ class CurveProfile(Profile):
     agrees with the fit's covariance, which allows for those terms and for shared nodes.
     """
 
-    enough = 30
+    enough = 50
 
     def __init__(self, fit: Fit, term: CurveTerm, group: int) -> None:
         whole = fit.model.likelihood(fit.route, fit.coefficients.predictor)
@@ -41,10 +41,12 @@ class CurveProfile(Profile):
     def estimate(self, name: str, vector: np.ndarray | None = None) -> float:
         """Return the log of a quantity, by default at the fit."""
         vector, edges = self._start if vector is None else vector, self.likelihood.route.edges
+        if name in self._curve.smooth:
+            return float(self._own.logs(vector[1:, None])[0][self._curve.smooth.index(name), 0])
         logs, _, centres = self._own.at(vector[1:])
         intercept = vector[0] - centres[0, 0] / self._term.stretch
-        if name != "half_distance":
-            return float(intercept if name == "q" else logs[self._curve.smooth.index(name), 0])
+        if name == "q":
+            return float(intercept)
         offset = np.average(edges.offset, weights=edges.block.weight * abs(edges.response))
         fall = self._fit.family.link.halving(intercept + offset)
         if self._curve.end:  # As if the curve went on, since the profile needs a smooth quantity.

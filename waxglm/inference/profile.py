@@ -87,7 +87,7 @@ class Profile:
         while (found := point(target := target + side * step))[0] < -tolerance * abs(reach):
             if side * found[1] > end:
                 return side * np.inf, vector
-            if side * (found[1] - at) < 1e-3 * step and found[0] - short < 1e-3:
+            if side * (found[1] - at) < 1e-3 * step:
                 return found[1:]
             wanted = -1.02 * found[0] * step / max(found[0] - short, 1e-12)
             near, short, at = target, *found[:2]

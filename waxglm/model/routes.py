@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from waxglm.fit.covariance import Covariance, vcov
 from waxglm.model.model import Estimate, Model
 from waxglm.model.strata import Strata
 from waxglm.observed.data import PairData, Route
-from waxglm.pairs import Block, Joined
+from waxglm.pairs import Block, Joined, Pairs
 from waxglm.pairs.extent import spread_pairs
 from waxglm.pairs.thinning import Tree
 from waxglm.predictor.predictor import Coefficients, Predictor
@@ -125,11 +125,11 @@ class Search:
         while work < data.meta.n_pairs:
             route = data.route("sample", self.thinned(work)[0])
             estimate = self.model.estimate(route, self.known)
-            self.known = at = estimate.maximum
+            self.known = estimate.maximum
             if data.family.link.ceiling > 0:
                 return route, estimate, None
             others = (data.exact if data.budget.visits_all(data.implicit) else route).sums.finer()
-            if others.greatest(lambda each, at=at: at.eta(each) - each.response) < 0:
+            if others.greatest(partial(_overshoot, self.known)) < 0:
                 return route, estimate, None
             work *= 2
         return None
@@ -141,6 +141,10 @@ class Search:
     @cached_property
     def _strata(self) -> Strata:
         return Strata(self.model.data.pairs, self._effects)
+
+
+def _overshoot(at: Coefficients, pairs: Pairs) -> np.ndarray:
+    return at.eta(pairs) - pairs.response
 
 
 def _excess_error(covariance: Covariance) -> float:

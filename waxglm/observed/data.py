@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -166,15 +167,14 @@ class PairData(Data):
         formula: Formula,
         family: Family,
         source: Source,
-        graph: PairSet | None,
+        graph: Any,
         held: tuple[Block, pd.Index] | None,
         budget: Budget,
         known: Design | None = None,
     ) -> "PairData":
-        """Learn the formula, unless `known`, from a `graph` or the `held` rows in the window."""
+        """Learn the formula, unless `known`, from the `held` rows in the window, or a `graph`."""
         variables, window = source.variables(formula, family.trials), meta.window
         if held is None:
-            assert graph is not None
             is_dense = 2 * graph.special.shape[1] >= graph.n_pairs / graph.multiplicity
             if is_dense or (graph.n_pairs < budget.most_listed and not budget.samples(graph)):
                 held = window.numbered(graph.block())
@@ -224,7 +224,8 @@ class PairData(Data):
     def without(self, node: int) -> "PairData":
         """Return the pairs, which must be held, that `node` is not in."""
         rows = self.everything
-        block = rows.block[~np.equal(rows.codes(self.groups("node")), node).any(axis=0)]
+        source, target = rows.codes(self.groups("node"))
+        block = rows.block[(source != node) & (target != node)]
         return replace(self, meta=replace(self.meta, n_pairs=len(block)), held=block)
 
     @cached_property

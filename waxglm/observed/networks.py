@@ -188,6 +188,8 @@ class Networks(Source):
             return pairs.space.bound
         if not pairs.is_two_mode or pairs.n_pairs > Budget().most_exact:
             return max(network.diameter for network in self.networks)
+        if pairs.n_pairs < Budget().most_listed:
+            return float(pairs.block().distance.max())
         return float(pairs.listed_block().distance.max(initial=unlisted_span(pairs, None)[1]))
 
     def simulated(self, edges: Rows, values: dict) -> Network | dict:  # noqa: D102

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -51,7 +52,7 @@ class Evaluator:
 
     design: Design
     variables: Variables
-    trials: Hashable
+    trials: Any
     held: Covariates | None = None
     traced: Covariates | None = None
 
@@ -65,10 +66,10 @@ class Evaluator:
 
     def compiled(self, block: Block) -> "Evaluator":
         """Return the same, `traced` at the default pair data if that is right on a `block`."""
-        usual = {name: data.default for name, data in self.variables.pair_data.items()}
+        usual: dict = {name: data.default for name, data in self.variables.pair_data.items()}
         table = lambda: self.variables.table(block).assign(**usual)  # noqa: E731
         traced = trace(self.design, self.variables.columns, usual, block, table)
-        trials = np.float64(usual.get(str(self.trials), self.trials)).item()
+        trials = float(usual.get(self.trials, self.trials))
         return replace(self, traced=traced and traced._replace(trials=trials))
 
     def of_table(self, table: pd.DataFrame) -> Covariates:
