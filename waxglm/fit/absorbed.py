@@ -1,7 +1,7 @@
 """A likelihood with effects, whose many coordinates need sparse second derivatives."""
 
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -14,22 +14,24 @@ from waxglm.fit.influence import Influence
 from waxglm.fit.interior_point import InteriorPoint
 from waxglm.fit.likelihood import Likelihood, leverage
 from waxglm.fit.solver import Point, Stepper
-from waxglm.pairs import Block, Columns, Pairs
+from waxglm.pairs import Block, Columns, Pairs, Rows
 from waxglm.predictor.effects import Effects
 from waxglm.predictor.predictor import Coefficients
 
 # Pairs to keep for each effect: more while they are few in all, and fewer as memory requires.
 _FEW, _MANY, _USUAL, _LEAST = 50_000, 10_000_000, 30, 12
-_PER_TERM = 3_000
+_PER_TERM, _NEAR = 3_000, 1.5
 # Rough pairs get a correction right to some percent, which will do up to these standard errors.
 _LONG_STEP = 0.2
 # One step will do if the likelihood falls along it as a parabola does, within this share.
 _BENT = 0.25
 
 
+@dataclass(eq=False)
 class AbsorbedLikelihood(Likelihood):
     """A `Likelihood` whose predictor has `Effects`."""
 
+    _kept: tuple[np.ndarray, Rows] | None = field(default=None, init=False)
     least_room, binding_room = 0.0, 1e-6
 
     @cached_property
@@ -45,7 +47,7 @@ class AbsorbedLikelihood(Likelihood):
         """Return the sum of weights times J J' at `vector`, from a sample of the pairs.
 
         `weigh` gives the weights from pairs and their predictor, and `diagonal` is their sum in
-        each group.
+        each group. A small sample for a Poisson likelihood serves again nearby.
         """
         predictor, route, groups = self.predictor, self.route, self.effects.groups
         if len(groups.codes) == 1:  # No pair has two effects, so sums by group give it all.
@@ -66,8 +68,12 @@ class AbsorbedLikelihood(Likelihood):
             share = pairs.at(groups, by_group) + x.squared() @ by_term
             return (pairs.sample(weigh(pairs, eta) * share, each * groups.size + count),)
 
-        (kept,) = route.for_information.total(integrand)
-        rows = route.data.pairs.rows(Block.joined([route.edges.block[:0], *kept]))
+        drawn_at, rows = self._kept or (np.inf, route.edges)
+        if np.abs(vector - drawn_at).max() > _NEAR:
+            (kept,) = route.for_information.total(integrand)
+            rows = route.data.pairs.rows(Block.joined([route.edges.block[:0], *kept]))
+            if route.data.family.name == "poisson" and rows.cost < _MANY:
+                self._kept = vector, rows
         eta, x = predictor.linearize(rows, vector)
         return SparseInformation.of(groups, predictor.coding, rows, x, weigh(rows, eta), diagonal)
 

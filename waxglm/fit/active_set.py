@@ -85,6 +85,7 @@ class ActiveSet(Stepper):
         self._curved = limits.predictor.is_curved
         self._levenberg = Damping(self._curved)
         self._ridge, self._idle = 1e-12 * scale, 0
+        self._before: Point | None = None
         self._active = self._binding = np.empty(0, int)
 
     def propose(self, point: Point, gradient: np.ndarray, rows: np.ndarray) -> Step:  # noqa: D102
@@ -94,7 +95,7 @@ class ActiveSet(Stepper):
             eta, x = predictor.linearize(pairs, vector)
             room = np.maximum(-eta, 0)
         if (curved := self._curved).any():
-            hessian = hessian + self._levenberg.matrix
+            hessian = (hessian if len(rows) else self._updated(point)) + self._levenberg.matrix
             sides = np.vstack([-np.eye(len(vector))[curved], np.eye(len(vector))[curved]])
             ends = np.abs(predictor.box - vector)[:, curved].ravel()
         hessian = hessian + rows.T @ rows
@@ -124,6 +125,19 @@ class ActiveSet(Stepper):
 
     def accept(self, size: float) -> None:  # noqa: D102
         self._levenberg.update(self._step, size)
+
+    def _updated(self, point: Point) -> np.ndarray:
+        """Return the information, after a BFGS update if the last step was short and free.
+
+        That gives it a curve's own bend, along the direction in which it matters most.
+        """
+        before, self._before, matrix = self._before or point, point, point.information
+        step, fall = point.vector - before.vector, before.gradient - point.gradient
+        image = matrix @ step
+        if len(self._binding) or not 0 < step @ image / 2 < step @ fall < 1:
+            return matrix
+        gained, lost = (np.outer(each, each) / (step @ each) for each in (fall, image))
+        return matrix + gained - lost
 
 
 def constrained_step(

@@ -134,21 +134,26 @@ def vcov(equations: Equations, by: str) -> Covariance:
         "cluster": (_cluster_sums, _clustered),
     }[by]
 
+    is_whole = equations.sums is route.sums
+
+    def by_replicate(pairs: Pairs, score: Score) -> tuple:
+        return (pairs.sum(score.residual, score.x, Groups(WHOLE + 1, pairs.replicate)),)
+
     def integrand(pairs: Pairs) -> tuple:
         x, _, information, variance = score = equations.score(pairs)
         bread = pairs.gram(information, x)
         meat = bread if variance is information else pairs.gram(variance, x)
-        return bread, meat, sums(equations, pairs, score) if sums else ()
+        halves = by_replicate(pairs, score) if is_whole and not route.is_exact else ()
+        return bread, meat, sums(equations, pairs, score) if sums else (), halves
 
-    def by_replicate(pairs: Pairs) -> tuple:
-        x, residual, *_ = equations.score(pairs)
-        return (pairs.sum(residual, x, Groups(WHOLE + 1, pairs.replicate)),)
-
-    *grams, totals = equations.sums.total(integrand)
+    *grams, totals, replicates = equations.sums.total(integrand)
     parts = equations.components(*(coding.T @ gram @ coding for gram in grams))
-    noise = np.zeros((len(basis),) * 2)
-    for replicates in route.sums.half_differences().total(by_replicate):
-        halves = (replicates[:REPLICATES] + replicates[REPLICATES:WHOLE]) @ coding
+    if not is_whole:  # These sums give one of each two halves the opposite sign.
+        thinned = route.sums.half_differences()
+        replicates = thinned.total(lambda pairs: by_replicate(pairs, equations.score(pairs)))
+    noise, sign = np.zeros_like(parts.bread), -1 if is_whole else 1
+    for each in replicates:
+        halves = (each[:REPLICATES] + sign * each[REPLICATES:WHOLE]) @ coding
         noise = halves.T @ halves
     change = basis @ np.linalg.pinv(parts.bread, 1e-14)
     model, implied = sandwich(basis, parts.bread, parts.meat), basis @ parts.implied @ basis.T

@@ -76,7 +76,7 @@ class Likelihood:
         if self.is_start:
             return 2e-2
         if self.route.is_long:
-            return 2e-5 if self.route.is_exact else 2e-3
+            return 5e-5 if self.route.is_exact else 2e-3
         return 3e-8 if self.route.is_exact and not self.predictor.is_curved.any() else 1e-5
 
     def evaluate(self, vector: np.ndarray) -> Point:
@@ -162,15 +162,19 @@ class Likelihood:
     def is_settled(self, point: Point, step: np.ndarray, decrement: float) -> bool:
         """Whether a `step` of squared length `decrement`, in standard errors, may end the search.
 
-        Newton's step errs by at most `decrement`; away from p = 1, by about its length times what
-        it changes the predictors by.
+        Newton's step errs by at most `decrement`; away from p = 1, by at most half the root of
+        the sum over the edges of m^4, where it moves their predictors by m.
         """
         if decrement < self.accuracy**2 or not (self.is_start or self.route.is_long):
             return decrement < self.accuracy**2
         eta, x = self.predictor.linearize(edges := self.route.edges, point.vector)
-        moved = np.abs(self.predictor.jvp(edges, x, step)).max()
-        steep = eta.max() > self.family.link.ceiling - 0.5 or moved > 0.02
-        return (decrement if steep else np.sqrt(decrement) * moved) < self.accuracy
+        moved = self.predictor.jvp(edges, x, step) ** 2
+        if eta.max() > self.family.link.ceiling - 0.5 or moved.max() > 4e-4:
+            return decrement < self.accuracy
+        error = np.sqrt(edges.sum(self.family.edge_information(edges, 1.0) * moved * moved)) / 2
+        if self.predictor.is_curved.any():  # The information lacks the curve's own bend.
+            error += np.sqrt(decrement) / 300
+        return error < self.accuracy
 
     def near(self, vector: np.ndarray, size: float) -> "Likelihood":
         """Return a stand-in on about `size` pairs, with the same value and gradient at `vector`."""

@@ -110,7 +110,7 @@ class Profile:
 
     @cached_property
     def _inside(self) -> np.ndarray:
-        """The optimum, with a curve drawn back from any limit, where no derivative shows the way."""
+        """The optimum, with any curve drawn back from a limit, where it has no derivatives."""
         far = self.likelihood.predictor.is_curved & (
             abs(self.optimum.vector[: self.likelihood.predictor.size]) > 8
         )

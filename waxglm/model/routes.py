@@ -57,7 +57,7 @@ class Search:
             self._start(replace(Route.of_rows("sample", data, rows), sums=sums), False)
         else:
             self._start(data.route("sample", self._strata.pilot), False)
-            work = min(graph.n_pairs / 32, 50 * self._work(_FIRST_WORK))
+            work = min(graph.n_pairs / 16, 50 * self._work(_FIRST_WORK))
             if work >= self._work(_FIRST_WORK):
                 self._start(data.route("tree", self.thinned(work)[0]))
         return data.exact, self.model.estimate(data.exact, self.known), None

@@ -38,7 +38,7 @@ class Strata:
             groups = None if match is None else match.args[0].args[0]
             tree, own = Tree(data.implicit, attributes, unit, groups), _both(mask, match)
             block = tree.pilot(int(np.clip(2 * len(lengths), _LEAST_PILOT, _MOST_PILOT)))
-            block = block if own is None else block[evaluate(own, block, {})]  # type: ignore[index]
+            block = block if own is None else block[evaluate(own, block, {})]
             self._strata.append((tree, mask, data.checked(data.rows(block))))
             mask = mask if match is None else _both(mask, ~match)
 

@@ -114,9 +114,13 @@ def response_column(edges: Rows, factor: Factor, has_trials: bool) -> dict[str, 
 
 def number_nodes(ids: pd.Series) -> tuple[np.ndarray, pd.Index]:
     """Return the place of each id among the distinct ones, and those."""
-    if ids.dtype == np.int64 and 0 <= ids.min() <= ids.max() < len(ids):  # These need no hashing.
-        present = np.bincount(ids) > 0
-        return (np.cumsum(present) - 1).take(ids), pd.Index(np.flatnonzero(present))
+    numbers = ids.to_numpy() if ids.dtype == np.int64 and len(ids) else None
+    if numbers is not None and numbers.view(np.uint64).max() < len(ids):
+        present = np.zeros(len(ids), bool)  # Small whole numbers need no hashing.
+        present[numbers] = True
+        distinct = np.flatnonzero(present)
+        is_range = distinct[-1] < len(distinct)
+        return numbers if is_range else np.searchsorted(distinct, numbers), pd.Index(distinct)
     codes, distinct = pd.factorize(ids)
     if distinct.dtype != object:
         return codes, distinct

@@ -12,7 +12,7 @@ import numpy as np
 from waxglm.pairs import operations as op
 from waxglm.pairs.blocks import Block, PairSet, sums_by
 from waxglm.pairs.columns import Columns, Covariates
-from waxglm.pairs.expressions import DISTANCE, Expression, Values, look_up
+from waxglm.pairs.expressions import DISTANCE, Expression, Values
 from waxglm.pairs.program import ZERO, Program
 from waxglm.pairs.sums import Groups, Pairs
 
@@ -62,9 +62,6 @@ class Recorder(Pairs):
 
     def value(self, expression: Any) -> np.ndarray:  # noqa: D102
         return expression
-
-    def at(self, groups: Groups, values: np.ndarray) -> np.ndarray:  # noqa: D102
-        return reduce(np.add, (look_up(values, code) for code in groups.codes))
 
     def sum(self, values: Values, x: Columns | None = None, by: Groups | None = None) -> Result:  # noqa: D102
         if by is not None and by.tables and (x is None or len(x.dense)):

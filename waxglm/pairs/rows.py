@@ -67,9 +67,6 @@ class Rows(Pairs, PairSums):
         """Return each pair's groups, as an array for each of their codes."""
         return [np.asarray(self.value(code), np.intp) for code in groups.codes]
 
-    def at(self, groups: Groups, values: np.ndarray) -> np.ndarray:  # noqa: D102
-        return reduce(np.add, map(values.take, self.codes(groups)))
-
     def sum(self, values: Values, x: Columns | None = None, by: Groups | None = None) -> np.ndarray:  # noqa: D102
         values = self._weighted(values)
         if by is not None and (codes := self.codes(by))[0].ndim:

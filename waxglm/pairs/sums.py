@@ -9,12 +9,13 @@ expressions, and runs the record through a compiled loop.
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any
 
 import numpy as np
 
 from waxglm.pairs.columns import Columns
-from waxglm.pairs.expressions import Expression, Values, is_node_value
+from waxglm.pairs.expressions import Expression, Values, is_node_value, look_up
 from waxglm.parallel import added
 
 # A thinned set of pairs has this many parts, each drawn in two independent halves. Pairs that
@@ -70,9 +71,9 @@ class Pairs(ABC):
     def value(self, expression: Values) -> np.ndarray:
         """Return an expression in the nodes' values as a field of these pairs."""
 
-    @abstractmethod
     def at(self, groups: Groups, values: np.ndarray) -> np.ndarray:
         """Return the sum of the `values` of each pair's groups."""
+        return reduce(np.add, (self.value(look_up(values, code)) for code in groups.codes))
 
     @abstractmethod
     def sum(self, values: Values, x: Columns | None = None, by: Groups | None = None) -> Any:

@@ -119,7 +119,7 @@ class Tiles(PairSums):
         return self.plan.work[-1] * self.plan.pairs.multiplicity
 
     def total(self, integrand: Integrand) -> tuple:  # noqa: D102
-        if self.covariates.traced is not None:
+        if self.covariates.traced is not None and len(self.plan.patches):
             recorder = Recorder(self.plan.pairs, self.covariates.traced, self.mask)
             try:
                 results = integrand(recorder)
