@@ -20,7 +20,7 @@ from waxglm.errors import (
 )
 from waxglm.geometry.boxes import Square
 from waxglm.geometry.lengths import FUZZ
-from waxglm.geometry.neighbours import link_sum_variance
+from waxglm.geometry.neighbours import edge_sum_variance
 from waxglm.geometry.quadrature import Rule
 from waxglm.geometry.region import Region, check_region, elementwise
 from waxglm.network.network import Network
@@ -198,7 +198,7 @@ class SERN:
         rule, share, terms = self._terms()
         edges = self.expected_links(n, directed=directed)
         reverse = self._probability(rule.t) * directed
-        total = link_sum_variance(self.region, rule.t, share, terms[:, None], edges, n, reverse)
+        total = edge_sum_variance(self.region, rule.t, share, terms[:, None], edges, n, reverse)
         return float(total[0, 0] / self.fisher_information(n, directed=directed))
 
     def simulate(

@@ -228,7 +228,7 @@ def test_many_text_ids_join_as_a_dict_would(longest):
     edges = links(*np.array(ids)[ends], (ids[0], ids[1][:-1] + "x"))
     net = wg.Network(pd.DataFrame({"id": ids}), edges, directed=True, unknown="drop")
     expected = dict.fromkeys((a, b) for a, b in ends.tolist() if a != b)
-    assert list(zip(*net.link_positions(), strict=True)) == list(expected)
+    assert list(zip(*net.edge_positions(), strict=True)) == list(expected)
     with pytest.raises(wg.DataError, match="1 of 25,001 nodes repeat an id"):
         wg.Network(pd.DataFrame({"id": [*ids, ids[7]]}))
 
@@ -238,7 +238,7 @@ def test_text_ids_of_any_length_match_exactly(stem):
     ids = pd.Series([f"{stem}{k}" for k in [*range(3000), "a", "aa"]], dtype="string")
     ends = np.array([np.arange(len(ids) - 1), np.arange(1, len(ids))])
     edges = pd.DataFrame({"source": ids.array[ends[0]], "target": ids.array[ends[1]]})
-    np.testing.assert_array_equal(wg.Network(ids.to_frame("id"), edges).link_positions(), ends)
+    np.testing.assert_array_equal(wg.Network(ids.to_frame("id"), edges).edge_positions(), ends)
     with pytest.raises(wg.DataError, match="1 of 3,001 links name a node"):
         wg.Network(ids[1:].to_frame("id"), edges)
     with pytest.raises(wg.DataError, match="1 of 3,003 nodes repeat an id"):

@@ -31,7 +31,7 @@ def frequencies(space, chance, directed, draws, jumps=()):
     """Return each pair's chance and link count, and the size of each graph."""
     n, rng = len(space), np.random.default_rng(1)
     graphs = [
-        sampling.draw_links(PairSet.unlinked(space, directed), chance, rng, jumps)
+        sampling.draw_edges(PairSet.unlinked(space, directed), chance, rng, jumps)
         for _ in range(draws)
     ]
     assert all(len(np.unique(a * n + b)) == len(a) for a, b in graphs)
@@ -105,7 +105,7 @@ def test_the_seed_decides_and_the_threads_do_not(monkeypatch):
         monkeypatch.setattr(numba.config, "NUMBA_NUM_THREADS", threads)
         rng = np.random.default_rng(seed)
         return np.array(
-            sampling.draw_links(
+            sampling.draw_edges(
                 PairSet.unlinked(CASES["uniform"][0], True), lambda d: np.exp(-5 * d), rng
             )
         )
@@ -123,7 +123,7 @@ def test_the_work_is_in_proportion_to_the_nodes_and_links(s):
         seen.append(len(d))
         return min(s * s / 1e5, 1) * np.exp(-s * d)
 
-    source, _ = sampling.draw_links(
+    source, _ = sampling.draw_edges(
         PairSet.unlinked(coordinate_space(points, "euclidean", None)), chance, rng
     )
     assert sum(seen) < 4 * (50_000 + len(source))

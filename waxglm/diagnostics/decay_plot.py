@@ -12,7 +12,6 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import LogLocator
 
 from waxglm.diagnostics.groups import Grouping
-from waxglm.diagnostics.residuals import has_values
 from waxglm.errors import check_choice
 from waxglm.inference.intervals import Inference
 from waxglm.model.fit import Fit
@@ -106,7 +105,7 @@ class DecayAxes(Artist):
         bars = self.ax.errorbar(
             seen["distance"], rate, abs(limits - rate), fmt="o", c=colour, ms=4, lw=1
         )
-        noun = "mean" if has_values(fit) else "rate"
+        noun = "mean" if fit.data.has_values else "rate"
         self.markers.setdefault(f"observed {noun}, with 95% interval", bars)
         self.top = np.max(limits, initial=self.top)
         if len(empty):

@@ -9,7 +9,6 @@ from scipy import sparse
 from waxglm.arrays import inverse
 from waxglm.diagnostics.gof import Comparison
 from waxglm.diagnostics.rates import length_quantiles
-from waxglm.diagnostics.residuals import has_values
 from waxglm.diagnostics.statistics import BUILT_IN, own_statistics
 from waxglm.geometry.lengths import FUZZ
 from waxglm.model.draws import sampler, simulate
@@ -50,7 +49,7 @@ def compare_graphs(
         if own and in_region:
             network = simulate(fit, rng)
             assert isinstance(network, Network)
-            return measure(network.located().pairs.link_block(), network)
+            return measure(network.located().pairs.edge_block(), network)
         block = draw(rng)
         if len(edges) < data.n_edges:  # Only a sample of the lengths was read.
             block = block[rng.permutation(len(block))[: len(edges)]]
@@ -136,7 +135,7 @@ def seldom_connected(fit: Fit) -> bool:
     """Whether the fitted edges connect the nodes, and those drawn from the fit seldom would."""
     data, n = fit.data, fit.meta.n_nodes or 0
     plain = not fit.model.node_effects and fit.model.connected is None and fit.meta.cluster is None
-    if not plain or fit.route.name == "lengths" or has_values(fit):
+    if not plain or fit.route.name == "lengths" or fit.data.has_values:
         return False
     if not 1 < n <= data.n_edges or count_components(n, *data.edges.block.ends) > 1:
         return False

@@ -34,7 +34,7 @@ def missing_links(fit: Fit, top: int) -> pd.DataFrame:
     mean, columns = fit.mean(rows), data.label(block)
     if data.meta.ids is None:
         columns = {"row": data.index[block.row], **columns}
-    if data.edges.block.value is not None:
+    if data.has_values:
         columns["fitted"] = mean
     columns["probability"] = fit.distribution.edge_probability(mean, rows.trials)
     return pd.DataFrame(columns)

@@ -13,7 +13,7 @@ from scipy.stats import poisson
 
 from waxglm.diagnostics.decay_plot import PlotOptions, draw_decay, narrow
 from waxglm.diagnostics.rates import binned, length_quantiles
-from waxglm.diagnostics.residuals import has_values, node_residuals, normal_scores
+from waxglm.diagnostics.residuals import node_residuals, normal_scores
 from waxglm.errors import DataError, check_choice, check_count
 from waxglm.inference.intervals import Inference
 from waxglm.model.fit import Fit
@@ -65,7 +65,7 @@ def _default_sheet(fit: Fit) -> list[str]:
     if isinstance(fit.data, Lengths) and not len(fit.data.summary.kept):
         return ["profile"]
     names = [] if fit.meta.distance is None else ["decay", "binned", "qq"]
-    if has_values(fit):
+    if fit.data.has_values:
         return [*(names or ["qq"]), "fitted"]
     if fit.meta.ids is not None and fit.scores_are_quick:
         return [*names, "degrees"]
@@ -84,14 +84,14 @@ def _residuals(fit: Fit, options: PlotOptions, bins: Callable, ax: Axes) -> None
     if ax.get_xscale() != "linear":
         ax.set_xlim(least / 2, table["high"].max())
     label = "deviance residual of the link count"
-    if has_values(fit):
+    if fit.data.has_values:
         label = "standardised residual of the total"
     label_axes(ax, "Binned residuals", options.distance_label(fit), label)
 
 
 def _quantiles(fit: Fit, options: PlotOptions, ax: Axes) -> None:
     """Draw the edges' lengths, or the quantile residuals of any values, against those expected."""
-    if has_values(fit):
+    if fit.data.has_values:
         edges, mean, probability = _some_edges(fit)
         ties = np.random.default_rng(0).random(len(mean))
         _against_quantiles(ax, normal_scores(fit, edges, mean, ties, probability), ndtri)
@@ -106,7 +106,7 @@ def _quantiles(fit: Fit, options: PlotOptions, ax: Axes) -> None:
 
 def _fitted(fit: Fit, ax: Axes) -> None:
     """Draw the edges' values against their fitted means, given that they are edges."""
-    if not has_values(fit):
+    if not fit.data.has_values:
         raise refusal('the panel "fitted" with no values')
     edges, mean, probability = _some_edges(fit)
     _against_expected(ax, fit, mean / probability, edges.block.response)
@@ -117,7 +117,7 @@ def _fitted(fit: Fit, ax: Axes) -> None:
 def _degrees(fit: Fit, ax: Axes) -> None:
     """Draw each node's degree, or its strength, against its expectation."""
     table = node_residuals(fit)
-    if has_values(fit):
+    if fit.data.has_values:
         _against_expected(ax, fit, table["expected"], table["strength"])
         return label_axes(ax, "Strengths", "expected total of a node", "observed total")
     grid = np.linspace(table["expected"].min(), table["expected"].max(), 200)
@@ -145,7 +145,7 @@ def _residual_map(fit: Fit, options: PlotOptions, ax: Axes) -> None:
     source, target = fit.edges.codes(fit.data.pairs.groups("node"))
     if kind == "nodes":
         values = node_residuals(fit)["residual"].to_numpy()
-        label = f"{'strength' if has_values(fit) else 'degree'} residual (standard deviations)"
+        label = f"{'strength' if fit.data.has_values else 'degree'} residual (standard deviations)"
     else:
         values = normal_scores(fit, fit.edges, fit.mean(fit.edges), 0.5)
         label = "quantile residual of the link"

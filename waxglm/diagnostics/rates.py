@@ -7,7 +7,6 @@ from scipy.stats import binom
 
 from waxglm.diagnostics.groups import Grouping
 from waxglm.errors import UndefinedError
-from waxglm.families.family import Bernoulli
 from waxglm.fit.covariance import variances
 from waxglm.inference.intervals import t_quantile
 from waxglm.model.fit import Fit
@@ -97,7 +96,7 @@ def _pair_bins(fit: Fit, bins: Bins, by: Grouping | None) -> pd.DataFrame:
             return middle + _SIDES * margin
         return np.minimum(middle * np.exp(_SIDES * np.minimum(margin / expected, 3)), most)
 
-    if isinstance(fit.family, Bernoulli):
+    if not fit.data.has_values:
         table = _counted(edges, pairs.round(), expected)
     else:  # A total varies about as a gamma variate does.
         spread = np.sqrt(np.maximum(variance, 1e-300))

@@ -46,11 +46,6 @@ def normal_scores(
     return -ndtri(np.clip((above + ties * (from_it - above)) / given, 1e-300, 1 - 1e-16))
 
 
-def has_values(fit: Fit) -> bool:
-    """Whether the response is a value of each edge, and not just that there is one."""
-    return fit.data.edges.block.value is not None
-
-
 def node_residuals(fit: Fit) -> pd.DataFrame:
     """Return each node's degree or strength, its expectation, and their standardised difference."""
     if fit.data.pairs.meta.ids is None or fit.meta.ids is None:
@@ -65,7 +60,7 @@ def node_residuals(fit: Fit) -> pd.DataFrame:
     # One node's sum rests on far fewer of the visited pairs than a coefficient does.
     total, expected, variance = fit.pair_route.sums.finer().total(sums)
     residual = (total - expected) / np.sqrt(np.maximum(variance, 1e-300))
-    columns = {"strength": total} if has_values(fit) else {"degree": total.round().astype(int)}
+    columns = {"strength": total} if fit.data.has_values else {"degree": total.round().astype(int)}
     columns |= {"expected": expected, "residual": residual}
     return pd.DataFrame(columns, fit.meta.nodes.labels)
 
@@ -73,7 +68,7 @@ def node_residuals(fit: Fit) -> pd.DataFrame:
 def surprising_links(fit: Fit) -> pd.DataFrame:
     """Return all edges, the least likely first."""
     edges, mean, columns = fit.edges, fit.mean(fit.edges), fit.data.pairs.label(fit.edges.block)
-    columns |= {} if edges.block.value is None else {"value": edges.block.value, "fitted": mean}
+    columns |= {"value": edges.block.value, "fitted": mean} if fit.data.has_values else {}
     probability = fit.distribution.tails(edges.block.response, mean, edges.trials)[1].clip(1e-300)
     table = pd.DataFrame(columns | {"probability": probability, "bits": 0.0 - np.log2(probability)})
     return table.sort_values("bits", ascending=False, kind="stable", ignore_index=True)

@@ -33,8 +33,10 @@ class Family(ABC):
     name, title, noun : str
         What to call the family, its models, and its mean.
     has_zeros : bool
-        Whether pairs with no edge take part, with a response of 0. If not, the family has a
-        dispersion of its own.
+        Whether pairs with no edge take part, with a response of 0. If not, the log-likelihood
+        has a scale parameter.
+    dispersion : float or None
+        The variance over what `variance` gives, if the mean settles that; else the data must.
     saturates : bool
         Whether a response of 1 keeps gaining as its predictor rises.
     """
@@ -43,6 +45,7 @@ class Family(ABC):
     unit: float = 1.0
     trials: Any = None
     name: ClassVar[str]
+    dispersion: ClassVar[float | None] = None
     title, noun, has_zeros = "Link strength model", "mean value of a link", False
 
     @abstractmethod
@@ -158,7 +161,7 @@ class Binomial(Family):
 class Bernoulli(Binomial):
     """Edges that are there or not. It is the one family whose mean settles its distribution."""
 
-    noun = "chance of a link"
+    noun, dispersion = "chance of a link", 1.0
 
     def loglike(self, value: float, edges: Rows, dispersion: float) -> float:  # noqa: D102
         return value

@@ -7,7 +7,7 @@ from scipy.linalg import eigvalsh
 
 from waxglm import constants
 from waxglm.errors import DataError
-from waxglm.families.family import Bernoulli, Poisson
+from waxglm.families.family import Poisson
 from waxglm.fit.equations import Equations, SandwichComponents, Score
 from waxglm.observed.data import MAX_ENTRIES
 from waxglm.pairs import Groups, Pairs
@@ -158,7 +158,7 @@ def vcov(equations: Equations, by: str) -> Covariance:
     change = basis @ np.linalg.pinv(parts.bread, 1e-14)
     model, implied = sandwich(basis, parts.bread, parts.meat), basis @ parts.implied @ basis.T
     added, bias = change @ noise @ change.T, change @ (equations.bias + np.zeros(len(basis)))
-    nominal = model if isinstance(route.data.family, Bernoulli) else implied
+    nominal = model if route.data.family.dispersion else implied
     plain = Covariance(model + added, model, added, bias, implied, nominal)
     return finish(equations, parts, change, plain, totals) if finish else plain
 
@@ -192,7 +192,7 @@ def _dyadic(
     halves = (equations.sums.half_differences().total(integrand) or [sums[:0]])[0] @ coding
     own = coding.T @ (own if data.source.dyads is None else own.T @ own) @ coding
     nodes = (equations.node_scores or equations.jackknife)(sums @ coding, own + halves.T @ halves)
-    if not isinstance(data.family, Bernoulli):  # Only the squares show how much values vary.
+    if data.family.dispersion is None:  # Only the squares show how much values vary.
         meat = nodes.own - halves.T @ halves + 1e-30 * bread
         plain = plain._replace(model=sandwich(basis, bread, meat))
     matrix = sandwich(basis, bread, meat, nodes.scores.T @ nodes.scores - nodes.own) + plain.noise

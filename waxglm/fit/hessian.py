@@ -139,9 +139,9 @@ class Hessian:
             rows = self._rows
             return np.array([self._blocks @ v + self._ridge * v + rows @ v @ rows for v in vectors])
 
-        return conjugate_gradients(times, self._roughly, right, tolerance, 1000)[0]
+        return conjugate_gradients(times, self._precondition, right, tolerance, 1000)[0]
 
-    def _roughly(self, right: np.ndarray) -> np.ndarray:
+    def _precondition(self, right: np.ndarray) -> np.ndarray:
         if self._direct is not None:
             return self._direct.solve(right.T).T
         count = len(self._corner)
@@ -149,16 +149,16 @@ class Hessian:
 
 
 def conjugate_gradients(
-    times: Callable, roughly: Callable, right: np.ndarray, tolerance: float, most: int
+    times: Callable, precondition: Callable, right: np.ndarray, tolerance: float, most: int
 ) -> tuple[np.ndarray, bool]:
     """Solve for each row of `right` at once, and say whether `most` steps were enough.
 
-    `times` multiplies rows by the matrix, and `roughly` by about its inverse, which need not be
-    linear. A row is solved once ``right @ answer`` is within a share `tolerance` of its limit.
+    `times` multiplies rows by the matrix, and `precondition` by about its inverse, which need not
+    be linear. A row is solved once ``right @ answer`` is within a share `tolerance` of its limit.
     Unlike scipy's test of the residual, that does not depend on the scales of the unknowns.
     """
     answer, missing = np.zeros_like(right), right
-    direction = scaled = roughly(missing)
+    direction = scaled = precondition(missing)
     for _ in range(most):
         left = np.einsum("ij,ij->i", missing, scaled)
         whole = np.einsum("ij,ij->i", answer, right)
@@ -170,6 +170,6 @@ def conjugate_gradients(
         curvature = np.maximum(np.einsum("ij,ij->i", direction, image), 1e-300)[:, None]
         size = np.einsum("ij,ij->i", missing, direction)[:, None] / curvature
         answer, missing = answer + size * direction, missing - size * image
-        scaled = roughly(missing)
+        scaled = precondition(missing)
         direction = scaled - np.einsum("ij,ij->i", scaled, image)[:, None] / curvature * direction
     return answer, False

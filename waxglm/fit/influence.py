@@ -7,7 +7,6 @@ import numpy as np
 
 from waxglm.constants import MOST_LEVERAGE
 from waxglm.errors import EstimationError
-from waxglm.families.family import Bernoulli
 from waxglm.fit.equations import Equations, NodeScores, SandwichComponents, Score, dispersion_for
 from waxglm.fit.hessian import Hessian, conjugate_gradients
 from waxglm.pairs import Columns, Pairs
@@ -65,7 +64,7 @@ class Influence:
         route, family, groups = self._likelihood.route, self._family, self._groups
         unit = np.eye(len(self.rows))
         # Values are mended for leverage pair by pair, which takes the place of the jackknife.
-        by_leverage = cov_type == "dyadic" and not isinstance(route.data.family, Bernoulli)
+        by_leverage = cov_type == "dyadic" and route.data.family.dispersion is None
 
         def score(pairs: Pairs) -> Score:
             eta, z = self._partial_out(pairs)
@@ -141,8 +140,8 @@ class Influence:
         floor = 1e-3 * diagonal if likelihood.route.is_long else 0.0
         hessian = Hessian(likelihood.sampled(self._weigh, diagonal, at.vector), ridge + floor)
         tolerance = np.clip(likelihood.accuracy / 20, 1e-9, 1e-3)
-        roughly = partial(hessian.solve, tolerance=1e-3)
-        rows, solved = conjugate_gradients(times, roughly, goal, tolerance, 100)
+        precondition = partial(hessian.solve, tolerance=1e-3)
+        rows, solved = conjugate_gradients(times, precondition, goal, tolerance, 100)
         if not solved:
             raise EstimationError(
                 "The data barely constrain the terms beside the node effects, so they have no "

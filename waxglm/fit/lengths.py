@@ -9,7 +9,7 @@ from scipy.special import xlog1py
 from waxglm.fit.equations import Equations, NodeScores, SandwichComponents, Score
 from waxglm.fit.likelihood import Likelihood
 from waxglm.fit.solver import Point
-from waxglm.geometry.neighbours import link_sum_variance
+from waxglm.geometry.neighbours import edge_sum_variance
 from waxglm.observed.lengths import Lengths
 from waxglm.pairs import Columns, Pairs, Values
 from waxglm.predictor.predictor import Coefficients
@@ -100,7 +100,7 @@ class LengthLikelihood(Likelihood):
             dyads = data.n_edges * np.exp(min(-log_mean, 100)) / (1 + meta.directed)
             n_nodes = max(0.5 + np.sqrt(2 * dyads + 0.25), 2)
         reverse = np.minimum(probability, 1) * meta.directed
-        meat = link_sum_variance(data.region, t, share, values.T, data.n_edges, n_nodes, reverse)
+        meat = edge_sum_variance(data.region, t, share, values.T, data.n_edges, n_nodes, reverse)
         inside, mean = data.n_edges / meta.n_edges, values @ share
         each = inside * (values * share) @ values.T - inside**2 * np.outer(mean, mean)
         meat = meat + meta.n_edges * (meta.n_edges / data.summary.read - 1) * each + more

@@ -8,7 +8,7 @@ pairs cannot show that, for they may part only at a tie. So `_check` holds each 
 """
 
 import ast
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from types import SimpleNamespace
 from typing import Any
 
@@ -29,17 +29,13 @@ NodeColumns = Mapping[str, tuple[pd.Series, str]]
 
 
 def trace(
-    design: Design,
-    nodes: NodeColumns,
-    constants: dict,
-    block: Block,
-    table: Callable[[], pd.DataFrame],
+    design: Design, nodes: NodeColumns, constants: dict, block: Block, table: pd.DataFrame
 ) -> Covariates | None:
     """Return the expressions, if they give what patsy gives for a `block` with its `table`.
 
     The variables `constants` have one value for all pairs.
     """
-    expected = design.covariates(table())
+    expected = design.covariates(table)
     try:
         with np.errstate(all="ignore"):
             values = {

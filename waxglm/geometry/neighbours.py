@@ -16,7 +16,7 @@ from waxglm.geometry.region import Region, Solid
 _BINS, _PROBES, _PARTNERS, _RAYS = 128, 1024, 1024, 8
 
 
-def link_sum_variance(
+def edge_sum_variance(
     region: Region,
     t: np.ndarray,
     share: np.ndarray,

@@ -95,7 +95,7 @@ class CurveProfile(Profile):
             return float(np.interp(-np.log(alpha), np.cumsum(mass), rule.t, right=np.inf))
         # Heavy flows bunch the edges, so a gap is likelier than their mean says.
         bunching = 1.0
-        if data.edges.block.value is not None:
+        if data.has_values:
             bunching = max(fit.covariance.inflations(fit.edge_means(self._group)[None])[0], 1)
         counts = fit.route.sums.add_up(
             expected, Groups(len(edges) + 1, count_below(edges, DISTANCE))
@@ -161,7 +161,7 @@ class CurveProfile(Profile):
         with np.errstate(all="ignore"):
             here = gradient @ np.linalg.pinv(information[np.ix_(kept, kept)]) @ gradient
             inflation = row @ fit.covariance.matrix @ row / here
-        least = 1.0 if fit.data.edges.block.value is None and at.effects is None else 0.0
+        least = 0.0 if fit.data.has_values or at.effects else 1.0
         return row, max(inflation, least) if 0 < inflation < np.inf else 1.0
 
 

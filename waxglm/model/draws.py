@@ -17,7 +17,7 @@ from waxglm.observed.source import response_column
 from waxglm.pairs import Block, Rows
 from waxglm.pairs.blocks import pair_keys
 from waxglm.pairs.connected import by_rejection
-from waxglm.pairs.sampling import draw_links
+from waxglm.pairs.sampling import draw_edges
 from waxglm.pairs.tiles import NoCovariates
 from waxglm.refusals import refusal
 
@@ -26,7 +26,7 @@ def sampler(fit: Fit, connected: bool | None = None) -> Callable[[np.random.Gene
     """Return what draws edges with their values; by default `connected` if the fit is."""
     if isinstance(fit.data, Lengths):
         draw = partial(_in_region, fit, fit.data, connected=connected)
-        return lambda rng: draw(rng).located().pairs.link_block()
+        return lambda rng: draw(rng).located().pairs.edge_block()
     data, distribution = fit.data.pairs, fit.distribution
     if fit.model.connected is not None if connected is None else connected:
         require_graph(data)
@@ -62,7 +62,7 @@ def named(fit: Fit, edges: Block) -> tuple[Rows, dict]:
 
 def _with_values(fit: Fit, block: Block, rng: np.random.Generator) -> Block:
     block = replace(block, linked=np.ones(len(block), bool), value=None)
-    if fit.data.edges.block.value is None:
+    if not fit.data.has_values:
         return block
     rows = fit.data.pairs.rows(block)
     return replace(block, value=fit.distribution.draw_edges(fit.mean(rows), rows.trials, rng))
@@ -86,7 +86,7 @@ def _ends(fit: Fit, rng: np.random.Generator) -> np.ndarray:
     data, graph = fit.data.pairs, fit.data.pairs.implicit
     hidden = pair_keys(graph.hidden[0], graph.hidden[1], graph.n_nodes, graph.directed)
     if fit.is_curve and not len(hidden) and fit.family.trials is None:
-        return draw_links(graph, partial(_curve, fit), rng, fit.jumps)
+        return draw_edges(graph, partial(_curve, fit), rng, fit.jumps)
 
     def probability(block: Block) -> np.ndarray:
         # The formula may not be defined for the pairs that took no part in the fit.
@@ -98,7 +98,7 @@ def _ends(fit: Fit, rng: np.random.Generator) -> np.ndarray:
         return values
 
     ends, bounds = fit.envelope
-    return draw_links(graph, lambda d: bounds[np.searchsorted(ends[:-1], d)], rng, (), probability)
+    return draw_edges(graph, lambda d: bounds[np.searchsorted(ends[:-1], d)], rng, (), probability)
 
 
 def _curve(fit: Fit, distance: np.ndarray) -> np.ndarray:

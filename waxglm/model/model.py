@@ -9,7 +9,7 @@ import numpy as np
 
 from waxglm.curves import Curve
 from waxglm.errors import DataError, EstimationError, check_choice
-from waxglm.families.family import Bernoulli, Poisson
+from waxglm.families.family import Poisson
 from waxglm.fit.absorbed import AbsorbedLikelihood
 from waxglm.fit.curve_search import curve_maximum
 from waxglm.fit.equations import Equations
@@ -151,8 +151,7 @@ class Model:
     ) -> Estimate:
         """Estimate on one route, starting near any `guess`."""
         data = self.data
-        is_whole = isinstance(data.family, Bernoulli) and route.name == "exact"
-        if is_whole and route.n_pairs <= data.n_edges:
+        if route.name == "exact" and not data.has_values and route.n_pairs <= data.n_edges:
             where = "" if data.meta.window.is_open else " within the truncation"
             raise EstimationError(
                 f"All {data.n_edges:,} pairs{where} are linked, so nothing shows what makes a "
@@ -182,12 +181,12 @@ class Model:
 
     def quickest(self, cov_type: str) -> str:
         """Return the quickest kind of covariance that shows how large errors of that kind are."""
-        return "model" if isinstance(self.data.family, Bernoulli) else cov_type
+        return "model" if self.data.family.dispersion else cov_type
 
 
 def require_graph(data: Data) -> None:
     """Raise unless it makes sense to ask whether the data's edges connect their nodes."""
-    if not isinstance(data.family, Bernoulli):
+    if data.has_values:
         raise refusal("connected=True with values")
     if data.meta.n_nodes is None:
         raise refusal("connected=True with no nodes")

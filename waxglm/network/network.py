@@ -554,7 +554,7 @@ class Network:
         )
         return other
 
-    def link_positions(self) -> tuple[np.ndarray, np.ndarray]:
+    def edge_positions(self) -> tuple[np.ndarray, np.ndarray]:
         """Return the rows of `nodes` at the two ends of each edge.
 
         :meta private:
@@ -596,7 +596,7 @@ class Network:
             gaps[first:] = gaps[:, :first] = False
         hidden = np.hstack([self._hidden, np.nonzero(gaps)])
         self._hidden = hidden[:, np.sort(distinct_pairs(hidden, len(gaps), self.directed))]
-        if (lost := gaps[self.link_positions()]).any():
+        if (lost := gaps[self.edge_positions()]).any():
             removed = (*self.removed, f"{plural(lost.sum(), 'link')} with no distance")
             self._edges = replace(self._edges.take(~lost), removed=removed)
 
@@ -633,7 +633,7 @@ class Network:
         assert part._space is not None
         pairs = PairSet(
             part._space,
-            *part.link_positions(),
+            *part.edge_positions(),
             self.directed,
             part._hidden,
             part._nodes.first,

@@ -13,7 +13,7 @@ from waxglm.network.coordinates import axis_names
 from waxglm.network.network import Network
 from waxglm.pairs.blocks import PairSet
 from waxglm.pairs.connected import Chain, Unconnectable, by_rejection, require_few_pairs
-from waxglm.pairs.sampling import Probability, draw_links, require_few_links
+from waxglm.pairs.sampling import Probability, draw_edges, require_few_edges
 
 MAX_NODES = 50_000_000
 _PLACINGS = 200
@@ -30,7 +30,7 @@ def simulate_on(
     """Draw new edges between the located nodes of `network`, perhaps all `connected`."""
     own = network.located(quiet=True).pairs
     pairs = replace(PairSet.unlinked(own.space, directed and not own.first), first=own.first)
-    draw = partial(draw_links, pairs, probability, rng, jumps)
+    draw = partial(draw_edges, pairs, probability, rng, jumps)
     if not connected:
         ends = draw()
     elif own.hidden.size or (found := by_rejection(draw, pairs.n_nodes, pairs.n_pairs)) is None:
@@ -56,7 +56,7 @@ def simulate_in(
     n = check_count("n", n, 2, MAX_NODES)
     rule = region.rule()
     mean_probability = (np.exp(rule.log_weight) * probability(rule.t)).sum()
-    require_few_links(n * (n - 1) / (1 if directed else 2) * mean_probability)
+    require_few_edges(n * (n - 1) / (1 if directed else 2) * mean_probability)
     retries = 0
     while True:
         space = region.space(region.sample(n, rng))

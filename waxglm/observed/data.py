@@ -129,6 +129,11 @@ class Data(ABC):
         return np.ones(len(self.design.names), bool)
 
     @property
+    def has_values(self) -> bool:
+        """Whether the response is a value of each edge, and not just that there is one."""
+        return self.edges.block.value is not None
+
+    @property
     def scored(self) -> "Data":
         """The data whose likelihood a fit reports: all the pairs, wherever those are known."""
         return self

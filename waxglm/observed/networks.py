@@ -99,7 +99,7 @@ class Networks(Source):
         _check_response(located, formula, family)
         graph, held = self._responding(formula, family), None
         if not family.has_zeros:
-            held = graph.link_block()
+            held = graph.edge_block()
         elif used := self.variables(formula, family.trials).pair_data.values():
             graph = replace(graph, special=np.hstack([data.ends for data in used]))
         if self.is_column(family.trials):  # A pair with no trials was not observed.

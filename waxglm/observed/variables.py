@@ -67,7 +67,7 @@ class Evaluator:
     def compiled(self, block: Block) -> "Evaluator":
         """Return the same, `traced` at the default pair data if that is right on a `block`."""
         usual: dict = {name: data.default for name, data in self.variables.pair_data.items()}
-        table = lambda: self.variables.table(block).assign(**usual)  # noqa: E731
+        table = self.variables.table(block).assign(**usual)
         traced = trace(self.design, self.variables.columns, usual, block, table)
         trials = float(usual.get(self.trials, self.trials))
         return replace(self, traced=traced and traced._replace(trials=trials))

@@ -202,7 +202,7 @@ class PairSet:
             fields[2].put(places[:edges], self.value)
         return Dyads(distinct // n, distinct % n, fields)
 
-    def link_block(self) -> Block:
+    def edge_block(self) -> Block:
         """Return the edges alone."""
         ends, count = (self.source, self.target), len(self.source)
         linked, weight = np.ones(count, bool), unit_weights(count)

@@ -12,7 +12,7 @@ from waxglm.pairs.blocks import COMPILE_FROM_PAIRS, Block, PairSet, distance_cel
 from waxglm.parallel import in_threads
 from waxglm.seeds import streams
 
-MAX_LINKS = 50_000_000
+MAX_EDGES = 50_000_000
 MAX_PROPOSALS = 2_000_000_000
 
 Probability = Callable[[np.ndarray], np.ndarray]
@@ -27,16 +27,16 @@ _FEWER = (
 )
 
 
-def require_few_links(expected: float, how_many: str = "about", remedy: str = _FEWER) -> None:
-    """Refuse a simulation that is expected to exceed `MAX_LINKS`."""
-    if expected > MAX_LINKS:
+def require_few_edges(expected: float, how_many: str = "about", remedy: str = _FEWER) -> None:
+    """Refuse a simulation that is expected to exceed `MAX_EDGES`."""
+    if expected > MAX_EDGES:
         raise DataError(
             f"The simulation would make {how_many} {expected:,.0f} links, and the limit is "
-            f"{MAX_LINKS:,}. {remedy}"
+            f"{MAX_EDGES:,}. {remedy}"
         )
 
 
-def draw_links(
+def draw_edges(
     pairs: PairSet,
     curve: Probability,
     rng: np.random.Generator,
@@ -74,7 +74,7 @@ def _toss(
     parts, count = [], 0
     for block in blocks:
         parts.append(np.array(block[rng.random(len(block)) < probability(block)].ends))
-        require_few_links(count := count + parts[-1].shape[1], "at least")
+        require_few_edges(count := count + parts[-1].shape[1], "at least")
     return np.concatenate(parts, axis=1)
 
 
@@ -111,10 +111,10 @@ def _by_cells(
     norm = float(NORM_ORDERS[flat.metric])
     assert isinstance(flat, Planar)
     points = np.vstack([flat.axes, np.arange(len(flat))])
-    most = MAX_LINKS if probability is None else MAX_PROPOSALS
+    most = MAX_EDGES if probability is None else MAX_PROPOSALS
     ranges, bounds, expected = plan(points, norm, envelope, first_cell, most / ways)
     if probability is None:
-        require_few_links(ways * expected, "at least")
+        require_few_edges(ways * expected, "at least")
     elif ways * expected > most:
         raise DataError(
             "Some pairs are so much likelier than others at the same distance that a simulation "

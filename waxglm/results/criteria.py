@@ -6,7 +6,6 @@ import numpy as np
 
 from waxglm.constants import MOST_DISPERSION
 from waxglm.errors import EstimationError
-from waxglm.families.family import Bernoulli
 from waxglm.model.fit import Fit
 from waxglm.model.model import Model
 
@@ -43,7 +42,7 @@ def _inflations(fit: Fit) -> np.ndarray:
 
 
 def _steady_dispersion(fit: Fit) -> float:
-    if isinstance(fit.family, Bernoulli):
-        return 1.0
+    if fit.family.dispersion:
+        return fit.family.dispersion
     mean_deviance = fit.deviance(fit.value) / max(fit.data.n_edges - fit.n_params, 1)
     return min(fit.dispersion, MOST_DISPERSION * mean_deviance)

@@ -7,7 +7,6 @@ import pandas as pd
 from statsmodels.base.model import LikelihoodModelResults
 
 from waxglm.errors import UndefinedError
-from waxglm.families.family import Bernoulli
 from waxglm.inference import decay
 from waxglm.inference.intervals import Inference, two_sided
 from waxglm.model.fit import Fit
@@ -70,7 +69,7 @@ class Estimates(LikelihoodModelResults):
         It is about 1 for Poisson counts and independent trials. Under "gamma" it is the squared
         coefficient of variation, and under "gaussian" the variance.
         """
-        return np.nan if isinstance(self._fit.family, Bernoulli) else self._fit.dispersion
+        return np.nan if self._fit.family.dispersion else self._fit.dispersion
 
     @property
     def scale(self) -> float:

@@ -10,7 +10,6 @@ from scipy.special import chdtrc, fdtrc
 from statsmodels.base.model import LikelihoodModelResults
 from statsmodels.stats.contrast import ContrastResults
 
-from waxglm.diagnostics.residuals import has_values
 from waxglm.errors import DataError, UndefinedError, listing
 from waxglm.fit.covariance import Covariance
 from waxglm.inference.intervals import Inference, two_sided
@@ -131,7 +130,7 @@ def distance_test(inference: Inference) -> HypothesisTest:
         # The null, s = 0, is on the edge of the alternative: half of its graphs give a ratio of 0.
         pvalue = pvalue / 2 if statistic > 0 else 1.0
         alternative = f"the {fit.family.noun} falls with {meta.distance} (s > 0)"
-    is_plain = only_distance and not has_values(fit)
+    is_plain = only_distance and not fit.data.has_values
     null_model = "the Erdos-Renyi graph" if is_plain else f"a model with {listing(kept)}"
     kind = "Likelihood-ratio" if fit.model.connected is None else "Wald"
     method = f"{kind} test of distance, against {null_model}"

@@ -6,7 +6,6 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from waxglm.families.family import Bernoulli
 from waxglm.geometry.empirical import Empirical
 from waxglm.model.fit import Fit
 from waxglm.network.network import Network
@@ -54,7 +53,7 @@ def difference_from_network(fit: Fit, network: Network) -> str | None:
     if _kind(fit) != "all pairs" or fit.meta.ids is None:
         return "does not know which nodes its links join"
     marks = _marks(network.nodes["id"]) * (1 + network.directed) * (network.n_nodes - 1)
-    whole = _fingerprint(marks, network.link_positions(), network.directed)
+    whole = _fingerprint(marks, network.edge_positions(), network.directed)
     if not fit.meta.window.is_open or not _agree(whole, _by_name(fit)):
         return f"was made on other pairs or links ({fit.describe()})"
     return None
@@ -110,7 +109,7 @@ def _moments(fit: Fit) -> np.ndarray:
 
 
 def _kind(fit: Fit) -> str:
-    if not isinstance(fit.family, Bernoulli):
+    if fit.data.has_values:
         return f"{fit.family.name} values"
     if isinstance(fit.data.scored, Lengths):
         return "the lengths and their number" if fit.estimable[0] else "the lengths alone"

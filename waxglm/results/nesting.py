@@ -7,7 +7,6 @@ from scipy.special import gammaln, xlogy
 
 from waxglm.curves import SPECIAL_CASES
 from waxglm.errors import EstimationError
-from waxglm.families.family import Bernoulli
 from waxglm.fit.hessian import conjugate_gradients
 from waxglm.inference.decay import has_decay
 from waxglm.inference.intervals import Inference
@@ -45,7 +44,7 @@ def lr_test(small: Inference, large: Inference, gain: float, df: int) -> tuple[f
             is_source = np.arange(effects.size) < (fit.meta.first or own.size)
             new, count = new & (is_source != (own.ends == "source")), count - own.n_params
         df_denom = np.inf
-        if isinstance(fit.family, Bernoulli):
+        if fit.family.dispersion:
             groups = fit.data.pairs.groups(ends[1] if isinstance(ends[1], str) else "role")
             moments = _deviance_moments(fit.add_up(fit.mean, groups)[new]).mean(axis=1)
         else:  # As in an F test, values vary as much as the larger fit shows.

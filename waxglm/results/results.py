@@ -14,7 +14,6 @@ from waxglm.diagnostics.missing import missing_links
 from waxglm.diagnostics.statistics import check_statistics
 from waxglm.diagnostics.valued_gof import compare_values
 from waxglm.errors import DataError, UndefinedError, check_choice, check_count, check_flag
-from waxglm.families.family import Bernoulli
 from waxglm.model.draws import simulate
 from waxglm.network.network import Network
 from waxglm.predictor.effects import is_finite, with_infinities
@@ -273,7 +272,7 @@ class Results(Estimates):
                 "gof needs the pairs' nodes or distances. Name their columns with source=, target= "
                 "and distance=."
             )
-        compare = compare_graphs if isinstance(fit.family, Bernoulli) else compare_values
+        compare = compare_values if fit.data.has_values else compare_graphs
         return GoodnessOfFit(
             fit, compare(fit, draws, seed, n_jobs, check_statistics(fit, statistics))
         )
@@ -312,7 +311,7 @@ class Results(Estimates):
             return residuals.node_residuals(self._fit)
         if kind == "binned":
             table = rates.binned(self._fit, bins)[_BINNED.split()]
-            return table.drop(columns="total") if isinstance(self._fit.family, Bernoulli) else table
+            return table if self._fit.data.has_values else table.drop(columns="total")
         return residuals.pair_residuals(self._fit, kind, generator(seed))
 
     def surprising_links(self, top: int = 10) -> pd.DataFrame:

@@ -9,7 +9,7 @@ from scipy.interpolate import CubicSpline
 from scipy.special import gammaln
 
 from waxglm.errors import DataError, check_number
-from waxglm.pairs.sampling import require_few_links
+from waxglm.pairs.sampling import require_few_edges
 from waxglm.parallel import progress
 from waxglm.seeds import Seed, generator
 from waxglm.selection import annealing
@@ -95,7 +95,7 @@ class PreferentialAttachment(BuiltIn):
 
     def draw(self, n: int, rng: np.random.Generator) -> Graph:  # noqa: D102
         going = self.p + (self.q or 0)
-        require_few_links(n * going / (1 - going), remedy="Use fewer nodes, or lower p and q.")
+        require_few_edges(n * going / (1 - going), remedy="Use fewer nodes, or lower p and q.")
         newcomers = np.repeat(np.arange(1, n), rng.geometric(1 - going, n - 1) - 1)
         inward, draws = rng.random(len(newcomers)) * going >= self.p, rng.random(len(newcomers))
         # An urn lists each node once for every edge that draws others to it.

@@ -56,7 +56,7 @@ class Graph:
         if isinstance(graph, Graph):
             return graph
         network = as_network(graph)
-        return cls(network.n_nodes, *network.link_positions(), network.directed)
+        return cls(network.n_nodes, *network.edge_positions(), network.directed)
 
     @property
     def e(self) -> int:

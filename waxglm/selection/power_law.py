@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import gammaln, log_softmax, softmax
 
 from waxglm.errors import DataError, check_count, check_flag, check_number
-from waxglm.pairs.sampling import require_few_links
+from waxglm.pairs.sampling import require_few_edges
 from waxglm.seeds import Seed
 from waxglm.selection.graph import Graph, GraphLike
 from waxglm.selection.model import BuiltIn, Score, check_probability, falling_root
@@ -19,7 +19,7 @@ _MOST_TOTALS = 20_000_000
 
 
 @dataclass(frozen=True)
-class DegreeLaw:
+class DegreeDistribution:
     """A power law up to `cutoff` (by default n - 1), shifted unless degree 0 has its own share."""
 
     beta: float
@@ -34,7 +34,7 @@ class DegreeLaw:
             check_probability("zero", self.zero, ends=True)
 
     @classmethod
-    def fit(cls, degrees: np.ndarray, zero: bool) -> "DegreeLaw":
+    def fit(cls, degrees: np.ndarray, zero: bool) -> "DegreeDistribution":
         """Return the law under which `degrees` are most likely."""
         sizes = degrees[degrees > 0] if zero else degrees + 1
         logs, seen = np.log(np.arange(1, sizes.max() + 1)), np.log(sizes).mean()
@@ -107,7 +107,7 @@ class PowerLaw(BuiltIn):
             Its cutoff is the highest degree, and its exponent lies from 0 to 20.
         """
         own, zero = cls.checked(graph), check_flag("zero", zero)
-        laws = [astuple(DegreeLaw.fit(degrees, zero)) for degrees in own.degrees]
+        laws = [astuple(DegreeDistribution.fit(degrees, zero)) for degrees in own.degrees]
         values = [
             pair if own.directed and None not in pair else pair[0]
             for pair in zip(*laws, strict=True)
@@ -133,7 +133,7 @@ class PowerLaw(BuiltIn):
         probabilities = _with_equal_means(*logs) if self.directed else np.exp(logs)
         degrees = [np.arange(len(each)) for each in probabilities]
         edges = n * (probabilities[0] @ degrees[0]) / (1 if self.directed else 2)
-        require_few_links(edges, remedy="Use fewer nodes, a lower cutoff or a higher beta.")
+        require_few_edges(edges, remedy="Use fewer nodes, a lower cutoff or a higher beta.")
         width, batch, work = max(map(len, probabilities)), 1, 0
         while (work := work + batch * (width + 200)) < _MOST_WORK:
             counts = [rng.multinomial(n, each, batch) for each in probabilities]
@@ -153,10 +153,10 @@ class PowerLaw(BuiltIn):
             "it is high, or allow even degrees if it is 1."
         )
 
-    def _laws(self) -> list[DegreeLaw]:
+    def _laws(self) -> list[DegreeDistribution]:
         values = (getattr(self, field.name) for field in fields(self))
         columns = (v if np.ndim(v) else [v, v] if self.directed else [v] for v in values)
-        return [DegreeLaw(*row) for row in zip(*columns, strict=True)]
+        return [DegreeDistribution(*row) for row in zip(*columns, strict=True)]
 
     def _score(
         self, graph: Graph, rng: np.random.Generator, effort: float, n_jobs: int | None

@@ -9,7 +9,7 @@ import numpy as np
 from waxglm.errors import check_flag, check_number
 from waxglm.geometry.metrics import Planar
 from waxglm.pairs.blocks import PairSet
-from waxglm.pairs.sampling import draw_links
+from waxglm.pairs.sampling import draw_edges
 from waxglm.parallel import progress
 from waxglm.seeds import Seed, generator
 from waxglm.selection import annealing
@@ -115,7 +115,7 @@ class SmallWorld(BuiltIn):
         side = side_for(n)
         sites = Planar(np.indices((side, side), float).reshape(2, -1).T, "manhattan", None)
         pairs = PairSet.unlinked(sites, self.directed)
-        ends = draw_links(pairs, lambda d: self.alpha * np.maximum(d, 1) ** -self.beta, rng)
+        ends = draw_edges(pairs, lambda d: self.alpha * np.maximum(d, 1) ** -self.beta, rng)
         linked, numbers = np.unique(np.concatenate(ends), return_inverse=True)
         source, target = numbers.reshape(2, -1)
         return Graph(max(n, len(linked)), source, target, self.directed)
