@@ -121,7 +121,7 @@ def test_mle_on_a_cohort_solves_the_equations_of_a_poisson_regression():
 
 @pytest.mark.parametrize("kind", ["two modes", "cohort", "trials"])
 def test_the_tree_takes_each_kind_of_data(kind):
-    q, s, options = 0.2, 15.0, {}
+    q, s, options = 0.2, 25.0, {}
     if kind == "two modes":
         nodes = scattered(4_000).assign(side=np.arange(4_000) % 2)
         data = sparse_network(nodes, q, s, 0, modes="side")

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -136,14 +137,15 @@ def mean_length_matching(likelihood: Likelihood, guess: np.ndarray, is_near: boo
     knows_count, s, intercept = likelihood.route.data.estimable[0], np.inf, np.nan
     if isinstance(likelihood, LengthLikelihood):
         if np.isfinite(s := _in_region(likelihood)):
-            matched = Estimate.at(likelihood, likelihood.line(s), None)
+            at = likelihood.line(s)
+            matched = Estimate(partial(likelihood.equations, at), at, likelihood, at)
             intercept = matched.maximum.params[0]
     else:  # On pairs, those are the equations of a Poisson regression.
         poisson = replace(likelihood, family=Poisson())
         with suppress(EstimationError):  # The edges are all as short, or as long, as any pair.
             matched = maximum_likelihood(replace(poisson, is_bounded=False), guess, is_near)
             matched, (intercept, s) = (
-                matched._replace(objective=poisson, value=None),
+                matched._replace(objective=replace(poisson, cov_type=None), value=None),
                 matched.maximum.params * [1, -1],
             )
     if 0 < s < np.inf and (intercept < -FUZZ or not knows_count):

@@ -121,10 +121,10 @@ class Log(ProbabilityLink):
 
     def failure(self, eta: np.ndarray) -> Derivatives:  # noqa: D102
         ratio = odds(eta)
-        return Derivatives(-np.log1p(ratio), -ratio, ratio * ratio + ratio)  # type: ignore[arg-type]
+        return Derivatives(-np.log1p(ratio), -ratio, ratio * ratio + ratio)
 
     def information(self, eta: np.ndarray) -> np.ndarray:  # noqa: D102
-        return odds(eta)  # type: ignore[return-value]
+        return odds(eta)
 
 
 class CLogLog(ProbabilityLink):

@@ -1,5 +1,6 @@
 """Sandwich covariances: for independent pairs, for pairs that share nodes, and for clusters."""
 
+from functools import partial
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -125,33 +126,29 @@ def variances(rows: np.ndarray, matrix: np.ndarray) -> np.ndarray:
     return ((rows @ matrix) * rows).sum(axis=1)
 
 
+def sandwich_sums(equations: Equations, by: str, pairs: Pairs) -> tuple:
+    """Return the sums over `pairs` that `vcov` needs."""
+    x, _, information, variance = score = equations.score(pairs)
+    bread, own = (
+        pairs.gram(information, x),
+        {"dyadic": _node_sums, "cluster": _cluster_sums}.get(by),
+    )
+    meat = bread if variance is information else pairs.gram(variance, x)
+    is_thinned = equations.sums is equations.route.sums and not equations.route.is_exact
+    replicates = _by_replicate(pairs, score) if is_thinned else ()
+    return bread, meat, own(equations, pairs, score) if own else (), replicates
+
+
 def vcov(equations: Equations, by: str) -> Covariance:
     """Return the covariance of the coefficients, `by` "model", "dyadic" or "cluster"."""
     route, coding, basis = equations.route, equations.coding, equations.basis
-    sums, finish = {
-        "model": (None, None),
-        "dyadic": (_node_sums, _dyadic),
-        "cluster": (_cluster_sums, _clustered),
-    }[by]
-
-    is_whole = equations.sums is route.sums
-
-    def by_replicate(pairs: Pairs, score: Score) -> tuple:
-        return (pairs.sum(score.residual, score.x, Groups(WHOLE + 1, pairs.replicate)),)
-
-    def integrand(pairs: Pairs) -> tuple:
-        x, _, information, variance = score = equations.score(pairs)
-        bread = pairs.gram(information, x)
-        meat = bread if variance is information else pairs.gram(variance, x)
-        halves = by_replicate(pairs, score) if is_whole and not route.is_exact else ()
-        return bread, meat, sums(equations, pairs, score) if sums else (), halves
-
-    *grams, totals, replicates = equations.sums.total(integrand)
+    integrand = partial(sandwich_sums, equations, by)
+    *grams, totals, replicates = equations.totals or equations.sums.total(integrand)
     parts = equations.components(*(coding.T @ gram @ coding for gram in grams))
-    if not is_whole:  # These sums give one of each two halves the opposite sign.
-        thinned = route.sums.half_differences()
-        replicates = thinned.total(lambda pairs: by_replicate(pairs, equations.score(pairs)))
-    noise, sign = np.zeros_like(parts.bread), -1 if is_whole else 1
+    noise, sign = np.zeros_like(parts.bread), -1
+    if equations.sums is not route.sums:  # These sums give one of each two halves the other sign.
+        thinned, sign = route.sums.half_differences(), 1
+        replicates = thinned.total(lambda pairs: _by_replicate(pairs, equations.score(pairs)))
     for each in replicates:
         halves = (each[:REPLICATES] + sign * each[REPLICATES:WHOLE]) @ coding
         noise = halves.T @ halves
@@ -160,7 +157,12 @@ def vcov(equations: Equations, by: str) -> Covariance:
     added, bias = change @ noise @ change.T, change @ (equations.bias + np.zeros(len(basis)))
     nominal = model if route.data.family.dispersion else implied
     plain = Covariance(model + added, model, added, bias, implied, nominal)
+    finish = {"dyadic": _dyadic, "cluster": _clustered}.get(by)
     return finish(equations, parts, change, plain, totals) if finish else plain
+
+
+def _by_replicate(pairs: Pairs, score: Score) -> tuple:
+    return (pairs.sum(score.residual, score.x, Groups(WHOLE + 1, pairs.replicate)),)
 
 
 def _node_sums(equations: Equations, pairs: Pairs, score: Score) -> tuple:

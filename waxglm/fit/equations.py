@@ -87,6 +87,8 @@ class Equations:
         Gives the `NodeScores` in place of `jackknife`, from the same arguments.
     bias : ndarray or float
         About how far thinning the pairs moves the equations on average.
+    totals : tuple
+        Their `sandwich_sums`, if the solver's last pass took those.
     """
 
     route: Route
@@ -97,6 +99,7 @@ class Equations:
     components: Callable[[np.ndarray, np.ndarray], SandwichComponents]
     node_scores: Callable[[np.ndarray, np.ndarray], NodeScores] | None = None
     bias: np.ndarray | float = 0.0
+    totals: tuple = ()
 
     def jackknife(self, sums: np.ndarray, own: np.ndarray) -> NodeScores:
         """Start from the `sums` of u at the nodes, and the sum of u u' over the dyads."""

@@ -8,6 +8,7 @@ import numpy as np
 from waxglm.errors import EstimationError
 from waxglm.families.family import Family
 from waxglm.fit.active_set import ActiveSet, Limits
+from waxglm.fit.covariance import sandwich_sums
 from waxglm.fit.equations import Equations, SandwichComponents, Score, dispersion_for
 from waxglm.fit.existence import inner_point, require_optimum
 from waxglm.fit.solver import NO_PENALTY, Penalty, Point, Stepper, newton
@@ -32,6 +33,8 @@ class Likelihood:
         Whether it keeps to q <= 1 and s >= 0.
     is_start : bool
         Whether its maximum is only the start on a better route, and may be rough.
+    cov_type : str, optional
+        A covariance whose sums each pass takes too. Compiled, that is quicker than another pass.
     tilt : (float, ndarray), optional
         A constant and a gradient to add.
     """
@@ -41,6 +44,7 @@ class Likelihood:
     family: Family
     is_bounded: bool = False
     is_start: bool = False
+    cov_type: str | None = None
     tilt: tuple[float, np.ndarray] | None = None
     _last: Point | None = field(default=None, init=False)
     # How far below its limit a predictor must be, and within how much of it the limit binds.
@@ -76,7 +80,7 @@ class Likelihood:
         if self.is_start:
             return 2e-2
         if self.route.is_long:
-            return 5e-5 if self.route.is_exact else 2e-3
+            return 2e-5 if self.route.is_exact else 2e-3
         return 3e-8 if self.route.is_exact and not self.predictor.is_curved.any() else 1e-5
 
     def evaluate(self, vector: np.ndarray) -> Point:
@@ -174,7 +178,8 @@ class Likelihood:
         error = np.sqrt(edges.sum(self.family.edge_information(edges, 1.0) * moved * moved)) / 2
         if self.predictor.is_curved.any():  # The information lacks the curve's own bend.
             error += np.sqrt(decrement) / 300
-        return error < self.accuracy
+        worth = min(self.route.sums.cost / 2e6, 2.5) if self.route.is_exact else 1  # Of a pass.
+        return error < self.accuracy * worth
 
     def near(self, vector: np.ndarray, size: float) -> "Likelihood":
         """Return a stand-in on about `size` pairs, with the same value and gradient at `vector`."""
@@ -275,27 +280,32 @@ class Likelihood:
         return constant, predictor.gradient(sums)
 
     def _evaluate(self, vector: np.ndarray) -> Point:
-        predictor, route = self.predictor, self.route
+        predictor, route, by = self.predictor, self.route, self.cov_type
         few = None if predictor.size < len(vector) else route.hessian_subsample
+        equations = by and self.equations(Coefficients(predictor, vector), by)
 
-        def weighted(pairs: Pairs) -> tuple:
+        def second(pairs: Pairs, x: Columns, weight: np.ndarray) -> tuple:
+            totals = sandwich_sums(equations, by, pairs) if by and equations else ()
+            return self._information_sums(pairs, x, weight), totals
+
+        def second_alone(pairs: Pairs) -> tuple:
             eta, x = predictor.linearize(pairs, vector)
-            return self._information_sums(pairs, x, self.family.derivatives(pairs, eta).weight)
+            return second(pairs, x, self.family.derivatives(pairs, eta).weight)
 
         def integrand(pairs: Pairs) -> tuple:
             eta, x = predictor.linearize(pairs, vector)
             loglike, score, weight = self.family.derivatives(pairs, eta)
-            second = () if few else self._information_sums(pairs, x, weight)
-            return pairs.sum(loglike), predictor.vjp(pairs, x, score), second
+            rest = () if few else second(pairs, x, weight)
+            return pairs.sum(loglike), predictor.vjp(pairs, x, score), rest
 
         visited = (self._zeros and route.zero_response_sums) or route.sums
-        value, sums, second = visited.total(integrand)
-        second = few.total(weighted) if few else second
+        value, sums, rest = visited.total(integrand)
+        weighted, totals = few.total(second_alone) if few else rest
         gradient = predictor.gradient(sums)
-        information = self._information(second, gradient)
+        information = self._information(weighted, gradient)
         for constant, slope in filter(None, [self.tilt, self._zeros]):
             value, gradient = value + constant + slope @ vector, gradient + slope
-        return Point(vector, float(value), gradient, information)
+        return Point(vector, float(value), gradient, information, totals)
 
 
 def leverage(predictor: Predictor, vector: np.ndarray, edges: Rows) -> np.ndarray:

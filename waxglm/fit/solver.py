@@ -19,13 +19,14 @@ class Point:
 
     `information` is the sum of weight * J J', for the Jacobian J of the predictor; with effects,
     only their part of its diagonal. That is minus the Hessian, or for a curve Gauss and Newton's
-    approximation to it.
+    approximation to it. For `totals`, see `Equations`.
     """
 
     vector: np.ndarray
     value: float
     gradient: np.ndarray
     information: np.ndarray
+    totals: tuple = ()
 
 
 class Penalty(NamedTuple):

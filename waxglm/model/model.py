@@ -49,11 +49,6 @@ class Estimate(NamedTuple):
     title: str = ""
     notes: tuple[str, ...] = ()
 
-    @classmethod
-    def at(cls, likelihood: Likelihood, best: Coefficients, value: float | None) -> "Estimate":
-        """Return the estimate that is the maximum of a `likelihood`."""
-        return cls(partial(likelihood.equations, best), best, likelihood, best, value)
-
 
 def maximum_likelihood(likelihood: Likelihood, guess: np.ndarray, is_near: bool) -> Estimate:
     """Maximise `likelihood`; see `Likelihood.start`. Every estimator is such a function."""
@@ -61,7 +56,11 @@ def maximum_likelihood(likelihood: Likelihood, guess: np.ndarray, is_near: bool)
         likelihood, best = curve_maximum(likelihood, guess, is_near)
     else:
         best = likelihood.maximum(guess, is_near)
-    return Estimate.at(likelihood, likelihood.coefficients(best.vector), best.value)
+    at, plain = likelihood.coefficients(best.vector), replace(likelihood, cov_type=None)
+    totals = () if at.at_boundary else best.totals
+    return Estimate(
+        lambda by: replace(plain.equations(at, by), totals=totals), at, plain, at, best.value
+    )
 
 
 def bias_corrected(likelihood: Likelihood, guess: np.ndarray, is_near: bool) -> Estimate:
@@ -135,21 +134,21 @@ class Model:
         vector = np.append(vector, effects.start(known))
         return Coefficients(predictor.replaced(None, effects), vector)
 
-    def likelihood(self, route: Route, predictor: Predictor, is_start: bool = False) -> Likelihood:
+    def likelihood(self, route: Route, predictor: Predictor) -> Likelihood:
         """Return the likelihood on a route."""
         if route.name == "lengths":  # Its sum over the region is that of Poisson zeros.
             return LengthLikelihood(route, predictor, Poisson(), self.is_bounded)
         kind = AbsorbedLikelihood if predictor.find(Effects) else Likelihood
-        return kind(route, predictor, route.data.family, self.is_bounded, is_start)
+        return kind(route, predictor, route.data.family, self.is_bounded)
 
     def estimate(
         self,
         route: Route,
         guess: Coefficients | None,
-        is_start: bool = False,
+        cov_type: str | None,
         with_effects: bool = True,
     ) -> Estimate:
-        """Estimate on one route, starting near any `guess`."""
+        """Estimate on one route, near any `guess`; with no `cov_type`, only as a start."""
         data = self.data
         if route.name == "exact" and not data.has_values and route.n_pairs <= data.n_edges:
             where = "" if data.meta.window.is_open else " within the truncation"
@@ -159,7 +158,10 @@ class Model:
                 'for links with values, see family="poisson".'
             )
         at = self.starting(route, guess, with_effects)
-        likelihood = self.likelihood(route, at.predictor, is_start)
+        likelihood = self.likelihood(route, at.predictor)
+        likelihood.is_start = cov_type is None
+        if data.tiles and route.is_long and not (at.effects or route.zero_response_sums):
+            likelihood.cov_type = cov_type
         return self.estimator(likelihood, at.vector, guess is not None)
 
     def choose_cov_type(self, cov_type: str | None) -> str:

@@ -105,8 +105,8 @@ class Networks(Source):
         if self.is_column(family.trials):  # A pair with no trials was not observed.
             block, trials = graph.listed_block(), located.pair_data[str(family.trials)]
             tried = read_trials(self._responses(block, family.trials), family.trials) > 0
-            usual = read_trials(trials.values[-1:].to_frame(family.trials), family.trials)
-            if len(block) == graph.n_pairs or not usual[0]:
+            usual = trials.values[-1:].to_frame(family.trials)
+            if len(block) == graph.n_pairs or not read_trials(usual, family.trials)[0]:
                 held = block[tried][np.lexsort(block[tried].ends[::-1])]
             graph = replace(graph, hidden=np.hstack([graph.hidden, block[~tried].ends]))
         n_pairs = graph.n_pairs if held is None else len(held)

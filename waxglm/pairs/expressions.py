@@ -114,11 +114,14 @@ def count_below(edges: np.ndarray, value: Values) -> Values:
     return np.searchsorted(edges, value, side="right")
 
 
-def odds(log_p: Values) -> Values:
+def odds(log_p: np.ndarray) -> np.ndarray:
     """Return p / (1 - p), which is infinite within rounding of p = 1, and beyond."""
     if isinstance(log_p, Expression):
         return Expression(odds, log_p)
     with np.errstate(divide="ignore", over="ignore"):
+        p = np.exp(log_p)
+        if np.max(p, initial=0) < 0.99:  # Then 1 - p loses few digits, and exp is the quicker.
+            return p / (1 - p)
         return 1 / np.expm1(np.where(log_p >= -1e-13, 0.0, -log_p))
 
 

@@ -119,7 +119,9 @@ class Tiles(PairSums):
         return self.plan.work[-1] * self.plan.pairs.multiplicity
 
     def total(self, integrand: Integrand) -> tuple:  # noqa: D102
-        if self.covariates.traced is not None and len(self.plan.patches):
+        if not len(self.plan.patches):
+            return ()
+        if self.covariates.traced is not None:
             recorder = Recorder(self.plan.pairs, self.covariates.traced, self.mask)
             try:
                 results = integrand(recorder)
