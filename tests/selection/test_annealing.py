@@ -101,9 +101,12 @@ def test_runs_from_the_true_order_bracket_the_probability(directed):
 
 
 def test_the_small_world_is_recovered_and_lies_within_the_embeddings_bounds():
-    net = wg.SmallWorld(0.6, 2.0, directed=True).simulate(144, seed=0)
-    fit, embedding = wg.SmallWorld.fit(net, seed=0), wg.SmallWorld.embed(net, seed=0)
-    assert (fit.alpha, fit.beta) == (pytest.approx(0.6, abs=0.08), pytest.approx(2.0, abs=0.15))
+    # On one graph of this size alpha has a standard deviation of 0.035, and runs as much too low.
+    nets = [wg.SmallWorld(0.6, 2.0, directed=True).simulate(144, seed=k) for k in range(3)]
+    fits = [wg.SmallWorld.fit(net, seed=0) for net in nets]
+    assert np.mean([fit.alpha for fit in fits]) == pytest.approx(0.6, abs=0.08)
+    assert [fit.beta for fit in fits] == pytest.approx([2.0] * 3, abs=0.15)
+    embedding = wg.SmallWorld.embed(net := nets[0], seed=0)
     score = wg.SmallWorld(embedding.alpha, embedding.beta, True).score(net, seed=0)
     assert embedding.bounds[0] < score.bits < embedding.bounds[1]
     assert not embedding.places.duplicated().any()
