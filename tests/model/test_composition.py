@@ -160,6 +160,19 @@ def test_zegura_with_cloglog_and_node_effects():
     assert wg.glm("edge ~ 1", net, **options).llf - 1e-6 <= fit.llf < 0
 
 
+@pytest.mark.parametrize(
+    ("formula", "options"),
+    [
+        ("edge ~ distance * same(kind)", {"decay": "gaussian"}),
+        ("count ~ distance", {"decay": "cutoff", "trials": 8, "truncate": (0.02, 0.9)}),
+    ],
+)
+def test_a_curve_with_node_effects_is_fitted_close_to_certainty(formula, options):
+    """Under the log link, hubs have pairs with p all but 1 in many draws."""
+    fit = wg.glm(formula, network(45, q=0.6, s=3), node_effects=True, **options)
+    assert fit.bootstrap(8, seed=0).failed == 0
+
+
 @needs_shared
 def test_connectomes_as_trials_and_as_a_cohort():
     pairs = pd.read_csv(SHARED / "data" / "connectomes" / "pairs.csv")

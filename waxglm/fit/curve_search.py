@@ -120,7 +120,7 @@ def _maxima(few: Likelihood, starts: list[np.ndarray]) -> list[Point]:
     maxima = []
     for start in starts:
         with suppress(EstimationError):
-            maxima.append(few.maximize(few.limits.restore(start)))
+            maxima.append(few.maximize(few.start(start)))
     return maxima
 
 

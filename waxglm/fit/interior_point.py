@@ -17,7 +17,7 @@ from waxglm.fit.solver import Point, Step, Stepper
 from waxglm.pairs import Columns, Rows
 
 _LONGEST_STEP = 3.0
-# The sampled Hessian is kept until some parameter has moved this far.
+# The sampled Hessian is kept until some parameter has moved this far, or for ten steps.
 _DRIFT = 0.1
 _FIRST_BARRIER, _LAST_BARRIER = 0.03, 1e-9
 _PERFECT, _SIDES = 1e-3, np.array([[-1], [1]])
@@ -86,7 +86,7 @@ class InteriorPoint(Stepper):
 
     def accept(self, size: float) -> None:  # noqa: D102
         self._levenberg.update(self._step, size)
-        self._drift += size * np.abs(self._step.change).max()
+        self._drift += max(size * np.abs(self._step.change).max(), _DRIFT / 10)
         if size > 0.5 and self._step.gain < self._height * len(self._force):
             self._height = max(self._height * min(0.2, self._height**0.25), _LAST_BARRIER)
 
