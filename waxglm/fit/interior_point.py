@@ -44,9 +44,14 @@ class InteriorPoint(Stepper):
         return self._height * np.log(slack).sum() if slack.min(initial=1) > 0 else -np.inf
 
     def move(self, vector: np.ndarray, change: np.ndarray) -> np.ndarray:  # noqa: D102
-        vector, count = vector + change, self._predictor.size
-        vector[:count] = np.clip(vector[:count], *self._predictor.box)
-        return vector
+        predictor, edges, moved = self._predictor, self._limits.pairs, vector + change
+        moved[: predictor.size] = np.clip(moved[: predictor.size], *predictor.box)
+        if not (self._capped and predictor.is_curved.any()):
+            return moved
+        # A curve's bend can use up an edge's slack. The intercept gives back half of that planned.
+        eta, x = predictor.linearize(edges, vector)
+        planned = -eta - predictor.jvp(edges, x, change)
+        return predictor.raised(moved, (self._limits.room(moved) - planned / 2).min(initial=0))
 
     def propose(self, point: Point, gradient: np.ndarray, rows: np.ndarray) -> Step:  # noqa: D102
         predictor, edges, count = self._predictor, self._limits.pairs, self._predictor.size
