@@ -103,6 +103,7 @@ def test_the_number_of_threads_does_not_change_a_fit():
     assert one == three
 
 
+@pytest.mark.slow
 def test_code_compiles_in_memory_where_no_cache_can_be_written():
     # With no locator, numba is where it would be if every folder were read-only.
     no_folder = "from numba.core import caching; caching.CacheImpl._locator_classes = []"

@@ -41,6 +41,7 @@ def test_every_combination_runs_and_workers_change_nothing():
     assert len(one.drop_duplicates(["s", "region", "estimator"])) == 24
 
 
+@pytest.mark.slow
 def test_estimators_are_near_the_bound():
     table = wg.study(n=300, s=3, estimators=["mle", "mle-e"], graphs=400, seed=0).set_index(
         "estimator"

@@ -68,6 +68,7 @@ def test_draws_match_exact_enumeration(places, q, s, directed):
     assert chisquare(*(np.bincount(group, each[order]) for each in (seen, expected))).pvalue > 0.001
 
 
+@pytest.mark.slow
 def test_draws_match_rejection_sampling():
     nodes, model = waxman(30), wg.SERN("cauchy", q=0.6, scale=0.17)
     rejected = [net for k in range(2500) if is_connected(net := model.simulate(nodes, k))]

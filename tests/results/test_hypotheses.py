@@ -60,6 +60,7 @@ def test_from_lengths_the_ratio_is_divided_by_c_at_the_null(estimator):
     )
 
 
+@pytest.mark.slow
 def test_the_size_is_right_where_the_textbook_test_is_not():
     model, rejected = wg.Waxman.from_mean_degree(30, n=100, s=0), []
     for seed in range(500):

@@ -166,20 +166,17 @@ class Likelihood:
     def is_settled(self, point: Point, step: np.ndarray, decrement: float) -> bool:
         """Whether a `step` of squared length `decrement`, in standard errors, may end the search.
 
-        Newton's step errs by at most `decrement`; away from p = 1, by at most half the root of
-        the sum over the edges of m^4, where it moves their predictors by m.
+        Newton's step errs by at most `decrement`; away from p = 1, by about its length times what
+        it changes the predictors by. Any sums for the covariance are as of before the step.
         """
         if decrement < self.accuracy**2 or not (self.is_start or self.route.is_long):
             return decrement < self.accuracy**2
         eta, x = self.predictor.linearize(edges := self.route.edges, point.vector)
-        moved = self.predictor.jvp(edges, x, step) ** 2
-        if eta.max() > self.family.link.ceiling - 0.5 or moved.max() > 4e-4:
+        moved = np.abs(self.predictor.jvp(edges, x, step)).max()
+        if eta.max() > self.family.link.ceiling - 0.5 or moved > 0.02:
             return decrement < self.accuracy
-        error = np.sqrt(edges.sum(self.family.edge_information(edges, 1.0) * moved * moved)) / 2
-        if self.predictor.is_curved.any():  # The information lacks the curve's own bend.
-            error += np.sqrt(decrement) / 300
-        worth = min(self.route.sums.cost / 2e6, 2.5) if self.route.is_exact else 1  # Of a pass.
-        return error < self.accuracy * worth
+        bend = 1 / 300 if self.predictor.is_curved.any() else 0  # The information lacks a curve's.
+        return np.sqrt(decrement) * (moved + bend) < self.accuracy
 
     def near(self, vector: np.ndarray, size: float) -> "Likelihood":
         """Return a stand-in on about `size` pairs, with the same value and gradient at `vector`."""
