@@ -4,7 +4,6 @@ import io
 import re
 import threading
 import warnings
-from codecs import BOM_UTF8
 from collections.abc import Collection, Hashable
 from contextlib import suppress
 
@@ -26,6 +25,8 @@ _EVERY_DIGIT = {"float_precision": "round_trip"} if pd.__version__[:4] < "3.1." 
 # Two threads that changed the warning filters at once would each restore the other's.
 # pandas changes them in many of its calls, so a reader holds this from start to end.
 FILTERS = threading.RLock()
+
+_CHUNK = 1 << 18
 
 
 def read_cells(
@@ -93,11 +94,20 @@ def _was_spoiled(column: pd.Series, is_id: bool) -> bool:
 
 def _has_padding(data: bytes, separator: str) -> bool:
     """Whether some number may start with a zero or a plus sign, which reading it would lose."""
-    # All the marks that can come before a number are at most "-", or are the separator. The
-    # pattern starts with a literal and looks back, which makes the search several times as fast.
-    zero = rb"0\d(?<![^\0-\-%b]0\d)(?<![eE]-0\d)" % separator.encode()
-    plus = b"+" in data and re.search(rb"\+(?<![eE]\+)", data)
-    return bool(plus or re.search(zero, data.removeprefix(BOM_UTF8)))
+    codes = np.frombuffer(data, np.uint8)
+    if re.match(rb'(\xef\xbb\xbf)?"?0\d', data):
+        return True
+    for start in range(0, len(codes), _CHUNK):
+        part = codes[start : start + _CHUNK + 2]
+        # All the marks that can come before a number are at most "-", or are the separator.
+        starts = part[:-2] <= ord("-")
+        if separator in ";|":
+            starts |= part[:-2] == ord(separator)
+        at = np.flatnonzero(starts & (part[1:-1] == ord("0")))
+        at = at[part[at + 2] - ord("0") < 10]
+        if len(at) and ((part[at] != ord("-")) | (codes[start + at - 1] | 32 != ord("e"))).any():
+            return True
+    return b"+" in data and data.count(b"+") > data.count(b"e+") + data.count(b"E+")
 
 
 def _has_both_marks(layout: Layout) -> bool:
