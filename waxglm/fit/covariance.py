@@ -135,7 +135,7 @@ def sandwich_sums(equations: Equations, by: str, pairs: Pairs) -> tuple:
     )
     meat = bread if variance is information else pairs.gram(variance, x)
     is_thinned = equations.sums is equations.route.sums and not equations.route.is_exact
-    replicates = _by_replicate(pairs, score) if is_thinned else ()
+    replicates = by_replicate(pairs, score) if is_thinned else ()
     return bread, meat, own(equations, pairs, score) if own else (), replicates
 
 
@@ -146,9 +146,10 @@ def vcov(equations: Equations, by: str) -> Covariance:
     *grams, totals, replicates = equations.totals or equations.sums.total(integrand)
     parts = equations.components(*(coding.T @ gram @ coding for gram in grams))
     noise, sign = np.zeros_like(parts.bread), -1
-    if equations.sums is not route.sums:  # These sums give one of each two halves the other sign.
+    if not equations.totals and equations.sums is not route.sums:
+        # These sums give one of each two halves the other sign.
         thinned, sign = route.sums.half_differences(), 1
-        replicates = thinned.total(lambda pairs: _by_replicate(pairs, equations.score(pairs)))
+        replicates = thinned.total(lambda pairs: by_replicate(pairs, equations.score(pairs)))
     for each in replicates:
         halves = (each[:REPLICATES] + sign * each[REPLICATES:WHOLE]) @ coding
         noise = halves.T @ halves
@@ -161,7 +162,8 @@ def vcov(equations: Equations, by: str) -> Covariance:
     return finish(equations, parts, change, plain, totals) if finish else plain
 
 
-def _by_replicate(pairs: Pairs, score: Score) -> tuple:
+def by_replicate(pairs: Pairs, score: Score) -> tuple:
+    """Return the sum of the scores in each half of a thinned part."""
     return (pairs.sum(score.residual, score.x, Groups(WHOLE + 1, pairs.replicate)),)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from waxglm.errors import EstimationError
 from waxglm.families.family import Family
 from waxglm.fit.active_set import ActiveSet, Limits
-from waxglm.fit.covariance import sandwich_sums
+from waxglm.fit.covariance import by_replicate, sandwich_sums
 from waxglm.fit.equations import Equations, SandwichComponents, Score, dispersion_for
 from waxglm.fit.existence import inner_point, require_optimum
 from waxglm.fit.solver import NO_PENALTY, Penalty, Point, Stepper, newton
@@ -293,11 +293,14 @@ class Likelihood:
             eta, x = predictor.linearize(pairs, vector)
             loglike, score, weight = self.family.derivatives(pairs, eta)
             rest = () if few else second(pairs, x, weight)
+            if few and equations:  # The noise of thinning must come from these pairs themselves.
+                rest = by_replicate(pairs, equations.score(pairs))
             return pairs.sum(loglike), predictor.vjp(pairs, x, score), rest
 
         visited = (self._zeros and route.zero_response_sums) or route.sums
         value, sums, rest = visited.total(integrand)
         weighted, totals = few.total(second_alone) if few else rest
+        totals = (*totals[:-1], rest) if few and totals else totals
         gradient = predictor.gradient(sums)
         information = self._information(weighted, gradient)
         for constant, slope in filter(None, [self.tilt, self._zeros]):
