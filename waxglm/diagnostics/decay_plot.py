@@ -69,17 +69,17 @@ class DecayAxes(Artist):
 
     def curve(
         self,
-        inference: Inference,
+        fit: Inference,
         bins: pd.DataFrame,
         label: str,
         band: bool = True,
         style: str = "-",
     ) -> str:
         """Draw the fitted curve, or else the mean in each bin, in a new colour; return that."""
-        fit, colour = inference.fit, PALETTE[len(self.curves) % len(PALETTE)]
+        colour = PALETTE[len(self.curves) % len(PALETTE)]
         if fit.is_curve:
             distance = _grid(fit, *bins["distance"].iloc[[0, -1]])
-            prediction = inference.prediction(fit.data.at_distances(distance))
+            prediction = fit.prediction(fit.data.at_distances(distance))
             middle = prediction.predicted_mean
             low, high = prediction.conf_int().T if band else (middle, middle)
         else:
@@ -135,18 +135,18 @@ class DecayAxes(Artist):
 
 
 def draw_decay(
-    inference: Inference, options: PlotOptions, binned: Callable, name: str | None, ax: Axes
+    fit: Inference, options: PlotOptions, binned: Callable, name: str | None, ax: Axes
 ) -> None:
     """Draw the rates that `binned` gives for a grouping, and the fitted curve for each class.
 
     A fit that is to be told from others on the axes has a `name`, and rates in its own colour.
     """
-    fit, drawn = inference.fit.for_plots, DecayAxes.on(ax)
+    drawn = DecayAxes.on(ax)
     by = None if options.by is None else Grouping.of(fit, options.by)
     label = name or ("fitted" if fit.is_curve else "fitted (mean of each bin)")
     classes = narrow(binned(by)).groupby("group")
     for k, bins in classes:
-        colour = drawn.curve(inference, bins, by.names[k] if by else f"{label}, with 95% band")
+        colour = drawn.curve(fit, bins, by.names[k] if by else f"{label}, with 95% band")
         drawn.rates(fit, bins, colour if name or len(classes) > 1 else BLUE)
     drawn.finish(fit, options)
 

@@ -49,11 +49,10 @@ def draw_curves(
     with sheet(1, ax) as (figure, (ax,)):
         drawn, styles = DecayAxes.on(ax), cycle(["-", "--", "-.", ":"])
         observed = []
-        for k, (name, inference) in enumerate(fits.items()):
-            fit = inference.fit.for_plots
+        for k, (name, fit) in enumerate(fits.items()):
             if not (k and shared and fit.is_curve):
                 bins = narrow(binned(fit, options.bins))
-            colour = drawn.curve(inference, bins, name, bands is None or k < bands, next(styles))
+            colour = drawn.curve(fit, bins, name, bands is None or k < bands, next(styles))
             observed.append((fit, bins, "black" if shared else colour))
         for each in observed[: 1 if shared else None]:
             drawn.rates(*each)

@@ -28,7 +28,7 @@ _ENVELOPE: dict = {"color": GREY, "alpha": 0.18, "linewidth": 0, "label": "95% e
 
 
 def draw_panels(
-    inference: Inference,
+    fit: Inference,
     which: str | Sequence[str] | None,
     options: PlotOptions,
     title: str,
@@ -36,16 +36,15 @@ def draw_panels(
     ax: Axes | None,
 ) -> Figure:
     """Draw the panels `which`: by default the sheet, or on a given `ax` the decay curve."""
-    fit = inference.fit.for_plots
     bins = cache(partial(binned, fit, options.bins))  # Two panels share this pass over the pairs.
     panels = {
-        "decay": partial(draw_decay, inference, options, bins, None if ax is None else label),
+        "decay": partial(draw_decay, fit, options, bins, None if ax is None else label),
         "binned": partial(_residuals, fit, options, bins),
         "qq": partial(_quantiles, fit, options),
         "fitted": partial(_fitted, fit),
         "degrees": partial(_degrees, fit),
         "map": partial(_residual_map, fit, options),
-        "profile": partial(_profile, inference),
+        "profile": partial(_profile, fit),
     }
     if which is None:
         which = _default_sheet(fit) if ax is None else "decay"
@@ -154,10 +153,9 @@ def _residual_map(fit: Fit, options: PlotOptions, ax: Axes) -> None:
     draw_map(pairs, located.axes, "Residual map", ax, shading)
 
 
-def _profile(inference: Inference, ax: Axes) -> None:
+def _profile(fit: Inference, ax: Axes) -> None:
     """Draw the profile likelihood of s, or else of the last coefficient."""
-    fit = inference.fit
-    table = inference.profile_table(fit.main_term)
+    table = fit.profile_table(fit.main_term)
     sign, name = (-1, f"s ({fit.meta.per_unit})") if fit.slope_name else (1, fit.main_term)
     ax.plot(sign * table["value"], table["statistic"], color=BLUE)
     ax.axhline(3.841459, color=ORANGE, linestyle="--", linewidth=1, label="95% interval")

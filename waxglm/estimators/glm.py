@@ -11,7 +11,7 @@ from waxglm.curves import Decay
 from waxglm.errors import check_choice, check_flag
 from waxglm.estimators.reading import condition, curve_for, observe
 from waxglm.families.family import choose_family
-from waxglm.model.fit import Fit
+from waxglm.inference.intervals import Inference
 from waxglm.model.model import Model, bias_corrected, maximum_likelihood
 from waxglm.network.network import Network
 from waxglm.observed.metadata import Budget, Truncation
@@ -138,4 +138,4 @@ def glm(
         title, estimator = f"{title}, corrected for the bias of node effects", bias_corrected
     title += "" if trials is None else f"; successes out of {trials}"
     model = Model(pairs, "glm", title, estimator, ends, curve, condition(connected, seed))
-    return Results(Fit.of(model, cov_type))
+    return Results(Inference.of(model, cov_type))

@@ -14,7 +14,7 @@ from waxglm.fit.equations import Equations, SandwichComponents, Score
 from waxglm.fit.lengths import LengthLikelihood
 from waxglm.fit.likelihood import Likelihood
 from waxglm.geometry.region import Region
-from waxglm.model.fit import Fit
+from waxglm.inference.intervals import Inference
 from waxglm.model.model import Estimate, Model
 from waxglm.observed.bins import Bins
 from waxglm.observed.lengths import observe_lengths
@@ -100,7 +100,7 @@ def loglinear(
         else observe_lengths(data, region, truncate, keep=np.inf, **options)
     )
     estimator = partial(_on_pairs if of_pairs else _in_region, bins, bool(weighted))
-    return Results(Fit.of(Model(observed, "loglinear", "", estimator), cov_type))
+    return Results(Inference.of(Model(observed, "loglinear", "", estimator), cov_type))
 
 
 def _on_pairs(

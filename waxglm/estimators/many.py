@@ -306,7 +306,7 @@ class _Ratio:
         is_parabola = fit._fit.route.is_long and fit.n_edges > _MANY and not fit.at_boundary
         self._profile = None
         if fit._fit.objective is not None and not is_parabola:
-            self._profile = fit._inference.profile
+            self._profile = fit._fit.profile
             self._inflation = doubt * self._profile.inflations(self._row[None])[0]
 
     def learn(self, s: float) -> bool:

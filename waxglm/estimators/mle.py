@@ -15,7 +15,7 @@ from waxglm.fit.lengths import LengthLikelihood
 from waxglm.fit.likelihood import Likelihood
 from waxglm.geometry.lengths import FUZZ
 from waxglm.geometry.region import Region
-from waxglm.model.fit import Fit
+from waxglm.inference.intervals import Inference
 from waxglm.model.model import Estimate, Model, maximum_likelihood
 from waxglm.observed.data import Data
 from waxglm.observed.lengths import KEPT_FOR_PLOTS, observe_lengths
@@ -129,7 +129,7 @@ def mle(
     estimator = maximum_likelihood if curve or given is not None else mean_length_matching
     title = f"maximum likelihood ({kind})"
     model = Model(observed, "mle", title, estimator, False, curve, given, is_bounded=True)
-    return Results(Fit.of(model, cov_type))
+    return Results(Inference.of(model, cov_type))
 
 
 def mean_length_matching(likelihood: Likelihood, guess: np.ndarray, is_near: bool) -> Estimate:

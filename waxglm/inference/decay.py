@@ -33,22 +33,21 @@ def model_name(fit: Fit) -> tuple[str, str]:
     return f"Decay model ({curve.name})", f"{text}, f = {curve.text}"
 
 
-def decay_table(inference: Inference, alpha: float | None) -> pd.DataFrame:
+def decay_table(fit: Inference, alpha: float | None) -> pd.DataFrame:
     """Return the estimates, and unless `alpha` is None their limits; see `Results.decay_params`."""
-    fit = inference.fit
     rows: dict = {}
     t_quantile(0.05 if alpha is None else alpha)  # A threshold's interval would not check `alpha`.
     for group, name in enumerate(fit.design.classes if fit.model.curve or has_decay(fit) else ()):
         with np.errstate(divide="ignore", over="ignore"):
-            own = (_of_curve if fit.model.curve else _of_slope)(inference, group, alpha)
+            own = (_of_curve if fit.model.curve else _of_slope)(fit, group, alpha)
         rows |= {key + (name and f"[{name}]"): row for key, row in own.items()}
     return pd.DataFrame.from_dict(rows, "index", columns=["estimate", "conf_low", "conf_high"])
 
 
-def curve_values(inference: Inference) -> dict[str, float]:
+def curve_values(fit: Inference) -> dict[str, float]:
     """Return the estimates by the names that all curves share; a scale is 1 / s."""
     values = {}
-    for name, value in decay_table(inference, None)["estimate"].items():
+    for name, value in decay_table(fit, None)["estimate"].items():
         kind, bracket, rest = name.partition("[")
         if kind == "s":
             values[f"scale{bracket}{rest}"] = 1 / value if value > 0 else np.inf
@@ -57,8 +56,8 @@ def curve_values(inference: Inference) -> dict[str, float]:
     return values
 
 
-def _of_curve(inference: Inference, group: int, alpha: float | None) -> dict[str, np.ndarray]:
-    fit, profile, term = inference.fit, inference.curves[group], inference.fit.coefficients.curve
+def _of_curve(fit: Inference, group: int, alpha: float | None) -> dict[str, np.ndarray]:
+    profile, term = fit.curves[group], fit.coefficients.curve
     assert term is not None
     curve, end, rows = term.curve, term.longest[group], {}
     for name in ["q", *curve.params, "half_distance"]:
@@ -69,7 +68,7 @@ def _of_curve(inference: Inference, group: int, alpha: float | None) -> dict[str
         elif name == "half_distance" and has_decay(fit) and not curve.smooth:
             rows[name] = rows["scale"]
         elif name in curve.smooth or (has_q if name == "q" else has_decay)(fit):
-            ends = inference.curve_interval(name, group, alpha) if alpha else (np.nan, np.nan)
+            ends = fit.curve_interval(name, group, alpha) if alpha else (np.nan, np.nan)
             is_intercept = name == "q" and len(term.classes) == 1
             rows[name] = np.exp([fit.params[0] if is_intercept else profile.estimate(name), *ends])
     if fit.model.is_bounded:
@@ -80,10 +79,10 @@ def _of_curve(inference: Inference, group: int, alpha: float | None) -> dict[str
     return rows
 
 
-def _of_slope(inference: Inference, group: int, alpha: float | None) -> dict[str, np.ndarray]:
-    fit, link = inference.fit, inference.fit.family.link
+def _of_slope(fit: Inference, group: int, alpha: float | None) -> dict[str, np.ndarray]:
+    link = fit.family.link
     lines = np.array(fit.design.lines)[int(not has_q(fit)) :, group]
-    ends = inference.intervals(lines, alpha) if alpha else np.full((len(lines), 2), np.nan)
+    ends = fit.intervals(lines, alpha) if alpha else np.full((len(lines), 2), np.nan)
     *level, slope = np.minimum(np.column_stack([lines @ fit.params, ends]), fit.ceilings.max())
     rows = {"s": 0.0 - slope[[0, 2, 1]]}
     if level:

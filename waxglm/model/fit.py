@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
@@ -51,7 +52,7 @@ class Fit:
     coarse: Route | None = None
 
     @classmethod
-    def of(cls, model: Model, cov_type: str | None = None) -> "Fit":
+    def of(cls, model: Model, cov_type: str | None = None) -> Self:
         """Fit `model`."""
         cov_type = model.choose_cov_type(cov_type)
         if model.connected is not None:
@@ -76,16 +77,16 @@ class Fit:
     def __reduce__(self) -> tuple:
         return type(self), tuple(getattr(self, each.name) for each in fields(self))
 
-    def refit(self, data: Data, cov_type: str | None = None) -> "Fit":
+    def refit(self, data: Data, cov_type: str | None = None) -> Self:
         """Apply the same estimator to other data; by default, with the quickest errors."""
         # A tree visits as many pairs as the errors call for, and the model's are often too small.
         quickest = self.model.quickest(self.cov_type) if self.route.name == "tree" else "model"
-        return Fit.of(replace(self.model, data=data), cov_type or quickest)
+        return self.of(replace(self.model, data=data), cov_type or quickest)
 
     @cached_property
-    def exponential(self) -> "Fit":
+    def exponential(self) -> Self:
         """The fit with the plain term in distance, in place of any other curve."""
-        return Fit.of(replace(self.model, curve=None), self.cov_type) if self.model.curve else self
+        return self.of(replace(self.model, curve=None), self.cov_type) if self.model.curve else self
 
     @property
     def data(self) -> Data:
@@ -262,7 +263,7 @@ class Fit:
         return Search(replace(self.model, data=self.data.pairs), self.coefficients).whole()
 
     @cached_property
-    def for_plots(self) -> "Fit":
+    def for_plots(self) -> Self:
         """The same fit on fewer pairs, if it has so many that no eye could tell."""
         work = max(8.0 * self.data.n_edges, 500_000)
         if self.data.tiles is None or isinstance(self.data.pairs.implicit.space, Given):
@@ -317,7 +318,7 @@ class Fit:
         formula = self.design.formula
         offsets = [term for term in formula.terms if any(factor.is_offset for factor in term)]
         data = self.data.pairs.with_formula(replace(formula, terms=((), *offsets)))
-        return Fit.of(Model(data, connected=self.model.connected), "model").value
+        return self.of(Model(data, connected=self.model.connected), "model").value
 
     def loglike(self, value: float, dispersion: float | None = None) -> float:
         """Return the log-likelihood with all its constants, by default as statsmodels does."""

@@ -70,7 +70,7 @@ def anova(*fits: Results | Mapping[str, Results]) -> pd.DataFrame:
         df, unit = large.df_model - small.df_model, large._fit.family.unit
         gain = rows[name]["deviance"] - rows[other]["deviance"]
         try:
-            inflation, statistic, p = lr_test(small._inference, large._inference, gain / unit, df)
+            inflation, statistic, p = lr_test(small._fit, large._fit, gain / unit, df)
         except NotNested:
             raise DataError(
                 f"{quote(name)} is not nested in {quote(other)}: the second must be able to make "
@@ -86,7 +86,7 @@ def anova(*fits: Results | Mapping[str, Results]) -> pd.DataFrame:
 def _least_deviance(fit: Results) -> float:
     if (fit.estimator == "glm" and fit._fit.known_value is not None) or fit._fit.model.curve:
         return fit.deviance
-    return fit._fit.deviance(fit._inference.likelihood_profile.optimum.value)
+    return fit._fit.deviance(fit._fit.likelihood_profile.optimum.value)
 
 
 def compare(*fits: Results | Mapping[str, Results]) -> pd.DataFrame:
@@ -185,7 +185,7 @@ def plot_fits(
         for fit in others
     )
     require_one_unit(named, unnamed=shared)
-    curves = {str(name): fit._inference for name, fit in named.items()}
+    curves = {str(name): fit._fit.for_plots for name, fit in named.items()}
     return draw_curves(curves, shared, bands, PlotOptions(None, bins, xscale, yscale, unit), ax)
 
 

@@ -9,7 +9,6 @@ from statsmodels.base.model import LikelihoodModelResults
 from waxglm.errors import UndefinedError
 from waxglm.inference import decay
 from waxglm.inference.intervals import Inference, two_sided
-from waxglm.model.fit import Fit
 from waxglm.refusals import refusal
 from waxglm.results import criteria
 from waxglm.results.model import PairModel
@@ -20,14 +19,12 @@ _SCORES = "nobs llf llnull deviance null_deviance df_resid aic aicc bic"
 class Estimates(LikelihoodModelResults):
     """The part of `Results` that reads figures off a fit."""
 
-    _fit: Fit
-    _inference: Inference
+    _fit: Inference
 
     use_t = False
 
-    def __init__(self, fit: Fit) -> None:
+    def __init__(self, fit: Inference) -> None:
         object.__setattr__(self, "_fit", fit)
-        object.__setattr__(self, "_inference", Inference(fit))
 
     def __setattr__(self, name: str, value: object) -> NoReturn:
         raise AttributeError(f"Results cannot be changed, so {name} cannot be set.")
@@ -136,7 +133,7 @@ class Estimates(LikelihoodModelResults):
     @property
     def tvalues(self) -> pd.Series:
         """Wald's t statistics, or on a boundary the signed root of the likelihood ratio."""
-        return self._by_term(self._inference.statistics)
+        return self._by_term(self._fit.statistics)
 
     @property
     def df_inference(self) -> pd.Series:
@@ -149,7 +146,7 @@ class Estimates(LikelihoodModelResults):
     @property
     def pvalues(self) -> pd.Series:
         """Two-sided p-values for each coefficient being zero."""
-        return self._by_term(two_sided(self._inference.statistics, self.df_inference.to_numpy()))
+        return self._by_term(two_sided(self._fit.statistics, self.df_inference.to_numpy()))
 
     @property
     def cov_params_default(self) -> pd.DataFrame:
@@ -195,7 +192,7 @@ class Estimates(LikelihoodModelResults):
         DataFrame
             By term, the lower limit in column 0 and the upper in column 1, as in statsmodels.
         """
-        ends = self._inference.term_intervals(alpha, method)
+        ends = self._fit.term_intervals(alpha, method)
         return pd.DataFrame(ends * self._known[:, None], index=self._fit.names)
 
     @property
@@ -261,7 +258,7 @@ class Estimates(LikelihoodModelResults):
             ``half_distance``. A limit of 0 or inf means that the data set none on that side.
             With ``distance * kind``, each class has its rows, as in ``s[kind=a]``.
         """
-        return decay.decay_table(self._inference, alpha)
+        return decay.decay_table(self._fit, alpha)
 
     @property
     def nobs(self) -> int:
@@ -393,7 +390,7 @@ class Estimates(LikelihoodModelResults):
     @property
     def _curve_values(self) -> dict[str, float]:
         """The estimates of `decay_params`, by the names that all curves share."""
-        return decay.curve_values(self._inference)
+        return decay.curve_values(self._fit)
 
     @property
     def _known(self) -> np.ndarray:

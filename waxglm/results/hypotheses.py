@@ -87,11 +87,10 @@ def _f_tail(statistic: float, df: float, df_denom: float) -> float:
     return float(chdtrc(df, df * statistic) if df_denom > 1e9 else fdtrc(df, df_denom, statistic))
 
 
-def distance_test(inference: Inference) -> HypothesisTest:
+def distance_test(fit: Inference) -> HypothesisTest:
     """Test whether distance matters, keeping any other terms."""
-    if inference.fit.model.curve is not None:  # With no decay, a curve's shape means nothing.
-        return distance_test(Inference(inference.fit.exponential))
-    fit = inference.fit
+    if fit.model.curve is not None:  # With no decay, a curve's shape means nothing.
+        return distance_test(fit.exponential)
     meta, names = fit.meta, fit.names
     dropped = fit.design.columns_using(meta.distance)
     if not dropped.any() or dropped.all():
@@ -116,7 +115,7 @@ def distance_test(inference: Inference) -> HypothesisTest:
         params, ratio = fit.params, 2 * (fit.value - fit.null_value)
         inflations = fit.covariance.inflations(rows)
     else:
-        profile = inference.test_profile
+        profile = fit.test_profile
         params, inflations = profile.params, profile.inflations(rows, at_null=True)
         if only_distance:
             ratio = 2 * (profile.optimum.value - profile.likelihood.null_value())
@@ -140,23 +139,23 @@ def distance_test(inference: Inference) -> HypothesisTest:
     )
 
 
-def t_test(inference: Inference, r_matrix: object, **options: object) -> ContrastResults:
+def t_test(fit: Inference, r_matrix: object, **options: object) -> ContrastResults:
     """Test each linear hypothesis by itself."""
-    rows, values = _constraints(inference, r_matrix)
-    result = _wald(inference).t_test((rows, values), **options)
-    if inference.fit.needs_profile:
-        roots = [inference.profile.signed_root(*each) for each in zip(rows, values, strict=True)]
+    rows, values = _constraints(fit, r_matrix)
+    result = _wald(fit).t_test((rows, values), **options)
+    if fit.needs_profile:
+        roots = [fit.profile.signed_root(*each) for each in zip(rows, values, strict=True)]
         result.statistic = result.tvalue = np.array(roots)
     if options.get("cov_p") is None:
-        df_denom = inference.fit.covariance.df(rows)
+        df_denom = fit.covariance.df(rows)
         result.pvalue = np.squeeze(two_sided(np.ravel(result.tvalue), df_denom))
-        result.conf_int = lambda alpha=0.05: inference.intervals(rows, alpha)
+        result.conf_int = lambda alpha=0.05: fit.intervals(rows, alpha)
     return result
 
 
-def wald_test(inference: Inference, r_matrix: object, **options: object) -> ContrastResults:
+def wald_test(fit: Inference, r_matrix: object, **options: object) -> ContrastResults:
     """Test linear hypotheses jointly."""
-    (rows, values), fit = _constraints(inference, r_matrix), inference.fit
+    rows, values = _constraints(fit, r_matrix)
     # Scaling keeps coefficients in very different units from looking redundant.
     sizes = np.where(fit.errors > 0, fit.errors, 1)
     lengths = np.linalg.norm(rows * sizes, axis=1)
@@ -165,7 +164,7 @@ def wald_test(inference: Inference, r_matrix: object, **options: object) -> Cont
         raise DataError("The hypotheses repeat or contradict each other. Leave one out.")
     df = len(rows)
     if not fit.needs_profile:
-        result = _wald(inference).wald_test((rows, values), **options | {"scalar": True})
+        result = _wald(fit).wald_test((rows, values), **options | {"scalar": True})
         if fit.cov_type != "model" and all(options.get(k) is None for k in ("cov_p", "invcov")):
             # Hotelling's T-square, for a covariance with so many degrees of freedom.
             joint = fit.covariance.joint_df(rows, fit.covariance.matrix)
@@ -173,8 +172,8 @@ def wald_test(inference: Inference, r_matrix: object, **options: object) -> Cont
             mean = result.statistic / (1 if options.get("use_f") else df)
             result.pvalue = _f_tail(mean * (1 - (df - 1) / df_denom), df, df_denom - df + 1)
         return result
-    null = NullDistribution.of(inference.profile.inflations(rows), rows, fit.covariance)
-    _, statistic, pvalue = null.test(inference.profile.ratio(rows, values), df)
+    null = NullDistribution.of(fit.profile.inflations(rows), rows, fit.covariance)
+    _, statistic, pvalue = null.test(fit.profile.ratio(rows, values), df)
     result = ContrastResults(
         chi2=statistic, df_denom=df, statistic=statistic, distribution="chi2", dist_args=(df,)
     )
@@ -182,17 +181,16 @@ def wald_test(inference: Inference, r_matrix: object, **options: object) -> Cont
     return result
 
 
-def _wald(inference: Inference) -> LikelihoodModelResults:
+def _wald(fit: Inference) -> LikelihoodModelResults:
     """Return the fit as statsmodels' generic results, in which no coefficient is NaN."""
-    fit = inference.fit
     model = PairModel(fit, type)
     results = LikelihoodModelResults(model, fit.params, fit.covariance.matrix, use_t=False)
     results.df_resid = max(fit.meta.n_pairs - len(fit.params), 1)
     return results
 
 
-def _constraints(inference: Inference, r_matrix: object) -> tuple[np.ndarray, np.ndarray]:
-    names = inference.fit.names
+def _constraints(fit: Inference, r_matrix: object) -> tuple[np.ndarray, np.ndarray]:
+    names = fit.names
     if isinstance(r_matrix, str):
         # Patsy respells a formula's terms with spaces, which a user need not copy.
         for name in sorted((name for name in names if " " in name), key=len):
@@ -207,6 +205,6 @@ def _constraints(inference: Inference, r_matrix: object) -> tuple[np.ndarray, np
         ) from None
     if not constraint.coefs.any(axis=1).all():
         raise DataError("A hypothesis has only zero weights, so it says nothing. Leave it out.")
-    if not inference.fit.estimable[0] and constraint.coefs[:, 0].any():
+    if not fit.estimable[0] and constraint.coefs[:, 0].any():
         raise refusal("probabilities from lengths alone")
     return constraint.coefs, constraint.constants[:, 0]

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from waxglm.geometry.empirical import Empirical
+from waxglm.inference.intervals import Inference
 from waxglm.model.fit import Fit
 from waxglm.network.network import Network
 from waxglm.observed.data import Route
@@ -59,7 +60,7 @@ def difference_from_network(fit: Fit, network: Network) -> str | None:
     return None
 
 
-def on_the_same_pairs(fits: list[Fit]) -> list[Fit]:
+def on_the_same_pairs(fits: list[Inference]) -> list[Inference]:
     """Move fits of the same data onto the same pairs, if some have thinned those.
 
     Thinning puts noise into a log-likelihood, which cancels between fits that share it.
@@ -72,7 +73,7 @@ def on_the_same_pairs(fits: list[Fit]) -> list[Fit]:
         key=lambda each: (each.is_exact, len(_pair_data(each)), each.sums.cost),
     )
 
-    def moved(fit: Fit) -> Fit:
+    def moved(fit: Inference) -> Inference:
         route, data, cov = fit.pair_route, fit.data.pairs, fit.covariance
         if route is not shared and _is_thinned(fit):
             same_order = data.meta.nodes.ids.equals(shared.data.meta.ids)

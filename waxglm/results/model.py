@@ -15,6 +15,7 @@ from statsmodels.tools.numdiff import approx_fprime
 from waxglm.errors import DataError, UndefinedError
 from waxglm.fit.lengths import LengthLikelihood
 from waxglm.fit.solver import Point
+from waxglm.inference.intervals import Inference
 from waxglm.model.fit import Fit
 from waxglm.predictor.predictor import Coefficients
 from waxglm.refusals import refusal
@@ -64,7 +65,7 @@ class PairModel(LikelihoodModel):
         """
         if start_params is not None:
             self._at(start_params)
-        return self._results(Fit.of(self._record.model, cov_type))
+        return self._results(Inference.of(self._record.model, cov_type))
 
     def predict(self, params: ArrayLike, exog: object = None, **options: str) -> pd.Series:
         """Do as `Results.predict` with other coefficients."""

@@ -26,30 +26,30 @@ class NotNested(Exception):
 
 def lr_test(small: Inference, large: Inference, gain: float, df: int) -> tuple[float, float, float]:
     """Test a `gain` in deviance, as `NullDistribution.test` does."""
-    fit, effects, own = small.fit, large.fit.coefficients.effects, small.fit.coefficients.effects
-    ends = fit.model.node_effects, large.fit.model.node_effects
+    effects, own = large.coefficients.effects, small.coefficients.effects
+    ends = small.model.node_effects, large.model.node_effects
     if df <= 0 or (ends[0] not in (False, ends[1]) and ends[1] is not True):
         raise NotNested
-    constraints = _beyond_curve if fit.model.curve or large.fit.model.curve else _extra
-    rows, absorbed = constraints(fit, large)
+    constraints = _beyond_curve if small.model.curve or large.model.curve else _extra
+    rows, absorbed = constraints(small, large)
     null, profile = NullDistribution(0.0, 0.0), large.likelihood_profile
     if all(each.test_profile is not each.likelihood_profile for each in (small, large)):
         profile = large.profile
         gain = 2 * (large.profile.optimum.value - small.profile.optimum.value)
     if len(rows):
-        null = NullDistribution.of(profile.inflations(rows), rows, large.fit.covariance)
+        null = NullDistribution.of(profile.inflations(rows), rows, large.covariance)
     if effects is not None and ends[0] != ends[1]:
         new, count = ~effects.unseen, effects.n_params + 1 - absorbed
         if own is not None:  # It has those of one end.
-            is_source = np.arange(effects.size) < (fit.meta.first or own.size)
+            is_source = np.arange(effects.size) < (small.meta.first or own.size)
             new, count = new & (is_source != (own.ends == "source")), count - own.n_params
         df_denom = np.inf
-        if fit.family.dispersion:
-            groups = fit.data.pairs.groups(ends[1] if isinstance(ends[1], str) else "role")
-            moments = _deviance_moments(fit.add_up(fit.mean, groups)[new]).mean(axis=1)
+        if small.family.dispersion:
+            groups = small.data.pairs.groups(ends[1] if isinstance(ends[1], str) else "role")
+            moments = _deviance_moments(small.add_up(small.mean, groups)[new]).mean(axis=1)
         else:  # As in an F test, values vary as much as the larger fit shows.
-            df_denom = np.inf if fit.cov_type == "model" else large.fit.nobs - large.fit.n_params
-            moments = _inflation_moments(large.fit, effects.groups, new)
+            df_denom = np.inf if small.cov_type == "model" else large.nobs - large.n_params
+            moments = _inflation_moments(large, effects.groups, new)
         mean, spread = null[:2] + count * moments
         null = NullDistribution(mean, spread, df_denom)
     if not null.mean > 0:
@@ -68,16 +68,16 @@ def _inflation_moments(fit: Fit, groups: Groups, new: np.ndarray) -> np.ndarray:
     return np.array([inflations.mean(), np.mean(inflations**2)])
 
 
-def _beyond_curve(small: Fit, large: Inference) -> tuple[np.ndarray, int]:
-    """Do as `_extra` if `small` has the same decay curve as `large`, or that at one shape."""
-    fit, design, term = large.fit, large.fit.design, large.fit.coefficients.curve
+def _beyond_curve(small: Fit, fit: Inference) -> tuple[np.ndarray, int]:
+    """Do as `_extra` if `small` has the same decay curve as `fit`, or that at one shape."""
+    design, term = fit.design, fit.coefficients.curve
     if term is None or not (small.model.curve or has_decay(small)):
         raise NotNested
     curve, has_shape = term.curve, small.model.curve != fit.model.curve
     name = getattr(small.model.curve, "name", "exponential")
     if has_shape and (name, curve.name) not in SPECIAL_CASES:
         raise NotNested
-    linear, absorbed = _extra(small.exponential, Inference(fit.exponential))
+    linear, absorbed = _extra(small.exponential, fit.exponential)
     # The constraints are on the other terms, or they set the classes' slopes equal.
     errors = np.sqrt(fit.exponential.covariance.model.diagonal())
     basis = np.linalg.qr((linear * errors).T)[0].T
@@ -112,7 +112,7 @@ def _extra(small: Fit, large: Inference) -> tuple[np.ndarray, int]:
 
     With them comes the number of `small`'s coefficients that node effects absorb.
     """
-    data, at = large.fit.data.pairs, large.fit.coefficients
+    data, at = large.data.pairs, large.coefficients
     # The node effects include the intercept.
     first = int(at.effects is not None)
     chunk, coding = data.rows(data.overview(bool(first))), at.predictor.linear.coding[:, first:]

@@ -70,7 +70,7 @@ class Results(Estimates):
         """
         check_choice("which", which, ["mean", "linear"])
         pairs, index = new_pairs(self._fit, exog if new is None else new)
-        eta, link = self._inference.predictor(pairs), self._fit.family.link
+        eta, link = self._fit.predictor(pairs), self._fit.family.link
         values = link.inverse(eta) if which == "mean" else eta * link.stretch
         if self._fit.model.node_effects:
             values = np.where(is_finite(eta), values, with_infinities(values))
@@ -90,7 +90,7 @@ class Results(Estimates):
             With ``predicted_mean``, ``se_mean``, ``conf_int()`` and ``summary_frame()``. On a
             boundary its intervals come from the profile likelihood.
         """
-        return self._inference.prediction(*new_pairs(self._fit, exog))
+        return self._fit.prediction(*new_pairs(self._fit, exog))
 
     def predict_interval(self, new: object = None, alpha: float = 0.05) -> pd.DataFrame:
         """Return what `predict` does with its confidence interval.
@@ -123,7 +123,7 @@ class Results(Estimates):
         Summary
             Print it, or call its ``as_text``, ``as_html`` or ``as_latex``.
         """
-        return summarise(self, self._fit, self._inference, alpha)
+        return summarise(self, self._fit, alpha)
 
     def simulate(
         self, seed: Seed = None, *, connected: bool | None = None
@@ -161,7 +161,7 @@ class Results(Estimates):
         HypothesisTest
             It prints like an R test, and has ``statistic``, ``df`` and ``pvalue``.
         """
-        return hypotheses.distance_test(self._inference)
+        return hypotheses.distance_test(self._fit)
 
     def t_test(self, r_matrix: object, **options: object) -> ContrastResults:
         """Test linear hypotheses on the coefficients one by one, as statsmodels does.
@@ -179,7 +179,7 @@ class Results(Estimates):
         -------
         statsmodels.stats.contrast.ContrastResults
         """
-        return hypotheses.t_test(self._inference, r_matrix, **options)
+        return hypotheses.t_test(self._fit, r_matrix, **options)
 
     def wald_test(self, r_matrix: object, **options: object) -> ContrastResults:
         """Test linear hypotheses jointly, by chi-square; on a boundary, of the likelihood ratio.
@@ -195,7 +195,7 @@ class Results(Estimates):
         -------
         statsmodels.stats.contrast.ContrastResults
         """
-        return hypotheses.wald_test(self._inference, r_matrix, **options)
+        return hypotheses.wald_test(self._fit, r_matrix, **options)
 
     def profile(self, term: str | None = None) -> pd.DataFrame:
         """Return the profile likelihood of one coefficient.
@@ -211,7 +211,7 @@ class Results(Estimates):
             At each ``value`` of the coefficient, the likelihood-ratio ``statistic`` under the
             fit's covariance. It is scaled to be below 3.84 within the 95% interval.
         """
-        return self._inference.profile_table(term or self._fit.main_term)
+        return self._fit.profile_table(term or self._fit.main_term)
 
     def bootstrap(
         self, draws: int = 200, seed: Seed = None, *, n_jobs: int | None = None
@@ -233,7 +233,7 @@ class Results(Estimates):
         Bootstrap
             With the ``params`` of each graph, ``bse``, ``bias`` and ``conf_int()``.
         """
-        return Bootstrap(self._inference, draws, seed, n_jobs)
+        return Bootstrap(self._fit, draws, seed, n_jobs)
 
     def gof(
         self,
@@ -415,4 +415,4 @@ class Results(Estimates):
         kind += ", given connected" if self.connected else ""
         name = f"{self._fit.meta.name}: " if self._fit.meta.name else ""
         title = f"{name}{self.formula} ({self.estimator}, {kind})"
-        return draw_panels(self._inference, which, options, title, name + self._label, ax)
+        return draw_panels(self._fit.for_plots, which, options, title, name + self._label, ax)

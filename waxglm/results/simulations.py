@@ -35,9 +35,8 @@ class Bootstrap(Report):
         How many graphs could not.
     """
 
-    def __init__(self, inference: Inference, draws: int, seed: Seed, n_jobs: int | None) -> None:
-        fit, draws = inference.fit, check_count("draws", draws, 2)
-        rng = generator(seed)
+    def __init__(self, fit: Inference, draws: int, seed: Seed, n_jobs: int | None) -> None:
+        draws, rng = check_count("draws", draws, 2), generator(seed)
         rows = refits(fit, partial(_params, fit), draws, rng, n_jobs, "bootstrap")
         if fit.covariance.dfbeta is not None:
             shifts = _shifts(fit.covariance, fit.covariance.dfbeta)
@@ -52,7 +51,7 @@ class Bootstrap(Report):
                 f"Only {len(self.params)} of {draws:,} simulated graphs could be fitted. The data "
                 'are too few to bootstrap; use conf_int(method="profile").'
             )
-        self._inference = inference
+        self._fit = fit
 
     @property
     def bse(self) -> pd.Series:
@@ -62,7 +61,7 @@ class Bootstrap(Report):
     @property
     def bias(self) -> pd.Series:
         """The mean of each coefficient, less the fit's estimate."""
-        return self.params.mean() - self._inference.fit.params
+        return self.params.mean() - self._fit.params
 
     def conf_int(self, alpha: float = 0.05) -> pd.DataFrame:
         """Return percentile intervals that miss with probability `alpha`, like `conf_int`.
@@ -71,19 +70,19 @@ class Bootstrap(Report):
         boundary, where pairs with p = 1 link in every simulated graph, they reach at least as far
         as the profile intervals.
         """
-        inference, middle = self._inference, self.params.median()
+        fit, middle = self._fit, self.params.median()
         rows = np.eye(len(middle))
-        widening = t_quantile(alpha, inference.fit.covariance.df(rows)) / t_quantile(alpha)
+        widening = t_quantile(alpha, fit.covariance.df(rows)) / t_quantile(alpha)
         ends = (self.params.quantile([alpha / 2, 1 - alpha / 2]) - middle) * widening + middle
         low, high = ends.iloc[0], ends.iloc[1]
-        if inference.fit.needs_profile:
-            least = inference.term_intervals(alpha, None)
+        if fit.needs_profile:
+            least = fit.term_intervals(alpha, None)
             low, high = np.minimum(low, least[:, 0]), np.maximum(high, least[:, 1])
-        return pd.DataFrame({0: low, 1: high}).clip(upper=inference.fit.ceilings, axis=0)
+        return pd.DataFrame({0: low, 1: high}).clip(upper=fit.ceilings, axis=0)
 
     def summary(self) -> Summary:
         """Return the report."""
-        fit = self._inference.fit
+        fit = self._fit
         table = pd.concat([self.bias, self.bse, self.conf_int()], axis=1)
         table.insert(0, "estimate", fit.params)
         graphs = plural(len(self.params), "simulated graph")

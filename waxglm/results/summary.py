@@ -26,7 +26,7 @@ _LIMITS: dict[tuple, str] = {
 }
 
 
-def summarise(results: Estimates, fit: Fit, inference: Inference, alpha: float) -> Summary:
+def summarise(results: Estimates, fit: Inference, alpha: float) -> Summary:
     """Build the summary of `results`, whose record is `fit`."""
     model = decay.model_name(fit)[0] if decay.has_q(fit) else fit.family.title
     name = fit.meta.name
@@ -40,7 +40,7 @@ def summarise(results: Estimates, fit: Fit, inference: Inference, alpha: float) 
     # Against the Erdos-Renyi graph, the test needs no second fit.
     if fit.refits_quickly or (fit.is_curve and fit.model.curve is None):
         with suppress(UndefinedError, EstimationError):
-            test = distance_test(inference)
+            test = distance_test(fit)
             result = test.result + (" (one-sided)" if test.alternative.endswith("(s > 0)") else "")
             result += ", under the exponential curve" if fit.model.curve else ""
             parts.append(Facts([("Distance test", result)]))
