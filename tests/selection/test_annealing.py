@@ -12,7 +12,7 @@ from waxglm.selection.annealing import LANES
 from waxglm.selection.arrivals import Arrivals, OrderChain
 from waxglm.selection.attachment import anneal
 from waxglm.selection.graph import Graph
-from waxglm.selection.grid import Grid, GridChain, Scattering, StandIn
+from waxglm.selection.grid import Grid, GridChain
 
 either_way = pytest.mark.parametrize("directed", [False, True])
 
@@ -35,25 +35,13 @@ def test_attachment_against_the_sum_over_subsets(directed, gamma):
 
 @either_way
 @pytest.mark.parametrize("n", [7, 9])
-@pytest.mark.parametrize(("chain", "shape"), [(GridChain, (9,)), (Scattering, (LANES, 9))])
-def test_the_small_world_against_all_placings(n, directed, chain, shape):
+def test_the_small_world_against_all_placings(n, directed):
     graph = Graph.of(nx.gnm_random_graph(n, 9, seed=2, directed=directed))
-    start, heats = partial(chain, Grid(graph), 0.7, 2.5), np.linspace(0, 1, 2000)
-    score = annealing.bracket(start, shape, heats, graph.e, np.random.default_rng(0), 1, "")
+    start, heats = partial(GridChain, Grid(graph), 0.7, 2.5), np.linspace(0, 1, 2000)
+    score = annealing.bracket(start, (9,), heats, graph.e, np.random.default_rng(0), 1, "")
     exact = wg.SmallWorld(0.7, 2.5, directed).score(graph)
     assert exact.method == "exact"
     assert (score.llf, score.reverse) == pytest.approx((exact.llf, exact.llf), abs=0.15)
-
-
-@pytest.mark.parametrize(
-    ("alpha", "beta"), [(0.3, 0), (0.999999, 0.6), (0.999999, 12), (0.6, 2), (0.01, 1)]
-)
-def test_the_stand_in_for_the_log_odds_knows_what_it_leaves_out(alpha, beta):
-    model, rng = wg.SmallWorld(alpha, beta), np.random.default_rng(0)
-    grid = Grid(model.draw(144, rng))
-    chain = Scattering(grid, alpha, beta, rng.permuted(np.tile(np.arange(144), (LANES, 1)), axis=1))
-    chain.run(np.linspace(0, 1, 2000), rng)
-    assert np.std(chain.remainder()) < 1.5 * StandIn.closest(grid, alpha, beta).misfit + 0.01
 
 
 @either_way
@@ -65,7 +53,6 @@ def test_the_running_energies_are_those_of_the_states(directed):
     # The lanes add up their gains in single precision.
     for start, shape, tolerance in [
         (partial(OrderChain, arrivals, tangents), (LANES, 200), 0.01),
-        (partial(Scattering, grid, 0.3, 2.0), (LANES, 225), 0.01),
         (partial(GridChain, grid, 0.3, 2.0), (225,), 1e-6),
     ]:
         chain = start(rng.permuted(np.broadcast_to(np.arange(shape[-1]), shape), axis=-1))

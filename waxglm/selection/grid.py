@@ -6,8 +6,7 @@ from math import isqrt, perm
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import minimize_scalar
-from scipy.special import expit, gammaln, logsumexp
+from scipy.special import gammaln, logsumexp
 
 from waxglm.selection.annealing import Chain
 from waxglm.selection.graph import Graph
@@ -16,7 +15,6 @@ from waxglm.selection.model import falling_root
 MAX_BETA, MAX_ALPHA = 12.0, 1 - 1e-6
 MAX_EXACT_PLACINGS = 1_000_000
 _MOVES = 4096  # How many different moves a site may try.
-_SHIFTS = -0.875, 0.5  # Any lower, and the kernel's products could overflow.
 
 
 def side_for(n: int) -> int:
@@ -195,60 +193,3 @@ class GridChain(Chain):
 
         board, neighbours = tuple(self.grid.board), self.grid.neighbours
         return rearrange(self._place, board, neighbours, self._odds, schedule, pulls, rng)
-
-
-@dataclass(frozen=True)
-class StandIn:
-    """The curve of `kernels.scatter` that is closest to an edge's log-odds, and needs no table.
-
-    `misfit` is about the standard deviation, in nats, of what it leaves out of a graph's energy.
-    """
-
-    curve: tuple[float, float, float]
-    values: np.ndarray
-    misfit: float
-
-    @classmethod
-    def closest(cls, grid: Grid, alpha: float, beta: float) -> "StandIn":
-        """Fit it by least squares, with each length weighed by the variance of its edges' count."""
-        odds = grid.terms(alpha, beta)[0]
-        # Lengths that are never seen at the end of a run still matter on the way.
-        weight = np.sqrt(grid.pairs * expit(odds) * expit(-odds) + 1e-6)
-        d = np.arange(len(odds)) + 1
-
-        def fit(shift: float) -> StandIn:
-            terms = np.column_stack([np.log(d + shift), d == 1, np.ones(len(d))])
-            best = np.linalg.lstsq(terms * weight[:, None], odds * weight, rcond=None)[0]
-            misfit = float(np.linalg.norm(weight * (terms @ best - odds)))
-            return cls((best[0], best[1], shift), terms @ best, misfit)
-
-        return fit(minimize_scalar(lambda shift: fit(shift).misfit, bounds=_SHIFTS).x)
-
-
-class Scattering(Chain):
-    """Placings in lanes, where any two nodes may swap; the energy sums their edges' `StandIn`.
-
-    It mixes best if the graph is numbered `by_degree`.
-    """
-
-    def __init__(self, grid: Grid, alpha: float, beta: float, placings: np.ndarray) -> None:
-        self.grid, self._stand_in = grid, StandIn.closest(grid, alpha, beta)
-        self._odds, self._empty = grid.terms(alpha, beta)
-        self._places = np.array(np.divmod(placings.T, grid.side), np.float32, order="C")
-        self._energy = self._sums(self._stand_in.values)
-
-    @property
-    def state(self) -> np.ndarray:  # noqa: D102
-        row, column = self._places
-        return (row * self.grid.side + column).T.astype(np.int64)
-
-    def remainder(self) -> np.ndarray:  # noqa: D102
-        return self.grid.padding + self._empty + self._sums(self._odds) - self._energy
-
-    def _sums(self, by_length: np.ndarray) -> np.ndarray:
-        return np.array([self.grid.lengths(each) for each in self.state]) @ by_length
-
-    def _sweeps(self, schedule: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        from waxglm.selection.kernels import scatter
-
-        return scatter(self._places, self.grid.neighbours, self._stand_in.curve, schedule, rng)

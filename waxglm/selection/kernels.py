@@ -8,9 +8,7 @@ import numpy as np
 
 from waxglm.compiled import jit
 from waxglm.selection.annealing import LANES
-from waxglm.selection.lanes import Lanes, every, load, log, size, store, where
-
-_FACTORS = 8  # The most lengths whose product surely fits a float32.
+from waxglm.selection.lanes import Lanes, load, log, store, where
 
 _inline = jit(forceinline=True, _nrt=False)
 
@@ -120,49 +118,6 @@ def reorder(
                 back = where(taken, 0, load(steps, k))
                 _add(counts, touched[k, 0], 0 - back, gamma)
                 _add(counts, touched[k, 1], back, gamma)
-            store(gains, sweep, load(gains, sweep) + where(taken, change, 0))
-    return gains
-
-
-@jit()
-def scatter(
-    places: np.ndarray,
-    neighbours: tuple,
-    curve: tuple,
-    schedule: np.ndarray,
-    rng: np.random.Generator,
-) -> np.ndarray:
-    """Swap nodes between any two sites of a grid, in every lane.
-
-    `places` has the nodes' rows, and their columns. An edge of length d has the energy
-    ``slope * log(d + shift) + bonus * (d == 1)``.
-    """
-    starts, others = neighbours
-    x, y = places[0], places[1]
-    slope, bonus, shift = curve
-    gains = np.zeros((len(schedule), LANES), np.float32)
-
-    def length(node: int, other: int) -> Lanes:
-        return size(load(x, node) - load(x, other)) + size(load(y, node) - load(y, other))
-
-    for sweep, inverse_temperature in enumerate(schedule):
-        partners, slack = _proposals(len(x), rng)
-        for u, v in enumerate(partners):
-            change, after, before, factors = every(0), every(1), every(1), 0
-            for node, partner in ((u, v), (v, u)):
-                for k in range(starts[node], starts[node + 1]):
-                    w = others[k]
-                    if w == partner:
-                        continue
-                    old, new = length(node, w), length(partner, w)
-                    change += bonus * ((new < 2) - (old < 2))
-                    after, before = after * (new + shift), before * (old + shift)
-                    factors += 1
-                    if factors == _FACTORS:
-                        change += slope * log(after / before)
-                        after, before, factors = every(1), every(1), 0
-            change += slope * log(after / before)
-            taken = _metropolis(places, u, v, inverse_temperature * change, slack)
             store(gains, sweep, load(gains, sweep) + where(taken, change, 0))
     return gains
 

@@ -73,9 +73,6 @@ def _power(b: ir.IRBuilder, x: ir.Value) -> ir.Value:
     return b.ashr(bits, _WHOLE(23))
 
 
-# A number in every lane; the absolute value.
-every = _unary(lambda b, x: x)
-size = _unary(lambda b, x: b.bitcast(b.and_(b.bitcast(x, _WHOLE), _WHOLE(2**31 - 1)), _FLOATS))
 _exponent = _unary(lambda b, x: b.sitofp(_power(b, x), _FLOATS))
 _mantissa = _unary(
     lambda b, x: b.bitcast(b.sub(b.bitcast(x, _WHOLE), b.shl(_power(b, x), _WHOLE(23))), _FLOATS)

@@ -15,15 +15,7 @@ from waxglm.seeds import Seed, generator
 from waxglm.selection import annealing
 from waxglm.selection.embedding import Embedding, laid_out
 from waxglm.selection.graph import Graph, GraphLike, as_network
-from waxglm.selection.grid import (
-    MAX_ALPHA,
-    MAX_BETA,
-    Grid,
-    GridChain,
-    Scattering,
-    StandIn,
-    side_for,
-)
+from waxglm.selection.grid import MAX_ALPHA, MAX_BETA, Grid, GridChain, side_for
 from waxglm.selection.model import BuiltIn, Score, check_probability
 
 SWEEPS, LONG_SWEEPS = 5_500, 10_000
@@ -123,7 +115,7 @@ class SmallWorld(BuiltIn):
     def _score(
         self, graph: Graph, rng: np.random.Generator, effort: float, n_jobs: int | None
     ) -> Score:
-        grid = Grid(graph.by_degree())
+        grid = Grid(graph)
         if grid.is_small:
             return Score.exact(grid.exactly(self.alpha, self.beta), graph.e)
         start, sites = partial(GridChain, grid, self.alpha, self.beta), grid.side**2
@@ -144,14 +136,8 @@ class SmallWorld(BuiltIn):
             home = chain.state if is_better else reached
             return lambda stream: (start(home).release(len(schedule), stream), home)
 
-        chain: annealing.Start = partial(Scattering, grid, self.alpha, self.beta)
-        shape: tuple[int, ...] = annealing.LANES, sites
-        # Lanes need a close stand-in. They also swap far sites, which fails among many short edges.
-        misfit = StandIn.closest(grid, self.alpha, self.beta).misfit
-        if misfit > 1 or (is_large and short > _MANY_SHORT):
-            chain, shape = start, (sites,)
         return annealing.bracket(
-            chain, shape, schedule, graph.e, rng, n_jobs, "small world", shortcut=shortcut
+            start, (sites,), schedule, graph.e, rng, n_jobs, "small world", shortcut=shortcut
         )
 
 
