@@ -13,7 +13,7 @@ from scipy.spatial.distance import cdist
 import waxglm as wg
 from waxglm.estimators.reading import observe
 from waxglm.families.family import choose_family
-from waxglm.model.fit import Fit
+from waxglm.inference.intervals import Inference
 from waxglm.model.model import Model, bias_corrected
 from waxglm.observed.metadata import Budget
 
@@ -134,7 +134,7 @@ def refit(fit, budget):
     """Fit the same model to the same network under another budget."""
     model, data = fit._fit.model, fit._fit.data
     again = data.source.observe(fit.formula, data.family, data.meta.window, budget)
-    return wg.Results(Fit.of(replace(model, data=again), fit.cov_type))
+    return wg.Results(Inference.of(replace(model, data=again), fit.cov_type))
 
 
 def glm_under(
@@ -142,7 +142,7 @@ def glm_under(
 ):
     data = observe(network, formula, choose_family("binomial", link, None), truncate, budget)
     model = Model(data, estimator=bias_corrected, node_effects=node_effects)
-    return wg.Results(Fit.of(model, cov_type))
+    return wg.Results(Inference.of(model, cov_type))
 
 
 def assert_same_fit(one, other, se=1e-4):

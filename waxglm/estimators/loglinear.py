@@ -145,8 +145,9 @@ def _on_pairs(
         # The squares of the terms stand for their information, which a cluster's share needs.
         return Score(Columns.of([each.response - np.exp(at.eta(each)), slope]), 1.0, 1.0)
 
-    equations = Equations(route, route.sums, score, np.eye(2), at.basis, lambda *_: known)
-    return finish(lambda _: equations, at, None, at)
+    by, same = likelihood.cov_type, np.eye(2)
+    equations = partial(Equations, route, by, route.sums, score, same, at.basis, lambda *_: known)
+    return finish(equations, at, None, at)
 
 
 def _in_region(

@@ -145,7 +145,7 @@ def mean_length_matching(likelihood: Likelihood, guess: np.ndarray, is_near: boo
         with suppress(EstimationError):  # The edges are all as short, or as long, as any pair.
             matched = maximum_likelihood(replace(poisson, is_bounded=False), guess, is_near)
             matched, (intercept, s) = (
-                matched._replace(objective=replace(poisson, cov_type=None), value=None),
+                matched._replace(objective=replace(poisson, takes_sandwich=False), value=None),
                 matched.maximum.params * [1, -1],
             )
     if 0 < s < np.inf and (intercept < -FUZZ or not knows_count):

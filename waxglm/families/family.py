@@ -13,7 +13,7 @@ from statsmodels.genmod import families
 from waxglm.errors import DataError, check_choice
 from waxglm.families.distributions import BetaBinomial, Coin, Distribution, Fitted, Flows, Normal
 from waxglm.families.links import PROBABILITY_LINKS, Derivatives, Identity, Link, ProbabilityLink
-from waxglm.network.columns import first_row
+from waxglm.network.columns import refuse_rows
 from waxglm.pairs import Pairs, Rows, Values
 
 _ZEROS = 'For pairs with zeros too, model the value itself with family="poisson".'
@@ -70,6 +70,10 @@ class Family(ABC):
     def information(self, eta: np.ndarray) -> np.ndarray:
         """Return the expected weight of one trial."""
         return np.ones_like(eta)
+
+    def expected(self, pairs: Pairs, eta: np.ndarray) -> np.ndarray:
+        """Return that of each of `pairs`, with all its trials."""
+        return pairs.trials * self.information(eta)
 
     def variance(self, mean: np.ndarray) -> Values:
         """Return the variance of one trial, at a dispersion of 1."""
@@ -302,8 +306,7 @@ def _numbers(values: pd.Series) -> np.ndarray:
 
 
 def _require(good: object, values: pd.Series, what: str, remedy: str) -> None:
-    if (bad := ~np.asarray(good)).any():
-        raise DataError(
-            f"The response {values.name!r} must be {what}, but {bad.sum():,} of {len(bad):,} "
-            f"values are not (first: {first_row(values, bad)}). {remedy}"
-        )
+    message = "The response {name} must be {what}, but {count:,} of {total:,} values are not "
+    refuse_rows(
+        values, ~np.asarray(good), message + "(first: {first}). {way}", what=what, way=remedy
+    )

@@ -98,8 +98,8 @@ class AbsorbedLikelihood(Likelihood):
         """Return itself, since every node needs its pairs."""
         return self
 
-    def equations(self, at: Coefficients, cov_type: str) -> Equations:  # noqa: D102
-        return Influence(self, at).equations(at, cov_type)
+    def equations(self, at: Coefficients, totals: tuple = ()) -> Equations:  # noqa: D102
+        return Influence(self, at).equations(at)
 
     def debiased(self, at: Coefficients) -> tuple[Coefficients, Influence]:
         """Return the coefficients after one step that takes the first-order bias off the slopes.

@@ -121,5 +121,7 @@ def given_connected(
         return NodeScores(sums, expected, own)
 
     sums, unit = Rows(rows.block, Covariates(Columns(lever.T), mean)), np.eye(len(vector))
-    route = likelihood.route
-    return at, Equations(route, sums, pair_scores, unit, at.basis, lambda *_: known, node_scores)
+    route, by = likelihood.route, likelihood.cov_type
+    return at, Equations(
+        route, by, sums, pair_scores, unit, at.basis, lambda *_: known, node_scores
+    )

@@ -1,5 +1,6 @@
 """Sandwich covariances: for independent pairs, for pairs that share nodes, and for clusters."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple, Self
 
@@ -121,50 +122,55 @@ class Covariance(NamedTuple):
         return float(self.df(np.linalg.solve(np.linalg.cholesky(metric), rows), jointly=True)[0])
 
 
+class Kind(NamedTuple):
+    """A kind of covariance: its own `sums` over pairs, and the `covariance` that they give."""
+
+    sums: Callable[[Equations, Pairs, Score], tuple]
+    covariance: Callable[..., Covariance]
+
+
 def variances(rows: np.ndarray, matrix: np.ndarray) -> np.ndarray:
     """Return the diagonal of ``rows @ matrix @ rows.T``."""
     return ((rows @ matrix) * rows).sum(axis=1)
 
 
-def sandwich_sums(equations: Equations, by: str, pairs: Pairs) -> tuple:
-    """Return the sums over `pairs` that `vcov` needs."""
-    x, _, information, variance = score = equations.score(pairs)
-    bread, own = (
-        pairs.gram(information, x),
-        {"dyadic": _node_sums, "cluster": _cluster_sums}.get(by),
-    )
-    meat = bread if variance is information else pairs.gram(variance, x)
-    is_thinned = equations.sums is equations.route.sums and not equations.route.is_exact
-    replicates = by_replicate(pairs, score) if is_thinned else ()
-    return bread, meat, own(equations, pairs, score) if own else (), replicates
-
-
-def vcov(equations: Equations, by: str) -> Covariance:
-    """Return the covariance of the coefficients, `by` "model", "dyadic" or "cluster"."""
+def vcov(equations: Equations) -> Covariance:
+    """Return the covariance of the coefficients, of the kind that the `equations` name."""
     route, coding, basis = equations.route, equations.coding, equations.basis
-    integrand = partial(sandwich_sums, equations, by)
-    *grams, totals, replicates = equations.totals or equations.sums.total(integrand)
+    replicates, sums = equations.totals or route.sums.total(partial(route_sums, equations))
+    *grams, own = sums or equations.sums.total(partial(_sandwich_sums, equations))
     parts = equations.components(*(coding.T @ gram @ coding for gram in grams))
-    noise, sign = np.zeros_like(parts.bread), -1
-    if not equations.totals and equations.sums is not route.sums:
-        # These sums give one of each two halves the other sign.
-        thinned, sign = route.sums.half_differences(), 1
-        replicates = thinned.total(lambda pairs: by_replicate(pairs, equations.score(pairs)))
+    noise = np.zeros_like(parts.bread)
     for each in replicates:
-        halves = (each[:REPLICATES] + sign * each[REPLICATES:WHOLE]) @ coding
+        halves = (each[:REPLICATES] - each[REPLICATES:WHOLE]) @ coding
         noise = halves.T @ halves
     change = basis @ np.linalg.pinv(parts.bread, 1e-14)
     model, implied = sandwich(basis, parts.bread, parts.meat), basis @ parts.implied @ basis.T
     added, bias = change @ noise @ change.T, change @ (equations.bias + np.zeros(len(basis)))
     nominal = model if route.data.family.dispersion else implied
     plain = Covariance(model + added, model, added, bias, implied, nominal)
-    finish = {"dyadic": _dyadic, "cluster": _clustered}.get(by)
-    return finish(equations, parts, change, plain, totals) if finish else plain
+    return KINDS[equations.cov_type].covariance(equations, parts, change, own, plain)
 
 
-def by_replicate(pairs: Pairs, score: Score) -> tuple:
-    """Return the sum of the scores in each half of a thinned part."""
-    return (pairs.sum(score.residual, score.x, Groups(WHOLE + 1, pairs.replicate)),)
+def route_sums(equations: Equations, pairs: Pairs) -> tuple:
+    """Return what `vcov` needs of the route's own pairs, so that the solver's pass can take it.
+
+    That is the score in each half of a thinned part; and the sandwich's sums, unless those are
+    taken over other pairs.
+    """
+    route = equations.route
+    replicates: tuple = ()
+    if not route.is_exact:
+        x, residual, *_ = equations.score(pairs)
+        replicates = (pairs.sum(residual, x, Groups(WHOLE + 1, pairs.replicate)),)
+    return replicates, _sandwich_sums(equations, pairs) if equations.sums is route.sums else ()
+
+
+def _sandwich_sums(equations: Equations, pairs: Pairs) -> tuple:
+    x, _, information, variance = score = equations.score(pairs)
+    bread = pairs.gram(information, x)
+    meat = bread if variance is information else pairs.gram(variance, x)
+    return bread, meat, KINDS[equations.cov_type].sums(equations, pairs, score)
 
 
 def _node_sums(equations: Equations, pairs: Pairs, score: Score) -> tuple:
@@ -178,8 +184,8 @@ def _dyadic(
     equations: Equations,
     parts: SandwichComponents,
     change: np.ndarray,
-    plain: Covariance,
     totals: tuple,
+    plain: Covariance,
 ) -> Covariance:
     """Take as the meat sum U U' over the nodes less sum u u' over the dyads, which that has twice.
 
@@ -228,8 +234,8 @@ def _clustered(
     equations: Equations,
     parts: SandwichComponents,
     change: np.ndarray,
-    plain: Covariance,
     totals: tuple,
+    plain: Covariance,
 ) -> Covariance:
     """Take as the meat the sum of the clusters' squares, as Bell and McCaffrey correct them.
 
@@ -249,6 +255,13 @@ def _clustered(
     matrix = change @ (scores.T @ scores + known) @ change.T + 1e-9 * plain.model
     estimated = ((matrix, ClusterShares(change @ shares @ change.T)),)
     return plain._replace(matrix=matrix, dfbeta=scores @ -change.T, estimated=estimated)
+
+
+KINDS = {
+    "model": Kind(lambda *_: (), lambda *given: given[-1]),
+    "dyadic": Kind(_node_sums, _dyadic),
+    "cluster": Kind(_cluster_sums, _clustered),
+}
 
 
 def _of(rows: np.ndarray, matrix: np.ndarray) -> np.ndarray:

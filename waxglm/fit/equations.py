@@ -74,6 +74,8 @@ class Equations:
 
     Attributes
     ----------
+    cov_type : str
+        The kind of covariance that is wanted; see `covariance.KINDS`.
     sums : PairSums
         The pairs that their variance is summed over.
     score : callable
@@ -88,10 +90,11 @@ class Equations:
     bias : ndarray or float
         About how far thinning the pairs moves the equations on average.
     totals : tuple
-        Their `sandwich_sums`, if the solver's last pass took those.
+        Their `route_sums`, if the solver's last pass took those.
     """
 
     route: Route
+    cov_type: str
     sums: PairSums
     score: Callable[[Pairs], Score]
     coding: np.ndarray

@@ -36,7 +36,9 @@ class Influence:
         self._likelihood, self._at, self._groups = likelihood, at, likelihood.effects.groups
         self._sums, family = likelihood.route.for_information, likelihood.family
         self._family = family.unbounded if at.at_boundary else family
-        diagonal = self._sums.add_up(lambda each: self._weigh(each, at.eta(each)), self._groups)
+        diagonal = self._sums.add_up(
+            lambda each: self._family.expected(each, at.eta(each)), self._groups
+        )
         self._inverse = 1 / (diagonal + _LEAST_INFORMATION)
         self.rows, self.covariance = self._inverse_information(diagonal)
         if self.covariance.diagonal()[1 : at.predictor.linear.size].max(initial=0) > _LOST:
@@ -54,15 +56,15 @@ class Influence:
 
         def integrand(pairs: Pairs) -> tuple:
             eta, z = self._partial_out(pairs)
-            leverage = self._weigh(pairs, eta) * pairs.at(self._groups, self._inverse)
+            leverage = self._family.expected(pairs, eta) * pairs.at(self._groups, self._inverse)
             return (pairs.sum(leverage * self._family.link.curvature(eta) / 2, z),)
 
         return self._sums.total(integrand)[0][1:]
 
-    def equations(self, at: Coefficients, cov_type: str) -> Equations:
+    def equations(self, at: Coefficients) -> Equations:
         """Return the equations of the influences `at` the maximum, or close to it."""
         route, family, groups = self._likelihood.route, self._family, self._groups
-        unit = np.eye(len(self.rows))
+        unit, cov_type = np.eye(len(self.rows)), self._likelihood.cov_type
         # Values are mended for leverage pair by pair, which takes the place of the jackknife.
         by_leverage = cov_type == "dyadic" and route.data.family.dispersion is None
 
@@ -70,7 +72,7 @@ class Influence:
             eta, z = self._partial_out(pairs)
             own = eta if at is self._at else at.eta(pairs)
             residual = family.derivatives(pairs, own).score
-            information, surplus = self._weigh(pairs, own), 0.0
+            information, surplus = family.expected(pairs, own), 0.0
             if by_leverage:
                 residual = residual / (1 - self._leverage(pairs, z, information))
             if self._likelihood.family is not route.data.family:
@@ -95,10 +97,9 @@ class Influence:
         noise = route.sums.half_differences().total(by_group)
         bias = noise[1] * self._inverse @ noise[0] if noise else 0.0
         nodes = (lambda sums, own: NodeScores(sums, sums, own)) if by_leverage else None
-        return Equations(route, route.sums, score, unit, at.basis, components, nodes, bias)
-
-    def _weigh(self, pairs: Pairs, eta: np.ndarray) -> np.ndarray:
-        return pairs.trials * self._family.information(eta)
+        return Equations(
+            route, cov_type, route.sums, score, unit, at.basis, components, nodes, bias
+        )
 
     def _partial_out(self, pairs: Pairs) -> tuple[np.ndarray, Columns]:
         eta, x = self._at.linearize(pairs)
@@ -128,7 +129,7 @@ class Influence:
         def times(rows: np.ndarray) -> np.ndarray:
             def integrand(pairs: Pairs) -> tuple:
                 eta, x = at.linearize(pairs)
-                weight = self._weigh(pairs, eta)
+                weight = self._family.expected(pairs, eta)
                 moves = (weight * predictor.jvp(pairs, x, row) for row in rows)
                 return tuple(predictor.vjp(pairs, x, move) for move in moves)
 
@@ -138,7 +139,9 @@ class Influence:
 
         # A sample cannot show a curvature far below the diagonal, and must not make it seem less.
         floor = 1e-3 * diagonal if likelihood.route.is_long else 0.0
-        hessian = Hessian(likelihood.sampled(self._weigh, diagonal, at.vector), ridge + floor)
+        hessian = Hessian(
+            likelihood.sampled(self._family.expected, diagonal, at.vector), ridge + floor
+        )
         tolerance = np.clip(likelihood.accuracy / 20, 1e-9, 1e-3)
         precondition = partial(hessian.solve, tolerance=1e-3)
         rows, solved = conjugate_gradients(times, precondition, goal, tolerance, 100)

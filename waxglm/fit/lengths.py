@@ -60,7 +60,7 @@ class LengthLikelihood(Likelihood):
     def maximum(self, guess: np.ndarray, is_near: bool = True) -> Point:  # noqa: D102
         return self.maximize(self.start(guess, is_near))
 
-    def equations(self, at: Coefficients, cov_type: str) -> Equations:
+    def equations(self, at: Coefficients, totals: tuple = ()) -> Equations:
         """Return the score equations, with their variance if the coefficients `at` are true."""
         data, (log_mean, share, eta, columns) = self.data, self.along_rule(at.vector)
         # One more edge adds its own columns to the score, and takes away one pair with none.
@@ -72,16 +72,10 @@ class LengthLikelihood(Likelihood):
 
         bread = self.evaluate(at.vector).information
         along = data.rule.t, share, np.exp(np.minimum(eta, 700))
-        return self.edge_equations(at, terms, bread, along, 0.0, cov_type)
+        return self.edge_equations(at, terms, bread, along)
 
     def edge_equations(
-        self,
-        at: Coefficients,
-        terms: Callable,
-        bread: np.ndarray,
-        along: tuple,
-        more: Values,
-        by: str,
+        self, at: Coefficients, terms: Callable, bread: np.ndarray, along: tuple, more: Values = 0.0
     ) -> Equations:
         """Return equations that are a sum over the edges of some `terms` (rows) of their length.
 
@@ -113,10 +107,17 @@ class LengthLikelihood(Likelihood):
             dyads = n_nodes * (n_nodes - 1) / 2
             return equations.jackknife(sums, own - np.outer(total, total) / dyads)
 
-        sums = data.pairs.listed if by == "dyadic" else data.edges.take(slice(1))
+        sums = data.pairs.listed if self.cov_type == "dyadic" else data.edges.take(slice(1))
         known = SandwichComponents.of(bread, meat)
         equations = Equations(
-            self.route, sums, score, np.eye(len(bread)), at.basis, lambda *_: known, node_scores
+            self.route,
+            self.cov_type,
+            sums,
+            score,
+            np.eye(len(bread)),
+            at.basis,
+            lambda *_: known,
+            node_scores,
         )
         return equations
 

@@ -8,12 +8,13 @@ import numpy as np
 from waxglm.errors import EstimationError
 from waxglm.families.family import Family
 from waxglm.fit.active_set import ActiveSet, Limits
-from waxglm.fit.covariance import by_replicate, sandwich_sums
+from waxglm.fit.covariance import route_sums
 from waxglm.fit.equations import Equations, SandwichComponents, Score, dispersion_for
 from waxglm.fit.existence import inner_point, require_optimum
 from waxglm.fit.solver import NO_PENALTY, Penalty, Point, Stepper, newton
 from waxglm.observed.data import Route
-from waxglm.pairs import Block, Columns, Covariates, Pairs, Rows
+from waxglm.pairs import Block, Columns, Covariates, Pairs, Rows, Values
+from waxglm.parallel import added
 from waxglm.predictor.effects import Effects
 from waxglm.predictor.predictor import Coefficients, Predictor
 
@@ -33,8 +34,10 @@ class Likelihood:
         Whether it keeps to q <= 1 and s >= 0.
     is_start : bool
         Whether its maximum is only the start on a better route, and may be rough.
-    cov_type : str, optional
-        A covariance whose sums each pass takes too. Compiled, that is quicker than another pass.
+    cov_type : str
+        That of its `equations`.
+    takes_sandwich : bool
+        Whether each pass takes their sums too. Compiled, that is quicker than another pass.
     tilt : (float, ndarray), optional
         A constant and a gradient to add.
     """
@@ -43,8 +46,9 @@ class Likelihood:
     predictor: Predictor
     family: Family
     is_bounded: bool = False
+    cov_type: str = "model"
     is_start: bool = False
-    cov_type: str | None = None
+    takes_sandwich: bool = False
     tilt: tuple[float, np.ndarray] | None = None
     _last: Point | None = field(default=None, init=False)
     # How far below its limit a predictor must be, and within how much of it the limit binds.
@@ -194,21 +198,22 @@ class Likelihood:
             return (pairs.sample(size * (0.9 * share + 0.1 / route.n_pairs), size),)
 
         rows = route.data.pairs.rows(Block.joined(route.sums.total(integrand)[0]))
-        other = replace(self, route=Route("exact", route.data, rows, route.edges))
+        other = replace(self, route=route.over(rows))
         own = other.evaluate(vector)
         gradient = point.gradient - own.gradient
         return replace(other, tilt=(point.value - own.value - gradient @ vector, gradient))
 
-    def equations(self, at: Coefficients, cov_type: str) -> Equations:
+    def equations(self, at: Coefficients, totals: tuple = ()) -> Equations:
         """Return the score equations, which the coefficients `at` solve."""
         family, route, true = self.family, self.route, self.route.data.family
         # Where an edge has p = 1 the expected information is infinite, but the observed is not.
-        expected = family.unbounded if at.at_boundary else family
+        working = family.unbounded if at.at_boundary else family
 
         def score(pairs: Pairs) -> Score:
             eta, x = at.linearize(pairs)
             _, residual, weight = family.derivatives(pairs, eta)
-            variance = information = pairs.trials * expected.information(eta)
+            variance: Values
+            variance = information = working.expected(pairs, eta)
             if family is not true:  # The score is Poisson's, y - mu.
                 variance = pairs.trials * true.variance(family.information(eta))
             return Score(x, residual, information, weight if at.at_boundary else variance)
@@ -218,7 +223,10 @@ class Likelihood:
             return SandwichComponents.of(bread, variance * dispersion_for(route, at))
 
         sums = route.hessian_subsample or route.sums
-        return Equations(route, sums, score, self.predictor.coding, at.basis, components)
+        coding = self.predictor.coding
+        return Equations(
+            route, self.cov_type, sums, score, coding, at.basis, components, totals=totals
+        )
 
     def _room(self, vector: np.ndarray) -> float:
         return float(self.limits.room(vector).min(initial=1))
@@ -277,32 +285,25 @@ class Likelihood:
         return constant, predictor.gradient(sums)
 
     def _evaluate(self, vector: np.ndarray) -> Point:
-        predictor, route, by = self.predictor, self.route, self.cov_type
+        predictor, route = self.predictor, self.route
         few = None if predictor.size < len(vector) else route.hessian_subsample
-        equations = by and self.equations(Coefficients(predictor, vector), by)
-
-        def second(pairs: Pairs, x: Columns, weight: np.ndarray) -> tuple:
-            totals = sandwich_sums(equations, by, pairs) if by and equations else ()
-            return self._information_sums(pairs, x, weight), totals
-
-        def second_alone(pairs: Pairs) -> tuple:
-            eta, x = predictor.linearize(pairs, vector)
-            return second(pairs, x, self.family.derivatives(pairs, eta).weight)
+        equations = self.takes_sandwich and self.equations(Coefficients(predictor, vector))
 
         def integrand(pairs: Pairs) -> tuple:
             eta, x = predictor.linearize(pairs, vector)
             loglike, score, weight = self.family.derivatives(pairs, eta)
-            rest = () if few else second(pairs, x, weight)
-            if few and equations:  # The noise of thinning must come from these pairs themselves.
-                rest = by_replicate(pairs, equations.score(pairs))
-            return pairs.sum(loglike), predictor.vjp(pairs, x, score), rest
+            second = () if few else self._information_sums(pairs, x, weight)
+            totals = route_sums(equations, pairs) if equations else ()
+            return pairs.sum(loglike), predictor.vjp(pairs, x, score), second, totals
 
         visited = (self._zeros and route.zero_response_sums) or route.sums
-        value, sums, rest = visited.total(integrand)
-        weighted, totals = few.total(second_alone) if few else rest
-        totals = (*totals[:-1], rest) if few and totals else totals
+        value, sums, second, totals = visited.total(integrand)
         gradient = predictor.gradient(sums)
-        information = self._information(weighted, gradient)
+        if few:
+            rough = replace(self, route=route.over(few)).evaluate(vector)
+            information, totals = rough.information, added([totals, rough.totals])
+        else:
+            information = self._information(second, gradient)
         for constant, slope in filter(None, [self.tilt, self._zeros]):
             value, gradient = value + constant + slope @ vector, gradient + slope
         return Point(vector, float(value), gradient, information, totals)

@@ -3,16 +3,17 @@
 import numpy as np
 import pandas as pd
 
-from waxglm.errors import DataError, quote
+from waxglm.errors import DataError
 from waxglm.formula.factors import Factor
 from waxglm.formula.parsing import Formula, Use, explained
-from waxglm.formula.terms import environment
+from waxglm.formula.terms import ENVIRONMENT
+from waxglm.network.columns import refuse_rows
 
 
-def value_of(python: str, table: pd.DataFrame) -> pd.Series:
+def value_of(python: str, table: pd.DataFrame | dict) -> pd.Series:
     """Return the value of one expression."""
     with explained(python):
-        return environment().eval(python, inner_namespace=table)
+        return ENVIRONMENT.eval(python, inner_namespace=table)
 
 
 def plain(column: pd.Series, use: Use = "value") -> pd.Series:
@@ -38,13 +39,12 @@ def plain(column: pd.Series, use: Use = "value") -> pd.Series:
 
 def complete(column: pd.Series) -> pd.Series:
     """Return `column`, if it has no missing value."""
-    missing = column.isna().to_numpy()
-    if missing.any():
-        raise DataError(
-            f"Column {quote(column.name)} is missing in {missing.sum():,} of {len(column):,} rows "
-            f"(first: row {quote(column.index[np.argmax(missing)])}). Fill it in, or drop those "
-            f"rows with .dropna(subset=[{quote(column.name)}])."
-        )
+    refuse_rows(
+        column,
+        column.isna().to_numpy(),
+        "Column {name} is missing in {count:,} of {total:,} rows (first: {row}). Fill it in, or "
+        "drop those rows with .dropna(subset=[{name}]).",
+    )
     return column
 
 

@@ -78,6 +78,5 @@ NAMESPACE: dict[str, object] = {
 }
 
 
-def environment() -> patsy.EvalEnvironment:
-    """Return where a formula's expressions run."""
-    return patsy.EvalEnvironment([NAMESPACE])
+# Where a formula's expressions run.
+ENVIRONMENT = patsy.EvalEnvironment([NAMESPACE])

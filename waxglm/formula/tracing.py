@@ -18,7 +18,8 @@ from patsy import FactorInfo
 
 from waxglm.formula.design import Design
 from waxglm.formula.factors import column_of
-from waxglm.formula.terms import PAIR_FUNCTIONS, environment
+from waxglm.formula.tables import value_of
+from waxglm.formula.terms import PAIR_FUNCTIONS
 from waxglm.pairs import expressions as ex
 from waxglm.pairs.blocks import Block
 from waxglm.pairs.columns import Columns, Covariates
@@ -47,11 +48,7 @@ def trace(
             found = at_pairs(traced, block)
     except Exception:  # A formula is any Python, which has countless ways to need real arrays.
         return None
-    for (_, one), (_, other) in zip(design.named(found), design.named(expected), strict=True):
-        size = np.abs(other[np.isfinite(other)]).max(initial=0)
-        if not np.allclose(one, other, 0, 1e-10 * size, equal_nan=True):
-            return None
-    return traced
+    return None if design.first_difference(expected, found) else traced
 
 
 def at_pairs(traced: Covariates, block: Block) -> Covariates:
@@ -104,7 +101,7 @@ class _Tracer(ast.NodeTransformer):
         numerical = self.about.type == "numerical"
         if (end := self._end(tree)) and not numerical:
             return Expression(end, self.design.codes(code, self._on_nodes(tree)))
-        value = environment().eval(ast.unparse(self.visit(tree)), inner_namespace=self.names)
+        value = value_of(ast.unparse(self.visit(tree)), self.names)
         if numerical:
             return [1.0 * column for column in value] if isinstance(value, list) else [1.0 * value]
         value = getattr(value, "data", value)
@@ -132,7 +129,7 @@ class _Tracer(ast.NodeTransformer):
 
     def _on_nodes(self, node: ast.AST) -> pd.Series | np.ndarray:
         columns = {name: values for name, (values, _) in self.nodes.items()}
-        return environment().eval(ast.unparse(node), inner_namespace=columns | self.transforms)
+        return value_of(ast.unparse(node), columns | self.transforms)
 
 
 _PAIR_TERMS = {

@@ -31,13 +31,10 @@ def partial_out(fit: Fit, pairs: Rows) -> tuple[np.ndarray, np.ndarray]:
             f"and these pairs have {len(used):,}. Ask for fewer."
         )
 
-    def information(each: Pairs, eta: np.ndarray) -> np.ndarray:
-        return each.trials * family.information(eta)
-
     def variance(each: Pairs, eta: np.ndarray) -> np.ndarray:
-        return information(each, eta) * fit.inflation(each)
+        return family.expected(each, eta) * fit.inflation(each)
 
-    blocks, noise = (_summed(likelihood, at.vector, weigh) for weigh in (information, variance))
+    blocks, noise = (_summed(likelihood, at.vector, weigh) for weigh in (family.expected, variance))
     picks = 1.0 * (used[:, None] == np.arange(size))
     # The ridge settles the constant that effects can trade, which no pair's predictor has.
     ridge = 1e-9 * blocks.diagonal + 1e-12

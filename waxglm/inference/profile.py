@@ -173,7 +173,7 @@ class LinearProfile(Profile):
                 likelihood.start(self.optimum.vector, False) if at_null else self.optimum.vector
             )
             at = Coefficients(likelihood.predictor, vector)
-            cov = vcov(likelihood.equations(at, fit.cov_type), fit.cov_type)
+            cov = vcov(likelihood.equations(at))
         reference = cov.nominal if likelihood.family is fit.family else cov.implied
         free = cov.inflations(rows, reference)
         if at_null or not fit.needs_profile or np.isnan(cov.matrix).any():

@@ -1,7 +1,6 @@
 """Drawing new data from a fit."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -9,13 +8,13 @@ import pandas as pd
 
 from waxglm.model.fit import Fit
 from waxglm.model.model import require_graph
+from waxglm.network.edges import is_among
 from waxglm.network.network import Network
 from waxglm.network.simulate import simulate_in
 from waxglm.observed.data import Data
 from waxglm.observed.lengths import Lengths
 from waxglm.observed.source import response_column
 from waxglm.pairs import Block, Rows
-from waxglm.pairs.blocks import pair_keys
 from waxglm.pairs.connected import by_rejection
 from waxglm.pairs.sampling import draw_edges
 from waxglm.pairs.tiles import NoCovariates
@@ -35,7 +34,7 @@ def sampler(fit: Fit, connected: bool | None = None) -> Callable[[np.random.Gene
         rows = data.everything
         p = distribution.edge_probability(fit.mean(rows), rows.trials)
         return lambda rng: _with_values(fit, rows.block[rng.random(len(p)) < p], rng)
-    return lambda rng: _with_values(fit, _between(fit, _ends(fit, rng)), rng)
+    return lambda rng: _with_values(fit, Block.between(data.implicit.space, *_ends(fit, rng)), rng)
 
 
 def simulate(
@@ -61,38 +60,32 @@ def named(fit: Fit, edges: Block) -> tuple[Rows, dict]:
 
 
 def _with_values(fit: Fit, block: Block, rng: np.random.Generator) -> Block:
-    block = replace(block, linked=np.ones(len(block), bool), value=None)
     if not fit.data.has_values:
-        return block
+        return block.as_edges()
     rows = fit.data.pairs.rows(block)
-    return replace(block, value=fit.distribution.draw_edges(fit.mean(rows), rows.trials, rng))
+    return block.as_edges(fit.distribution.draw_edges(fit.mean(rows), rows.trials, rng))
 
 
 def _connected(fit: Fit, rng: np.random.Generator) -> Block:
     data = fit.data.pairs
     size = len(data.source.node_of), data.meta.n_pairs, data.source.clusters.size
     if data.held is None and (ends := by_rejection(partial(_ends, fit, rng), *size)) is not None:
-        return _with_values(fit, _between(fit, ends), rng)
+        return _with_values(fit, Block.between(data.implicit.space, *ends), rng)
     block = data.held or data.meta.window.apply(data.implicit.block())
     return _with_values(fit, block[fit.chain.draw(rng)], rng)
-
-
-def _between(fit: Fit, ends: np.ndarray) -> Block:
-    return Block.unlinked(fit.data.pairs.implicit.space.distances(*ends), *ends)
 
 
 def _ends(fit: Fit, rng: np.random.Generator) -> np.ndarray:
     """Draw the edges among implicit pairs and listed ones alike."""
     data, graph = fit.data.pairs, fit.data.pairs.implicit
-    hidden = pair_keys(graph.hidden[0], graph.hidden[1], graph.n_nodes, graph.directed)
-    if fit.is_curve and not len(hidden) and fit.family.trials is None:
+    if fit.is_curve and not graph.hidden.size and fit.family.trials is None:
         return draw_edges(graph, partial(_curve, fit), rng, fit.jumps)
 
     def probability(block: Block) -> np.ndarray:
         # The formula may not be defined for the pairs that took no part in the fit.
         inside, values = data.meta.window.contains(block.distance), np.zeros(len(block))
-        if len(hidden):
-            inside &= ~np.isin(pair_keys(*block.ends, graph.n_nodes, graph.directed), hidden)
+        if graph.hidden.size:
+            inside &= ~is_among(block.ends, graph.hidden, graph.n_nodes, graph.directed)
         rows = data.rows(block if inside.all() else block[inside])
         values[inside] = fit.distribution.edge_probability(fit.mean(rows), rows.trials)
         return values

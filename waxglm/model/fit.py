@@ -42,7 +42,6 @@ class Fit:
     model: Model
     route: Route
     covariance: Covariance
-    cov_type: str
     coefficients: Coefficients
     objective: Likelihood | None
     maximum: Coefficients
@@ -54,17 +53,17 @@ class Fit:
     @classmethod
     def of(cls, model: Model, cov_type: str | None = None) -> Self:
         """Fit `model`."""
-        cov_type = model.choose_cov_type(cov_type)
+        model = replace(model, cov_type=model.choose_cov_type(cov_type))
         if model.connected is not None:
             check_connected(model.data.pairs)
-        route, estimate, covariance = Search(model).run(cov_type)
+        route, estimate, covariance = Search(model).run()
         if model.connected is not None and estimate.objective is not None:
             likelihood, start = estimate.objective, estimate.maximum.vector
             at, equations = given_connected(likelihood, start, model.connected)
             link = model.data.family.link.name
             title = f"maximum likelihood given that the network is connected, {link} link"
-            estimate = Estimate(lambda _: equations, at, None, at, title=title)
-        covariance = covariance or vcov(estimate.equations(cov_type), cov_type)
+            estimate = Estimate(lambda: equations, at, None, at, title=title)
+        covariance = covariance or vcov(estimate.equations())
         if np.isnan(covariance.model).any() and not estimate.coefficients.at_boundary:
             raise EstimationError(
                 "The data barely constrain the terms, so they have no standard errors. They are "
@@ -72,7 +71,7 @@ class Fit:
             )
         if route.name in ("sample", "lengths"):
             estimate = estimate._replace(value=None)
-        return cls(model, route, covariance, cov_type, *estimate[1:])
+        return cls(model, route, covariance, *estimate[1:])
 
     def __reduce__(self) -> tuple:
         return type(self), tuple(getattr(self, each.name) for each in fields(self))
@@ -80,7 +79,7 @@ class Fit:
     def refit(self, data: Data, cov_type: str | None = None) -> Self:
         """Apply the same estimator to other data; by default, with the quickest errors."""
         # A tree visits as many pairs as the errors call for, and the model's are often too small.
-        quickest = self.model.quickest(self.cov_type) if self.route.name == "tree" else "model"
+        quickest = self.model.quickest if self.route.name == "tree" else "model"
         return self.of(replace(self.model, data=data), cov_type or quickest)
 
     @cached_property
@@ -92,6 +91,11 @@ class Fit:
     def data(self) -> Data:
         """The data."""
         return self.model.data
+
+    @property
+    def cov_type(self) -> str:
+        """The kind of covariance."""
+        return self.model.cov_type
 
     @property
     def meta(self) -> Metadata:

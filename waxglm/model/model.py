@@ -30,7 +30,7 @@ class Estimate(NamedTuple):
     Attributes
     ----------
     equations : callable
-        Gives those that the `coefficients` solve, for a ``cov_type``.
+        Gives those that the `coefficients` solve.
     objective : Likelihood or None
         What the estimator maximised, if anything.
     maximum : Coefficients
@@ -41,7 +41,7 @@ class Estimate(NamedTuple):
         The method, for the summary, if it depends on the data.
     """
 
-    equations: Callable[[str], Equations]
+    equations: Callable[[], Equations]
     coefficients: Coefficients
     objective: Likelihood | None
     maximum: Coefficients
@@ -56,11 +56,9 @@ def maximum_likelihood(likelihood: Likelihood, guess: np.ndarray, is_near: bool)
         likelihood, best = curve_maximum(likelihood, guess, is_near)
     else:
         best = likelihood.maximum(guess, is_near)
-    at, plain = likelihood.coefficients(best.vector), replace(likelihood, cov_type=None)
-    totals = () if at.at_boundary else best.totals
-    return Estimate(
-        lambda by: replace(plain.equations(at, by), totals=totals), at, plain, at, best.value
-    )
+    at, plain = likelihood.coefficients(best.vector), replace(likelihood, takes_sandwich=False)
+    equations = partial(plain.equations, at, () if at.at_boundary else best.totals)
+    return Estimate(equations, at, plain, at, best.value)
 
 
 def bias_corrected(likelihood: Likelihood, guess: np.ndarray, is_near: bool) -> Estimate:
@@ -100,6 +98,7 @@ class Model:
     curve: Curve | None = None
     connected: int | None = None
     is_bounded: bool = False
+    cov_type: str = "model"
 
     def __post_init__(self) -> None:
         meta, effects = self.data.meta, self.node_effects
@@ -136,19 +135,22 @@ class Model:
 
     def likelihood(self, route: Route, predictor: Predictor) -> Likelihood:
         """Return the likelihood on a route."""
+        kind, family = (
+            AbsorbedLikelihood if predictor.find(Effects) else Likelihood,
+            route.data.family,
+        )
         if route.name == "lengths":  # Its sum over the region is that of Poisson zeros.
-            return LengthLikelihood(route, predictor, Poisson(), self.is_bounded)
-        kind = AbsorbedLikelihood if predictor.find(Effects) else Likelihood
-        return kind(route, predictor, route.data.family, self.is_bounded)
+            kind, family = LengthLikelihood, Poisson()
+        return kind(route, predictor, family, self.is_bounded, self.cov_type)
 
     def estimate(
         self,
         route: Route,
         guess: Coefficients | None,
-        cov_type: str | None,
+        is_start: bool = False,
         with_effects: bool = True,
     ) -> Estimate:
-        """Estimate on one route, near any `guess`; with no `cov_type`, only as a start."""
+        """Estimate on one route, near any `guess`; roughly, if it `is_start` for another."""
         data = self.data
         if route.name == "exact" and not data.has_values and route.n_pairs <= data.n_edges:
             where = "" if data.meta.window.is_open else " within the truncation"
@@ -159,9 +161,13 @@ class Model:
             )
         at = self.starting(route, guess, with_effects)
         likelihood = self.likelihood(route, at.predictor)
-        likelihood.is_start = cov_type is None
-        if data.tiles and route.is_long and not (at.effects or route.zero_response_sums):
-            likelihood.cov_type = cov_type
+        likelihood.is_start = is_start
+        if (
+            data.tiles
+            and route.is_long
+            and not (is_start or at.effects or route.zero_response_sums)
+        ):
+            likelihood.takes_sandwich = True
         return self.estimator(likelihood, at.vector, guess is not None)
 
     def choose_cov_type(self, cov_type: str | None) -> str:
@@ -181,9 +187,10 @@ class Model:
             )
         return cov_type or ("model" if meta.ids is None else "dyadic")
 
-    def quickest(self, cov_type: str) -> str:
-        """Return the quickest kind of covariance that shows how large errors of that kind are."""
-        return "model" if self.data.family.dispersion else cov_type
+    @property
+    def quickest(self) -> str:
+        """The quickest kind of covariance that shows how large errors of the `cov_type` are."""
+        return "model" if self.data.family.dispersion else self.cov_type
 
 
 def require_graph(data: Data) -> None:

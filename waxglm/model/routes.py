@@ -38,16 +38,16 @@ class Search:
     def __init__(self, model: Model, known: Coefficients | None = None) -> None:
         self.model, self.known, self._effects = model, known, bool(model.node_effects)
 
-    def run(self, cov_type: str) -> tuple[Route, Estimate, Covariance | None]:
+    def run(self) -> tuple[Route, Estimate, Covariance | None]:
         """Return the last route, the estimate on it, and any covariance that the route needed."""
         data = self.model.data
         if not isinstance(data, PairData):
-            return data.exact, self.model.estimate(data.exact, None, cov_type), None
+            return data.exact, self.model.estimate(data.exact, None), None
         if data.tiles is None:
             if data.listed.cost > 8 * _PILOT_ROWS:
                 self._start(Route.of_rows("sample", data, data.listed.thinned(_PILOT_ROWS)), False)
         elif data.budget.samples(graph := data.implicit) or not data.budget.visits_all(graph):
-            if found := self._on_the_tree(data, cov_type):
+            if found := self._on_the_tree(data):
                 return found
         elif data.exact.zero_response_sums is not None:  # Many pairs are edges, so any will do.
             some = spread_pairs(graph, _PILOT_ROWS // 2)
@@ -60,7 +60,7 @@ class Search:
             work = min(graph.n_pairs / 16, 50 * self._work(_FIRST_WORK))
             if work >= self._work(_FIRST_WORK):
                 self._start(data.route("tree", self.thinned(work)[0]))
-        return data.exact, self.model.estimate(data.exact, self.known, cov_type), None
+        return data.exact, self.model.estimate(data.exact, self.known), None
 
     def whole(self) -> Route:
         """Return a route that a fit could end on, for the `known` coefficients."""
@@ -84,12 +84,12 @@ class Search:
     def _start(self, route: Route, with_effects: bool = True) -> Estimate | None:
         # Whatever is wrong with the data, the next route describes it better.
         with suppress(EstimationError):
-            estimate = self.model.estimate(route, self.known, None, with_effects)
+            estimate = self.model.estimate(route, self.known, True, with_effects)
             self.known = estimate.maximum
             return estimate
         return None
 
-    def _on_the_tree(self, data: PairData, cov_type: str) -> tuple | None:
+    def _on_the_tree(self, data: PairData) -> tuple | None:
         """Thin ever less until the error is small enough, unless that grows too much work."""
         self._start(data.route("sample", self._strata.pilot), False)
         _check_closest(data)
@@ -97,18 +97,17 @@ class Search:
         first, excess = self._start(data.route("tree", sums)), 0.0
         enough = max(self._work(_HESSIAN_WORK), _LEAST_FOR_ERRORS)
         if data.budget.samples(data.implicit):
-            return self._sampled(data, cov_type)
+            return self._sampled(data)
         if self._effects:  # This is about what the first route leaves.
             excess = 10 * (data.n_edges / 150_000) ** 0.2
         elif first is not None:
-            kind = self.model.quickest(cov_type)
-            excess = _excess_error(vcov(first.equations(kind), kind))
+            excess = _excess_error(vcov(replace(first.equations(), cov_type=self.model.quickest)))
         sums, work = self.thinned(work, excess, 5.0)
         while sums.cost < data.meta.n_pairs * data.budget.most_thinned:
             few = Joined([data.listed, self.thinned(enough)[0]]) if work > 2 * enough else None
             route, planned = replace(data.route("tree", sums), hessian_subsample=few), self.known
-            estimate = self.model.estimate(route, planned, cov_type)
-            covariance, self.known = vcov(estimate.equations(cov_type), cov_type), estimate.maximum
+            estimate = self.model.estimate(route, planned)
+            covariance, self.known = vcov(estimate.equations()), estimate.maximum
             excess, se_excess = _excess_error(covariance), covariance.se_noise / SE_TOLERANCE
             if planned and (effects := planned.effects):
                 rise = (self.known.vector[-effects.size :] - planned[effects]).max()
@@ -119,12 +118,12 @@ class Search:
             sums, work = self.thinned(work, excess if few else max(excess, se_excess), 1.5)
         return None
 
-    def _sampled(self, data: PairData, cov_type: str) -> tuple | None:
+    def _sampled(self, data: PairData) -> tuple | None:
         """Fit about the asked number of pairs; more, while another would have p > 1."""
         work = data.budget.sample or 0
         while work < data.meta.n_pairs:
             route = data.route("sample", self.thinned(work)[0])
-            estimate = self.model.estimate(route, self.known, cov_type)
+            estimate = self.model.estimate(route, self.known)
             self.known = estimate.maximum
             if data.family.link.ceiling > 0:
                 return route, estimate, None

@@ -89,23 +89,18 @@ def check_frame(table: object, what: str) -> pd.DataFrame:
     return table
 
 
-def first_row(column: pd.Series, where: np.ndarray) -> str:
-    """Describe the first value of `column` at which `where` holds, as in "'n/a', row 7"."""
-    k = int(np.argmax(where))
-    return f"{quote(column.iloc[k])}, {column.index.name or 'row'} {quote(column.index[k])}"
-
-
 def refuse_rows(column: pd.Series, bad: np.ndarray, message: str, **fields: object) -> None:
     """Raise a `DataError` if any row of `column` is `bad`.
 
     The `message` is a format string. It may show the column's ``name``, the ``count`` of bad rows,
-    the ``total``, the ``first`` bad row, and any `fields`, which is where a user's text must go.
+    the ``total``, the ``first`` bad value with its row, that ``row`` alone, and any `fields`, which
+    is where a user's text must go.
     """
     if bad.any():
-        name, first = quote(column.name), first_row(column, bad)
-        raise DataError(
-            message.format(name=name, count=bad.sum(), total=len(bad), first=first, **fields)
-        )
+        k = int(np.argmax(bad))
+        row = f"{column.index.name or 'row'} {quote(column.index[k])}"
+        fields |= {"name": quote(column.name), "first": f"{quote(column.iloc[k])}, {row}"}
+        raise DataError(message.format(count=bad.sum(), total=len(bad), row=row, **fields))
 
 
 def numbers(column: pd.Series) -> np.ndarray:

@@ -176,7 +176,7 @@ def resolve_unobserved(
     return hidden
 
 
-def is_among(pairs: np.ndarray, others: np.ndarray, n: int, directed: bool) -> np.ndarray:
+def is_among(pairs: np.ndarray | tuple, others: np.ndarray, n: int, directed: bool) -> np.ndarray:
     """Mark the `pairs` (columns) of `n` nodes that are also among the `others`."""
     own, theirs = (pair_keys(source, target, n, directed) for source, target in (pairs, others))
     return np.isin(own, theirs)

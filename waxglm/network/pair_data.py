@@ -12,7 +12,7 @@ from waxglm.network.columns import column_of, find_column, usual_columns
 from waxglm.network.edges import ENDS, find_ends
 from waxglm.network.labels import Matrix, aligned
 from waxglm.network.modes import NodeIds
-from waxglm.pairs.blocks import pair_keys
+from waxglm.pairs.blocks import count_pairs, pair_keys
 from waxglm.pairs.values import PairValues
 
 _UNSAID = object()
@@ -116,7 +116,7 @@ def _checked(
             f"two values, {quote(earlier[row])} and {quote(values[row])}. Give it one"
             + ("." if directed else ", or pass directed=True if the two directions differ.")
         )
-    total = nodes.first * (n - nodes.first) or n * (n - 1) // (1 if ordered else 2)
+    total = nodes.first * (n - nodes.first) or count_pairs(n, ordered)
     if default is _UNSAID and len(first) < total:
         raise DataError(
             f"It lists {len(first):,} of the {total:,} pairs. Say what the others get, as in "

@@ -11,7 +11,7 @@ from waxglm.errors import check_count
 from waxglm.geometry.region import Region
 from waxglm.network.coordinates import axis_names
 from waxglm.network.network import Network
-from waxglm.pairs.blocks import PairSet
+from waxglm.pairs.blocks import PairSet, count_pairs
 from waxglm.pairs.connected import Chain, Unconnectable, by_rejection, require_few_pairs
 from waxglm.pairs.sampling import Probability, draw_edges, require_few_edges
 
@@ -29,7 +29,7 @@ def simulate_on(
 ) -> Network:
     """Draw new edges between the located nodes of `network`, perhaps all `connected`."""
     own = network.located(quiet=True).pairs
-    pairs = replace(PairSet.unlinked(own.space, directed and not own.first), first=own.first)
+    pairs = PairSet.unlinked(own.space, directed and not own.first, own.first)
     draw = partial(draw_edges, pairs, probability, rng, jumps)
     if not connected:
         ends = draw()
@@ -56,7 +56,7 @@ def simulate_in(
     n = check_count("n", n, 2, MAX_NODES)
     rule = region.rule()
     mean_probability = (np.exp(rule.log_weight) * probability(rule.t)).sum()
-    require_few_edges(n * (n - 1) / (1 if directed else 2) * mean_probability)
+    require_few_edges(count_pairs(n, directed) * mean_probability)
     retries = 0
     while True:
         space = region.space(region.sample(n, rng))

@@ -87,12 +87,13 @@ def chosen_nodes(nodes: Iterable[Hashable] | None, ids: pd.Index) -> np.ndarray:
     if not ids.is_unique:
         raise DataError("The two modes share ids. Pick nodes with a mask over net.nodes.")
     found = positions_of(chosen, ids)
-    unknown = found < 0
-    if unknown.any():
-        raise DataError(
-            f"{unknown.sum():,} of the {len(chosen):,} ids are not in the network (first: "
-            f"{quote(chosen[unknown].iloc[0])}). Its ids are {listing(ids, 3)}."
-        )
+    refuse_rows(
+        chosen,
+        found < 0,
+        "{count:,} of the {total:,} ids are not in the network (first: {first}). "
+        "Its ids are {ids}.",
+        ids=listing(ids[:4], 3),
+    )
     return np.bincount(found, minlength=len(ids)) > 0
 
 

@@ -56,6 +56,10 @@ class Route:
         """Return the route on which some `rows` stand for all the pairs."""
         return cls(name, data, rows, rows.take(rows.block.linked))
 
+    def over(self, sums: PairSums) -> "Route":
+        """Return the route on which other `sums` are taken to be exact, for the same edges."""
+        return Route("exact", self.data, sums, self.edges)
+
     @property
     def is_exact(self) -> bool:
         """Whether the sums are those of all the pairs, and not estimates."""
@@ -393,7 +397,7 @@ class PairData(Data):
     def find(self, source: np.ndarray, target: np.ndarray) -> Block | None:
         """Return the pairs of these nodes, if there is one for each, and only one if implicit."""
         if self.graph is not None and not self.graph.stack:
-            return Block.unlinked(self.graph.space.distances(source, target), source, target)
+            return Block.between(self.graph.space, source, target)
 
         def keys(source: np.ndarray, target: np.ndarray) -> pd.MultiIndex:
             pair = pd.Series(pair_keys(source, target, self.meta.n_nodes or 0, self.meta.directed))

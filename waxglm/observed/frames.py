@@ -21,7 +21,7 @@ from waxglm.observed.metadata import MIRRORED, Budget, Metadata, Window
 from waxglm.observed.source import Source, no_order, number_nodes, read_trials, too_few_clusters
 from waxglm.observed.variables import Variables
 from waxglm.pairs import Block, Groups, Rows
-from waxglm.pairs.blocks import pair_keys
+from waxglm.pairs.blocks import count_pairs, pair_keys
 from waxglm.pairs.expressions import Expression
 
 _END = re.compile(r"(?:^|(?<=_))(source|target)$")
@@ -296,9 +296,8 @@ def _coverage(
     pairs may be `absent` for good reason.
     """
     (source, target), n, remarks = block.ends, len(ids), []
-    distinct = _count(pair_keys(source, target, n), n)
-    keys = pair_keys(source, target, n, True)
-    listed = distinct if distinct == len(block) else _count(keys, n)
+    listed = _count(keys := pair_keys(source, target, n, True), n)
+    distinct = listed if (source < target).all() else _count(pair_keys(source, target, n), n)
     if listed < len(block) and others is not None:
         again = others.set_index(keys).reset_index(allow_duplicates=True).duplicated().to_numpy()
         if again.any():
@@ -312,7 +311,7 @@ def _coverage(
     if directed and is_mirrored(source, target, block.response, n):
         remarks.append(MIRRORED)
     sources, targets = (np.bincount(end, minlength=n) > 0 for end in block.ends)
-    possible = n * (n - 1) // (1 if directed else 2)
+    possible = count_pairs(n, directed)
     possible = possible if (sources & targets).any() else int(sources.sum() * targets.sum())
     if listed + absent < possible:
         remarks.append(

@@ -29,6 +29,7 @@ from waxglm.observed.metadata import Budget, Metadata, Truncation, Window
 from waxglm.observed.networks import Networks
 from waxglm.observed.placement import check_placement
 from waxglm.pairs import Block, Columns, Covariates, Rows
+from waxglm.pairs.blocks import count_pairs
 from waxglm.refusals import refusal
 from waxglm.seeds import Seed, generator
 
@@ -306,7 +307,7 @@ def _metadata(
     n_pairs = count
     if n_nodes is not None:
         n_nodes = check_count("n_nodes", n_nodes, 2)
-        n_pairs = n_nodes * (n_nodes - 1) // (1 if directed else 2)
+        n_pairs = count_pairs(n_nodes, directed)
         if count > n_pairs:
             raise DataError(
                 f"There are more links ({count:,}) than pairs ({n_pairs:,} for {n_nodes:,} "

@@ -12,7 +12,7 @@ from waxglm.families.family import Family
 from waxglm.formula.design import Design
 from waxglm.formula.parsing import Formula
 from waxglm.formula.tables import complete, plain, response_of
-from waxglm.network.columns import check_frame, column_unit, first_row
+from waxglm.network.columns import check_frame, column_unit, refuse_rows
 from waxglm.network.ids import positions_of
 from waxglm.network.located import Located
 from waxglm.network.network import Network
@@ -24,10 +24,14 @@ from waxglm.observed.variables import Variables
 from waxglm.pairs import Block, Groups, Rows
 from waxglm.pairs.blocks import PairSet
 from waxglm.pairs.expressions import Expression
-from waxglm.pairs.extent import unlisted_span
+from waxglm.pairs.extent import largest_distance
 from waxglm.refusals import refusal
 
 CLUSTER = "network"
+_MISSING = (
+    "The node attribute {name} is missing for {count:,} of {total:,} nodes (first: {first}). "
+    "Fill it in, or build the network without those nodes."
+)
 # With more shared nodes, a dyad's pairs in different networks count as two that share both nodes.
 _MOST_SHARED = 3_000
 
@@ -165,7 +169,8 @@ class Networks(Source):
                     if is_sided:  # The other mode is never at this end, and may lack a value.
                         own = sides % 2 == (end == "target")
                         values = values.take(np.where(own, np.arange(len(own)), own.argmax()))
-                    converted[key] = plain(_complete(values, name), key[1])
+                    refuse_rows(values, values.isna().to_numpy(), _MISSING)
+                    converted[key] = plain(values, key[1])
                 columns[variable] = converted[key], end
         pair_data = {
             name: replace(
@@ -184,13 +189,9 @@ class Networks(Source):
 
     def diameter(self) -> float:  # noqa: D102
         pairs = self.located.pairs
-        if self.distance != "distance":
-            return pairs.space.bound
-        if not pairs.is_two_mode or pairs.n_pairs > Budget().most_exact:
-            return max(network.diameter for network in self.networks)
-        if pairs.n_pairs < Budget().most_listed:
-            return float(pairs.block().distance.max())
-        return float(pairs.listed_block().distance.max(initial=unlisted_span(pairs, None)[1]))
+        if pairs.first or self.distance != "distance":
+            return largest_distance(pairs.space, pairs.first)
+        return max(network.diameter for network in self.networks)
 
     def simulated(self, edges: Rows, values: dict) -> Network | dict:  # noqa: D102
         networks = self.as_networks(edges, values)
@@ -246,9 +247,7 @@ class Networks(Source):
         pairs, trials = self.located.pairs, family.trials
         if formula.response.bare == "edge" and family.name == "binomial" and trials is None:
             return pairs if pairs.value is None else replace(pairs, value=None)
-        ones = np.ones(len(pairs.source))
-        edges = Block(ones, ones > 0, ones, pairs.source, pairs.target, value=pairs.value)
-        table = self._responses(edges, trials)
+        table = self._responses(pairs.edge_block(), trials)
         linked, value = family.read(
             response_of(formula.response, table), read_trials(table, trials)
         )
@@ -271,16 +270,6 @@ class Networks(Source):
         codes = [block.ends[0], block.ends[1] - located.nodes.first]
         index = pd.MultiIndex(located.nodes.sides, codes, verify_integrity=False)
         return pd.DataFrame(columns, index, copy=False)
-
-
-def _complete(values: pd.Series, name: Hashable) -> pd.Series:
-    if (missing := values.isna().to_numpy()).any():
-        raise DataError(
-            f"The node attribute {quote(name)} is missing for {missing.sum():,} of "
-            f"{len(values):,} nodes (first: {first_row(values, missing)}). "
-            "Fill it in, or build the network without those nodes."
-        )
-    return values
 
 
 def _check_response(located: Located, formula: Formula, family: Family) -> None:

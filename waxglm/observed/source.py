@@ -10,7 +10,7 @@ import pandas as pd
 from waxglm.errors import DataError, plural, quote
 from waxglm.formula.factors import Factor
 from waxglm.formula.parsing import Formula
-from waxglm.network.columns import first_row
+from waxglm.network.columns import refuse_rows
 from waxglm.network.located import Located
 from waxglm.network.network import Network
 from waxglm.observed.variables import Variables
@@ -93,11 +93,13 @@ def read_trials(table: pd.DataFrame, name: Hashable) -> np.ndarray:
     """Check the numbers of trials that the argument `name` stands for: a column, a number or 1."""
     column = table[name] if Source.is_column(name) else pd.Series([1 if name is None else name])
     trials = pd.to_numeric(column, errors="coerce").to_numpy(float, copy=True, na_value=np.nan)
-    if (bad := ~(np.isfinite(trials) & (trials >= 0) & (trials == trials.round()))).any():
-        raise DataError(
-            f"trials={quote(name)} must be whole numbers of at least 0, but {bad.sum():,} are not "
-            f"(first: {first_row(column, bad)}). Correct or drop those."
-        )
+    refuse_rows(
+        column,
+        ~(np.isfinite(trials) & (trials >= 0) & (trials == trials.round())),
+        "trials={given} must be whole numbers of at least 0, but {count:,} are not (first: "
+        "{first}). Correct or drop those.",
+        given=quote(name),
+    )
     return trials
 
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from waxglm.errors import DataError
 from waxglm.families.family import Family
 from waxglm.formula.design import Design
 from waxglm.formula.factors import LEARNED
@@ -35,8 +36,14 @@ def learn(
     design = Design(formula, table, variables.table(edges), meta.distance, stretch)
     if not design.row_by_row:
         formula.refuse_whole_node_columns()
-    mirror = source.mirror(formula, variables, pairs)
-    if mirror is not None and (found := design.first_difference(table, mirror)):
+    if (mirror := source.mirror(formula, variables, pairs)) is None:
+        return design, table
+    own = design.covariates(table)
+    try:
+        found = design.first_difference(own, design.covariates(mirror))
+    except DataError:  # The other end has a level that the first lacks.
+        found = design.names[-1], 0
+    if found:
         instance = source.instance(variables, pairs[found[1] :][:1])
         fault = f"{found[0]} changes when the two nodes of a pair swap places (first: {instance})"
         raise no_order(fault)
@@ -50,7 +57,7 @@ def special_pairs(variables: Variables, pairs: PairSet) -> Block:
         rows = np.flatnonzero(~data.values[:-1].duplicated().to_numpy())
         parts.append(data.ends[:, rows[:: len(rows) // 2000 + 1]])
     ends = np.hstack(parts) if pairs.directed else np.sort(np.hstack(parts), axis=0)
-    return Block.unlinked(pairs.space.distances(*ends), *ends)
+    return Block.between(pairs.space, *ends)
 
 
 def training_pairs(

@@ -43,6 +43,11 @@ class Block:
         return cls(distance, np.zeros(len(distance), bool), unit_weights(len(distance)), *ends)
 
     @classmethod
+    def between(cls, space: Space, *ends: np.ndarray) -> "Block":
+        """Do the same for points of `space`, at their distance."""
+        return cls.unlinked(space.distances(*ends), *ends)
+
+    @classmethod
     def joined(cls, blocks: Sequence["Block"]) -> "Block":
         """Return the rows of several blocks, with the fields that all have; values default to 0."""
         if any(block.value is not None for block in blocks):
@@ -61,6 +66,10 @@ class Block:
         """The `source` and `target`, which must be known."""
         assert self.source is not None and self.target is not None
         return self.source, self.target
+
+    def as_edges(self, value: np.ndarray | None = None) -> "Block":
+        """Return the same pairs as edges, with any `value`."""
+        return replace(self, linked=np.ones(len(self), bool), value=value)
 
     def by_dyad(self, n: int) -> np.ndarray:
         """Return an order of the rows in which those of the same two of `n` nodes are adjacent."""
@@ -127,9 +136,10 @@ class PairSet:
     stack: tuple[tuple[int, int], ...] = ()
 
     @classmethod
-    def unlinked(cls, space: Space, directed: bool = False) -> "PairSet":
+    def unlinked(cls, space: Space, directed: bool = False, first: int = 0) -> "PairSet":
         """Return the pairs of `space`, with no edges."""
-        return cls(space, np.empty(0, np.int64), np.empty(0, np.int64), directed)
+        source, target = _no_pairs()
+        return cls(space, source, target, directed, first=first)
 
     @property
     def n_nodes(self) -> int:
@@ -204,9 +214,7 @@ class PairSet:
 
     def edge_block(self) -> Block:
         """Return the edges alone."""
-        ends, count = (self.source, self.target), len(self.source)
-        linked, weight = np.ones(count, bool), unit_weights(count)
-        return Block(self.space.distances(*ends), linked, weight, *ends, value=self.value)
+        return Block.between(self.space, self.source, self.target).as_edges(self.value)
 
     def has(self, source: np.ndarray, target: np.ndarray) -> np.ndarray:
         """Mark the nodes that make a pair, observed or not."""
@@ -286,6 +294,19 @@ def pair_keys(source: np.ndarray, target: np.ndarray, n: int, directed: bool = F
     if not directed:
         source, target = np.minimum(source, target), np.maximum(source, target)
     return np.multiply(source, n, dtype=np.int64) + target
+
+
+def count_pairs(n: int, directed: bool) -> int:
+    """Return the number of pairs of `n` nodes; ordered ones if `directed`."""
+    return n * (n - 1) // (1 if directed else 2)
+
+
+def incidence(nodes: np.ndarray, n: int = 0) -> tuple[np.ndarray, np.ndarray]:
+    """Return the order that sorts some ends by their `nodes`, and where each node's start in it."""
+    counts = np.bincount(nodes, minlength=n)
+    # numpy sorts 16-bit integers by radix, which is far quicker.
+    order = np.argsort(nodes.astype(np.min_scalar_type(len(counts))), kind="stable")
+    return order, np.append(0, np.cumsum(counts))
 
 
 def renumbered(ends: np.ndarray, keep: np.ndarray) -> np.ndarray:

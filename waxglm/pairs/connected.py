@@ -10,7 +10,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components, minimum_spanning_tree
 
 from waxglm.errors import DataError, EstimationError
-from waxglm.pairs.blocks import COMPILE_FROM_PAIRS, pair_keys
+from waxglm.pairs.blocks import COMPILE_FROM_PAIRS, incidence, pair_keys
 from waxglm.parallel import in_threads
 from waxglm.seeds import streams
 
@@ -86,9 +86,7 @@ class Chain:
     ) -> "Chain":
         """Index the pairs of `n` nodes."""
         ends = np.array([source, target], np.int32)
-        # numpy sorts 16-bit integers by radix, which is far quicker.
-        order = np.argsort(ends.ravel().astype(np.min_scalar_type(n)), kind="stable")
-        starts = np.append(0, np.cumsum(np.bincount(ends.ravel(), minlength=n)))
+        order, starts = incidence(ends.ravel(), n)
         own = (order % len(p)).astype(np.int32)
         return cls((ends, starts, ends[::-1].ravel()[order], own), p, parts)
 

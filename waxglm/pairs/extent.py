@@ -24,11 +24,14 @@ def far_distance(space: Space) -> float:
     return float(distances.max())
 
 
-def largest_distance(space: Space) -> float:
-    """Return the largest distance; in a few dimensions, without visiting every pair."""
+def largest_distance(space: Space, first: int = 0) -> float:
+    """Return the largest distance, or that from the `first` so many points to the others.
+
+    In a few dimensions it visits few of the pairs.
+    """
     if isinstance(space, Given) or space.bound == 0:
         return space.bound
-    pairs = PairSet.unlinked(space)
+    pairs = PairSet.unlinked(space, first=first)
     if pairs.n_pairs < COMPILE_FROM_PAIRS:
         return float(pairs.block().distance.max())
     if space.metric != "wgs84" and (found := Tree(pairs).extreme_pair(1)).size:
@@ -80,7 +83,7 @@ def spread_pairs(pairs: PairSet, count: int, order: np.ndarray | None = None) ->
     ends = np.hstack(list(map(_lattice, *pairs.rectangles.T, shares)))
     if order is not None:
         ends = order[np.argsort(pairs.sides[order], kind="stable")][ends]
-    return Block.unlinked(pairs.space.distances(*ends), *ends)
+    return Block.between(pairs.space, *ends)
 
 
 def _lattice(a: int, a_stop: int, b: int, b_stop: int, count: int) -> np.ndarray:

@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from waxglm.compiled import jit
+from waxglm.pairs.blocks import incidence
 
 _STEPS_PER_LINK, _PILOTS, _PATIENCE = 10, 5, 3_000
 
@@ -33,8 +34,7 @@ class Candidates(NamedTuple):
     def of(cls, source: np.ndarray, target: np.ndarray, weight: np.ndarray) -> "Candidates":
         """Index the pairs by node."""
         node = np.column_stack([source, target]).ravel()
-        starts = np.append(0, np.cumsum(np.bincount(node)))
-        return cls(weight / np.median(weight), node, np.argsort(node, kind="stable"), starts)
+        return cls(weight / np.median(weight), node, *incidence(node))
 
     def chain(self, linked: np.ndarray, rng: np.random.Generator) -> Callable:
         """Return a reversible move from one graph to another, long enough for those like `linked`.

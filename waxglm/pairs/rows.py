@@ -40,9 +40,11 @@ class Rows(Pairs, PairSums):
         """Return about `count` of the edges and as many other rows, weighted to stand for all."""
         linked, rng = self.block.linked, np.random.default_rng(0)
         edges = np.count_nonzero(linked)
-        shares = np.minimum(count / np.maximum([len(linked) - edges, edges], 1), 1)
-        some = self.take(np.flatnonzero(rng.random(len(linked), np.float32) < shares.take(linked)))
-        weight = some.block.weight / shares.take(some.block.linked)
+        other, own = np.minimum(count / np.maximum([len(linked) - edges, edges], 1), 1, dtype="f4")
+        some = self.take(
+            np.flatnonzero(rng.random(len(linked), "f4") < np.where(linked, own, other))
+        )
+        weight = some.block.weight / np.where(some.block.linked, own, other)
         return Rows(replace(some.block, weight=weight), some.covariates)
 
     @property
@@ -139,8 +141,9 @@ class Rows(Pairs, PairSums):
         block, nodes = self.block, 0 if self.block.target is None else self.block.target.max()
         count = -(-len(block) // max(_CHUNK_ROWS, nodes // 4))
         cuts = np.linspace(0, len(block), count + 1).astype(int)
-        if nodes and self._dyads is not None:  # No cut may part a dyad.
-            cuts[:-1] = np.searchsorted(self._dyads, self._dyads[cuts[:-1]])
+        for k in range(1, count if nodes else 0):  # No cut may part a dyad.
+            while cuts[k] and self.take(slice(cuts[k] - 1, cuts[k] + 1))._dyads is not None:
+                cuts[k] -= 1
         return [self.take(slice(*ends)) for ends in pairwise(np.unique(cuts))]
 
 

@@ -52,7 +52,7 @@ def draw_edges(
     parts, steps = [np.empty((2, 0), np.int64)], np.array(list(jumps), float)
     for a, _, b, stop in pairs.rectangles.tolist():
         space = pairs.space.take(np.arange(a, stop)) if pairs.stack else pairs.space
-        own = replace(PairSet.unlinked(space, pairs.directed), first=b - a)
+        own = PairSet.unlinked(space, pairs.directed, b - a)
 
         def shifted(block: Block, a: int = a) -> np.ndarray:
             if probability is None:

@@ -61,7 +61,7 @@ def _inflation_moments(fit: Fit, groups: Groups, new: np.ndarray) -> np.ndarray:
     """Return the mean, and half the variance, of the gain from a `new` effect that is needless."""
 
     def information(pairs: Pairs) -> np.ndarray:
-        return pairs.trials * fit.family.unbounded.information(fit.coefficients.eta(pairs))
+        return fit.family.unbounded.expected(pairs, fit.coefficients.eta(pairs))
 
     variance = fit.add_up(lambda pairs: information(pairs) * fit.inflation(pairs), groups)
     inflations = (variance / np.maximum(fit.add_up(information, groups), 1e-300))[new]

@@ -9,7 +9,7 @@ from waxglm.errors import DataError, listing, quote
 from waxglm.formula.factors import ENDS
 from waxglm.formula.tables import complete, formula_table
 from waxglm.model.fit import Fit
-from waxglm.network.columns import check_frame, find_column, first_row
+from waxglm.network.columns import check_frame, find_column, refuse_rows
 from waxglm.network.ids import positions_of
 from waxglm.network.located import check_distances, origin_of
 from waxglm.network.network import Network
@@ -59,7 +59,7 @@ def _completed(fit: Fit, frame: pd.DataFrame) -> pd.DataFrame:
     graph = fit.data.pairs.graph if missing and fit.route.name != "lengths" else None
     if graph is None or graph.stack or not (ends := _nodes(fit, frame)):
         return frame
-    block = Block.unlinked(graph.space.distances(*ends), *ends)
+    block = Block.between(graph.space, *ends)
     table = fit.data.pairs.covariates.variables.table(block)
     return frame.assign(**{name: table[name].array for name in missing})
 
@@ -80,12 +80,13 @@ def _nodes(fit: Fit, frame: pd.DataFrame) -> tuple:
         )
     source, target = map(positions_of, (frame[name] for name in names), fit.meta.nodes.sides)
     for name, found in zip(names, (source, target), strict=True):
-        if (found < 0).any():
-            raise DataError(
-                f"{(found < 0).sum():,} of the new rows name a node that the fit has no effect "
-                f"for (first: {first_row(frame[name], found < 0)}). Leave them out, or drop both "
-                "columns of ids to predict for two typical nodes."
-            )
+        refuse_rows(
+            frame[name],
+            found < 0,
+            "{count:,} of the new rows name a node that the fit has no effect for (first: "
+            "{first}). Leave them out, or drop both columns of ids to predict for two typical "
+            "nodes.",
+        )
     return source, target + fit.meta.first
 
 

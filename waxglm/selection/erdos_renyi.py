@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import xlog1py, xlogy
 
 from waxglm.errors import check_flag
+from waxglm.pairs.blocks import count_pairs
 from waxglm.pairs.sampling import require_few_edges
 from waxglm.seeds import Seed
 from waxglm.selection.graph import Graph, GraphLike
@@ -48,7 +49,7 @@ class ErdosRenyi(BuiltIn):
         return cls(own.e / own.n_pairs, own.directed)
 
     def draw(self, n: int, rng: np.random.Generator) -> Graph:  # noqa: D102
-        pairs = n * (n - 1) // (1 if self.directed else 2)
+        pairs = count_pairs(n, self.directed)
         require_few_edges(self.p * pairs, remedy="Use fewer nodes or a lower p.")
         # Going 1, 2, ... steps round a circle from each node lists every pair once.
         steps, source = np.divmod(rng.choice(pairs, rng.binomial(pairs, self.p), replace=False), n)

@@ -10,6 +10,7 @@ import pandas as pd
 from waxglm.arrays import inverse
 from waxglm.errors import DataError, plural
 from waxglm.network.network import Network
+from waxglm.pairs.blocks import count_pairs, incidence
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -66,7 +67,7 @@ class Graph:
     @property
     def n_pairs(self) -> int:
         """The number of pairs; ordered ones if directed."""
-        return self.n * (self.n - 1) // (1 if self.directed else 2)
+        return count_pairs(self.n, self.directed)
 
     @cached_property
     def degrees(self) -> np.ndarray:
@@ -77,11 +78,9 @@ class Graph:
     @cached_property
     def neighbours(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Where each node's neighbours start, the neighbours, and 1 for an arc that comes in."""
-        ends = np.concatenate([self.source, self.target])
-        order = np.argsort(ends, kind="stable")
-        others = np.concatenate([self.target, self.source])[order].astype(np.uint32)
-        starts = np.searchsorted(ends[order], np.arange(self.n + 1)).astype(np.uint32)
-        return starts, others, (order >= self.e) & self.directed
+        order, starts = incidence(np.append(self.source, self.target), self.n)
+        others = np.append(self.target, self.source)[order].astype(np.uint32)
+        return starts.astype(np.uint32), others, (order >= self.e) & self.directed
 
     def by_degree(self) -> "Graph":
         """Return the graph with its nodes numbered from the highest degree down."""

@@ -10,6 +10,7 @@ import pandas as pd
 
 from waxglm.errors import DataError, listing, plural
 from waxglm.network.network import Network
+from waxglm.pairs.blocks import count_pairs
 from waxglm.results.comparison import by_name
 from waxglm.results.render import Facts, Report, Summary, Table, number
 from waxglm.selection.embedding import Embedding
@@ -167,7 +168,7 @@ def plot_rankings(
 
 
 def _table(entries: dict[str, Entry], network: Network) -> pd.DataFrame:
-    pairs = network.n_nodes * (network.n_nodes - 1) / (1 if network.directed else 2)
+    pairs = count_pairs(network.n_nodes, network.directed)
     rows = [
         {
             "score": entry.score.bits,
