@@ -7,7 +7,6 @@ from typing import Any, Literal, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.optimize import brentq
-from scipy.special import exprel
 
 from waxglm.curves import Curve, Decay, choose_curve
 from waxglm.errors import (
@@ -18,6 +17,7 @@ from waxglm.errors import (
     check_flag,
     check_number,
 )
+from waxglm.families.links import PROBABILITY_LINKS, Derivatives
 from waxglm.geometry.boxes import Square
 from waxglm.geometry.lengths import FUZZ
 from waxglm.geometry.neighbours import edge_sum_variance
@@ -276,12 +276,14 @@ class SERN:
         return np.log(self.q) + self._curve(t, self._logs)[0]
 
     def _probability(self, t: np.ndarray) -> np.ndarray:
-        rate = self.q * np.exp(self._curve(t, self._logs)[0])
-        return np.minimum(rate, 1) if self.link == "log" else -np.expm1(-rate)
+        return PROBABILITY_LINKS[self.link].inverse(self._eta(t))
+
+    def _success(self, t: np.ndarray) -> Derivatives:
+        """Return log p, and its derivatives by the predictor."""
+        return PROBABILITY_LINKS[self.link].success(self._eta(t))
 
     def _log_probability(self, t: np.ndarray) -> np.ndarray:
-        eta = self._eta(t)
-        return np.minimum(eta if self.link == "log" else eta + np.log(exprel(-np.exp(eta))), 0)
+        return np.minimum(self._success(t).loglike, 0)
 
     def _edges(self, large_s: bool = False) -> tuple[Rule, float, np.ndarray]:
         """Return a rule, the log of the mean probability, and the edges' share at each t."""
@@ -305,9 +307,8 @@ class SERN:
     def _terms(self) -> tuple[Rule, np.ndarray, np.ndarray]:
         """Return a rule, the edges' shares, and an edge's efficient score for the first slope."""
         rule, _, share = self._edges()
-        slope = 1 / exprel(np.exp(self._eta(rule.t))) if self.link == "cloglog" else 1.0
         gradient = [*self._slopes(rule.t), np.ones_like(share)]
-        first, *others = slope * np.where(share > 0, gradient, 0)
+        first, *others = self._success(rule.t).score * np.where(share > 0, gradient, 0)
         root, columns = np.sqrt(share + 1e-300), np.transpose(others)
         projection = np.linalg.lstsq(columns * root[:, None], first * root, rcond=None)[0]
         return rule, share, first - columns @ projection

@@ -198,4 +198,6 @@ class Probit(ProbabilityLink):
         return Derivatives(loglike, -hazard, np.clip(hazard * (hazard - eta), 0.0, 1.0))
 
 
-PROBABILITY_LINKS = {link.name: link for link in (Log(), CLogLog(), Logit(), Probit())}
+PROBABILITY_LINKS: dict[str, ProbabilityLink] = {
+    link.name: link for link in (Log(), CLogLog(), Logit(), Probit())
+}

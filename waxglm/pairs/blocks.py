@@ -316,9 +316,5 @@ def renumbered(ends: np.ndarray, keep: np.ndarray) -> np.ndarray:
 
 def sums_by(nodes: np.ndarray, values: np.ndarray, n: int) -> np.ndarray:
     """Sum `values` (one row, or several) at each of `n` nodes."""
-    if len(nodes) and (nodes[1:] >= nodes[:-1]).all():  # Runs add up three times as fast.
-        starts, sums = np.flatnonzero(np.diff(nodes, prepend=-1)), np.zeros((*values.shape[:-1], n))
-        sums[..., nodes[starts]] = np.add.reduceat(values, starts, axis=-1, dtype=float)
-        return sums
     sums = np.array([np.bincount(nodes, row, n) for row in np.atleast_2d(values)], float)
     return sums.reshape(*values.shape[:-1], n)

@@ -102,8 +102,6 @@ def look_up(table: np.ndarray, code: Values) -> np.ndarray:
         return Expression(code.function, look_up(table, code.args[0]))
     if not isinstance(code, Expression):
         return table.take(np.asarray(code, np.intp))
-    if len(table) == 2:  # Arithmetic can be vectorised.
-        return table[0] + (table[1] - table[0]) * code
     return Expression(look_up, table, code)
 
 
@@ -119,9 +117,6 @@ def odds(log_p: np.ndarray) -> np.ndarray:
     if isinstance(log_p, Expression):
         return Expression(odds, log_p)
     with np.errstate(divide="ignore", over="ignore"):
-        p = np.exp(log_p)
-        if np.max(p, initial=0) < 0.99:  # Then 1 - p loses few digits, and exp is the quicker.
-            return p / (1 - p)
         return 1 / np.expm1(np.where(log_p >= -1e-13, 0.0, -log_p))
 
 

@@ -29,9 +29,7 @@ class PairValues:
 
     def at(self, source: np.ndarray, target: np.ndarray) -> pd.Series:
         """Return the value of each pair."""
-        keys = pair_keys(source, target, self.n, self.ordered)
-        table = self._rows
-        rows = table.take(keys) if isinstance(table, np.ndarray) else table.get_indexer(keys)
+        rows = self._keys.get_indexer(pair_keys(source, target, self.n, self.ordered))
         return pd.Series(self.values.array.take(rows), dtype=self.values.dtype, copy=False)
 
     def among(self, keep: np.ndarray) -> "PairValues":
@@ -47,11 +45,5 @@ class PairValues:
         return PairValues(ends, pd.concat([self.at(*ends), default]), self.n, ordered)
 
     @cached_property
-    def _rows(self) -> np.ndarray | pd.Index:
-        """What finds the row of a pair's key: a table if it is no waste, or else a hash index."""
-        keys = pair_keys(self.ends[0], self.ends[1], self.n, self.ordered)
-        if self.n**2 > 16 * len(keys):
-            return pd.Index(keys)
-        rows = np.full(self.n**2, -1, np.int32)
-        rows[keys] = np.arange(len(keys))
-        return rows
+    def _keys(self) -> pd.Index:
+        return pd.Index(pair_keys(self.ends[0], self.ends[1], self.n, self.ordered))

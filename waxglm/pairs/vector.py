@@ -25,10 +25,6 @@ def _series(terms: list[float], low: float, high: float, count: int) -> tuple[fl
 _EXP = _series([1 / math.factorial(k + 2) for k in range(20)], -0.35, 0.35, 10)
 _ATANH = _series([1 / (2 * k + 3) for k in range(16)], 0, 0.03, 7)
 _ASIN = _series([math.comb(2 * k, k) / (4**k * (2 * k + 1)) for k in range(1, 30)], 0, 0.25, 12)
-# log1p(x) / x, for x up to `SMALL` in size.
-SMALL = 2.0**-5
-_LOG1P = _series([(-1) ** k / (k + 1) for k in range(16)], -SMALL, SMALL, 9)
-
 _LOG2_HIGH, _LOG2_LOW = 6.93147180369123816490e-01, 1.90821492927058770002e-10
 # Adding this to a small float leaves the nearest whole number in its last bits.
 _ROUND = 1.5 * 2.0**52
@@ -87,39 +83,19 @@ def log(x: float) -> float:
 
 
 @_fused
-def small_log1p(x: float) -> float:
-    """Return log(1 + x), if x is at most `SMALL` in size."""
-    return x * _horner(x, _LOG1P)
-
-
-@_fused
 def log1p(x: float) -> float:
     """Return log(1 + x)."""
-    lost = x - ((1 + x) - 1) if abs(x) < 0.5 else 0.0
-    return small_log1p(x) if abs(x) <= SMALL else log(1 + x) + lost
-
-
-@_fused
-def short_arc(chord: float) -> float:
-    """Return the arc of the unit circle over a chord of at most 1."""
-    square = 0.25 * chord * chord
-    return chord + chord * square * _horner(square, _ASIN)
+    total = 1 + x
+    return log(total) + ((x - (total - 1)) / total if abs(x) < 0.5 else 0.0)
 
 
 @_fused
 def arc(chord: float) -> float:
-    """Return the arc of the unit circle over any chord."""
-    far = chord > 1
-    angle = short_arc(math.sqrt(max(2 - chord, 0.0)) if far else chord)
-    return math.pi - 2 * angle if far else angle
-
-
-@jit(_nrt=False)
-def _all_within(a: np.ndarray, k: float, m: float, size: float) -> bool:
-    outside = 0
-    for t in range(len(a)):
-        outside += not abs(k * a[t] + m) <= size
-    return outside == 0
+    """Return the arc of the unit circle over a chord; beyond 1, from the chord of half the rest."""
+    short = math.sqrt(max(2 - chord, 0.0)) if chord > 1 else chord
+    square = 0.25 * short * short
+    angle = short + short * square * _horner(square, _ASIN)
+    return math.pi - 2 * angle if chord > 1 else angle
 
 
 @jit(inline="always")
@@ -147,11 +123,7 @@ def elementary(code: int, out: np.ndarray, a: np.ndarray, k: float, m: float) ->
         _each(odds, out, a, k, m)
     elif code == op.LOG:
         _each(log, out, a, k, m)
-    elif code == op.LOG1P and _all_within(a, k, m, SMALL):
-        _each(small_log1p, out, a, k, m)
     elif code == op.LOG1P:
         _each(log1p, out, a, k, m)
-    elif _all_within(a, k, m, 1.0):
-        _each(short_arc, out, a, k, m)
     else:
         _each(arc, out, a, k, m)

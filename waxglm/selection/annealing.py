@@ -76,7 +76,7 @@ def bracket(
     `shortcut` is shown that best end and the runs' standard deviation, and may offer another kind
     of forward run. Both kinds err low, so the higher estimate stands.
     """
-    alone = 8 if shape[-1] <= 300 else 4 if shape[-1] <= 4000 else 2
+    alone = 4 if shape[-1] <= 4000 else 2
     chains = alone if len(shape) == 1 else 1
 
     def each(run: Run, count: int, way: str) -> tuple[np.ndarray, np.ndarray]:
