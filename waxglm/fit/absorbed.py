@@ -141,29 +141,15 @@ class AbsorbedLikelihood(Likelihood):
         return sums[0] if sums else -gradient[self.predictor.size :]
 
     def _improve_start(self, guess: np.ndarray) -> np.ndarray:
-        """Move the effects where Newton's method would move them by only 1 a step.
+        """Move a count's effects towards matching their totals, as proportional fitting does.
 
-        For a probability those are lowered whose pairs are far too likely, or break p <= 1. A
-        count's are moved towards matching their totals, as proportional fitting does.
+        Newton's method would move them by only 1 a step.
         """
-        groups, count, capped = self.effects.groups, self.predictor.size, self.limits.pairs.cost > 0
-
-        def excess(pairs: Pairs) -> np.ndarray:
-            above = np.minimum(
-                self.predictor.eta(pairs, guess) - (-1e-12 if capped else 3.0), 600.0
-            )
-            return (above > 0) * (1.0 if capped else 1.0 - pairs.response) * np.exp(above + 0.2)
-
-        change = np.zeros(groups.size)
-        if self.family.name == "binomial":
-            sums = (self.route.sums if capped else self.route.for_information).add_up(
-                excess, groups
-            )
-            change = -np.log(np.maximum(sums, 1)) / len(groups.codes)
-        elif self.family.has_zeros and (point := self.evaluate(guess)).value > -np.inf:
-            ratio = 1 + point.gradient[count:] / np.maximum(point.information, 1e-300)
-            change = np.log(np.clip(ratio, 1e-10, 1e100))
-            # What all the groups lack alike, each of a pair's effects makes up only its share of.
-            change -= np.average(change, weights=self.effects.degree) * (1 - 1 / len(groups.codes))
-            change *= abs(change).max() > 0.3
-        return guess + np.pad(change, (count, 0))
+        if self.family.name != "poisson" or (point := self.evaluate(guess)).value == -np.inf:
+            return guess
+        effects, count = self.effects, self.predictor.size
+        ratio = 1 + point.gradient[count:] / np.maximum(point.information, 1e-300)
+        change = np.log(np.clip(ratio, 1e-10, 1e100))
+        # What all the groups lack alike, each of a pair's effects makes up only its share of.
+        change -= np.average(change, weights=effects.degree) * (1 - 1 / len(effects.groups.codes))
+        return guess + np.pad(change, (count, 0)) if abs(change).max() > 0.3 else guess

@@ -49,7 +49,7 @@ def draw_edges(
     distances `jumps`. If another `probability` is given, the curve should bound it; where a pair
     is found above it, the draw starts again under a higher one.
     """
-    parts, steps = [np.empty((2, 0), np.int64)], np.array(list(jumps), float)
+    parts, steps = [], np.array(list(jumps), float)
     for a, _, b, stop in pairs.rectangles.tolist():
         space = pairs.space.take(np.arange(a, stop)) if pairs.stack else pairs.space
         own = PairSet.unlinked(space, pairs.directed, b - a)
@@ -64,8 +64,8 @@ def draw_edges(
             edges, lift = _by_cells(own, curve, probability and shifted, lift, rng, steps), 3 * lift
         if edges is None:
             edges = _toss(own.blocks(), shifted, rng)
-        parts.append(a + edges)
-    return np.concatenate(parts, axis=1)
+        parts.append(a + edges if a else edges)
+    return np.hstack(parts) if pairs.stack else parts[0]
 
 
 def _toss(
