@@ -25,6 +25,10 @@ def _series(terms: list[float], low: float, high: float, count: int) -> tuple[fl
 _EXP = _series([1 / math.factorial(k + 2) for k in range(20)], -0.35, 0.35, 10)
 _ATANH = _series([1 / (2 * k + 3) for k in range(16)], 0, 0.03, 7)
 _ASIN = _series([math.comb(2 * k, k) / (4**k * (2 * k + 1)) for k in range(1, 30)], 0, 0.25, 12)
+# log1p(x) / x, for x up to `SMALL` in size.
+SMALL = 2.0**-5
+_LOG1P = _series([(-1) ** k / (k + 1) for k in range(16)], -SMALL, SMALL, 9)
+
 _LOG2_HIGH, _LOG2_LOW = 6.93147180369123816490e-01, 1.90821492927058770002e-10
 # Adding this to a small float leaves the nearest whole number in its last bits.
 _ROUND = 1.5 * 2.0**52
@@ -83,10 +87,16 @@ def log(x: float) -> float:
 
 
 @_fused
+def small_log1p(x: float) -> float:
+    """Return log(1 + x), if x is at most `SMALL` in size."""
+    return x * _horner(x, _LOG1P)
+
+
+@_fused
 def log1p(x: float) -> float:
     """Return log(1 + x)."""
-    total = 1 + x
-    return log(total) + ((x - (total - 1)) / total if abs(x) < 0.5 else 0.0)
+    lost = x - ((1 + x) - 1) if abs(x) < 0.5 else 0.0
+    return small_log1p(x) if abs(x) <= SMALL else log(1 + x) + lost
 
 
 @_fused
@@ -96,6 +106,14 @@ def arc(chord: float) -> float:
     square = 0.25 * short * short
     angle = short + short * square * _horner(square, _ASIN)
     return math.pi - 2 * angle if chord > 1 else angle
+
+
+@jit(_nrt=False)
+def _all_small(a: np.ndarray, k: float, m: float) -> bool:
+    outside = 0
+    for t in range(len(a)):
+        outside += not abs(k * a[t] + m) <= SMALL
+    return outside == 0
 
 
 @jit(inline="always")
@@ -123,6 +141,8 @@ def elementary(code: int, out: np.ndarray, a: np.ndarray, k: float, m: float) ->
         _each(odds, out, a, k, m)
     elif code == op.LOG:
         _each(log, out, a, k, m)
+    elif code == op.LOG1P and _all_small(a, k, m):
+        _each(small_log1p, out, a, k, m)
     elif code == op.LOG1P:
         _each(log1p, out, a, k, m)
     else:
