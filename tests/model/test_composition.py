@@ -209,3 +209,29 @@ def test_what_statsmodels_offers_is_right_or_refused(formula, options):
     for name, arguments in {"remove_data": (), "save": ("fit.pickle",)}.items():
         with pytest.raises(wg.WaxglmError, match=name):
             getattr(fit, name)(*arguments)
+
+
+@pytest.mark.parametrize("n", [20, 200])
+def test_the_largest_distance_of_two_modes_is_across_them(n):
+    rng, nets, largest = np.random.default_rng(0), {}, []
+    for name in "ab":
+        points = rng.random((n, 2)), 0.4 + 0.2 * rng.random((n, 2))
+        distance = np.linalg.norm(points[0][:, None] - points[1], axis=2)
+        linked = rng.random((n, n)) < 0.6 * np.exp(-3 * distance)
+        nets[name] = wg.Network.from_matrix(1 * linked, positions=points)
+        largest.append(distance.max())
+    for data, expected in ((nets["a"], largest[0]), (nets, max(largest))):
+        fit = wg.glm("edge ~ distance", data)
+        assert 1 / (fit.s * fit.decay_params().loc["alpha", "estimate"]) == pytest.approx(expected)
+
+
+def test_a_long_frame_of_few_pairs_keeps_each_dyad_whole():
+    rng, (source, target) = np.random.default_rng(0), np.triu_indices(4, 1)
+    pair = rng.integers(6, size=400_000)  # Each pair has more rows than a chunk holds.
+    frame = pd.DataFrame({"source": source[pair], "target": target[pair]})
+    frame["distance"] = rng.random(len(pair))
+    frame["y"] = 1 + frame["distance"] + rng.normal(size=len(pair))
+    fit = wg.glm("y ~ distance", frame, family="gaussian")
+    chunks = [rows.block for rows in fit._fit.route.sums.chunks()]
+    assert [len(set(zip(*block.ends, strict=True))) for block in chunks] == [1] * 6
+    assert sum(map(len, chunks)) == len(frame)

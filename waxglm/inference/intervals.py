@@ -81,9 +81,8 @@ class Inference(Fit):
     def profile_table(self, name: str) -> pd.DataFrame:
         """Return the likelihood-ratio statistic at values well past the 95% interval of a term."""
         check_choice("term", name, np.array(self.names)[self.estimable].tolist())
-        (df,) = self.covariance.df(
-            (row := np.eye(len(self.names))[k := self.names.index(name)])[None]
-        )
+        row = np.eye(len(self.names))[k := self.names.index(name)]
+        (df,) = self.covariance.df(row[None])
         reach = float(np.minimum(t_quantile(0.001, df), 2 * t_quantile(0.05, df)))
         if self.of_curve[k]:
             values, roots = self.curves[self._of_curve[k][1]].points(self._of_curve[k][0], reach)

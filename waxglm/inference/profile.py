@@ -78,9 +78,8 @@ class Profile:
         def point(target: float) -> tuple[float, float, np.ndarray]:
             nonlocal vector
             rest, ratio = self.penalized(quantity, target, width, vector)
-            vector = (
-                rest if ratio < 2 * reach**2 else vector
-            )  # From far beyond, the way back is slow.
+            if ratio < 2 * reach**2:  # From far beyond, the way back is slow.
+                vector = rest
             return np.sqrt(ratio) - abs(reach), float(quantity.values(rest)[0]), rest
 
         near, short = target, -abs(reach)
@@ -111,15 +110,11 @@ class Profile:
     @cached_property
     def _inside(self) -> np.ndarray:
         """The optimum, with any curve drawn back from a limit, where it has no derivatives."""
-        far = self.likelihood.predictor.is_curved & (
-            abs(self.optimum.vector[: self.likelihood.predictor.size]) > 8
-        )
-        rows = np.eye(len(far))[far]
-        if not far.any():
-            return self.optimum.vector
-        return self.penalized(
-            Quantity(rows.__matmul__, lambda _: rows), 0.0, 30, self.optimum.vector
-        )[0]
+        predictor, vector = self.likelihood.predictor, self.optimum.vector
+        far = predictor.is_curved & (abs(vector[: predictor.size]) > 8)
+        if not len(rows := np.eye(len(far))[far]):
+            return vector
+        return self.penalized(Quantity(rows.__matmul__, lambda _: rows), 0.0, 30, vector)[0]
 
     @cached_property
     def _stand_in(self) -> Likelihood:

@@ -135,10 +135,8 @@ class Model:
 
     def likelihood(self, route: Route, predictor: Predictor) -> Likelihood:
         """Return the likelihood on a route."""
-        kind, family = (
-            AbsorbedLikelihood if predictor.find(Effects) else Likelihood,
-            route.data.family,
-        )
+        kind = AbsorbedLikelihood if predictor.find(Effects) else Likelihood
+        family = route.data.family
         if route.name == "lengths":  # Its sum over the region is that of Poisson zeros.
             kind, family = LengthLikelihood, Poisson()
         return kind(route, predictor, family, self.is_bounded, self.cov_type)
@@ -162,12 +160,8 @@ class Model:
         at = self.starting(route, guess, with_effects)
         likelihood = self.likelihood(route, at.predictor)
         likelihood.is_start = is_start
-        if (
-            data.tiles
-            and route.is_long
-            and not (is_start or at.effects or route.zero_response_sums)
-        ):
-            likelihood.takes_sandwich = True
+        if data.tiles and route.is_long and not (at.effects or route.zero_response_sums):
+            likelihood.takes_sandwich = not is_start
         return self.estimator(likelihood, at.vector, guess is not None)
 
     def choose_cov_type(self, cov_type: str | None) -> str:

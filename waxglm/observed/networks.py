@@ -188,10 +188,12 @@ class Networks(Source):
         return variables.table(replace(block, source=block.target, target=block.source))
 
     def diameter(self) -> float:  # noqa: D102
-        pairs = self.located.pairs
-        if pairs.first or self.distance != "distance":
-            return largest_distance(pairs.space, pairs.first)
-        return max(network.diameter for network in self.networks)
+        if self.distance != "distance":
+            return self.located.pairs.space.bound
+        if not self.located.pairs.is_two_mode:
+            return max(network.diameter for network in self.networks)
+        parts = (network.located(quiet=True).pairs for network in self.networks)
+        return max(largest_distance(pairs.space, pairs.first) for pairs in parts)
 
     def simulated(self, edges: Rows, values: dict) -> Network | dict:  # noqa: D102
         networks = self.as_networks(edges, values)
@@ -247,7 +249,8 @@ class Networks(Source):
         pairs, trials = self.located.pairs, family.trials
         if formula.response.bare == "edge" and family.name == "binomial" and trials is None:
             return pairs if pairs.value is None else replace(pairs, value=None)
-        table = self._responses(pairs.edge_block(), trials)
+        edges = Block.unlinked(np.zeros(len(pairs.source)), pairs.source, pairs.target)
+        table = self._responses(edges.as_edges(pairs.value), trials)
         linked, value = family.read(
             response_of(formula.response, table), read_trials(table, trials)
         )

@@ -36,7 +36,7 @@ def largest_distance(space: Space, first: int = 0) -> float:
         return float(pairs.block().distance.max())
     if space.metric != "wgs84" and (found := Tree(pairs).extreme_pair(1)).size:
         return float(space.distances(*found)[0])
-    if len(space) > MAX_SEARCH_NODES:
+    if 2 * pairs.n_pairs > MAX_SEARCH_NODES**2:
         raise DataError(
             f"Under this metric the largest distance needs every pair, which is limited to "
             f"{MAX_SEARCH_NODES:,} nodes. Take it from a random sample of the nodes."

@@ -41,9 +41,8 @@ class Rows(Pairs, PairSums):
         linked, rng = self.block.linked, np.random.default_rng(0)
         edges = np.count_nonzero(linked)
         other, own = np.minimum(count / np.maximum([len(linked) - edges, edges], 1), 1, dtype="f4")
-        some = self.take(
-            np.flatnonzero(rng.random(len(linked), "f4") < np.where(linked, own, other))
-        )
+        kept = rng.random(len(linked), "f4") < np.where(linked, own, other)
+        some = self.take(np.flatnonzero(kept))
         weight = some.block.weight / np.where(some.block.linked, own, other)
         return Rows(replace(some.block, weight=weight), some.covariates)
 
@@ -142,8 +141,8 @@ class Rows(Pairs, PairSums):
         count = -(-len(block) // max(_CHUNK_ROWS, nodes // 4))
         cuts = np.linspace(0, len(block), count + 1).astype(int)
         for k in range(1, count if nodes else 0):  # No cut may part a dyad.
-            while cuts[k] and self.take(slice(cuts[k] - 1, cuts[k] + 1))._dyads is not None:
-                cuts[k] -= 1
+            if (dyads := self.take(slice(cuts[k - 1], cuts[k] + 1))._dyads) is not None:
+                cuts[k] = cuts[k - 1] + np.searchsorted(dyads, dyads[-1])
         return [self.take(slice(*ends)) for ends in pairwise(np.unique(cuts))]
 
 

@@ -76,21 +76,20 @@ def bracket(
     `shortcut` is shown that best end and the runs' standard deviation, and may offer another kind
     of forward run. Both kinds err low, so the higher estimate stands.
     """
-    alone = 4 if shape[-1] <= 4000 else 2
-    chains = alone if len(shape) == 1 else 1
+    chains = 1 if len(shape) > 1 else 4 if shape[0] <= 4000 else 2
 
-    def each(run: Run, count: int, way: str) -> tuple[np.ndarray, np.ndarray]:
-        ends = through_joblib(run, streams(rng, count), n_jobs, f"{label}, {way}", True)
+    def each(run: Run, way: str) -> tuple[np.ndarray, np.ndarray]:
+        ends = through_joblib(run, streams(rng, chains), n_jobs, f"{label}, {way}", True)
         weights, states = zip(*ends, strict=True)
         return np.hstack(weights), np.vstack(states)
 
-    weights, states = each(partial(_forward, start, shape, schedule), chains, "forward")
+    weights, states = each(partial(_forward, start, shape, schedule), "forward")
     best, spread = states[np.argmax(weights)], float(np.std(weights, ddof=1))
     if shortcut is not None and (other := shortcut(best, spread)) is not None:
-        others = each(other, alone, "from its shape")
+        others = each(other, "from its shape")
         weights, states = max((weights, states), others, key=lambda kind: _log_mean(kind[0]))
     origin = np.broadcast_to(states[np.argmax(weights)] if drawn is None else drawn, shape)
-    back = each(partial(_reverse, start, origin, drawn is None, schedule), chains, "reverse")[0]
+    back = each(partial(_reverse, start, origin, drawn is None, schedule), "reverse")[0]
     forward, reverse = _log_mean(weights), -_log_mean(-back)
     errors = [np.std(runs, ddof=1) / np.sqrt(len(runs)) for runs in (weights, back)]
     ends = np.array([forward, reverse]) + np.outer([-2, 2], errors)
