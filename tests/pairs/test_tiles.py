@@ -8,6 +8,7 @@ import pytest
 from support import waxman_tables
 
 import waxglm as wg
+from waxglm.geometry.metrics import coordinate_space
 from waxglm.pairs import Columns, Groups, vector
 from waxglm.pairs.blocks import PairSet
 from waxglm.pairs.expressions import DISTANCE, Expression
@@ -117,3 +118,13 @@ def test_the_tree_finds_the_extreme_pairs(metric, two_mode):
     pairs = replace(PairSet.unlinked(network(metric).located().pairs.space), first=100 * two_mode)
     d = pairs.block().distance
     assert outer_span(pairs) == (d.min(), d.max())
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_pairs_of_a_far_node_count_about_once(seed):
+    points = np.vstack([np.random.default_rng(0).random((4000, 2)), [[3, 3]]])
+    tree = Tree(PairSet.unlinked(coordinate_space(points, "euclidean", None)))
+    pilot, ones = tree.pilot(2000), np.ones(4001)
+    plan = tree.thinned(pilot, 0.01 * np.exp(-pilot.distance), ones, 10, 1000, seed)
+    far = Tiles(plan, NoCovariates()).add_up(lambda each: 1.0 * (each.distance > 2))
+    assert far == pytest.approx(4000, rel=0.05)

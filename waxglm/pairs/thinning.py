@@ -184,7 +184,8 @@ def _patches(ranges: np.ndarray, shares: np.ndarray, seed: int) -> tuple[np.ndar
     due = np.where(within, np.maximum(shares / 4, 2 / smaller), np.maximum(shares / 2, 1e-300))
     most = np.clip(np.sqrt((a_stop - a) * (b_stop - b)) // _LEAST_SIDE, 1, smaller)
     groups = np.minimum(np.ceil(1 / due), np.where(within, np.inf, most))
-    expected = np.minimum(due * groups**2, groups)
+    # With under one tile, a far node's pairs would count many times or not at all.
+    expected = np.clip(due * groups**2, 1, groups)
     weights = groups**2 / expected / np.where(within, 4, 2)
     groups[whole] = expected[whole] = weights[whole] = 1
     tiles = np.floor(expected + np.random.default_rng(seed).random((2, len(ranges))))
