@@ -15,7 +15,7 @@ from waxglm.errors import EstimationError
 from waxglm.families.distributions import Distribution
 from waxglm.model.fit import Fit
 from waxglm.pairs import Columns, Groups, Pairs
-from waxglm.pairs.expressions import DISTANCE, count_below
+from waxglm.pairs.expressions import count_below
 from waxglm.seeds import Seed
 
 _BINS = 8
@@ -25,13 +25,12 @@ def compare_values(
     fit: Fit, draws: int, seed: Seed, n_jobs: int | None, own: Mapping
 ) -> Comparison:
     """Measure the residuals of `fit`, and of the fits to `draws` simulated graphs."""
-    bins = None
+    cuts = np.empty(0)
     if fit.meta.distance is not None:
         cuts = np.unique(np.quantile(fit.data.lengths, np.arange(1, _BINS) / _BINS))
-        bins = Groups(len(cuts) + 1, count_below(cuts, DISTANCE))
 
     def measure(other: Fit) -> dict:
-        features = _measure(other, fit.distribution, bins)
+        features = _measure(other, fit.distribution, cuts)
         return features | own_statistics(fit, own, other.edges.block)
 
     graphs = pd.DataFrame([measure(fit), *refits(fit, measure, draws, seed, n_jobs, "gof")])
@@ -43,7 +42,7 @@ def compare_values(
     return Comparison(graphs, ", each fitted afresh", np.zeros((len(graphs), 0)))
 
 
-def _measure(fit: Fit, spread: Distribution, bins: Groups | None) -> dict[str, float]:
+def _measure(fit: Fit, spread: Distribution, cuts: np.ndarray) -> dict[str, float]:
     """Return how far the residuals add up by distance and by node, and agree within dyads."""
     meta, link = fit.meta, fit.family.link
     has_nodes = meta.ids is not None and fit.model.node_effects is not True
@@ -51,6 +50,7 @@ def _measure(fit: Fit, spread: Distribution, bins: Groups | None) -> dict[str, f
 
     def sums(pairs: Pairs) -> tuple:
         eta, x = fit.coefficients.linearize(pairs)
+        bins = Groups(len(cuts) + 1, count_below(cuts, pairs.distance)) if len(cuts) else None
         mean, slope = link.inverse(eta), link.slope(eta)
         variance = spread.variance(mean if link.ceiling else np.minimum(mean, 0.99), pairs.trials)
         # This weighs the pairs as the best test of a shift in their predictor would.
@@ -63,7 +63,9 @@ def _measure(fit: Fit, spread: Distribution, bins: Groups | None) -> dict[str, f
 
     in_bins, bin_squares, at_nodes, node_squares, overlap, gram, gradient, dyads = fit.total(sums)
     features = {}
-    if bins:  # What the terms themselves could still explain is noise in the fit, and no fault.
+    if len(
+        cuts
+    ):  # What the terms themselves could still explain is noise in the fit, and no fault.
         scale = np.sqrt(np.maximum(gram.diagonal(), 1e-300))
         step = np.linalg.pinv(gram / np.outer(scale, scale), 1e-12) @ (gradient / scale) / scale
         features["decay"] = _mean_square(in_bins - overlap @ step, bin_squares)

@@ -66,7 +66,7 @@ class Frame(Source):
     @cached_property
     def vertices(self) -> Groups:  # noqa: D102
         keys = np.array(self.block.ends) + len(self.node_of) * self._clusters[0]
-        distinct, codes = np.unique(keys, return_inverse=True)
+        codes, distinct = number_nodes(pd.Series(keys.ravel(), copy=False))
         return Groups(len(distinct), *(Expression("row", end) for end in codes.reshape(2, -1)))
 
     def variables(self, formula: Formula, trials: Hashable = None) -> Variables:  # noqa: D102
