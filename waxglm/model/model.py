@@ -23,6 +23,10 @@ from waxglm.predictor.predictor import Coefficients, Predictor
 from waxglm.predictor.term import Linear
 from waxglm.refusals import refusal
 
+# On more pairs, the solver's passes take the sandwich's sums too. Those are then as of before its
+# last step, which can move a standard error in its fourth digit.
+_FUSED_FROM = 10_000_000
+
 
 class Estimate(NamedTuple):
     """What an estimator hands back.
@@ -160,8 +164,8 @@ class Model:
         at = self.starting(route, guess, with_effects)
         likelihood = self.likelihood(route, at.predictor)
         likelihood.is_start = is_start
-        if data.tiles and route.is_long and not (at.effects or route.zero_response_sums):
-            likelihood.takes_sandwich = not is_start
+        if data.tiles and not (is_start or at.effects or route.zero_response_sums):
+            likelihood.takes_sandwich = route.sums.cost > _FUSED_FROM
         return self.estimator(likelihood, at.vector, guess is not None)
 
     def choose_cov_type(self, cov_type: str | None) -> str:
