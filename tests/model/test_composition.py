@@ -235,3 +235,8 @@ def test_a_long_frame_of_few_pairs_keeps_each_dyad_whole():
     chunks = [rows.block for rows in fit._fit.route.sums.chunks()]
     assert [len(set(zip(*block.ends, strict=True))) for block in chunks] == [1] * 6
     assert sum(map(len, chunks)) == len(frame)
+
+
+def test_a_term_of_one_end_is_refused_beside_huge_values():
+    with pytest.raises(wg.DataError, match="swap places"):
+        wg.glm("edge ~ I(1e12 * (distance > 0.5) + (source > 20))", network(45))

@@ -201,16 +201,20 @@ class Design:
 
     def first_not_finite(self, covariates: Covariates) -> tuple[str, np.ndarray] | None:
         """Name a term that is infinite or undefined somewhere, and mark those rows."""
-        for name, values in self._named(covariates):
+        for name, values in self.named(covariates):
             if not np.isfinite(values.sum()) and not np.isfinite(values).all():
                 return name, ~np.isfinite(values)
         return None
 
-    def first_difference(self, one: Covariates, other: Covariates) -> tuple[str, int] | None:
-        """Name a term and a row at which two sets of covariates differ by more than rounding."""
-        for (name, first), (_, second) in zip(self._named(one), self._named(other), strict=True):
-            size = np.abs(first[np.isfinite(first)]).max(initial=0)
-            if (differs := ~np.isclose(first, second, 0, 1e-10 * size, equal_nan=True)).any():
+    def first_difference(self, table: pd.DataFrame, other: pd.DataFrame) -> tuple[str, int] | None:
+        """Name a term and a row at which two tables give different covariates."""
+        one = self.named(self.covariates(table))
+        try:
+            two = self.named(self.covariates(other))
+        except DataError:  # The other table has a level that the first lacks.
+            return self.names[-1], 0
+        for (name, first), (_, second) in zip(one, two, strict=True):
+            if (differs := ~np.isclose(first, second, 1e-9, 1e-12, equal_nan=True)).any():
                 return name, int(differs.argmax())
         return None
 
@@ -263,7 +267,7 @@ class Design:
                 values[code] = self.codes(code, factor.eval(about.state, data))
         return values
 
-    def _named(self, covariates: Covariates) -> Iterator[tuple[str, np.ndarray]]:
+    def named(self, covariates: Covariates) -> Iterator[tuple[str, np.ndarray]]:
         """Yield every array of values or of codes, with the name of its term."""
         for start, term in covariates.x.parts():
             name = self.names[int(self.coding[start : start + term.levels].any(axis=0).argmax())]

@@ -48,7 +48,11 @@ def trace(
             found = at_pairs(traced, block)
     except Exception:  # A formula is any Python, which has countless ways to need real arrays.
         return None
-    return None if design.first_difference(expected, found) else traced
+    for (_, one), (_, other) in zip(design.named(found), design.named(expected), strict=True):
+        size = np.abs(other[np.isfinite(other)]).max(initial=0)
+        if not np.allclose(one, other, 0, 1e-10 * size, equal_nan=True):
+            return None
+    return traced
 
 
 def at_pairs(traced: Covariates, block: Block) -> Covariates:

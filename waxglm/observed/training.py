@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from waxglm.errors import DataError
 from waxglm.families.family import Family
 from waxglm.formula.design import Design
 from waxglm.formula.factors import LEARNED
@@ -36,14 +35,8 @@ def learn(
     design = Design(formula, table, variables.table(edges), meta.distance, stretch)
     if not design.row_by_row:
         formula.refuse_whole_node_columns()
-    if (mirror := source.mirror(formula, variables, pairs)) is None:
-        return design, table
-    own = design.covariates(table)
-    try:
-        found = design.first_difference(own, design.covariates(mirror))
-    except DataError:  # The other end has a level that the first lacks.
-        found = design.names[-1], 0
-    if found:
+    mirror = source.mirror(formula, variables, pairs)
+    if mirror is not None and (found := design.first_difference(table, mirror)):
         instance = source.instance(variables, pairs[found[1] :][:1])
         fault = f"{found[0]} changes when the two nodes of a pair swap places (first: {instance})"
         raise no_order(fault)
