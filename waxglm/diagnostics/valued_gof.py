@@ -63,9 +63,8 @@ def _measure(fit: Fit, spread: Distribution, cuts: np.ndarray) -> dict[str, floa
 
     in_bins, bin_squares, at_nodes, node_squares, overlap, gram, gradient, dyads = fit.total(sums)
     features = {}
-    if len(
-        cuts
-    ):  # What the terms themselves could still explain is noise in the fit, and no fault.
+    if len(cuts):
+        # What the terms themselves could still explain is noise in the fit, and no fault.
         scale = np.sqrt(np.maximum(gram.diagonal(), 1e-300))
         step = np.linalg.pinv(gram / np.outer(scale, scale), 1e-12) @ (gradient / scale) / scale
         features["decay"] = _mean_square(in_bins - overlap @ step, bin_squares)

@@ -98,7 +98,7 @@ class AbsorbedLikelihood(Likelihood):
         """Return itself, since every node needs its pairs."""
         return self
 
-    def equations(self, at: Coefficients, totals: tuple = ()) -> Equations:  # noqa: D102
+    def equations(self, at: Coefficients) -> Equations:  # noqa: D102
         return Influence(self, at).equations(at)
 
     def debiased(self, at: Coefficients) -> tuple[Coefficients, Influence]:

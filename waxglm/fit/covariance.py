@@ -159,15 +159,16 @@ def route_sums(equations: Equations, pairs: Pairs) -> tuple:
     taken over other pairs.
     """
     route = equations.route
-    replicates: tuple = ()
-    if not route.is_exact:
-        x, residual, *_ = equations.score(pairs)
-        replicates = (pairs.sum(residual, x, Groups(WHOLE + 1, pairs.replicate)),)
-    return replicates, _sandwich_sums(equations, pairs) if equations.sums is route.sums else ()
+    is_own = equations.sums is route.sums
+    if route.is_exact:
+        return (), _sandwich_sums(equations, pairs) if is_own else ()
+    score = equations.score(pairs)
+    replicates = pairs.sum(score.residual, score.x, Groups(WHOLE + 1, pairs.replicate))
+    return (replicates,), _sandwich_sums(equations, pairs, score) if is_own else ()
 
 
-def _sandwich_sums(equations: Equations, pairs: Pairs) -> tuple:
-    x, _, information, variance = score = equations.score(pairs)
+def _sandwich_sums(equations: Equations, pairs: Pairs, score: Score | None = None) -> tuple:
+    x, _, information, variance = score = score or equations.score(pairs)
     bread = pairs.gram(information, x)
     meat = bread if variance is information else pairs.gram(variance, x)
     return bread, meat, KINDS[equations.cov_type].sums(equations, pairs, score)

@@ -60,7 +60,7 @@ class LengthLikelihood(Likelihood):
     def maximum(self, guess: np.ndarray, is_near: bool = True) -> Point:  # noqa: D102
         return self.maximize(self.start(guess, is_near))
 
-    def equations(self, at: Coefficients, totals: tuple = ()) -> Equations:
+    def equations(self, at: Coefficients) -> Equations:
         """Return the score equations, with their variance if the coefficients `at` are true."""
         data, (log_mean, share, eta, columns) = self.data, self.along_rule(at.vector)
         # One more edge adds its own columns to the score, and takes away one pair with none.

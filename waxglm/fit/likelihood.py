@@ -203,7 +203,7 @@ class Likelihood:
         gradient = point.gradient - own.gradient
         return replace(other, tilt=(point.value - own.value - gradient @ vector, gradient))
 
-    def equations(self, at: Coefficients, totals: tuple = ()) -> Equations:
+    def equations(self, at: Coefficients) -> Equations:
         """Return the score equations, which the coefficients `at` solve."""
         family, route, true = self.family, self.route, self.route.data.family
         # Where an edge has p = 1 the expected information is infinite, but the observed is not.
@@ -223,9 +223,8 @@ class Likelihood:
             return SandwichComponents.of(bread, variance * dispersion_for(route, at))
 
         sums = route.hessian_subsample or route.sums
-        coding = self.predictor.coding
         return Equations(
-            route, self.cov_type, sums, score, coding, at.basis, components, totals=totals
+            route, self.cov_type, sums, score, self.predictor.coding, at.basis, components
         )
 
     def _room(self, vector: np.ndarray) -> float:

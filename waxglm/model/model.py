@@ -61,8 +61,8 @@ def maximum_likelihood(likelihood: Likelihood, guess: np.ndarray, is_near: bool)
     else:
         best = likelihood.maximum(guess, is_near)
     at, plain = likelihood.coefficients(best.vector), replace(likelihood, takes_sandwich=False)
-    equations = partial(plain.equations, at, () if at.at_boundary else best.totals)
-    return Estimate(equations, at, plain, at, best.value)
+    totals = () if at.at_boundary else best.totals
+    return Estimate(lambda: replace(plain.equations(at), totals=totals), at, plain, at, best.value)
 
 
 def bias_corrected(likelihood: Likelihood, guess: np.ndarray, is_near: bool) -> Estimate:
